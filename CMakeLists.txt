@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+project(zemem VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A memory pool, checker and limit finder for oneAPI Level Zero")
+
+option(ZEMEM_TESTS "Build the tests" OFF)
+option(ZEMEM_BENCH "Build the benchmark" OFF)
+option(ZEMEM_WERROR "Treat compiler warnings as errors" OFF)
+set(ZEMEM_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the installed tree's shape, and the parts find each other by relative path.
+set(ZEMEM_PRIVATE_LIBDIR lib/zemem)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ZEMEM_PRIVATE_LIBDIR})
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${ZEMEM_WERROR}>:-Werror>)
+if(ZEMEM_SANITIZE)
+  set(ZEMEM_SANITIZE_FLAGS -fsanitize=${ZEMEM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(${ZEMEM_SANITIZE_FLAGS})
+  add_link_options(${ZEMEM_SANITIZE_FLAGS})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+
+find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/ze_ddi.h REQUIRED)
+find_library(LEVEL_ZERO_LOADER ze_loader REQUIRED)
+add_library(level_zero_headers INTERFACE)
+target_include_directories(level_zero_headers SYSTEM INTERFACE ${LEVEL_ZERO_INCLUDE_DIR})
+add_library(level_zero_loader INTERFACE)
+target_link_libraries(level_zero_loader INTERFACE level_zero_headers ${LEVEL_ZERO_LOADER})
+
+add_library(zemem_header INTERFACE)
+target_include_directories(zemem_header INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+
+add_subdirectory(layer)
+add_subdirectory(samples)
+if(ZEMEM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(ZEMEM_BENCH)
+  add_subdirectory(tests/bench)
+endif()
+include(cmake/package.cmake)

@@ -1,0 +1,55 @@
+/* zemem's API for programs that want to talk to the layer.
+ *
+ * Nothing is linked. Ask the driver for a function by name; without the layer the request fails:
+ *
+ *   zemem_pfnTrim_t trim = NULL;
+ *   if (zeDriverGetExtensionFunctionAddress(driver, "zememTrim", (void**)&trim) == ZE_RESULT_SUCCESS) ...
+ *
+ * Every function may be called from any thread.
+ */
+#ifndef ZEMEM_ZEMEM_H
+#define ZEMEM_ZEMEM_H
+
+#include <level_zero/ze_api.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Members are only ever added at the end. */
+typedef struct zemem_stats_t {
+  size_t size;                      /* in: sizeof(zemem_stats_t); out: how many bytes were filled */
+  uint64_t requested_bytes;         /* in the program's live blocks */
+  uint64_t held_bytes;              /* from the driver, slabs and caches included */
+  uint64_t peak_requested_bytes;    /* approximate when several threads or pools are in use */
+  uint64_t peak_held_bytes;         /* exact */
+  uint64_t live_driver_allocations; /* allocations now held from the driver */
+  uint64_t driver_allocations;      /* allocations ever made from the driver */
+  uint64_t requests;                /* the program's allocation calls */
+  uint64_t pooled_requests;         /* those served from a slab or a cache */
+} zemem_stats_t;
+
+/* "zememGetStats": device and shared memory of one device with its sub-devices, or, for NULL, all memory
+ * of the process. */
+typedef ze_result_t (*zemem_pfnGetStats_t)(ze_device_handle_t device, zemem_stats_t* stats);
+
+/* "zememWouldFit": whether a device allocation of this size is within every limit that the layer knows,
+ * once idle memory is released. Sets *fits to 1 or 0. It reserves nothing, and the driver may still
+ * refuse. */
+typedef ze_result_t (*zemem_pfnWouldFit_t)(ze_device_handle_t device, size_t size, ze_bool_t* fits);
+
+/* "zememTrim": gives idle memory back to the driver. released_bytes may be NULL. */
+typedef ze_result_t (*zemem_pfnTrim_t)(uint64_t* released_bytes);
+
+/* "zememWriteReport": writes a report now, to path or, for NULL, to the path of --report. Gives
+ * ZE_RESULT_ERROR_INVALID_ARGUMENT if there is neither, and ZE_RESULT_ERROR_NOT_AVAILABLE if the file
+ * cannot be written. */
+typedef ze_result_t (*zemem_pfnWriteReport_t)(const char* path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ZEMEM_ZEMEM_H */

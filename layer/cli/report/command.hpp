@@ -1,0 +1,19 @@
+// zemem report: reads report files and prints, searches or draws them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace zemem::cli {
+
+struct ReportRequest {
+  std::vector<std::string> files;
+  std::optional<std::string> html;
+  std::optional<std::string> address;  // as typed
+};
+
+// Prints its own errors, and returns the exit status.
+int report_command(const ReportRequest& request);
+
+}  // namespace zemem::cli
