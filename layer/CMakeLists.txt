@@ -4,6 +4,9 @@ target_compile_definitions(zemem_base PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
 # Header-only and hidden, so that it never meets an application's own copy.
 target_link_libraries(zemem_base PUBLIC fmt::fmt-header-only)
 
+add_library(zemem_settings STATIC settings/environment.cpp settings/settings.cpp report/suppressions.cpp)
+target_link_libraries(zemem_settings PUBLIC zemem_base)
+
 add_subdirectory(dispatch)
 add_subdirectory(simulator)
 add_subdirectory(cli)

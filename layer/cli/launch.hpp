@@ -1,0 +1,36 @@
+// The environment that turns the layer on.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "settings/settings.hpp"
+
+namespace zemem::cli {
+
+// Ends the command with status 2, before anything was started.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct LaunchFlags {
+  std::map<const Setting*, std::string> values;
+  std::optional<std::string> simulate;
+};
+
+struct Launch {
+  Settings settings;
+  std::map<std::string, std::string> variables;  // to set; the rest of the environment stays
+  std::filesystem::path libraries;
+  std::optional<std::string> simulation;  // a description, for the user
+
+  void apply_to_this_process() const;
+};
+
+// Throws UsageError.
+Launch plan_launch(const LaunchFlags& flags);
+
+}  // namespace zemem::cli

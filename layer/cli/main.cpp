@@ -1,0 +1,127 @@
+// The zemem command: its flags, and the two subcommands that only pass an environment on.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <span>
+
+#include "base/text.hpp"
+#include "cli/info.hpp"
+#include "cli/launch.hpp"
+#include "cli/report/command.hpp"
+#include "settings/environment.hpp"
+
+namespace zemem::cli {
+namespace {
+
+constexpr int usage_status = 2;
+
+void add_launch_flags(CLI::App& command, LaunchFlags& flags) {
+  for (const Setting& setting : setting_table()) {
+    const std::string name = fmt::format("--{}", setting.flag);
+    const std::string help = fmt::format("{} [{}]", setting.help, setting.default_value);
+    const auto store = [&flags, &setting](const std::string& value) { flags.values[&setting] = value; };
+    if (setting.kind == ValueKind::toggle) {
+      command.add_flag(name + "{on}")->description(help)->default_str("")->each(store);
+    } else {
+      command.add_option(name)
+          ->description(help)
+          ->type_name(std::string(setting.placeholder))
+          ->each(store)
+          ->take_all();
+    }
+  }
+  command.add_flag("--simulate{host}")
+      ->description("Run without a GPU: --simulate, or --simulate=host|tgllp|dg1|dg2|pvc")
+      ->default_str("")
+      ->each([&flags](const std::string& model) { flags.simulate = model; });
+}
+
+int run_program(const Launch& launch, std::vector<std::string> words) {
+  if (words.empty()) throw UsageError("no program to run: zemem run [FLAGS] -- PROGRAM [ARGS]");
+  launch.apply_to_this_process();
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  const int cause = errno;
+  fmt::print(stderr, "zemem: cannot run {}: {}\n", printable(words[0]), std::strerror(cause));
+  return cause == ENOENT ? 127 : 126;  // as a shell does
+}
+
+int print_exports(const Launch& launch) {
+  for (const std::string& warning : misspellings_in_environment()) fmt::print(stderr, "zemem: {}\n", warning);
+  for (const auto& [name, value] : launch.variables) {
+    fmt::print("export {}='{}'\n", name, CLI::detail::find_and_replace(value, "'", R"('\'')"));
+  }
+  return std::fflush(stdout) == 0 ? 0 : 1;
+}
+
+int run_command(std::span<char*> arguments) {
+  CLI::App app("A memory pool, checker and limit finder for programs that use Level Zero.", "zemem");
+  app.set_version_flag("--version", "zemem " ZEMEM_VERSION);
+  app.require_subcommand(1);
+  app.footer("Each flag of run is also a variable: --pool-threshold is ZEMEM_POOL_THRESHOLD.");
+
+  LaunchFlags flags;
+  std::vector<std::string> program;
+  CLI::App* run =
+      app.add_subcommand("run", "Run a program with the layer: zemem run [FLAGS] -- PROGRAM [ARGS]");
+  CLI::App* env = app.add_subcommand("env", "Print the same as export lines: eval \"$(zemem env)\"");
+  CLI::App* info = app.add_subcommand("info", "Show the loader, the layer, and each device's limits");
+  for (CLI::App* command : {run, env, info}) add_launch_flags(*command, flags);
+  run->prefix_command();
+  bool json = false;
+  info->add_flag("--json", json, "Print JSON");
+  bool preloaded = false;
+  info->add_flag("--preloaded", preloaded)->group("");
+
+  ReportRequest request;
+  CLI::App* report = app.add_subcommand("report", "Summarise, search or draw the files of --report");
+  report->add_option("FILE", request.files, "One report, or one for each rank")->required();
+  report->add_option("--html", request.html, "Write a page that stands alone")->type_name("OUT");
+  report->add_option("--address", request.address, "Name the block at or next to it")->type_name("ADDRESS");
+
+  // The program's own words are cut off first, so that the flag parser never interprets them.
+  const bool is_run = arguments.size() > 1 && std::string_view(arguments[1]) == "run";
+  const auto dashes = is_run ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+  try {
+    app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : usage_status;
+  }
+  if (*report) return report_command(request);
+
+  program = run->remaining();
+  if (!program.empty() && (program[0].starts_with('-') || dashes != arguments.end())) {
+    throw UsageError(
+        fmt::format("'{}' is not a flag of zemem run; see zemem run --help", printable(program[0])));
+  }
+  if (dashes != arguments.end()) program.assign(dashes + 1, arguments.end());
+
+  const Launch launch = plan_launch(flags);
+  if (*run) return run_program(launch, std::move(program));
+  if (*env) return print_exports(launch);
+  if (preloaded) return info_command(launch, json ? InfoStyle::json : InfoStyle::table);
+  // Starting again under the preload shows what a program would really get.
+  program.assign(arguments.begin(), arguments.end());
+  program[0] = std::filesystem::read_symlink("/proc/self/exe");
+  program.insert(program.begin() + 2, "--preloaded");
+  return run_program(launch, std::move(program));
+}
+
+}  // namespace
+}  // namespace zemem::cli
+
+int main(int count, char** arguments) {
+  try {
+    return zemem::cli::run_command({arguments, static_cast<std::size_t>(count)});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "zemem: %s\n", error.what());
+    return zemem::cli::usage_status;
+  }
+}

@@ -1,0 +1,118 @@
+#include "report/suppressions.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "base/text.hpp"
+
+namespace zemem {
+namespace {
+
+constexpr std::size_t most_complaints = 10;
+
+// Whether the pieces between the stars occur in the text, in order. Nothing else is special, because
+// C++ names are full of brackets.
+bool occurs_in(std::string_view pattern, std::string_view text) {
+  while (!pattern.empty()) {
+    const std::string_view piece = pattern.substr(0, pattern.find('*'));
+    const std::size_t at = text.find(piece);
+    if (at == std::string_view::npos) return false;
+    text.remove_prefix(at + piece.size());
+    pattern.remove_prefix(std::min(piece.size() + 1, pattern.size()));
+  }
+  return true;
+}
+
+bool matches(std::string_view pattern, const snapshot::Frame& frame) {
+  return occurs_in(pattern, frame.function) || occurs_in(pattern, frame.library) ||
+         (!frame.file.empty() && occurs_in(pattern, fmt::format("{}:{}", frame.file, frame.line)));
+}
+
+FindingId parse_id(const std::string& name) {
+  const auto distance = [&](const FindingKind& kind) { return edit_distance(name.substr(0, 64), kind.name); };
+  const auto* nearest = std::ranges::min_element(finding_kinds, {}, distance);
+  if (nearest->name != name) {
+    throw BadValue(fmt::format("'{}' is not a finding id. Did you mean {}?", printable(name.substr(0, 64)),
+                               nearest->name));
+  }
+  return static_cast<FindingId>(nearest - finding_kinds.begin());
+}
+
+}  // namespace
+
+Suppressions::Rule Suppressions::parse_rule(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  if (colon == std::string_view::npos) {
+    throw BadValue(fmt::format("'{}' is not finding-id:pattern", printable(line.substr(0, 64))));
+  }
+  // A comment may follow a rule. No name has a space before a #, but a lambda's has a # in it.
+  std::string_view pattern = line.substr(colon + 1);
+  pattern = trimmed(pattern.substr(0, std::min(pattern.find(" #"), pattern.find("\t#"))));
+  if (pattern.size() >= 2 && pattern.front() == '"' && pattern.back() == '"') {
+    pattern = pattern.substr(1, pattern.size() - 2);
+  }
+  if (pattern.empty()) throw BadValue("the pattern is empty; * matches everything");
+
+  std::string name = lowercase(trimmed(line.substr(0, colon)));
+  std::ranges::replace(name, '_', '-');
+  return {name == "*" ? std::nullopt : std::optional(parse_id(name)), std::string(pattern)};
+}
+
+Suppressions Suppressions::parse(std::string_view text, std::string_view source) {
+  Suppressions parsed;
+  if (text.find('\0') != std::string_view::npos) {
+    parsed.complaints_.push_back(
+        fmt::format("{} holds zero bytes, as UTF-16 does; save it as UTF-8", printable(source)));
+    return parsed;
+  }
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::string_view line = trimmed(text.substr(0, end));
+    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      parsed.rules_.push_back(parse_rule(line));
+    } catch (const BadValue& bad) {
+      if (parsed.complaints_.size() == most_complaints) continue;
+      parsed.complaints_.push_back(fmt::format("{}:{}: {}", printable(source), number, bad.what()));
+    }
+  }
+  return parsed;
+}
+
+Suppressions Suppressions::load(const std::string& path) {
+  const auto close = [](std::FILE* open) { std::fclose(open); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  std::string text(largest_file + 1, '\0');
+  if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+
+  const char* cause = nullptr;
+  if (!file || std::ferror(file.get()) != 0) {
+    cause = std::strerror(errno);
+  } else if (text.size() > largest_file) {
+    cause = "it is larger than 1 MiB";
+  } else {
+    return parse(text, path);
+  }
+  Suppressions none;
+  none.complaints_.push_back(fmt::format("cannot read the suppressions file {}: {}", printable(path), cause));
+  return none;
+}
+
+bool Suppressions::silences(FindingId id, std::span<const snapshot::Frame> frames) const {
+  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+    if (rule.id && *rule.id != id) return false;
+    return rule.pattern == "*" ||
+           std::ranges::any_of(frames, [&](const auto& frame) { return matches(rule.pattern, frame); });
+  });
+}
+
+}  // namespace zemem

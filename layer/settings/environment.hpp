@@ -1,0 +1,33 @@
+// What the process's environment says: settings, misspelt names, the launcher and the rank.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "settings/settings.hpp"
+
+namespace zemem {
+
+struct LoadedSettings {
+  Settings settings;  // with the default in place of each bad value
+  std::vector<std::string> bad_values;
+};
+
+LoadedSettings settings_from_environment();
+
+// The warning for a name that is nearly a setting, or nothing.
+std::optional<std::string> misspelling(std::string_view name);
+std::vector<std::string> misspellings_in_environment();
+
+// The variable that shows that an MPI or torchrun launcher started this process.
+std::optional<std::string> launcher_variable();
+std::optional<std::int64_t> launcher_rank();
+std::string host_name();
+
+// Replaces %p, %h, %r and %%. Without a launcher the rank is 0.
+std::string expand_path(std::string_view pattern);
+// The pattern, safe from a later change of directory.
+std::string absolute_pattern(const std::string& pattern);
+
+}  // namespace zemem

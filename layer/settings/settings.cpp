@@ -1,0 +1,194 @@
+#include "settings/settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <initializer_list>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace zemem {
+namespace {
+
+constexpr std::size_t longest_value = 4096;
+
+template <typename Value>
+Value parse_word(std::string_view text, std::initializer_list<std::pair<std::string_view, Value>> words) {
+  const std::string lowered = lowercase(text);
+  for (const auto& [word, value] : words) {
+    if (word == lowered) return value;
+  }
+  throw BadValue("it is not a known word");
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, lowercase(text)) != words.end();
+}
+
+bool is_none(std::string_view text) { return is_one_of(text, {"none", "off"}); }
+
+bool parse_toggle(std::string_view text) {
+  if (is_one_of(text, {"1", "on", "true", "yes"})) return true;
+  if (is_one_of(text, {"0", "off", "false", "no"})) return false;
+  throw BadValue("it is neither on nor off");
+}
+
+std::uint64_t positive(std::uint64_t value) {
+  if (value == 0) throw BadValue("it is zero");
+  return value;
+}
+
+std::optional<std::uint64_t> parse_limit(std::string_view text) {
+  return is_none(text) ? std::nullopt : std::optional(positive(parse_count(text)));
+}
+
+std::optional<Budget> parse_budget(std::string_view text) {
+  if (is_none(text)) return std::nullopt;
+  if (!text.ends_with('%')) return Budget{.size = positive(parse_size(text))};
+  const std::string_view number = trimmed(text.substr(0, text.size() - 1));
+  const char* end = number.data() + number.size();
+  double percent = 0;
+  const auto parsed = std::from_chars(number.data(), end, percent, std::chars_format::fixed);
+  if (parsed.ec != std::errc{} || parsed.ptr != end) throw BadValue("it is not a percentage");
+  if (!(percent > 0 && percent <= 100)) throw BadValue("a share is above 0% and at most 100%");
+  return Budget{.percent = percent};
+}
+
+ReportedMax parse_reported_max(std::string_view text) {
+  if (is_one_of(text, {"driver"})) return {ReportedMax::Source::driver};
+  if (is_one_of(text, {"usable"})) return {ReportedMax::Source::usable};
+  return {ReportedMax::Source::fixed, positive(parse_size(text))};
+}
+
+PoolMode parse_pool(std::string_view text) {
+  if (is_one_of(text, {"auto"})) return PoolMode::automatic;
+  return parse_toggle(text) ? PoolMode::on : PoolMode::off;
+}
+
+Bytes parse_threshold(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size > largest_pool_threshold) throw BadValue("it is too large");
+  return size;
+}
+
+std::optional<int> parse_exit_status(std::string_view text) {
+  if (is_none(text)) return std::nullopt;
+  const std::uint64_t status = parse_count(text);
+  if (status > 255) throw BadValue("it is too large");
+  return status == 0 ? std::nullopt : std::optional(static_cast<int>(status));
+}
+
+CheckMode parse_check(std::string_view text) {
+  using enum CheckMode;
+  return parse_word<CheckMode>(text, {{"off", off}, {"basic", basic}, {"full", full}});
+}
+
+FillMode parse_fill(std::string_view text) {
+  using enum FillMode;
+  return parse_word<FillMode>(text, {{"none", none}, {"off", none}, {"zero", zero}, {"pattern", pattern}});
+}
+
+LogLevel parse_log_level(std::string_view text) {
+  using enum LogLevel;
+  return parse_word<LogLevel>(text, {{"trace", trace},
+                                     {"debug", debug},
+                                     {"info", info},
+                                     {"warn", warn},
+                                     {"warning", warn},
+                                     {"error", error},
+                                     {"off", off}});
+}
+
+std::string parse_path(std::string_view text, std::string_view absent) {
+  return is_one_of(text, {absent}) ? std::string() : std::string(text);
+}
+
+constexpr std::string_view toggles = "1/0, on/off, true/false or yes/no";
+
+// clang-format off
+constexpr std::array<Setting, 16> table{{
+    {"pool", ValueKind::word, "auto|on|off", "auto", "auto, on or off",
+     "Serve small requests from pools; auto is off under an MPI or torchrun launcher",
+     [](std::string_view value, Settings& into) { into.pool = parse_pool(value); }},
+    {"pool-threshold", ValueKind::word, "SIZE", "64KiB", "a size up to 2MiB, such as 4096, 64k or 1 MiB",
+     "The largest pooled request",
+     [](std::string_view value, Settings& into) { into.pool_threshold = parse_threshold(value); }},
+    {"check", ValueKind::word, "off|basic|full", "basic", "off, basic or full",
+     "full adds stacks, red zones, a quarantine and command-list tracking",
+     [](std::string_view value, Settings& into) { into.check = parse_check(value); }},
+    {"relaxed", ValueKind::toggle, "", "off", toggles,
+     "Allow allocations over maxMemAllocSize, and build kernels that can address them",
+     [](std::string_view value, Settings& into) { into.relaxed = parse_toggle(value); }},
+    {"budget", ValueKind::word, "SIZE|N%", "none", "a size such as 8GiB, a share such as 90%, or none",
+     "The most device and shared memory held from the driver, per device",
+     [](std::string_view value, Settings& into) { into.budget = parse_budget(value); }},
+    {"max-allocations", ValueKind::word, "N", "none", "a number from 1, or none",
+     "The most live driver allocations",
+     [](std::string_view value, Settings& into) { into.max_allocations = parse_limit(value); }},
+    {"reported-max", ValueKind::word, "driver|usable|SIZE", "driver", "driver, usable or a size such as 8GiB",
+     "The maxMemAllocSize that the application sees",
+     [](std::string_view value, Settings& into) { into.reported_max = parse_reported_max(value); }},
+    {"fail-at", ValueKind::word, "N", "none", "a number from 1, or none",
+     "Fail the application's Nth allocation, to test its error path",
+     [](std::string_view value, Settings& into) { into.fail_at = parse_limit(value); }},
+    {"fill", ValueKind::word, "none|zero|pattern", "none", "none, zero or pattern",
+     "What new memory holds",
+     [](std::string_view value, Settings& into) { into.fill = parse_fill(value); }},
+    {"log-level", ValueKind::word, "LEVEL", "warn", "trace, debug, info, warn, error or off",
+     "info adds limits and a summary; trace, every call",
+     [](std::string_view value, Settings& into) { into.log_level = parse_log_level(value); }},
+    {"log-file", ValueKind::path, "PATH", "stderr", "a path, or stderr",
+     "Append the log to this file",
+     [](std::string_view value, Settings& into) { into.log_file = parse_path(value, "stderr"); }},
+    {"report", ValueKind::path, "PATH", "none", "a path, or none",
+     "Write a JSON report for 'zemem report'; %p, %h and %r are process id, host and rank",
+     [](std::string_view value, Settings& into) { into.report = parse_path(value, "none"); }},
+    {"timeline", ValueKind::path, "PATH", "none", "a path, or none",
+     "Write a timeline for Perfetto",
+     [](std::string_view value, Settings& into) { into.timeline = parse_path(value, "none"); }},
+    {"error-exitcode", ValueKind::word, "N", "off", "a status from 1 to 255, or off",
+     "Exit with this status instead of 0 if an error was found",
+     [](std::string_view value, Settings& into) { into.error_exitcode = parse_exit_status(value); }},
+    {"abort-on-error", ValueKind::toggle, "", "off", toggles,
+     "Abort at the first error, for a debugger",
+     [](std::string_view value, Settings& into) { into.abort_on_error = parse_toggle(value); }},
+    {"suppressions", ValueKind::path, "PATH", "none", "a path, or none",
+     "A file of finding-id:pattern lines that silence findings",
+     [](std::string_view value, Settings& into) { into.suppressions = parse_path(value, "none"); }},
+}};
+// clang-format on
+
+}  // namespace
+
+std::string Setting::variable() const {
+  std::string name = "ZEMEM_";
+  for (const char letter : flag) name += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
+  return name;
+}
+
+std::optional<std::string> Setting::apply(std::string_view value, std::string_view source,
+                                          Settings& into) const {
+  const std::string_view clean = trimmed(value).empty() ? default_value : trimmed(value);
+  try {
+    if (clean.size() > longest_value) throw BadValue("it is longer than 4096 bytes");
+    parse(clean, into);
+  } catch (const BadValue& bad) {
+    return fmt::format("bad value '{}' for {}: {}. Accepted: {}.", printable(clean.substr(0, 200)), source,
+                       bad.what(), accepted);
+  }
+  into.text[std::string(flag)] = clean;
+  return std::nullopt;
+}
+
+std::span<const Setting> setting_table() { return table; }
+
+Settings default_settings() {
+  Settings settings;
+  for (const Setting& setting : table) setting.apply(setting.default_value, setting.flag, settings);
+  return settings;
+}
+
+}  // namespace zemem

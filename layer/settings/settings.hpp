@@ -1,0 +1,80 @@
+// Every setting, and the one table from which parsing, flags and help come.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace zemem {
+
+enum class PoolMode : std::uint8_t { automatic, on, off };
+enum class CheckMode : std::uint8_t { off, basic, full };
+enum class FillMode : std::uint8_t { none, zero, pattern };
+enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, off };
+
+inline constexpr Bytes largest_pool_threshold = 2 * MiB;
+
+struct Budget {
+  Bytes size = 0;
+  std::optional<double> percent;
+
+  Bytes of(Bytes device_total) const {
+    return percent ? static_cast<Bytes>(static_cast<long double>(device_total) * *percent / 100) : size;
+  }
+};
+
+struct ReportedMax {
+  enum class Source : std::uint8_t { driver, usable, fixed };
+  Source source = Source::driver;
+  Bytes size = 0;
+};
+
+struct Settings {
+  PoolMode pool{};
+  Bytes pool_threshold = 0;
+  CheckMode check{};
+  bool relaxed = false;
+  std::optional<Budget> budget;
+  std::optional<std::uint64_t> max_allocations;
+  ReportedMax reported_max;
+  std::optional<std::uint64_t> fail_at;
+  FillMode fill{};
+  LogLevel log_level{};
+  std::string log_file;
+  std::string report;
+  std::string timeline;
+  std::optional<int> error_exitcode;
+  bool abort_on_error = false;
+  std::string suppressions;
+
+  // By flag name, as typed or as the default.
+  std::map<std::string, std::string> text;
+};
+
+enum class ValueKind : std::uint8_t { word, toggle, path };
+
+struct Setting {
+  std::string_view flag;
+  ValueKind kind;
+  std::string_view placeholder;
+  std::string_view default_value;
+  std::string_view accepted;
+  std::string_view help;
+  void (*parse)(std::string_view value, Settings& into);
+
+  // ZEMEM_POOL_THRESHOLD for pool-threshold.
+  std::string variable() const;
+  // Gives the complaint, or nothing if the value was taken. `source` names the flag or the variable.
+  std::optional<std::string> apply(std::string_view value, std::string_view source, Settings& into) const;
+};
+
+std::span<const Setting> setting_table();
+Settings default_settings();
+
+}  // namespace zemem
