@@ -1,0 +1,89 @@
+#include "simulator/arena.hpp"
+
+#include <sys/mman.h>
+
+namespace zemem::sim {
+namespace {
+
+void* map_lazily(void* where, Bytes size, int flags) {
+  void* start =
+      mmap(where, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  madvise(start, size, MADV_DONTDUMP);
+  madvise(start, size, MADV_NOHUGEPAGE);
+  return start;
+}
+
+}  // namespace
+
+Arena::Arena() {
+  // Aligned alike in every copy of this library, so that the same calls give the same offsets.
+  constexpr Bytes margin = 64 * MiB;
+  // valgrind and `ulimit -v` allow less.
+  for (Bytes size = 128 * GiB; size > margin; size /= 2) {
+    if (void* start = map_lazily(nullptr, size + margin, 0)) {
+      whole_ = {round_up(address_of(start), margin), size};
+      // The first pages stay empty, for a stray write before the first allocation.
+      add_run({whole_.base + 2 * MiB, size - 2 * MiB});
+      return;
+    }
+  }
+}
+
+std::optional<Range> Arena::take(Bytes size, Bytes alignment) {
+  for (auto run = by_size_.lower_bound({size, 0}); run != by_size_.end(); ++run) {
+    const Range free{run->second, run->first};
+    const Range pages{round_up(free.base, alignment), size};
+    if (free.covers(pages)) return cut(free, pages);
+  }
+  return std::nullopt;
+}
+
+std::optional<Range> Arena::take_last(Bytes size) {
+  if (by_address_.empty() || by_address_.rbegin()->second < size) return std::nullopt;
+  const auto [base, length] = *by_address_.rbegin();
+  return cut({base, length}, {base, size});
+}
+
+void Arena::give_back(Range pages) {
+  madvise(pointer_to(pages.base), pages.size, MADV_DONTNEED);
+  if (const auto after = by_address_.find(pages.end()); after != by_address_.end()) {
+    pages.size += after->second;
+    remove_run({after->first, after->second});
+  }
+  if (const auto after = by_address_.lower_bound(pages.base); after != by_address_.begin()) {
+    const Range before{std::prev(after)->first, std::prev(after)->second};
+    if (before.end() == pages.base) {
+      pages = {before.base, before.size + pages.size};
+      remove_run(before);
+    }
+  }
+  add_run(pages);
+}
+
+bool Arena::map_file(Range pages, int file, Bytes offset) {
+  return mmap(pointer_to(pages.base), pages.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+              static_cast<off_t>(offset)) != MAP_FAILED;
+}
+
+void Arena::unmap_file(Range pages) { map_lazily(pointer_to(pages.base), pages.size, MAP_FIXED); }
+
+Range Arena::cut(Range run, Range pages) {
+  remove_run(run);
+  add_run({run.base, pages.base - run.base});
+  add_run({pages.end(), run.end() - pages.end()});
+  return pages;
+}
+
+void Arena::add_run(Range run) {
+  if (run.size == 0) return;
+  by_address_.emplace(run.base, run.size);
+  by_size_.emplace(run.size, run.base);
+}
+
+void Arena::remove_run(Range run) {
+  by_address_.erase(run.base);
+  by_size_.erase({run.size, run.base});
+}
+
+}  // namespace zemem::sim

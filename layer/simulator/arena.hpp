@@ -1,0 +1,40 @@
+// One large lazy mapping, handed out in runs of pages: untouched memory costs nothing, and a million
+// allocations stay far below vm.max_map_count.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/units.hpp"
+
+namespace zemem::sim {
+
+inline constexpr Bytes page_size = 4 * KiB;
+
+class Arena {
+ public:
+  Arena();
+
+  Range whole() const { return whole_; }
+  // The smallest free run that fits, so a freed address comes back at once.
+  std::optional<Range> take(Bytes size, Bytes alignment);
+  // The pages that directly follow everything in use.
+  std::optional<Range> take_last(Bytes size);
+  // The pages read as zero afterwards.
+  void give_back(Range pages);
+
+  static bool map_file(Range pages, int file, Bytes offset);
+  static void unmap_file(Range pages);
+
+ private:
+  Range cut(Range run, Range pages);
+  void add_run(Range run);
+  void remove_run(Range run);
+
+  Range whole_;
+  std::map<Address, Bytes> by_address_;
+  std::set<std::pair<Bytes, Address>> by_size_;
+};
+
+}  // namespace zemem::sim

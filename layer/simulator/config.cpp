@@ -1,0 +1,110 @@
+#include "simulator/config.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdio>
+
+#include "base/text.hpp"
+
+namespace zemem::sim {
+namespace {
+
+constexpr std::string_view variable_prefix = "ZEMEM_SIM_";
+
+template <auto member>
+void read_size(Config& config, std::string_view text) {
+  config.*member = parse_size(text);
+}
+
+template <auto member, std::uint64_t least = 0, std::uint64_t most = UINT64_MAX>
+void read_count(Config& config, std::string_view text) {
+  const std::uint64_t count = parse_count(text);
+  if (count < least || count > most) {
+    throw BadValue("it is not from " + std::to_string(least) + " to " + std::to_string(most));
+  }
+  config.*member = count;
+}
+
+template <auto member>
+void read_switch(Config& config, std::string_view text) {
+  constexpr std::array words{"0", "1", "off", "on", "false", "true", "no", "yes"};
+  const auto* word = std::find(words.begin(), words.end(), lowercase(text));
+  if (word == words.end()) throw BadValue("it is not 1/0, on/off, true/false or yes/no");
+  config.*member = (word - words.begin()) % 2 == 1;
+}
+
+void read_alignment(Config& config, std::string_view text) {
+  const Bytes alignment = parse_size(text);
+  if (!std::has_single_bit(alignment) || alignment < 512 || alignment > 2 * MiB) {
+    throw BadValue("it is not a power of two from 512 to 2MiB");
+  }
+  config.alignment = alignment;
+}
+
+void read_policies(Config& config, std::string_view text) {
+  constexpr std::array words{"both", "blocking", "defer", "none", "unreported"};
+  const auto* word = std::find(words.begin(), words.end(), lowercase(text));
+  if (word == words.end()) throw BadValue("it is not both, blocking, defer, none or unreported");
+  config.free_policies = static_cast<FreePolicies>(word - words.begin());
+}
+
+struct Variable {
+  std::string_view name;
+  void (*read)(Config&, std::string_view);
+};
+
+constexpr std::array variables{
+    Variable{"MAX_ALLOC_SIZE", read_size<&Config::max_alloc_size>},
+    Variable{"TOTAL", read_size<&Config::total>},
+    Variable{"HOST_TOTAL", read_size<&Config::host_total>},
+    Variable{"MAX_ALLOCATIONS", read_count<&Config::max_allocations>},
+    Variable{"DEVICES", read_count<&Config::devices, 1, 8>},
+    Variable{"SUB_DEVICES", read_count<&Config::sub_devices, 0, 4>},
+    Variable{"ALIGNMENT", read_alignment},
+    Variable{"FAIL_ALLOC", read_count<&Config::fail_alloc>},
+    Variable{"FAIL_CALL", read_count<&Config::fail_call>},
+    Variable{"OVERLAP_AT", read_count<&Config::overlap_at>},
+    Variable{"FREE_POLICIES", read_policies},
+    Variable{"INTEGRATED", read_switch<&Config::integrated>},
+    Variable{"OVERCOMMIT", read_switch<&Config::overcommit>},
+    Variable{"RELAXED_LIMITS", read_switch<&Config::relaxed_limits>},
+    Variable{"ONE_ENGINE", read_switch<&Config::one_engine>},
+    Variable{"RESIDENCY", read_switch<&Config::residency>},
+    Variable{"SAME_ADDRESSES", read_switch<&Config::same_addresses>},
+};
+
+}  // namespace
+
+bool Config::set(std::string_view variable, std::string_view value) {
+  std::string names;
+  for (const auto& [name, read] : variables) {
+    names.append(" ").append(name);
+    if (!variable.starts_with(variable_prefix) || variable.substr(variable_prefix.size()) != name) continue;
+    try {
+      if (!trimmed(value).empty()) read(*this, trimmed(value));
+      return true;
+    } catch (const BadValue& error) {
+      std::fprintf(stderr, "zemem simulator: bad value '%s' for %s: %s\n", printable(value).c_str(),
+                   printable(variable).c_str(), error.what());
+      return false;
+    }
+  }
+  std::fprintf(stderr, "zemem simulator: %s is not a setting. After ZEMEM_SIM_ comes one of:%s\n",
+               printable(variable).c_str(), names.c_str());
+  return false;
+}
+
+bool Config::read_environment() {
+  bool good = true;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (text.starts_with(variable_prefix)) good &= set(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return good;
+}
+
+}  // namespace zemem::sim

@@ -1,0 +1,37 @@
+// The ZEMEM_SIM_ variables.
+#pragma once
+
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace zemem::sim {
+
+// `unreported` takes blocking frees and reports no policy, as Intel's driver of 2022 does.
+enum class FreePolicies { both, blocking, defer, none, unreported };
+
+struct Config {
+  Bytes max_alloc_size = 4294959104;
+  Bytes total = 16 * GiB;
+  Bytes host_total = 64 * GiB;
+  std::uint64_t max_allocations = UINT64_MAX;
+  std::uint64_t devices = 1;
+  std::uint64_t sub_devices = 0;
+  Bytes alignment = 0;  // 0 honours the request
+  std::uint64_t fail_alloc = 0;
+  std::uint64_t fail_call = 0;
+  std::uint64_t overlap_at = 0;
+  FreePolicies free_policies = FreePolicies::both;
+  bool integrated = false;
+  bool overcommit = false;
+  bool relaxed_limits = true;
+  bool one_engine = false;
+  bool residency = false;
+  bool same_addresses = false;
+
+  // Both say on stderr what is wrong, and then give false.
+  bool set(std::string_view variable, std::string_view value);
+  bool read_environment();
+};
+
+}  // namespace zemem::sim

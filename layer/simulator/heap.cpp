@@ -1,0 +1,116 @@
+#include "simulator/heap.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "simulator/state.hpp"
+
+namespace zemem::sim {
+
+Heap::Heap(const Config& config, Counters& counters)
+    : config_(config),
+      counters_(counters),
+      device_shift_(0xff00'0000'0000'0000 - (config.same_addresses ? device_arena_.whole().base : 0)) {}
+
+Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping) {
+  const auto fits = [&](Bytes used, Bytes total) { return used <= total && wanted.size <= total - used; };
+  if (counters_.allocations_live >= config_.max_allocations) return nullptr;
+  if (uses_host_memory(wanted) && !fits(host_bytes_, config_.host_total)) return nullptr;
+  if (wanted.device != nullptr && !config_.overcommit &&
+      !fits(device_bytes_[wanted.device->root], config_.total)) {
+    return nullptr;
+  }
+  // A set alignment is exact: every base is an odd multiple of it.
+  const Bytes skew = config_.alignment;
+  if (!(overlapping && place_overlapping(wanted)) && !place(wanted, skew != 0 ? 2 * skew : alignment, skew)) {
+    return nullptr;
+  }
+  Allocation& made = insert(wanted);
+  count(made, +1);
+  ++counters_.allocations_made;
+  return &made;
+}
+
+bool Heap::place(Allocation& wanted, Bytes alignment, Bytes skew) {
+  Arena& arena = arena_for(wanted);
+  if (wanted.size > arena.whole().size || alignment > arena.whole().size) return false;
+  // One byte more, so that the address past the end is never a neighbour's.
+  const Bytes span = round_up(skew + wanted.size + 1, device_page_size);
+  const auto pages = arena.take(span, std::max(alignment, device_page_size));
+  if (!pages) return false;
+  wanted.pages = *pages;
+  wanted.base = (wanted.type == ZE_MEMORY_TYPE_DEVICE ? device_view(pages->base) : pages->base) + skew;
+  return true;
+}
+
+// Starts it in the last 512 bytes of the highest allocation.
+bool Heap::place_overlapping(Allocation& wanted) {
+  Arena& arena = arena_for(wanted);
+  const auto victim = std::find_if(allocations_.rbegin(), allocations_.rend(), [&](const auto& entry) {
+    return arena.whole().contains(entry.second.pages.base) && entry.second.size != 0;
+  });
+  if (victim == allocations_.rend()) return false;
+  const auto pages = arena.take_last(round_up(wanted.size + 1, device_page_size));
+  if (!pages) return false;
+  wanted.pages = *pages;
+  wanted.base = (victim->second.range().end() - 1) & ~Address{511};
+  wanted.aliases = true;
+  return true;
+}
+
+Allocation& Heap::insert(Allocation placed) {
+  placed.id = ++last_id_;
+  Allocation& inserted = allocations_.emplace(placed.base, placed)->second;
+  if (inserted.aliases) ++alias_count_;
+  return inserted;
+}
+
+void Heap::release(Allocation& allocation) {
+  if (allocation.origin == Origin::allocated) count(allocation, -1);
+  if (allocation.aliases) --alias_count_;
+  if (allocation.file >= 0) {
+    Arena::unmap_file(allocation.pages);
+    close(allocation.file);
+  }
+  const Range pages = allocation.pages;
+  Arena& arena = arena_for(allocation);
+  auto entry = allocations_.lower_bound(allocation.base);
+  while (&entry->second != &allocation) ++entry;
+  allocations_.erase(entry);
+  if (pages.size != 0) arena.give_back(pages);
+}
+
+Allocation* Heap::holding(Address address) {
+  auto entry = allocations_.upper_bound(address);
+  for (std::size_t step = 0; step <= alias_count_ && entry != allocations_.begin(); ++step) {
+    Allocation& candidate = (--entry)->second;
+    if (candidate.base == address || candidate.range().contains(address)) return &candidate;
+  }
+  return nullptr;
+}
+
+Allocation* Heap::live(const void* pointer) {
+  Allocation* allocation = holding(address_of(pointer));
+  return allocation != nullptr && !allocation->free_deferred ? allocation : nullptr;
+}
+
+Arena& Heap::arena_for(const Allocation& allocation) {
+  return allocation.type == ZE_MEMORY_TYPE_DEVICE ? device_arena_ : host_arena_;
+}
+
+bool Heap::uses_host_memory(const Allocation& allocation) const {
+  return allocation.type != ZE_MEMORY_TYPE_DEVICE || config_.integrated;
+}
+
+void Heap::count(const Allocation& allocation, std::int64_t sign) {
+  const Bytes change = allocation.size * static_cast<Bytes>(sign);
+  if (uses_host_memory(allocation)) host_bytes_ += change;
+  if (allocation.device != nullptr) device_bytes_[allocation.device->root] += change;
+  counters_.bytes_live += change;
+  counters_.allocations_live += static_cast<std::uint64_t>(sign);
+  counters_.bytes_peak = std::max(counters_.bytes_peak, counters_.bytes_live);
+  counters_.allocations_peak = std::max(counters_.allocations_peak, counters_.allocations_live);
+}
+
+}  // namespace zemem::sim

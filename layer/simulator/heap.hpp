@@ -1,0 +1,72 @@
+// The simulator's allocations: where they lie, and what they count against.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "simulator/arena.hpp"
+#include "simulator/config.hpp"
+#include "simulator/inspect.hpp"
+#include "simulator/newer_api.hpp"
+
+namespace zemem::sim {
+
+inline constexpr Bytes device_page_size = 64 * KiB;
+
+struct Device;
+
+enum class Origin { allocated, host_pointer, file, virtual_map };
+
+struct Allocation : AllocationFacts {
+  Origin origin = Origin::allocated;
+  Device* device = nullptr;
+  Range pages;    // taken from an arena; empty if the bytes lie elsewhere
+  int file = -1;  // once exported or imported
+  bool aliases = false;
+  FreeCallbackDesc on_free{};
+
+  Range range() const { return {base, size}; }
+};
+
+class Heap {
+ public:
+  Heap(const Config& config, Counters& counters);
+
+  // Checks the totals and the count, and places it. Null if it does not fit.
+  Allocation* allocate(Allocation wanted, Bytes alignment, bool overlapping);
+  // Gives it pages, with its base `skew` bytes into them.
+  bool place(Allocation& wanted, Bytes alignment, Bytes skew);
+  Allocation& insert(Allocation placed);
+  void release(Allocation& allocation);
+
+  // Also finds those whose free is deferred, which work in flight still uses.
+  Allocation* holding(Address address);
+  Allocation* live(const void* pointer);
+
+  // Device addresses are not canonical, so the host faults on them.
+  bool is_device_address(Address address) const { return address >> 56 == 0xff; }
+  Address host_view(Address address) const {
+    return is_device_address(address) ? address - device_shift_ : address;
+  }
+  Address device_view(Address address) const { return address + device_shift_; }
+  Arena& device_arena() { return device_arena_; }
+
+ private:
+  Arena& arena_for(const Allocation& allocation);
+  bool place_overlapping(Allocation& wanted);
+  bool uses_host_memory(const Allocation& allocation) const;
+  void count(const Allocation& allocation, std::int64_t sign);
+
+  const Config& config_;
+  Counters& counters_;
+  Arena device_arena_;
+  Arena host_arena_;
+  Address device_shift_;
+  std::multimap<Address, Allocation> allocations_;
+  std::size_t alias_count_ = 0;
+  std::uint64_t last_id_ = 0;
+  Bytes host_bytes_ = 0;
+  std::map<const Device*, Bytes> device_bytes_;
+};
+
+}  // namespace zemem::sim

@@ -1,0 +1,55 @@
+// Level Zero's and Intel's types that the API 1.4 headers lack, under names that newer headers leave free.
+#pragma once
+
+#include <level_zero/ze_api.h>
+
+#include <cstdint>
+
+namespace zemem::sim {
+
+inline constexpr std::uint32_t use_host_pointer = 1U << 30;
+inline constexpr std::uint32_t gpu_driver_type = 1;
+inline constexpr std::uint32_t mutable_list_type = 0x20016;
+inline constexpr std::uint32_t mutable_command_id_type = 0x20017;
+inline constexpr std::uint32_t mutable_commands_type = 0x20018;
+inline constexpr std::uint32_t mutable_argument_type = 0x20019;
+inline constexpr std::uint32_t init_drivers_type = 0x20021;
+inline constexpr std::uint32_t map_system_memory_type = 0x20037;
+
+// Begins every descriptor.
+struct Node {
+  std::uint32_t stype;
+  const void* next;
+};
+
+// ze_init_driver_type_desc_t, ze_mutable_commands_exp_desc_t and several others.
+struct FlagsDesc {
+  Node node;
+  std::uint32_t flags;
+};
+
+struct MutableArgumentDesc {
+  Node node;
+  std::uint64_t command;
+  std::uint32_t index;
+  std::size_t size;
+  const void* value;
+};
+
+struct MapSystemMemoryDesc {
+  Node node;
+  void* memory;
+  std::uint64_t size;
+};
+
+struct FreeCallbackDesc {
+  Node node;
+  void (*function)(void*);
+  void* argument;
+};
+
+struct GroupSize {
+  std::uint32_t x, y, z;
+};
+
+}  // namespace zemem::sim

@@ -1,0 +1,43 @@
+// The objects behind queue and list handles. An event's or a fence's handle points to a Signal.
+#pragma once
+
+#include <optional>
+
+#include "simulator/state.hpp"
+
+namespace zemem::sim {
+
+class Queue {
+ public:
+  Queue(ze_device_handle_t device, const ze_command_queue_desc_t& desc);
+
+  ze_result_t submit(std::span<const Command> commands);
+  // DEVICE_LOST, once, after a fault.
+  ze_result_t synchronize(std::uint64_t nanoseconds);
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Progress> progress_;
+  bool synchronous_;
+};
+
+// The last three parameters of most zeCommandListAppend functions.
+struct Events {
+  ze_event_handle_t signal = nullptr;
+  std::uint32_t wait_count = 0;
+  ze_event_handle_t* waits = nullptr;
+};
+
+struct List {
+  std::vector<Command> commands;
+  std::optional<Queue> immediate;
+
+  ze_result_t append(Command command, Events events);
+};
+
+// The first byte of a box of rows.
+inline Rows rows_at(const void* base, Bytes x, Bytes y, Bytes z, Bytes pitch, Bytes slice_pitch) {
+  return {address_of(base) + x + y * pitch + z * slice_pitch, pitch, slice_pitch};
+}
+
+}  // namespace zemem::sim

@@ -1,0 +1,243 @@
+// Memory that lives in a file: what other processes can open, and the physical memory behind virtual ranges.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+
+#include "simulator/tables.hpp"
+
+namespace zemem::sim {
+namespace {
+
+// The first page of an exported file. The allocation's pages follow.
+struct FileHeader {
+  std::array<char, 8> mark;
+  Bytes size;
+  Bytes skew;
+  ze_memory_type_t type;
+};
+constexpr std::array<char, 8> file_mark{"zememfd"};
+
+// It names the whole allocation and has no offset, like the handle of Intel's driver.
+struct IpcHandle {
+  int file;
+  pid_t owner;
+};
+
+IpcHandle unpack(const ze_ipc_mem_handle_t& handle) {
+  IpcHandle unpacked{};
+  std::memcpy(&unpacked, handle.data, sizeof unpacked);
+  return unpacked;
+}
+
+ze_result_t pack_handle(ze_context_handle_t /*context*/, std::uint64_t file, ze_ipc_mem_handle_t* handle) {
+  const IpcHandle packed{static_cast<int>(file), getpid()};
+  *handle = {};
+  std::memcpy(handle->data, &packed, sizeof packed);
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t file_of_handle(ze_context_handle_t /*context*/, ze_ipc_mem_handle_t handle, std::uint64_t* file) {
+  *file = static_cast<std::uint64_t>(unpack(handle).file);
+  return ZE_RESULT_SUCCESS;
+}
+
+int create_file(Bytes size) {
+  const int file = memfd_create("zemem simulator", MFD_CLOEXEC);
+  if (file < 0 || ftruncate(file, static_cast<off_t>(size)) == 0) return file;
+  close(file);
+  return -1;
+}
+
+bool write_at(int file, Bytes offset, const void* bytes, Bytes size) {
+  return pwrite(file, bytes, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
+}
+
+ze_result_t get_ipc_handle(ze_context_handle_t context, const void* pointer, ze_ipc_mem_handle_t* handle) {
+  Allocation* allocation = state().heap.live(pointer);
+  if (allocation == nullptr || allocation->pages.size == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  const int file = export_file(*allocation);
+  return file < 0 ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : pack_handle(context, file, handle);
+}
+
+ze_result_t get_ipc_handle_with(ze_context_handle_t context, const void* pointer, void* /*next*/,
+                                ze_ipc_mem_handle_t* handle) {
+  return get_ipc_handle(context, pointer, handle);
+}
+
+ze_result_t get_ipc_handles(ze_context_handle_t context, const void* pointer, std::uint32_t* count,
+                            ze_ipc_mem_handle_t* handles) {
+  if (state().heap.live(pointer) == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  *count = 1;
+  return handles == nullptr ? ZE_RESULT_SUCCESS : get_ipc_handle(context, pointer, handles);
+}
+
+ze_result_t open_ipc_handle(ze_context_handle_t /*context*/, ze_device_handle_t device,
+                            ze_ipc_mem_handle_t handle, ze_ipc_memory_flags_t /*flags*/, void** pointer) {
+  const auto [number, owner] = unpack(handle);
+  const std::string path = "/proc/" + std::to_string(owner) + "/fd/" + std::to_string(number);
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (file < 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  const ze_result_t result = import_file(file, &object<Device>(device), pointer);
+  close(file);
+  return result;
+}
+
+// With two drivers an extension function gets the loader's device handle, so this one ignores it.
+ze_result_t open_ipc_handles(ze_context_handle_t context, ze_device_handle_t /*device*/, std::uint32_t count,
+                             ze_ipc_mem_handle_t* handles, ze_ipc_memory_flags_t flags, void** pointer) {
+  if (count != 1) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  auto* first_device = reinterpret_cast<ze_device_handle_t>(&state().devices.front());
+  return open_ipc_handle(context, first_device, *handles, flags, pointer);
+}
+
+struct PhysicalMemory {
+  int file;
+  Device* device;
+  Bytes size;
+};
+
+ze_result_t create_physical(ze_context_handle_t /*context*/, ze_device_handle_t device,
+                            ze_physical_mem_desc_t* desc, ze_physical_mem_handle_t* handle) {
+  if (desc->size == 0 || desc->size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+  const int file = create_file(desc->size);
+  if (file < 0) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  return hand_out(handle, new PhysicalMemory{file, &object<Device>(device), desc->size});
+}
+
+ze_result_t destroy_physical(ze_context_handle_t /*context*/, ze_physical_mem_handle_t handle) {
+  close(object<PhysicalMemory>(handle).file);
+  return destroy<PhysicalMemory>(handle);
+}
+
+ze_result_t query_page_size(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
+                            std::size_t /*size*/, std::size_t* page) {
+  *page = device_page_size;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t reserve_virtual(ze_context_handle_t /*context*/, const void* /*hint*/, std::size_t size,
+                            void** pointer) {
+  if (size == 0 || size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+  const auto pages = state().heap.device_arena().take(size, device_page_size);
+  if (!pages) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  const Address base = state().heap.device_view(pages->base);
+  state().reservations.push_back({base, size});
+  return hand_out(pointer, pointer_to(base));
+}
+
+ze_result_t map_virtual(ze_context_handle_t /*context*/, const void* pointer, std::size_t size,
+                        ze_physical_mem_handle_t handle, std::size_t offset,
+                        ze_memory_access_attribute_t /*access*/) {
+  Heap& heap = state().heap;
+  const auto& physical = object<PhysicalMemory>(handle);
+  const Range range{address_of(pointer), size};
+  if ((range.base | size | offset) % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
+  const bool mapped =
+      std::ranges::any_of(state().reservations, [&](Range reserved) { return reserved.covers(range); }) &&
+      heap.holding(range.base) == nullptr && Range{0, physical.size}.covers({offset, size}) &&
+      Arena::map_file({heap.host_view(range.base), size}, physical.file, offset);
+  if (!mapped) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  heap.insert({{.base = range.base, .size = size, .type = ZE_MEMORY_TYPE_DEVICE},
+               Origin::virtual_map,
+               physical.device});
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t unmap_virtual(ze_context_handle_t /*context*/, const void* pointer, std::size_t size) {
+  Heap& heap = state().heap;
+  for (Bytes offset = 0; offset < size; offset += device_page_size) {
+    Allocation* mapping = heap.holding(address_of(pointer) + offset);
+    if (mapping == nullptr) continue;
+    if (mapping->origin != Origin::virtual_map) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    Arena::unmap_file({heap.host_view(mapping->base), mapping->size});
+    heap.release(*mapping);
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t free_virtual(ze_context_handle_t context, const void* pointer, std::size_t size) {
+  const auto is_it = [&](Range reserved) {
+    return reserved.base == address_of(pointer) && reserved.size == size;
+  };
+  if (std::erase_if(state().reservations, is_it) == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  unmap_virtual(context, pointer, size);
+  state().heap.device_arena().give_back({state().heap.host_view(address_of(pointer)), size});
+  return ZE_RESULT_SUCCESS;
+}
+
+}  // namespace
+
+// Moves the allocation's pages into a file, which is then mapped in their place.
+int export_file(Allocation& allocation) {
+  const Range pages = allocation.pages;
+  if (allocation.file >= 0 || pages.size == 0 || allocation.aliases) return allocation.file;
+  const int file = create_file(page_size + pages.size);
+  const FileHeader header{file_mark, allocation.size, state().heap.host_view(allocation.base) - pages.base,
+                          allocation.type};
+  bool written = write_at(file, 0, &header, sizeof header);
+  static constexpr std::array<char, page_size> zeroes{};
+  for (Bytes offset = 0; written && offset < pages.size; offset += page_size) {
+    const void* page = pointer_to(pages.base + offset);
+    if (std::memcmp(page, zeroes.data(), page_size) == 0) continue;
+    written = write_at(file, page_size + offset, page, page_size);
+  }
+  if (!written || !Arena::map_file(pages, file, page_size)) {
+    close(file);
+    return -1;
+  }
+  allocation.exported = true;
+  return allocation.file = file;
+}
+
+ze_result_t import_file(int file, Device* device, void** pointer) {
+  FileHeader header{};
+  if (pread(file, &header, sizeof header, 0) != sizeof header || header.mark != file_mark) {
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  }
+  Heap& heap = state().heap;
+  Allocation wanted{{.size = header.size, .type = header.type}, Origin::file, device};
+  if (!heap.place(wanted, 0, header.skew)) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  Allocation& imported = heap.insert(wanted);
+  imported.file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+  if (Arena::map_file(imported.pages, imported.file, page_size))
+    return hand_out(pointer, pointer_to(imported.base));
+  heap.release(imported);
+  return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+void fill_ipc(Table table) {
+  table.as<ze_mem_dditable_t>().pfnGetIpcHandle = entry<get_ipc_handle>;
+  table.as<ze_mem_dditable_t>().pfnOpenIpcHandle = entry<open_ipc_handle>;
+  table.since(6, 10, succeed<ze_context_handle_t, ze_ipc_mem_handle_t>);  // zeMemPutIpcHandle
+  table.since(15, 12, entry<get_ipc_handle_with>);
+}
+
+void fill_ipc_exp(Table table) {
+  table.since(6, 0, entry<pack_handle>);
+  table.since(6, 1, entry<file_of_handle>);
+}
+
+void fill_physical_memory(Table table) {
+  table.as<ze_physical_mem_dditable_t>().pfnCreate = entry<create_physical>;
+  table.as<ze_physical_mem_dditable_t>().pfnDestroy = entry<destroy_physical>;
+}
+
+void fill_virtual_memory(Table table) {
+  auto& memory = table.as<ze_virtual_mem_dditable_t>();
+  memory.pfnQueryPageSize = entry<query_page_size>;
+  memory.pfnReserve = entry<reserve_virtual>;
+  memory.pfnFree = entry<free_virtual>;
+  memory.pfnMap = entry<map_virtual>;
+  memory.pfnUnmap = entry<unmap_virtual>;
+}
+
+void* ipc_extension(std::string_view name) {
+  if (name == "zexMemGetIpcHandles") return extension<get_ipc_handles>();
+  return name == "zexMemOpenIpcHandles" ? extension<open_ipc_handles>() : nullptr;
+}
+
+}  // namespace zemem::sim

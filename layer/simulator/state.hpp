@@ -1,0 +1,129 @@
+// All that one copy of the simulator knows, under one lock.
+#pragma once
+
+#include <level_zero/ze_ddi.h>
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "simulator/heap.hpp"
+#include "simulator/work.hpp"
+
+namespace zemem::sim {
+
+struct Device {
+  std::uint32_t index = 0;
+  Device* root = nullptr;  // itself, unless it is a sub-device
+  std::vector<Device*> children;
+  std::shared_ptr<Engine> engine;  // used with ZEMEM_SIM_ONE_ENGINE
+
+  std::uint64_t bit() const { return std::uint64_t{1} << index; }
+};
+
+struct Context {
+  std::uint64_t roots = 0;  // the bits of its root devices; none once it is destroyed
+};
+
+struct State {
+  State();
+
+  // Counts a memory call, and says whether ZEMEM_SIM_FAIL_CALL names it.
+  bool call_fails();
+  // Lets go of the lock while it waits. SUCCESS or NOT_READY.
+  ze_result_t wait(std::uint64_t nanoseconds, const std::function<bool()>& done);
+  Bytes memory_of(const Device& device) const;
+
+  std::mutex lock;
+  std::condition_variable changed;
+  Config config;
+  bool configured;
+  Counters counters{};
+  Heap heap;
+  Scheduler scheduler;
+  std::deque<Device> devices;
+  std::deque<Context> contexts;
+  Context default_context{UINT64_MAX};
+  std::vector<Range> reservations;  // of virtual memory
+  std::uint32_t api_version = ZE_API_VERSION_1_4;
+};
+
+// Never destroyed: programs call a driver while they exit.
+State& state();
+
+template <typename Object, typename Handle>
+Object& object(Handle handle) {
+  return *reinterpret_cast<Object*>(handle);
+}
+
+template <typename Handle, typename Object>
+ze_result_t hand_out(Handle* handle, Object* made) {
+  *handle = reinterpret_cast<Handle>(made);
+  return ZE_RESULT_SUCCESS;
+}
+
+template <typename Object, typename Handle>
+ze_result_t destroy(Handle handle) {
+  delete &object<Object>(handle);
+  return ZE_RESULT_SUCCESS;
+}
+
+template <typename... Arguments>
+ze_result_t succeed(Arguments... /*ignored*/) {
+  return ZE_RESULT_SUCCESS;
+}
+
+// Level Zero's way to return a list: a count of 0 or no array asks for the length.
+template <typename Item, typename Write>
+ze_result_t enumerate(std::size_t length, std::uint32_t* count, Item* items, Write write) {
+  const bool asks_length = *count == 0 || items == nullptr;
+  if (asks_length || *count > length) *count = static_cast<std::uint32_t>(length);
+  for (std::uint32_t index = 0; !asks_length && index < *count; ++index) write(items[index], index);
+  return ZE_RESULT_SUCCESS;
+}
+
+template <typename Desc>
+Desc* find_in_chain(const void* chain, std::uint32_t stype) {
+  for (const auto* node = static_cast<const Node*>(chain); node != nullptr;
+       node = static_cast<const Node*>(node->next)) {
+    if (node->stype == stype) return reinterpret_cast<Desc*>(const_cast<Node*>(node));
+  }
+  return nullptr;
+}
+
+template <auto function>
+struct Locked;
+
+template <typename... Arguments, ze_result_t (*function)(Arguments...)>
+struct Locked<function> {
+  static ze_result_t call(Arguments... arguments) noexcept {
+    try {
+      const std::lock_guard hold(state().lock);
+      return function(arguments...);
+    } catch (const std::bad_alloc&) {
+      return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    }
+  }
+};
+
+// A function as the loader may call it: from any thread, and with no exception.
+template <auto function>
+inline constexpr auto entry = &Locked<function>::call;
+
+// A dispatch table, which is only as long as the loader's version says.
+struct Table {
+  std::uint32_t version;
+  void* slots;
+
+  template <typename Entries>
+  Entries& as() const {
+    return *static_cast<Entries*>(slots);
+  }
+  template <typename Function>
+  void since(std::uint32_t minor, std::size_t slot, Function* function) const {
+    if (version >= ZE_MAKE_VERSION(1U, minor)) static_cast<Function**>(slots)[slot] = function;
+  }
+};
+
+}  // namespace zemem::sim
