@@ -1,0 +1,24 @@
+// The files that the command reads and writes.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace zemem::cli::reports {
+
+inline constexpr Bytes most_file_bytes = 64 * MiB;
+
+// In their order, without the second name of any file.
+std::vector<std::string> distinct_files(std::span<const std::string> paths);
+
+// These throw BadFile.
+std::string read_report_text(const std::string& path);
+// Refuses a path at which a page would replace an input or any other report.
+void require_room_for_page(const std::string& path, std::span<const std::string> inputs);
+void write_for_owner(const std::string& path, std::string_view text);
+
+}  // namespace zemem::cli::reports

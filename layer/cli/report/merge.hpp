@@ -1,0 +1,80 @@
+// What is kept of many reports: a row for each, and each finding once.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "cli/report/stack_table.hpp"
+#include "report/finding_id.hpp"
+#include "report/snapshot.hpp"
+
+namespace zemem::cli::reports {
+
+inline constexpr std::size_t most_findings_per_severity = 1000;
+
+// The lower of a device's budget and its total; 0 if neither is known.
+Bytes limit_of(const snapshot::Device& device);
+// A severity that this version does not know counts as a warning.
+Severity severity_of(const snapshot::Finding& finding);
+
+struct Rank {
+  std::string file;
+  snapshot::Process process;
+  Bytes peak_held = 0;
+  Bytes held = 0;
+  double fullness = 0;                    // the fullest device's peak, as a share of its limit
+  std::array<std::size_t, 4> findings{};  // by Severity
+
+  std::size_t count(Severity severity) const { return findings.at(static_cast<std::size_t>(severity)); }
+  // "1 error, 2 warnings", or nothing
+  std::string findings_text() const;
+};
+
+using RankIndex = std::uint32_t;  // into Merge::ranks()
+
+struct SharedFinding {
+  snapshot::Finding first;       // its count is that of all reports, and its stacks are in Merge::stacks()
+  std::vector<RankIndex> ranks;  // the first one gave the wording
+};
+
+class Merge {
+ public:
+  // Returns whether this report is the worst so far.
+  bool add(const std::string& file, const snapshot::Report& report);
+
+  std::span<const Rank> ranks() const { return ranks_; }
+  std::vector<RankIndex> worst_first() const;
+  // Errors and failures first, then the most widely shared.
+  std::vector<const SharedFinding*> findings() const;
+  std::uint64_t omitted_findings() const { return omitted_findings_; }
+  const StackTable& stacks() const { return stacks_; }
+
+  // "ranks 0-3, 7", or file names if ranks do not tell the reports apart. Safe for a terminal.
+  std::string names_of(std::span<const RankIndex> ranks) const;
+  std::string name_of(RankIndex rank) const { return names_of({&rank, 1}); }
+  // "4-5" for the ranks below the highest that have no report, or nothing.
+  std::string absent_ranks() const;
+
+ private:
+  // The id, the severity, the first place's fingerprint, and how many such came before it in its report.
+  using FindingKey = std::tuple<std::string, Severity, std::size_t, std::size_t>;
+
+  void add_findings(const snapshot::Report& report, RankIndex rank);
+  bool ranks_are_distinct() const { return rank_numbers_.size() == ranks_.size(); }
+
+  std::vector<Rank> ranks_;
+  std::set<std::int64_t> rank_numbers_;
+  RankIndex worst_ = 0;
+  StackTable stacks_;
+  std::vector<SharedFinding> findings_;
+  std::map<FindingKey, std::size_t> finding_positions_;
+  std::map<Severity, std::size_t> kept_by_severity_;
+  std::uint64_t omitted_findings_ = 0;
+};
+
+}  // namespace zemem::cli::reports

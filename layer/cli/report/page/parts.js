@@ -1,0 +1,155 @@
+// Small pieces of the page. Text enters the document as text nodes alone, never as markup.
+
+/** @typedef {Node | string | false | null} Child */
+
+/** Spells out control characters, and those that reverse or hide the text around them.
+ * @param {string} text */
+function visible(text) {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`);
+}
+
+/** @template {Element} Parent @param {Parent} parent @param {Child[]} children */
+function filled(parent, children) {
+  for (const child of children) {
+    if (child) parent.append(typeof child === "string" ? visible(child) : child);
+  }
+  return parent;
+}
+
+/** @param {string} selector a tag and its classes: "div.card.wide" @param {...Child} children */
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  return filled(element, children);
+}
+
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {...Child} children */
+function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  return filled(element, children);
+}
+
+/** @param {number} count @param {string} noun */
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** As the command writes sizes: "12.8 GiB". @param {number} bytes */
+function size(bytes) {
+  if (bytes < 1024) return `${bytes} ${bytes === 1 ? "byte" : "bytes"}`;
+  let scaled = bytes / 1024;
+  let unit = 0;
+  for (; scaled >= 1023.5; unit++) scaled /= 1024;
+  return `${scaled >= 999.5 ? Math.round(scaled) : Number(scaled.toPrecision(3))} ${"KMGTPE"[unit]}iB`;
+}
+
+/** @param {number} share */
+function percent(share) {
+  if (!Number.isFinite(share)) return "–";
+  return share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+}
+
+/** @param {number} seconds */
+function duration(seconds) {
+  if (seconds > 0 && seconds < 0.1) return `${Number((seconds * 1000).toPrecision(3))} ms`;
+  return `${seconds < 1000 ? Number(seconds.toPrecision(3)) : Math.round(seconds)} s`;
+}
+
+/** @param {{kind: string, device: ?number}} owner */
+function memoryName({ kind, device }) {
+  return `${kind} memory${device === null ? "" : ` on device ${device}`}`;
+}
+
+/** @param {string} title @param {Child} aside @param {...Child} children */
+function card(title, aside, ...children) {
+  return el("section.card", el("header", el("h2", title), aside), ...children);
+}
+
+/** @param {...[swatch: string, label: string]} entries */
+function legend(...entries) {
+  return el("span.legend", ...entries.map(([swatch, label]) => el("span", el(`i.${swatch}`), label)));
+}
+
+/** Bars drawn over each other. @param {...[name: string, share: number]} layers */
+function bar(...layers) {
+  return el("span.bar", ...layers.map(([name, share]) => {
+    const layer = el(`i.${name}`);
+    layer.style.width = share > 0 ? `max(2px, ${100 * Math.min(share, 1)}%)` : "0";
+    return layer;
+  }));
+}
+
+/** Builds `first` items, and more on request, so that no list delays the page.
+ * @template Item
+ * @param {HTMLElement} list @param {Item[]} items @param {number} first
+ * @param {(item: Item, index: number) => Element} build
+ * @returns {HTMLElement} the button that shows more */
+function fillGradually(list, items, first, build) {
+  const button = el("button.more");
+  let built = 0;
+  const buildMore = (/** @type {number} */ count) => {
+    for (const item of items.slice(built, built + count)) list.append(build(item, built++));
+    button.textContent = `Show more (${(items.length - built).toLocaleString("en")} left)`;
+    button.hidden = built === items.length;
+  };
+  button.addEventListener("click", () => buildMore(Math.max(4 * first, built)));
+  buildMore(first);
+  return button;
+}
+
+/** @template Item @param {Item[]} items @param {number} first
+ * @param {(item: Item, index: number) => Element} build */
+function gradualList(items, first, build) {
+  const list = el("div.list");
+  return el("div", list, fillGradually(list, items, first, build));
+}
+
+/** A heading that begins with ">" marks a column of numbers.
+ * @template Item @param {string[]} headings @param {Item[]} items @param {number} first
+ * @param {(item: Item) => Child[]} cells */
+function table(headings, items, first, cells) {
+  const align = headings.map((heading) => (heading.startsWith(">") ? ".number" : ""));
+  const head = el("tr", ...headings.map((heading, column) => el(`th${align[column]}`, heading.replace(">", ""))));
+  const body = el("tbody");
+  const more = fillGradually(body, items, first, (item) =>
+    el("tr", ...cells(item).map((cell, column) => el(`td${align[column]}`, cell))));
+  return el("div.scrolls", el("table", el("thead", head), body), more);
+}
+
+/** Its content is built when it is first opened.
+ * @param {string} selector @param {HTMLElement} summary @param {() => Child[]} content */
+function disclosure(selector, summary, content, open = false) {
+  const details = el(selector, summary);
+  if (open) {
+    details.setAttribute("open", "");
+    return filled(details, content());
+  }
+  details.addEventListener("toggle", () => filled(details, content()), { once: true });
+  return details;
+}
+
+/** @param {Frame} frame */
+function frameView(frame) {
+  const view = el("span.frame", frame.name && el("b", frame.name), " ", el("span.where", frame.location));
+  view.title = visible(`${frame.name} ${frame.path}`);
+  return view;
+}
+
+/** A stack in one line: the frame that tells most, and its caller. @param {?number} index */
+function stackName(index) {
+  if (index === null) return el("span.muted", "no stack");
+  const { frames, telling } = data.stacks[index];
+  const caller = frames[telling + 1];
+  return el("span.stack-name", frameView(frames[telling]),
+            caller && el("span.muted", ` ‹ ${caller.name || caller.location}`));
+}
+
+/** @param {string} label @param {?number} index */
+function stackView(label, index) {
+  if (index === null) return null;
+  const frames = data.stacks[index].frames.map((frame) => el("li", frameView(frame)));
+  return el("div.stack", el("span.muted", label), el("ol", ...frames));
+}
+

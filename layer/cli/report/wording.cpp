@@ -1,0 +1,117 @@
+#include "cli/report/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace zemem::cli::reports {
+namespace {
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+std::size_t characters_in(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, continues_character);
+}
+
+}  // namespace
+
+std::string shortened(std::string_view text, std::size_t most) {
+  if (text.size() <= most) return std::string(text);
+  std::size_t end = most - 3;
+  while (end > 0 && continues_character(text[end])) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
+std::string shown(std::string_view text, std::size_t most) { return printable(shortened(text, most)); }
+
+std::string memory_name(std::string_view kind, snapshot::DeviceIndex device) {
+  return fmt::format("{} memory{}", shown(kind, 20), device ? fmt::format(" on device {}", *device) : "");
+}
+
+std::string moment_of(const snapshot::Process& process) {
+  static const std::map<std::string_view, std::string_view> occasions{
+      {"exit", "at exit"},           {"finding", "at a finding"},         {"growth", "as memory grew"},
+      {"periodic", "while running"}, {"abort", "as the program aborted"}, {"request", "on request"}};
+  const auto known = occasions.find(process.reason);
+  const std::string occasion = known != occasions.end() ? std::string(known->second)
+                                                        : fmt::format("at '{}'", shown(process.reason, 40));
+  return fmt::format("{}, after {:.{}f} s", occasion, process.seconds, process.seconds < 10 ? 3 : 1);
+}
+
+std::string number_ranges(std::vector<std::int64_t> numbers) {
+  constexpr std::size_t most_ranges = 12;
+  std::ranges::sort(numbers);
+  std::vector<std::string> ranges;
+  auto first = numbers.begin();
+  while (first != numbers.end() && ranges.size() < most_ranges) {
+    auto last = first;
+    while (last + 1 != numbers.end() && (last[1] == *last || last[1] - 1 == *last)) ++last;
+    ranges.push_back(*first == *last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
+    first = last + 1;
+  }
+  const std::string rest = first == numbers.end() ? "" : fmt::format(" and {} more", numbers.end() - first);
+  return fmt::format("{}{}", fmt::join(ranges, ", "), rest);
+}
+
+std::string location_of(const snapshot::Frame& frame) {
+  if (!frame.file.empty()) return fmt::format("{}:{}", file_name(frame.file), frame.line);
+  return fmt::format("{}{}{:#x}", file_name(frame.library), frame.library.empty() ? "" : "+",
+                     frame.offset.value);
+}
+
+std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes) {
+  std::string location = shown(location_of(frame), 120);
+  if (frame.function.empty()) return location;
+  return fmt::format("{} ({})", shown(frame.function, most_name_bytes), location);
+}
+
+std::size_t telling_frame(const snapshot::Stack& stack) {
+  const auto own = std::ranges::find_if(stack, [](const snapshot::Frame& frame) {
+    // The C library's debug information has relative paths, and belongs to a library under /lib.
+    const bool system = frame.file.starts_with("/usr/include/") ||
+                        frame.file.find("/include/sycl/") != std::string::npos ||
+                        frame.library.starts_with("/usr/lib") || frame.library.starts_with("/lib");
+    return !frame.file.empty() && !system;
+  });
+  return own == stack.end() ? 0 : own - stack.begin();
+}
+
+std::string stack_lines(std::string_view label, std::span<const snapshot::Stack> stacks,
+                        snapshot::StackIndex index) {
+  constexpr std::size_t most_frames = 16;
+  if (!index) return "";
+  const snapshot::Stack& stack = stacks[*index];
+  std::string lead = shown(label, 40);
+  std::string lines;
+  for (std::size_t depth = 0; depth < std::min(stack.size(), most_frames); ++depth) {
+    lines += fmt::format("  {} {}\n", lead, frame_text(stack[depth], 160));
+    lead.assign(characters_in(lead), ' ');
+  }
+  if (stack.size() > most_frames)
+    lines += fmt::format("  {} and {}\n", lead, counted(stack.size() - most_frames, "more frame"));
+  return lines;
+}
+
+std::string table_lines(std::string_view alignment, std::span<const Row> rows) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths.at(column) = std::max(widths.at(column), characters_in(row[column]));
+    }
+  }
+  std::string lines;
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - characters_in(row[column]), ' ');
+      line += "  " + (alignment[column] == '<' ? row[column] + padding : padding + row[column]);
+    }
+    lines += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  return lines;
+}
+
+}  // namespace zemem::cli::reports
