@@ -1,0 +1,23 @@
+find_package(benchmark REQUIRED)
+find_package(umf 1.0 REQUIRED)
+find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+set(counter_path COUNTER_LIBRARY="$<TARGET_FILE:zemem_bench_counter>")
+
+add_library(zemem_bench_counter MODULE worker/counter.cpp)
+target_link_libraries(zemem_bench_counter PRIVATE zemem_base level_zero_headers)
+
+add_executable(zemem_bench_worker worker/main.cpp)
+target_compile_options(zemem_bench_worker PRIVATE -O2 -g1)
+target_compile_definitions(zemem_bench_worker PRIVATE ${counter_path} MIMALLOC_LIBRARY="${MIMALLOC_LIBRARY}")
+target_link_libraries(zemem_bench_worker PRIVATE zemem_sample_gpu benchmark::benchmark umf::umf ${CMAKE_DL_LIBS})
+
+add_executable(zemem_bench front/main.cpp front/output.cpp front/rows.cpp front/workers.cpp)
+target_compile_options(zemem_bench PRIVATE -O0)
+target_compile_definitions(zemem_bench PRIVATE ${counter_path} ZEMEM_COMMAND="$<TARGET_FILE:zemem>"
+                                               WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>")
+target_link_libraries(zemem_bench PRIVATE zemem_base CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_dependencies(zemem_bench zemem_bench_counter zemem_bench_worker)

@@ -1,0 +1,120 @@
+#include "front/rows.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace zemem::bench {
+
+Workload one_thread_churn() { return {"churn", 10'000}; }
+
+std::vector<Row> all_rows() {
+  using enum Contender;
+  using enum Measure;
+  using enum Method;
+  using enum Unit;
+  const std::vector everyone{driver, umf, umf_2m, mimalloc, zemem, zemem_full};
+  // The bare driver would need 64 KiB for each of a million blocks.
+  const std::vector heaps{umf, umf_2m, mimalloc, zemem, zemem_full};
+  const std::vector pools{umf, umf_2m, zemem, zemem_full};
+  const std::vector holders{driver, umf, umf_2m, zemem, zemem_full};
+  const std::vector level_zero{driver, zemem, zemem_full};
+  const Workload pair{"pair", 256};
+  const Workload two_churns{"two-churns", 10'000};
+  const Workload held{"held", 10'000, counted};
+  const Workload held_100k{"held", 100'000, counted};
+  const Workload shift{"shift", 10, counted};
+
+  // clang-format off
+  return {
+    {"pair", "alloc and free of 256 B",
+     pair, "time", nanoseconds, everyone, share_of_umf, 0.4},
+    {"pair-driver", "the same, against the bare driver",
+     pair, "time", nanoseconds, {driver, zemem}, speedup_on_driver, 30},
+    {"instructions", "the same, in instructions",
+     {"instructions", 0, callgrind}, "instructions", instructions, everyone, own_figure, 220},
+    {"burst", "10,000 of 256 B, then all freed",
+     {"burst", 10'000}, "time", nanoseconds, everyone, share_of_umf, 0.4},
+    {"churn-10k", "churn, 10,000 live",
+     one_thread_churn(), "time", nanoseconds, everyone, share_of_umf, 0.5},
+    {"churn-100k", "churn, 100,000 live",
+     {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.7},
+    {"churn-1m", "churn, 1,000,000 live",
+     {"churn", 1'000'000, timed_long}, "time", nanoseconds, heaps, share_of_umf, 0.9},
+    {"threads", "two threads churning, each",
+     two_churns, "time", nanoseconds, everyone, share_of_umf, 0.3},
+    {"threads-scaling", "the same, against one thread",
+     two_churns, "time", nanoseconds, {zemem}, speedup_on_one_thread, 1.6},
+    {"hand-over", "one thread allocates, another frees",
+     {"hand-over"}, "time", nanoseconds, everyone, share_of_umf, 0.3},
+    {"shared", "shared memory, four recurring sizes",
+     {"shared"}, "time", nanoseconds, level_zero, speedup_on_driver, 20},
+    {"held-10k", "held / requested, churn, 10,000 live",
+     held, "peak", factor, holders, own_figure, 1.25},
+    {"held-100k", "held / requested, 100,000 live",
+     held_100k, "peak", factor, pools, own_figure, 1.15},
+    {"held-1m", "held / requested, 1,000,000 live",
+     {"held", 1'000'000, counted}, "peak", factor, {umf, umf_2m, zemem}, own_figure, 1.15},
+    {"shift-peak", "held / requested, sizes shifting, peak",
+     shift, "peak", factor, holders, own_figure, 1.25},
+    {"shift-end", "the same, at the end",
+     shift, "end", factor, holders, own_figure, 1.6},
+    {"shift-end-short", "the same, phases half as long",
+     {"shift", 5, counted}, "end", factor, holders, own_figure, std::nullopt},
+    {"left-10k", "held after freeing all of 10,000",
+     held, "left", bytes, holders, own_figure, 8 * MiB},
+    {"left-100k", "held after freeing all of 100,000",
+     held_100k, "left", bytes, pools, own_figure, 8 * MiB},
+    {"first-block", "held for a first small block",
+     {"first-block", 0, counted}, "held", bytes, holders, own_figure, 2 * MiB},
+    {"host-bytes", "host memory per block, 100,000 live",
+     {"host-bytes", 100'000, counted}, "per_block", bytes, pools, own_figure, 32},
+    {"unpooled", "alloc and free of 1 MiB, unpooled",
+     {"pair", MiB, timed_often}, "time", nanoseconds, level_zero, share_of_driver, 1.25},
+    {"copy", "appending a copy",
+     {"copy", 0, timed_often}, "time", nanoseconds, level_zero, over_driver, 50},
+    {"start", "zeInit to the first allocation",
+     {"start", 0, timed_often}, "start", nanoseconds, level_zero, over_driver, 10e6},
+    {"full-pair", "full mode: host pair, 16-frame stacks",
+     {"deep-host-pair"}, "time", nanoseconds, level_zero, own_figure, 1500, zemem_full},
+    {"full-growth", "full mode: RAM gained in 10 million pairs",
+     {"host-growth", 10'000'000, resident}, "growth", bytes, {zemem_full}, own_figure, MiB, zemem_full},
+  };
+  // clang-format on
+}
+
+bool Row::verdict_needs(Contender contender) const {
+  if (contender == judged) return true;
+  if (measure == Measure::share_of_umf) return contender == Contender::umf || contender == Contender::umf_2m;
+  return contender == Contender::driver && measure != Measure::own_figure;
+}
+
+bool Outcome::met() const {
+  return result && row.target && (row.target_is_least() ? *result >= *row.target : *result <= *row.target);
+}
+
+std::optional<double> result_of(const Outcome& outcome, std::optional<double> one_thread) {
+  std::map<Contender, double> figures;
+  for (const auto& [contender, figure] : outcome.figures) {
+    if (!figure && outcome.row.verdict_needs(contender)) return std::nullopt;
+    figures[contender] = figure.value_or(0);
+  }
+  const double own = figures.at(outcome.row.judged);
+  switch (outcome.row.measure) {
+    case Measure::own_figure:
+      return own;
+    case Measure::share_of_umf:
+      return own / std::min(figures.at(Contender::umf), figures.at(Contender::umf_2m));
+    case Measure::share_of_driver:
+      return own / figures.at(Contender::driver);
+    case Measure::over_driver:
+      return own - figures.at(Contender::driver);
+    case Measure::speedup_on_driver:
+      return figures.at(Contender::driver) / own;
+    case Measure::speedup_on_one_thread:
+      return one_thread ? std::optional(2 * *one_thread / own) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace zemem::bench

@@ -1,0 +1,158 @@
+// zemem_bench_worker CONTENDER WORKLOAD [NUMBER] [--benchmark_...]: one contender at one workload.
+// zemem_bench starts it with the right environment, as the layer is on or off for a whole process.
+#include <sys/prctl.h>
+#include <valgrind/callgrind.h>
+
+#include <chrono>
+#include <iterator>
+
+#include "worker/footprint.hpp"
+#include "worker/timing.hpp"
+
+namespace zemem::bench {
+namespace {
+
+struct Job {
+  std::string_view contender;
+  std::string_view workload;
+  std::uint32_t number = 0;  // of live blocks, bytes or replacements, as the workload has it
+};
+
+void publish(const Figures& figures) {
+  const auto report = [&](benchmark::State& state) {
+    while (state.KeepRunning()) state.counters.insert(figures.begin(), figures.end());
+  };
+  benchmark::RegisterBenchmark("work", report)->Iterations(1)->Repetitions(1);
+  benchmark::RunSpecifiedBenchmarks();
+}
+
+bool layer_is_loaded() {
+  std::ifstream maps("/proc/self/maps");
+  const std::string text(std::istreambuf_iterator<char>(maps), {});
+  return text.find("/libzemem_layer.so") != std::string::npos;
+}
+
+void insist_on_contender(const Job& job) {
+  if (layer_is_loaded() == job.contender.starts_with("zemem")) return;
+  give_up("the layer must be loaded for zemem, and for no other contender");
+}
+
+// Callgrind is started with instrumentation off, so it sees these pairs and nothing else.
+template <Allocator Pool>
+Figures count_instructions(const Pool& pool) {
+  constexpr std::uint64_t pairs = 20'000;
+  run_pairs(pool, small_size, 1000);
+  CALLGRIND_START_INSTRUMENTATION;
+  run_pairs(pool, small_size, pairs);
+  CALLGRIND_STOP_INSTRUMENTATION;
+  return {{"pairs", pairs}};
+}
+
+// Puts at least so many frames on the stack, for the layer to unwind.
+template <int frames, typename Work>
+[[gnu::noinline]] void beneath(const Work& work) {
+  if constexpr (frames == 0) {
+    work();
+  } else {
+    beneath<frames - 1>(work);
+  }
+  benchmark::ClobberMemory();  // or the call would become a jump
+}
+
+Figures count_host_growth(const LevelZero<Memory::host>& pool, std::uint64_t pairs) {
+  // The first million fill the quarantine and the rings.
+  run_pairs(pool, small_size, 1'000'000);
+  const double before = resident_bytes();
+  run_pairs(pool, small_size, pairs);
+  return {{"growth", resident_bytes() - before}};
+}
+
+void time_copies(const Gpu& gpu) {
+  constexpr std::int64_t copies_per_list = 200;
+  const LevelZero<Memory::device> pool(gpu);
+  void* source = pool.allocate(small_size);
+  void* destination = pool.allocate(small_size);
+  const ze_command_list_desc_t description{ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
+  ze_command_list_handle_t list = nullptr;
+  samples::require(zeCommandListCreate(gpu.context, gpu.device, &description, &list), "zeCommandListCreate");
+  const auto run = [&](std::uint64_t count) {
+    while (count-- != 0) {
+      const ze_result_t result =
+          zeCommandListAppendMemoryCopy(list, destination, source, small_size, nullptr, 0, nullptr);
+      if (result != ZE_RESULT_SUCCESS) give_up("zeCommandListAppendMemoryCopy failed");
+      if (count % copies_per_list == 0) zeCommandListReset(list);
+    }
+  };
+  run(copies_per_list);  // the driver builds its copy kernel
+  time_work(run, Threads::one, copies_per_list);
+  zeCommandListDestroy(list);
+  pool.free(source);
+  pool.free(destination);
+}
+
+void time_start(const Job& job) {
+  if (layer_is_loaded()) give_up("the layer was loaded before zeInit, so its start cannot be timed");
+  const auto start = std::chrono::steady_clock::now();
+  const Gpu gpu;
+  const LevelZero<Memory::device> pool(gpu);
+  void* block = pool.allocate(small_size);
+  const std::chrono::duration<double, std::nano> spent = std::chrono::steady_clock::now() - start;
+  pool.free(block);
+  insist_on_contender(job);
+  publish({{"start", spent.count()}});
+}
+
+template <Allocator Pool>
+void run_workload(const Job& job, const Gpu& gpu, const Pool& pool) {
+  if (job.workload == "pair") return time_pairs(pool, job.number);
+  if (job.workload == "burst") return time_bursts(pool, std::vector(job.number, small_size));
+  if (job.workload == "churn") return time_churn(pool, job.number);
+  if (job.workload == "two-churns") return time_two_churns(pool, job.number);
+  if (job.workload == "hand-over") return time_hand_over(pool);
+  if (job.workload == "instructions") return publish(count_instructions(pool));
+  if (job.workload == "held") return publish(count_churn(pool, job.number));
+  if (job.workload == "shift") return publish(count_shift(pool, job.number));
+  if (job.workload == "first-block") return publish(count_first_block(pool, small_size));
+  if (job.workload == "host-bytes") return publish(count_host_bytes(gpu, pool, job.number));
+  give_up("this contender has no such workload");
+}
+
+void run_level_zero(const Job& job, const Gpu& gpu) {
+  const LevelZero<Memory::host> host(gpu);
+  if (job.workload == "copy") return time_copies(gpu);
+  if (job.workload == "shared")
+    return time_bursts(LevelZero<Memory::shared>(gpu), {256, 4000, 16 * KiB, 64 * KiB});
+  if (job.workload == "deep-host-pair") return beneath<16>([&] { time_pairs(host, small_size); });
+  if (job.workload == "host-growth")
+    return beneath<16>([&] { publish(count_host_growth(host, job.number)); });
+  run_workload(job, gpu, LevelZero<Memory::device>(gpu));
+}
+
+void run_job(const Job& job) {
+  if (job.workload == "start") return time_start(job);
+  // A huge page would count 2 MiB for one touched byte.
+  if (job.workload.starts_with("host-")) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  const Gpu gpu;
+  insist_on_contender(job);
+  if (job.contender == "umf") return run_workload(job, gpu, Umf(gpu, 64 * KiB));
+  if (job.contender == "umf-2m") return run_workload(job, gpu, Umf(gpu, 2 * MiB));
+  if (job.contender == "mimalloc") return run_workload(job, gpu, Mimalloc());
+  if (job.contender == "driver" || job.contender.starts_with("zemem")) return run_level_zero(job, gpu);
+  give_up("there is no such contender");
+}
+
+}  // namespace
+}  // namespace zemem::bench
+
+int main(int count, char** arguments) {
+  using namespace zemem::bench;
+  benchmark::Initialize(&count, arguments);
+  if (count != 3 && count != 4) give_up("expected CONTENDER WORKLOAD [NUMBER] [--benchmark_...]");
+  try {
+    run_job({arguments[1], arguments[2],
+             count == 4 ? static_cast<std::uint32_t>(zemem::parse_count(arguments[3])) : 0});
+  } catch (const std::exception& error) {
+    give_up(error.what());
+  }
+  return 0;
+}
