@@ -1,7 +1,7 @@
 // usm_and_buffers [--large]: a correct SYCL program that knows nothing of zemem. It submits kernels on USM
 // of each kind and on a buffer; --large also allocates 5 GiB of each kind.
 //
-//   icpx -fsycl -g usm_and_buffers.cpp -o usm_and_buffers
+//   icpx -fsycl -Xarch_host -g usm_and_buffers.cpp -o usm_and_buffers
 #include <algorithm>
 #include <array>
 #include <cstdio>
