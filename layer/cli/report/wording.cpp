@@ -70,9 +70,10 @@ std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes
 
 std::size_t telling_frame(const snapshot::Stack& stack) {
   const auto own = std::ranges::find_if(stack, [](const snapshot::Frame& frame) {
-    // The C library's debug information has relative paths, and belongs to a library under /lib.
-    const bool system = frame.file.starts_with("/usr/include/") ||
-                        frame.file.find("/include/sycl/") != std::string::npos ||
+    const auto is_under = [&](std::string_view folder) {
+      return frame.file.find(folder) != std::string::npos;
+    };
+    const bool system = is_under("/include/c++/") || is_under("/include/sycl/") ||
                         frame.library.starts_with("/usr/lib") || frame.library.starts_with("/lib");
     return !frame.file.empty() && !system;
   });

@@ -23,7 +23,7 @@ function tiles() {
                  fullness >= 0.9),
             tile("Live when written", size(usage.requested), `${counted(live_blocks, "block")}, ${size(idle)} idle`),
             tile("Requests", requests.toLocaleString("en"),
-                 `${percent(pooled_requests / requests)} pooled, ${counted(driver_allocations, "driver allocation")}`),
+                 `${percent(pooled_requests / requests)} pooled, ${driver_allocations.toLocaleString("en")} to the driver`),
             tile("Findings", report.findings.length.toLocaleString("en"), findings || "none", grave));
 }
 

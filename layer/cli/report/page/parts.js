@@ -20,7 +20,7 @@ function filled(parent, children) {
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
-  element.classList.add(...classes);
+  if (classes.length > 0) element.classList.add(...classes);
   return filled(element, children);
 }
 
