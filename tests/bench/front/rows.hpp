@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace zemem::bench {
@@ -39,7 +40,9 @@ struct Workload {
   std::uint32_t number = 0;
   Method method = Method::timed;
 
-  auto operator<=>(const Workload&) const = default;
+  bool operator<(const Workload& other) const {
+    return std::tie(name, number) < std::tie(other.name, other.number);
+  }
 };
 
 enum class Unit : std::uint8_t { nanoseconds, instructions, bytes, factor };
