@@ -39,4 +39,3 @@
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const report = data.report;
 const manyRanks = data.ranks.length > 1;
-

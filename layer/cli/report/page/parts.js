@@ -5,7 +5,10 @@
 /** Spells out control characters, and those that reverse or hide the text around them.
  * @param {string} text */
 function visible(text) {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`);
+  return text.replace(
+    /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (letter) => `\\u{${letter.codePointAt(0)?.toString(16)}}`,
+  );
 }
 
 /** @template {Element} Parent @param {Parent} parent @param {Child[]} children */
@@ -74,11 +77,14 @@ function legend(...entries) {
 
 /** Bars drawn over each other. @param {...[name: string, share: number]} layers */
 function bar(...layers) {
-  return el("span.bar", ...layers.map(([name, share]) => {
-    const layer = el(`i.${name}`);
-    layer.style.width = share > 0 ? `max(2px, ${100 * Math.min(share, 1)}%)` : "0";
-    return layer;
-  }));
+  return el(
+    "span.bar",
+    ...layers.map(([name, share]) => {
+      const layer = el(`i.${name}`);
+      layer.style.width = share > 0 ? `max(2px, ${100 * Math.min(share, 1)}%)` : "0";
+      return layer;
+    }),
+  );
 }
 
 /** Builds `first` items, and more on request, so that no list delays the page.
@@ -111,10 +117,14 @@ function gradualList(items, first, build) {
  * @param {(item: Item) => Child[]} cells */
 function table(headings, items, first, cells) {
   const align = headings.map((heading) => (heading.startsWith(">") ? ".number" : ""));
-  const head = el("tr", ...headings.map((heading, column) => el(`th${align[column]}`, heading.replace(">", ""))));
+  const head = el(
+    "tr",
+    ...headings.map((heading, column) => el(`th${align[column]}`, heading.replace(">", ""))),
+  );
   const body = el("tbody");
   const more = fillGradually(body, items, first, (item) =>
-    el("tr", ...cells(item).map((cell, column) => el(`td${align[column]}`, cell))));
+    el("tr", ...cells(item).map((cell, column) => el(`td${align[column]}`, cell))),
+  );
   return el("div.scrolls", el("table", el("thead", head), body), more);
 }
 
@@ -142,8 +152,11 @@ function stackName(index) {
   if (index === null) return el("span.muted", "no stack");
   const { frames, telling } = data.stacks[index];
   const caller = frames[telling + 1];
-  return el("span.stack-name", frameView(frames[telling]),
-            caller && el("span.muted", ` ‹ ${caller.name || caller.location}`));
+  return el(
+    "span.stack-name",
+    frameView(frames[telling]),
+    caller && el("span.muted", ` ‹ ${caller.name || caller.location}`),
+  );
 }
 
 /** @param {string} label @param {?number} index */
@@ -152,4 +165,3 @@ function stackView(label, index) {
   const frames = data.stacks[index].frames.map((frame) => el("li", frameView(frame)));
   return el("div.stack", el("span.muted", label), el("ol", ...frames));
 }
-

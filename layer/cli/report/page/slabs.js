@@ -36,7 +36,12 @@ function channels(name) {
 function gridFor(slabs) {
   const columns = Math.min(2 ** Math.max(Math.ceil(Math.log2(slabs / 6) / 2), 0), 64);
   const crowded = slabs > 400;
-  return { columns, cellWidth: mapWidth / columns, cellHeight: crowded ? 8 : slabs > 24 ? 16 : 28, gap: crowded ? 2 : 5 };
+  return {
+    columns,
+    cellWidth: mapWidth / columns,
+    cellHeight: crowded ? 8 : slabs > 24 ? 16 : 28,
+    gap: crowded ? 2 : 5,
+  };
 }
 
 /** @param {HTMLCanvasElement} canvas @param {Slab[]} slabs @param {Grid} grid */
@@ -49,7 +54,9 @@ function paintSlabs(canvas, slabs, { columns, cellWidth, cellHeight, gap }) {
     live.forEach((liveShare, column) => {
       unusedColour.forEach((unused, channel) => {
         strip[4 * column + channel] =
-          unused + liveShare * (liveColour[channel] - unused) + freed[column] * (freedColour[channel] - unused);
+          unused +
+          liveShare * (liveColour[channel] - unused) +
+          freed[column] * (freedColour[channel] - unused);
       });
     });
     const top = Math.floor(index / columns) * cellHeight;
@@ -69,14 +76,18 @@ function slabCanvas(slabs) {
   canvas.setAttribute("role", "img");
   canvas.setAttribute("aria-label", `A map of ${counted(slabs.length, "slab")}`);
   paintSlabs(canvas, slabs, grid);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => paintSlabs(canvas, slabs, grid));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
+    paintSlabs(canvas, slabs, grid),
+  );
   return canvas;
 }
 
 /** @param {Slab} slab */
 function slabFacts(slab) {
-  return `${slab.address}: ${size(slab.requested)} of ${size(slab.size)} in ${counted(slab.live_blocks, "block")}` +
-         (slab.runs === null ? "; its slots are not in the report" : "");
+  return (
+    `${slab.address}: ${size(slab.requested)} of ${size(slab.size)} in ${counted(slab.live_blocks, "block")}` +
+    (slab.runs === null ? "; its slots are not in the report" : "")
+  );
 }
 
 /** @param {Slab[]} slabs */
@@ -87,7 +98,9 @@ function slabMap(slabs) {
   /** @param {MouseEvent} event @returns {Slab | undefined} */
   const slabUnder = (event) => {
     const box = canvas.getBoundingClientRect();
-    const [x, y] = [event.clientX - box.left, event.clientY - box.top].map((at) => (at * mapWidth) / box.width);
+    const [x, y] = [event.clientX - box.left, event.clientY - box.top].map(
+      (at) => (at * mapWidth) / box.width,
+    );
     return slabs[Math.floor(y / cellHeight) * columns + Math.floor(x / cellWidth)];
   };
   canvas.addEventListener("pointermove", (event) => {
@@ -97,7 +110,8 @@ function slabMap(slabs) {
   canvas.addEventListener("click", (event) => {
     const slab = slabUnder(event);
     chosen.replaceChildren();
-    if (slab) filled(chosen, [el("p", slabFacts(slab)), slabCanvas([slab]), stackView("opened at", slab.opened_at)]);
+    if (slab)
+      filled(chosen, [el("p", slabFacts(slab)), slabCanvas([slab]), stackView("opened at", slab.opened_at)]);
   });
   return el("div.map", canvas, chosen);
 }
@@ -107,20 +121,34 @@ function poolView(pool) {
   const slabs = pool.slabs.slice(0, 16384);
   const undrawn = pool.slabs.length - slabs.length + pool.omitted_slabs;
   const averaged = slabs.filter((slab) => slab.runs === null).length;
-  const notes = [undrawn > 0 && `${counted(undrawn, "more slab")} not drawn.`,
-                 averaged > 0 && `${counted(averaged, "slab")} shaded evenly, as the report has no room for their slots.`]
-    .filter(Boolean);
-  return el("div.pool",
-            el("p.pool-title", el("b", memoryName(pool) + (pool.open ? "" : ", closed")),
-               el("span.muted", `${counted(slabs.length + undrawn, "slab")}, ${size(pool.held)} · ` +
-                                `${percent(pool.requested / pool.held)} used by ${counted(pool.live_blocks, "block")}`)),
-            slabs.length > 0 && slabMap(slabs), notes.length > 0 && el("p.caption", notes.join(" ")));
+  const notes = [
+    undrawn > 0 && `${counted(undrawn, "more slab")} not drawn.`,
+    averaged > 0 && `${counted(averaged, "slab")} shaded evenly, as the report has no room for their slots.`,
+  ].filter(Boolean);
+  return el(
+    "div.pool",
+    el(
+      "p.pool-title",
+      el("b", memoryName(pool) + (pool.open ? "" : ", closed")),
+      el(
+        "span.muted",
+        `${counted(slabs.length + undrawn, "slab")}, ${size(pool.held)} · ` +
+          `${percent(pool.requested / pool.held)} used by ${counted(pool.live_blocks, "block")}`,
+      ),
+    ),
+    slabs.length > 0 && slabMap(slabs),
+    notes.length > 0 && el("p.caption", notes.join(" ")),
+  );
 }
 
 function slabsCard() {
   const pools = report.pools.filter((pool) => pool.held > 0).sort((one, other) => other.held - one.held);
-  if (pools.length === 0) return card("Slabs", null, el("p.muted", "The pools held no slab when the report was written."));
-  return card("Slabs", legend(["requested", "live"], ["freed", "freed"], ["unused", "unused"]),
-              gradualList(pools, 4, poolView), el("p.caption", "A strip is a slab. Click one to see who opened it."));
+  if (pools.length === 0)
+    return card("Slabs", null, el("p.muted", "The pools held no slab when the report was written."));
+  return card(
+    "Slabs",
+    legend(["requested", "live"], ["freed", "freed"], ["unused", "unused"]),
+    gradualList(pools, 4, poolView),
+    el("p.caption", "A strip is a slab. Click one to see who opened it."),
+  );
 }
-
