@@ -1,0 +1,195 @@
+// What the simulator does that Intel's no-hardware mode cannot. Other tests rely on each of these.
+#include <csignal>
+
+#include "support/e2e.hpp"
+
+namespace zemem::test {
+namespace {
+
+Outcome on_simulator(const Environment& env, const std::function<void()>& body) {
+  return in_child({.env = env, .layer = false}, body);
+}
+
+TEST(Simulator, KeepsDeviceMemoryFromTheHost) {
+  in_child({.layer = false, .status = 128 + SIGSEGV}, [] {
+    const Gpu gpu;
+    std::signal(SIGSEGV, SIG_DFL);  // a sanitizer would catch it
+    *static_cast<volatile char*>(gpu.allocate(Kind::device, 64)) = 1;
+  });
+}
+
+TEST(Simulator, CopiesRegionsAndImagesAndFillsPatterns) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 8);
+    const Data source{1, 2, 3, 4, 5, 6};
+    const ze_copy_region_t from{1, 0, 0, 2, 2, 0};
+    const ze_copy_region_t to{2, 0, 0, 2, 2, 0};
+    const ze_image_desc_t desc{.stype = ZE_STRUCTURE_TYPE_IMAGE_DESC,
+                               .type = ZE_IMAGE_TYPE_2D,
+                               .format = {ZE_IMAGE_FORMAT_LAYOUT_16},
+                               .width = 2,
+                               .height = 2};
+    ze_image_handle_t image = nullptr;
+    ASSERT_OK(zeImageCreate(gpu.context, gpu.device, &desc, &image));
+    const ze_image_region_t right_column{1, 0, 0, 1, 2, 1};
+    Data column(4);
+    auto* list = gpu.new_list();
+    EXPECT_OK(zeCommandListAppendMemoryFill(list, block, "\x08\x09", 2, 8, nullptr, 0, nullptr));
+    EXPECT_OK(zeCommandListAppendMemoryCopyRegion(list, block, &to, 4, 0, source.data(), &from, 3, 0, nullptr,
+                                                  0, nullptr));
+    EXPECT_OK(zeCommandListAppendImageCopyFromMemory(list, image, block, nullptr, nullptr, 0, nullptr));
+    EXPECT_OK(
+        zeCommandListAppendImageCopyToMemory(list, column.data(), image, &right_column, nullptr, 0, nullptr));
+    EXPECT_EQ(gpu.read(block, 8), Data(8));
+    EXPECT_OK(gpu.execute(list));
+    EXPECT_EQ(gpu.read(block, 8), (Data{8, 9, 2, 3, 8, 9, 5, 6}));
+    EXPECT_EQ(column, (Data{2, 3, 5, 6}));
+    EXPECT_OK(zeImageDestroy(image));
+  });
+}
+
+TEST(Simulator, HoldsWorkBehindAnEventAndWithOneEngineAllLaterWork) {
+  for (const bool one_engine : {false, true}) {
+    on_simulator({{"ZEMEM_SIM_ONE_ENGINE", one_engine ? "on" : "off"}}, [&] {
+      Gpu gpu;
+      auto* bytes = static_cast<char*>(gpu.allocate(Kind::host, 2));
+      auto* gate = gpu.new_event();
+      auto* queue = gpu.new_queue();
+      auto* list = gpu.new_list();
+      const ze_fence_desc_t desc{ZE_STRUCTURE_TYPE_FENCE_DESC};
+      ze_fence_handle_t fence = nullptr;
+      ASSERT_OK(zeFenceCreate(queue, &desc, &fence));
+      EXPECT_OK(zeCommandListAppendMemoryFill(list, bytes, "a", 1, 1, nullptr, 1, &gate));
+      EXPECT_OK(zeCommandListClose(list));
+      EXPECT_OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, fence));
+      EXPECT_OK(
+          zeCommandListAppendMemoryFill(gpu.new_immediate_list(), bytes + 1, "b", 1, 1, nullptr, 0, nullptr));
+      EXPECT_EQ(zeCommandQueueSynchronize(queue, 1000), ZE_RESULT_NOT_READY);
+      EXPECT_EQ(zeFenceQueryStatus(fence), ZE_RESULT_NOT_READY);
+      EXPECT_EQ(bytes[0], 0);
+      EXPECT_EQ(bytes[1], one_engine ? 0 : 'b');
+      std::thread releaser([&] { EXPECT_OK(zeEventHostSignal(gate)); });
+      EXPECT_OK(zeFenceHostSynchronize(fence, UINT64_MAX));
+      EXPECT_EQ(std::string(bytes, 2), "ab");
+      releaser.join();
+      EXPECT_OK(zeFenceDestroy(fence));
+    });
+  }
+}
+
+TEST(Simulator, CountsLimitsInRequestedBytes) {
+  on_simulator(
+      {{"ZEMEM_SIM_TOTAL", "1000"}, {"ZEMEM_SIM_HOST_TOTAL", "1k"}, {"ZEMEM_SIM_MAX_ALLOCATIONS", "4"}}, [] {
+        const Gpu gpu;
+        void* block = gpu.allocate(Kind::device, 999);
+        EXPECT_EQ(gpu.try_allocate(Kind::shared, 2, &block), ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
+        EXPECT_OK(gpu.try_allocate(Kind::shared, 1, &block));
+        EXPECT_EQ(gpu.try_allocate(Kind::host, 1024, &block), ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
+        EXPECT_OK(gpu.try_allocate(Kind::host, 1023, &block));
+        gpu.set("ZEMEM_SIM_OVERCOMMIT", "1");
+        EXPECT_OK(gpu.try_allocate(Kind::device, 1000, &block));
+        EXPECT_EQ(gpu.try_allocate(Kind::device, 1, &block), ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
+        EXPECT_EQ(gpu.counters().bytes_live, 3023U);
+      });
+}
+
+TEST(Simulator, HoldsMoreAllocationsThanAProcessMayHaveMappings) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    const std::size_t count = sanitized ? 70'000 : 1'000'000;
+    for (std::size_t made = 0; made < count; ++made) gpu.allocate(Kind::device, 64);
+    EXPECT_EQ(gpu.counters().allocations_live, count);
+  });
+}
+
+TEST(Simulator, FailsOverlapsAndMisalignsOnRequest) {
+  on_simulator({{"ZEMEM_SIM_FAIL_ALLOC", "2"},
+                {"ZEMEM_SIM_OVERLAP_AT", "3"},
+                {"ZEMEM_SIM_FAIL_CALL", "4"},
+                {"ZEMEM_SIM_ALIGNMENT", "512"}},
+               [] {
+                 const Gpu gpu;
+                 void* first = gpu.allocate(Kind::device, 4096, {.alignment = 4096});
+                 EXPECT_EQ(address_of(first) % 1024, 512U);
+                 void* second = nullptr;
+                 EXPECT_EQ(gpu.try_allocate(Kind::device, 4096, &second),
+                           ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
+                 EXPECT_OK(gpu.try_allocate(Kind::device, 4096, &second));
+                 EXPECT_TRUE(gpu.range(first).overlaps({address_of(second), 4096}));
+                 EXPECT_EQ(zeMemFree(gpu.context, second), ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
+                 EXPECT_OK(zeMemFree(gpu.context, second));
+                 EXPECT_EQ(gpu.range(first).size, 4096U);
+               });
+}
+
+TEST(Simulator, FaultsOnFreedAndOnEvictedMemory) {
+  on_simulator({{"ZEMEM_SIM_RESIDENCY", "yes"}}, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 64);
+    EXPECT_EQ(gpu.store(block, 0, 1), ZE_RESULT_ERROR_DEVICE_LOST);
+    EXPECT_OK(zeContextMakeMemoryResident(gpu.context, gpu.device, block, 1));
+    EXPECT_OK(gpu.store(block, 63, 1));
+    EXPECT_OK(zeContextEvictMemory(gpu.context, gpu.device, block, 1));
+    EXPECT_EQ(gpu.store(block, 63, 1), ZE_RESULT_ERROR_DEVICE_LOST);
+    auto* list = gpu.new_list();
+    EXPECT_OK(zeCommandListAppendMemoryFill(list, block, "a", 1, 1, nullptr, 0, nullptr));
+    gpu.free(block);
+    EXPECT_EQ(gpu.execute(list), ZE_RESULT_ERROR_DEVICE_LOST);
+    EXPECT_EQ(gpu.counters().faults, 3U);
+  });
+}
+
+TEST(Simulator, WrapsKernelOffsetsAt4GiBWithoutTheBuildFlag) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 5 * GiB, {.device_next = &relaxed_node});
+    EXPECT_OK(gpu.store(block, 4 * GiB, 1));
+    const std::string flag = "-ze-opt-greater-than-4GB-buffer-required";
+    auto* module = gpu.new_module(flag.c_str());
+    auto* kernel = gpu.new_kernel("store", module);
+    aim_store(kernel, block, 4 * GiB, 2);
+    EXPECT_OK(zeCommandListAppendLaunchKernel(gpu.list(), kernel, &one_group, nullptr, 0, nullptr));
+    EXPECT_EQ(gpu.read(block, 1), Data{1});
+    EXPECT_EQ(gpu.read(offset(block, 4 * GiB), 1), Data{2});
+    Data binary(100);
+    std::size_t size = binary.size();
+    EXPECT_OK(zeModuleGetNativeBinary(module, &size, binary.data()));
+    EXPECT_EQ(std::string(binary.data(), binary.data() + size), flag);
+  });
+}
+
+TEST(Simulator, ClonesChangesAndNestsRecordedLists) {
+  SKIP_WITHOUT(newer::update_commands);
+  on_simulator({}, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 2);
+    auto* kernel = gpu.new_kernel("store");
+    aim_store(kernel, block, 0, 7);
+    std::array<ze_command_list_handle_t, 2> lists{gpu.new_list()};
+    const sim::FlagsDesc id_desc{{sim::mutable_command_id_type}};
+    const std::uint64_t second_byte = 1;
+    sim::MutableArgumentDesc change{{sim::mutable_argument_type}, 0, 1, sizeof second_byte, &second_byte};
+    EXPECT_OK(newer::next_command_id(lists[0], &id_desc, &change.command));
+    EXPECT_OK(zeCommandListAppendLaunchKernel(lists[0], kernel, &one_group, nullptr, 0, nullptr));
+    EXPECT_OK(newer::clone_list(lists[0], &lists[1]));
+    const sim::FlagsDesc changes{{sim::mutable_commands_type, &change}};
+    EXPECT_OK(newer::update_commands(lists[0], &changes));
+    EXPECT_OK(newer::append_lists(gpu.list(), 2, lists.data(), nullptr, 0, nullptr));
+    EXPECT_EQ(gpu.read(block, 2), (Data{7, 7}));
+    EXPECT_OK(zeCommandListDestroy(lists[1]));
+  });
+}
+
+TEST(Simulator, NamesABadSettingAndDoesNotStart) {
+  for (const auto& setting : Environment{{"ZEMEM_SIM_TOTAL", "lots"},
+                                         {"ZEMEM_SIM_DEVICES", "0"},
+                                         {"ZEMEM_SIM_INTEGRATED", "2"},
+                                         {"ZEMEM_SIM_TOTL", "1"}}) {
+    const Outcome run = on_simulator({setting}, [] { EXPECT_EQ(zeInit(0), ZE_RESULT_ERROR_UNINITIALIZED); });
+    EXPECT_TRUE(run.says("zemem simulator: ") && run.says(setting.first)) << run;
+  }
+}
+
+}  // namespace
+}  // namespace zemem::test
