@@ -128,10 +128,6 @@ Launch plan_launch(const LaunchFlags& flags) {
   add_to_list(launch, "LD_PRELOAD", library_name(launch, "libzemem_preload.so"), ": ");
   add_to_list(launch, "ZE_ENABLE_LAYERS", "zemem", ",");
   add_to_list(launch, "ASAN_OPTIONS", "verify_asan_link_order=0", ": ");
-  // SYCL's own pool hides its users' bugs. It reads this before it loads the layer.
-  if (launch.settings.check == CheckMode::full && std::getenv("UR_L0_DISABLE_USM_ALLOCATOR") == nullptr) {
-    launch.variables["UR_L0_DISABLE_USM_ALLOCATOR"] = "1";
-  }
   return launch;
 }
 

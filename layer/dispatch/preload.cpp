@@ -82,6 +82,14 @@ void claim_slot() {
   set_variable(slot_switch, "1");
 }
 
+// SYCL's own pool hides its users' bugs, and SYCL reads this switch before it loads any layer.
+void turn_off_sycl_pool_for_full_checks() {
+  constexpr const char* sycl_switch = "UR_L0_DISABLE_USM_ALLOCATOR";
+  const char* check = variable("ZEMEM_CHECK");
+  if (check != nullptr && strcasestr(check, "full") != nullptr && variable(sycl_switch) == nullptr)
+    set_variable(sycl_switch, "1");
+}
+
 void open_slot() {
   if (void* taken = dlopen(slot_name, RTLD_LAZY | RTLD_NOLOAD)) {
     // Another copy of this preload has done the work already.
@@ -100,6 +108,7 @@ void open_slot() {
   control->on_engage = on_engage;
   answer_to_loader_path(slot);
   claim_slot();
+  turn_off_sycl_pool_for_full_checks();
 }
 
 __attribute__((constructor)) void start() {

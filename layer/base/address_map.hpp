@@ -1,0 +1,96 @@
+// Finds the range around an address in constant time, over all 64 bits, without a lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "base/units.hpp"
+
+namespace zemem {
+
+// A radix tree over 2 MiB granules. Ranges are disjoint and at least a granule long, so a granule holds at
+// most the end of one and the start of another. Writers exclude each other; nodes are never freed.
+template <typename Value>
+class AddressMap {
+ public:
+  static constexpr unsigned granule_bits = 21;
+  static constexpr Bytes granule = Bytes{1} << granule_bits;
+
+  AddressMap() : root_(allocate<Root>()) {}
+
+  // The only value whose range can hold the address. The caller checks that it does.
+  Value* candidate(Address address) const {
+    const Middle* middle = (*root_)[root_index(address)].load(std::memory_order_acquire);
+    if (middle == nullptr) return nullptr;
+    const Leaf* leaf = (*middle)[middle_index(address)].load(std::memory_order_acquire);
+    if (leaf == nullptr) return nullptr;
+    const Cell& cell = (*leaf)[leaf_index(address)];
+    const bool high = address >= cell.boundary.load(std::memory_order_relaxed);
+    return cell.sides[high].load(std::memory_order_acquire);
+  }
+
+  // Throws bad_alloc before it changes any answer.
+  void insert(Range range, Value* value) {
+    for_each_cell(range, [](Cell&, bool) {});
+    for_each_cell(range, [&](Cell& cell, bool starts_here) {
+      if (starts_here) {
+        cell.boundary = range.base;
+      } else if (cell.sides[1] == nullptr) {
+        cell.boundary = range.end() == 0 ? ~Address{0} : range.end();
+      }
+      cell.sides[starts_here] = value;
+    });
+  }
+
+  void erase(Range range) {
+    for_each_cell(range, [](Cell& cell, bool starts_here) { cell.sides[starts_here] = nullptr; });
+  }
+
+ private:
+  static constexpr unsigned node_bits = 14;
+  static constexpr std::size_t node_size = std::size_t{1} << node_bits;
+
+  struct Cell {
+    std::atomic<Address> boundary;
+    std::array<std::atomic<Value*>, 2> sides;  // below the boundary, and from it on
+  };
+  using Leaf = std::array<Cell, node_size>;
+  using Middle = std::array<std::atomic<Leaf*>, node_size>;
+  using Root = std::array<std::atomic<Middle*>, std::size_t{1} << (64 - granule_bits - 2 * node_bits)>;
+
+  static std::size_t root_index(Address address) { return address >> (granule_bits + 2 * node_bits); }
+  static std::size_t middle_index(Address address) {
+    return (address >> (granule_bits + node_bits)) % node_size;
+  }
+  static std::size_t leaf_index(Address address) { return (address >> granule_bits) % node_size; }
+
+  // calloc, because its untouched pages cost no memory.
+  template <typename Node>
+  static Node* allocate() {
+    auto* node = static_cast<Node*>(std::calloc(1, sizeof(Node)));
+    if (node == nullptr) throw std::bad_alloc();
+    return node;
+  }
+
+  template <typename Node>
+  static Node& child(std::atomic<Node*>& link) {
+    if (link == nullptr) link = allocate<Node>();
+    return *link;
+  }
+
+  template <typename Visit>
+  void for_each_cell(Range range, Visit visit) {
+    const Address first = range.base >> granule_bits;
+    for (Address number = first; number <= (range.end() - 1) >> granule_bits; ++number) {
+      const Address address = number << granule_bits;
+      Leaf& leaf = child(child((*root_)[root_index(address)])[middle_index(address)]);
+      visit(leaf[leaf_index(address)], number == first);
+    }
+  }
+
+  Root* root_;
+};
+
+}  // namespace zemem

@@ -1,0 +1,25 @@
+// Asks the kernel whether an address can be read, without faulting on it.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/units.hpp"
+
+namespace zemem {
+
+// The cheapest call that reads user memory: it copies the signal set in before it rejects the operation.
+inline bool is_host_readable(Address address) {
+  constexpr int no_such_operation = -1;
+  constexpr Bytes kernel_signal_set = 8;
+  const int saved = errno;
+  syscall(SYS_rt_sigprocmask, no_such_operation, address & ~(kernel_signal_set - 1), nullptr,
+          kernel_signal_set);
+  const bool readable = errno == EINVAL;
+  errno = saved;
+  return readable;
+}
+
+}  // namespace zemem

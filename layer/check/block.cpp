@@ -1,0 +1,18 @@
+#include "check/block.hpp"
+
+namespace zemem {
+
+std::string describe(const BlockView& block) {
+  const auto device = block.owner.device_index();
+  const std::string where = device ? fmt::format(" on device {}", *device) : "";
+  if (block.range.size == 0) return fmt::format("pooled {} block{}", name_of(block.owner.kind), where);
+  return fmt::format("{}-byte {} block at {:#x}{}", block.range.size, name_of(block.owner.kind),
+                     block.range.base, where);
+}
+
+std::uint64_t new_serial() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+}  // namespace zemem

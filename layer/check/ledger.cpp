@@ -1,0 +1,145 @@
+#include "check/ledger.hpp"
+
+#include <algorithm>
+
+namespace zemem {
+
+Ledger::Entry Ledger::new_entry() {
+  Blocks one;
+  return one.extract(one.emplace());
+}
+
+void Ledger::add(Entry entry) {
+  Block& block = entry.mapped();
+  entry.key() = block.extent.base;
+  const Guard guard(lock_);
+  block.process_generation = process_generation_;
+  home_of(block).insert(std::move(entry));
+  has_aliases_.set(!aliases_.empty());
+}
+
+Block* Ledger::around(Blocks& blocks, Address address) {
+  auto entry = blocks.upper_bound(address);
+  if (entry == blocks.begin()) return nullptr;
+  Block& block = (--entry)->second;
+  return block.extent.contains(address) || block.extent.base == address ? &block : nullptr;
+}
+
+Block* Ledger::live_around(Address address) {
+  for (Blocks* blocks : {&aliases_, &blocks_}) {
+    if (Block* block = around(*blocks, address); block != nullptr && block->holds(address)) return block;
+  }
+  return nullptr;
+}
+
+std::optional<BlockView> Ledger::find(Address address) {
+  const Guard guard(lock_);
+  const Block* block = around(blocks_, address);
+  return block == nullptr ? std::nullopt : std::optional<BlockView>(*block);
+}
+
+std::optional<BlockView> Ledger::find_alias(Address address) {
+  if (!has_aliases()) return std::nullopt;
+  const Guard guard(lock_);
+  const Block* block = around(aliases_, address);
+  return block == nullptr ? std::nullopt : std::optional<BlockView>(*block);
+}
+
+std::optional<Block> Ledger::claim(Address address, StackId freed_at) {
+  const Guard guard(lock_);
+  for (Blocks* blocks : {&aliases_, &blocks_}) {
+    Block* block = around(*blocks, address);
+    if (block == nullptr || block->life != Life::live || block->range.base != address) continue;
+    block->life = Life::freed;
+    block->freed_at = freed_at;
+    return *block;
+  }
+  return std::nullopt;
+}
+
+std::optional<Block> Ledger::held_at(Address extent_base) {
+  const Guard guard(lock_);
+  const auto entry = blocks_.find(extent_base);
+  return entry == blocks_.end() ? std::nullopt : std::optional(entry->second);
+}
+
+StackId Ledger::remove_held(Address extent_base) {
+  const Guard guard(lock_);
+  return blocks_.extract(extent_base).mapped().held_at;
+}
+
+// Aliases may share a base, and then the freed one is meant.
+Ledger::Blocks::iterator Ledger::position_of(const Block& block) {
+  auto entry = home_of(block).lower_bound(block.extent.base);
+  while (entry->second.life == Life::live) ++entry;
+  return entry;
+}
+
+void Ledger::replace(const Block& block) {
+  const Guard guard(lock_);
+  position_of(block)->second = block;
+}
+
+Ledger::Entry Ledger::begin_leaving(const Block& block) {
+  const Guard guard(lock_);
+  // Without room a racing second free would reach the driver; that is better than failing this one.
+  if (leaving_.size() < leaving_.capacity()) leaving_.push_back(block.range.base);
+  Entry entry = home_of(block).extract(position_of(block));
+  has_aliases_.set(!aliases_.empty());
+  return entry;
+}
+
+void Ledger::end_leaving(const Block& block) {
+  if (const auto mark = std::ranges::find(leaving_, block.range.base); mark != leaving_.end())
+    leaving_.erase(mark);
+}
+
+void Ledger::finish_leaving(Entry entry) {
+  const Guard guard(lock_);
+  end_leaving(entry.mapped());
+  departed_.push(entry.mapped());
+}
+
+void Ledger::put_back(Entry entry) {
+  const Guard guard(lock_);
+  end_leaving(entry.mapped());
+  home_of(entry.mapped()).insert(std::move(entry));
+  has_aliases_.set(!aliases_.empty());
+}
+
+bool Ledger::is_leaving(Address address) {
+  const Guard guard(lock_);
+  return std::ranges::find(leaving_, address) != leaving_.end();
+}
+
+std::optional<BlockView> Ledger::find_departed(Address address) {
+  const Guard guard(lock_);
+  for (std::size_t age = 0; age < departed_.size(); ++age) {
+    if (departed_.recent(age).extent.contains(address)) return departed_.recent(age);
+  }
+  return std::nullopt;
+}
+
+std::vector<BlockView> Ledger::departed() {
+  const Guard guard(lock_);
+  std::vector<BlockView> newest_first;
+  newest_first.reserve(departed_.size());
+  for (std::size_t age = 0; age < departed_.size(); ++age) newest_first.push_back(departed_.recent(age));
+  return newest_first;
+}
+
+void Ledger::for_each(const std::function<void(Block&)>& visit) {
+  const Guard guard(lock_);
+  for (Blocks* blocks : {&blocks_, &aliases_}) {
+    for (auto& [base, block] : *blocks) {
+      if (!is_inherited(block)) visit(block);
+    }
+  }
+}
+
+void Ledger::restart_in_child() {
+  ++process_generation_;
+  leaving_.clear();
+}
+
+}  // namespace zemem

@@ -1,0 +1,62 @@
+#include "check/poison.hpp"
+
+#include <array>
+#include <utility>
+
+namespace zemem {
+namespace {
+
+// After the block, and before it.
+std::array<Range, 2> red_zones(const BlockView& block) {
+  const Bytes before = std::min(block.range.base - block.extent.base, widest_red_zone);
+  const Bytes after = std::min(block.extent.end() - block.range.end(), widest_red_zone);
+  return {Range{block.range.end(), after}, Range{block.range.base - before, before}};
+}
+
+}  // namespace
+
+void Poison::paint_red_zones(Block& block) {
+  block.has_red_zones = block.extent.size != block.range.size &&
+                        access_.fill(block, red_zones(block), red_zone_byte) == Transfer::done;
+}
+
+void Poison::check_red_zones(Block& block, std::string_view occasion, StackId at) {
+  if (!std::exchange(block.has_red_zones, false)) return;
+  for (const Range& zone : red_zones(block)) {
+    const auto changed = access_.first_change(block, zone, red_zone_byte);
+    if (!changed) continue;
+    const auto offset = static_cast<std::int64_t>(*changed - block.range.base);
+    reporting_.findings.add(
+        {.id = FindingId::overrun, .at = at, .allocated_at = block.allocated_at, .variant = offset < 0}, [&] {
+          const std::string side = offset < 0 ? counted(-offset, "byte") + " before the start"
+                                              : counted(offset - block.range.size, "byte") + " after the end";
+          return Explanation{
+              fmt::format("something wrote at offset {} of a {}: {}", offset, describe(block), side),
+              {fmt::format("Found {}. The write itself came earlier, from {}.", occasion,
+                           block.owner.kind == Kind::device ? "a kernel" : "the host or a kernel")},
+              "Check the bounds of the loops and kernels that write this block.",
+              block.owner.device_index()};
+        });
+  }
+}
+
+void Poison::paint_freed(Block& block) {
+  block.is_poisoned = access_.fill(block, {&block.range, 1}, freed_byte) == Transfer::done;
+}
+
+void Poison::check_freed(Block& block) {
+  if (!std::exchange(block.is_poisoned, false)) return;
+  const auto changed = access_.first_change(block, block.range, freed_byte);
+  if (!changed) return;
+  reporting_.findings.add(
+      {.id = FindingId::write_after_free, .freed_at = block.freed_at, .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{fmt::format("something wrote at offset {} of a {} after its free",
+                                       *changed - block.range.base, describe(block)),
+                           {},
+                           "Free the block after its last use, and wait for the work that writes it first.",
+                           block.owner.device_index()};
+      });
+}
+
+}  // namespace zemem

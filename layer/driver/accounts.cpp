@@ -1,0 +1,157 @@
+#include "driver/accounts.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace zemem {
+namespace {
+Bytes at_least_zero(std::int64_t bytes) { return std::max<std::int64_t>(bytes, 0); }
+}  // namespace
+
+void Accounts::Level::add(std::int64_t change, std::int64_t highest) {
+  peak = std::max(peak, now + highest);
+  now += change;
+}
+
+snapshot::Totals Accounts::Tally::totals() const {
+  const snapshot::Usage usage{at_least_zero(std::min(requested.now, held.now)), at_least_zero(held.now),
+                              at_least_zero(std::min(requested.peak, held.peak)), at_least_zero(held.peak)};
+  return {usage,
+          usage.held - usage.requested,
+          requests,
+          pooled_requests,
+          0,
+          driver_allocations,
+          live_driver_allocations};
+}
+
+template <typename Change>
+void Accounts::enter(Owner owner, Change change) {
+  Account& owners = account(owner.device_index());
+  change(process_);
+  change(owners.all);
+  change(owners.kinds.at(index_of(owner.kind)));
+  held_by_process_.set(process_.held.now);
+}
+
+void Accounts::open(const Device& root) {
+  const Guard guard(lock_);
+  if (root.index >= devices_.size()) devices_.resize(root.index + 1);
+}
+
+std::optional<Bytes> Accounts::budget_of(const Device& device) const {
+  return settings_.budget ? std::optional(settings_.budget->of(device.root->total)) : std::nullopt;
+}
+
+Refusal Accounts::reserve(Owner owner, Bytes size) {
+  const Guard guard(lock_);
+  Account& owners = account(owner.device_index());
+  if (const auto budget = owner.device_index() ? budget_of(*owner.device) : std::nullopt) {
+    if (size > *budget - (owners.all.held.now + owners.reserved)) return Refusal::budget;
+  }
+  if (settings_.max_allocations &&
+      process_.live_driver_allocations + reserved_allocations_ >= *settings_.max_allocations) {
+    return Refusal::allocation_count;
+  }
+  owners.reserved += size;
+  ++reserved_allocations_;
+  return Refusal::none;
+}
+
+void Accounts::cancel(Owner owner, Bytes size) {
+  const Guard guard(lock_);
+  account(owner.device_index()).reserved -= size;
+  --reserved_allocations_;
+}
+
+void Accounts::commit(Owner owner, Bytes size) {
+  const Guard guard(lock_);
+  account(owner.device_index()).reserved -= size;
+  --reserved_allocations_;
+  enter(owner, [&](Tally& tally) {
+    tally.held.add(static_cast<std::int64_t>(size), static_cast<std::int64_t>(size));
+    ++tally.driver_allocations;
+    ++tally.live_driver_allocations;
+  });
+}
+
+void Accounts::release(Owner owner, Bytes size) {
+  const Guard guard(lock_);
+  enter(owner, [&](Tally& tally) {
+    tally.held.add(-static_cast<std::int64_t>(size), 0);
+    --tally.live_driver_allocations;
+  });
+  released_.set(released_.get() + size);
+  sample(owner.device_index());
+}
+
+void Accounts::add_demand(Owner owner, const Demand& demand) {
+  const Guard guard(lock_);
+  enter(owner, [&](Tally& tally) {
+    tally.requested.add(demand.bytes, demand.highest_bytes);
+    tally.requests += demand.requests;
+    tally.pooled_requests += demand.pooled_requests;
+  });
+  sample(owner.device_index());
+}
+
+// Every commit is followed by a demand, which samples both.
+void Accounts::sample(snapshot::DeviceIndex device) {
+  Account& owners = account(device);
+  const snapshot::Usage usage = owners.all.totals().usage;
+  owners.history.add({seconds_since_start(), usage.held, usage.requested});
+}
+
+void Accounts::add_peer_resident(const Device& device, std::int64_t bytes) {
+  const Guard guard(lock_);
+  account(device.index).peer_resident += bytes;
+}
+
+snapshot::Totals Accounts::totals(snapshot::DeviceIndex device) {
+  const Guard guard(lock_);
+  return account(device).all.totals();
+}
+
+snapshot::Totals Accounts::process_totals() {
+  const Guard guard(lock_);
+  return process_.totals();
+}
+
+snapshot::Memory Accounts::memory(snapshot::DeviceIndex device) {
+  const Guard guard(lock_);
+  const Account& owners = account(device);
+  snapshot::Memory memory{owners.all.totals().usage, {}, owners.history.samples()};
+  for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) {
+    if ((kind == Kind::host) == device.has_value()) continue;
+    memory.kinds[std::string(name_of(kind))] = owners.kinds.at(index_of(kind)).totals().usage;
+  }
+  return memory;
+}
+
+Bytes Accounts::peer_resident(snapshot::DeviceIndex device) {
+  const Guard guard(lock_);
+  return account(device).peer_resident;
+}
+
+Bytes Accounts::process_peer_resident() {
+  const Guard guard(lock_);
+  Bytes sum = 0;
+  for (const Account& device : devices_) sum += device.peer_resident;
+  return sum;
+}
+
+bool Accounts::note_overcommit(const Device& device) {
+  const Guard guard(lock_);
+  return !std::exchange(account(device.index).is_overcommit_noted, true);
+}
+
+bool Accounts::is_newly_overcommitted(const Device& device) {
+  const Guard guard(lock_);
+  const Account& owners = account(device.index);
+  return !owners.is_overcommit_noted && device.root->total != 0 &&
+         at_least_zero(owners.all.held.now + owners.peer_resident) > device.root->total;
+}
+
+}  // namespace zemem

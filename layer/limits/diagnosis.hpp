@@ -1,0 +1,56 @@
+// Why an allocation failed: which limit it met, or which are ruled out, and what to try.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/accounts.hpp"
+#include "pool/thread_state.hpp"
+#include "report/reporting.hpp"
+
+namespace zemem {
+
+// The live bytes that one place allocated.
+struct Holder {
+  StackId stack = StackId::none;
+  bool sampled = false;  // pooled blocks have no stack, so they count for the place that opened their slab
+  Bytes bytes = 0;
+  std::uint64_t blocks = 0;
+};
+
+// "Held by ..." lines for the first few, which the caller has sorted.
+std::vector<std::string> describe_holders(std::span<const Holder> holders, Symbolizer& symbols);
+
+class Diagnosis {
+ public:
+  // `request` is as the driver got it, with any descriptor that the layer added.
+  Diagnosis(const Request& request, const Outcome& outcome, const Settings& settings, Accounts& accounts);
+
+  FindingId id() const { return id_; }
+  // The message, the cause and the advice, on one line.
+  std::string summary() const;
+  Explanation explain(std::vector<std::string> holders, std::span<const RecentCall> recent) const;
+
+ private:
+  void blame_injection();
+  void blame_budget();
+  void blame_count();
+  void blame_max_alloc();
+  void blame_memory();
+  void blame_driver();
+  std::string use_of_memory() const;
+  std::string arguments() const;
+
+  const Request& request_;
+  const Settings& settings_;
+  Accounts& accounts_;
+  const Device* device_;  // null if the layer does not know it
+  bool is_on_device_;
+  snapshot::Totals totals_;
+  FindingId id_ = FindingId::alloc_failed;
+  std::string message_;
+  std::vector<std::string> causes_;
+  std::string advice_;
+};
+
+}  // namespace zemem

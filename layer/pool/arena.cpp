@@ -1,0 +1,161 @@
+#include "pool/arena.hpp"
+
+namespace zemem {
+
+void Arena::link(Run& run) {
+  Run*& first = with_free_slots_[run.size_class.get()];
+  run.previous = nullptr;
+  run.next = first;
+  if (first != nullptr) first->previous = &run;
+  first = &run;
+}
+
+void Arena::unlink(Run& run) {
+  (run.previous != nullptr ? run.previous->next : with_free_slots_[run.size_class.get()]) = run.next;
+  if (run.next != nullptr) run.next->previous = run.previous;
+}
+
+void Arena::attach(Slab& slab) {
+  if (!vacant_.first_with(1)) {
+    const std::size_t position = slabs_.size();
+    if (position == longest_free_.capacity()) longest_free_.grow();
+    if (position == vacant_.capacity()) vacant_.grow();
+    slabs_.push_back(nullptr);
+    vacant_.set(position, 1);
+  }
+  slab.arena = this;
+  slab.position = *vacant_.first_with(1);
+  slabs_[slab.position] = &slab;
+  vacant_.set(slab.position, 0);
+  longest_free_.set(slab.position, slab.longest_free);
+  pages_.set(pages_.get() + slab.page_count);
+  free_pages_.set(free_pages_.get() + slab.page_count);
+}
+
+void Arena::detach(Slab& slab) {
+  slabs_[slab.position] = nullptr;
+  vacant_.set(slab.position, 1);
+  longest_free_.set(slab.position, 0);
+  pages_.set(pages_.get() - slab.page_count);
+  free_pages_.set(free_pages_.get() - slab.page_count);
+  set_aside(slab);
+}
+
+void Arena::set_aside(Slab& slab) {
+  slab.arena = nullptr;
+  slab.next = emptied_.get();
+  emptied_.set(&slab);
+}
+
+Slab* Arena::take_emptied() {
+  const Guard guard(lock_);
+  Slab* first = emptied_.get();
+  emptied_.set(nullptr);
+  return first;
+}
+
+Run* Arena::open_run(Fit fit) {
+  const auto position = longest_free_.first_with(fit.pages_to_find());
+  if (!position) return nullptr;
+  const SizeClass& shape = size_classes[fit.size_class];
+  Slab& slab = *slabs_[*position];
+  Run& run = slab.open_run(fit, words_.take(shape.slots));
+  longest_free_.set(slab.position, slab.longest_free);
+  free_pages_.set(free_pages_.get() - shape.pages);
+  link(run);
+  return &run;
+}
+
+void Arena::close_run(Run& run) {
+  const SizeClass& shape = size_classes[run.size_class.get()];
+  Slab& slab = run.slab();
+  words_.give_back(run.words.get(), shape.slots);
+  slab.close_run(run);
+  free_pages_.set(free_pages_.get() + shape.pages);
+  if (slab.is_empty()) {
+    detach(slab);
+  } else {
+    longest_free_.set(slab.position, slab.longest_free);
+  }
+}
+
+std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
+  std::size_t taken = 0;
+  try {
+    // A class whose runs have one slot never has a run with a free slot, so aligned requests open their own.
+    while (taken < out.size()) {
+      Run* run = with_free_slots_[fit.size_class];
+      if (run == nullptr && (run = open_run(fit)) == nullptr) break;
+      const Address first = run->slab().address_of(*run, 0);
+      const Bytes slot_size = size_classes[fit.size_class].size;
+      BlockWord* words = run->words.get();
+      std::uint64_t free_slots = run->free_slots;
+      for (; free_slots != 0 && taken < out.size(); free_slots &= free_slots - 1) {
+        const unsigned slot = std::countr_zero(free_slots);
+        out[taken++] = {first + slot * slot_size, words + slot};
+      }
+      run->free_slots = free_slots;
+      if (free_slots == 0) unlink(*run);
+    }
+  } catch (const std::bad_alloc&) {
+    if (taken == 0) throw;
+  }
+  return taken;
+}
+
+std::size_t Arena::take(Fit fit, std::span<Slot> out) {
+  const Guard guard(lock_);
+  return take_locked(fit, out);
+}
+
+bool Arena::has_room(Fit fit) {
+  const Guard guard(lock_);
+  return with_free_slots_[fit.size_class] != nullptr || longest_free_.first_with(fit.pages_to_find());
+}
+
+std::size_t Arena::adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out) {
+  const Guard guard(lock_);
+  const auto leave_if_unused = [&] {
+    if (slab.arena == nullptr) {
+      set_aside(slab);
+    } else if (slab.is_empty()) {
+      detach(slab);
+    }
+  };
+  try {
+    attach(slab);
+    const std::size_t taken = take_locked(fit, out);
+    leave_if_unused();
+    return taken;
+  } catch (const std::bad_alloc&) {
+    leave_if_unused();
+    throw;
+  }
+}
+
+void Arena::free_slot(Run& run, unsigned slot) {
+  const bool was_full = run.free_slots == 0;
+  run.free_slots |= std::uint64_t{1} << slot;
+  if (run.free_slots == all_slots(size_classes[run.size_class.get()].slots)) {
+    if (!was_full) unlink(run);
+    close_run(run);
+  } else if (was_full) {
+    link(run);
+  }
+}
+
+std::size_t Arena::give_back(std::span<const Slot> slots, const SlabMap& map) {
+  const Guard guard(lock_);
+  std::size_t count = 0;
+  for (const Slot& given : slots) {
+    // A slot that is out keeps its run open and its slab in place.
+    Slab& slab = *map.candidate(given.address);
+    if (slab.arena != this) break;
+    Run& run = slab.runs[slab.pages[(given.address - slab.origin.get()) / page_size].get() - Slab::first_run];
+    free_slot(run, static_cast<unsigned>(given.word - run.words.get()));
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace zemem

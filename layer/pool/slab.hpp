@@ -1,0 +1,119 @@
+// One driver allocation, cut into runs of slots. Everything here is in host memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/address_map.hpp"
+#include "base/relaxed.hpp"
+#include "driver/gate.hpp"
+#include "pool/block_word.hpp"
+#include "pool/page_set.hpp"
+
+namespace zemem {
+
+class Arena;
+class Pool;
+struct Slab;
+
+// Relaxed members, here and in Slab, are read by lookups without a lock; the rest need the arena's.
+struct Run {
+  static constexpr unsigned reciprocal_bits = 15;
+
+  Relaxed<BlockWord*> words;
+  Relaxed<std::uint16_t> first_unit;
+  Relaxed<std::uint16_t> slot_units;
+  Relaxed<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
+  Relaxed<ClassIndex> size_class;
+  std::uint8_t number = 0;  // in its slab
+  std::uint64_t free_slots = 0;
+  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
+  Run* previous = nullptr;
+
+  unsigned slot_of(unsigned units_into_run) const {
+    return (units_into_run * reciprocal.get() >> reciprocal_bits) % most_slots_per_run;
+  }
+  Slab& slab();
+};
+
+// What an address in a slab is part of.
+struct SlotView {
+  Range range;                // empty between runs
+  BlockWord* word = nullptr;  // null between runs
+  bool was_used = false;      // between runs: whether a run has been here
+};
+
+// Recycled, never destroyed.
+struct Slab {
+  static constexpr std::uint8_t never_used = 0;
+  static constexpr std::uint8_t released = 1;
+  static constexpr std::uint8_t first_run = 2;
+
+  Relaxed<Address> origin;  // the first page boundary in the allocation
+  Relaxed<Pool*> pool;
+  Relaxed<std::size_t> pool_tag;  // where a thread looks for its cache of that pool
+  Relaxed<Address> base;
+  Arena* arena = nullptr;
+  std::uint32_t position = 0;  // in its arena
+  std::uint16_t page_count = 0;
+  std::uint16_t free_page_count = 0;
+  std::uint16_t longest_free = 0;
+  StackId opened_at = StackId::none;
+  std::uint64_t free_runs = 0;
+  Slab* next = nullptr;  // in whichever list holds it while it is empty
+  PageSet free_pages;
+  std::array<Relaxed<std::uint8_t>, pages_per_slab>
+      pages;  // first_run + the run's number, or one of the above
+  std::array<Run, most_runs_per_slab> runs;
+
+  void reset(Address allocation, StackId stack);
+  Range range() const { return {base.get(), slab_size}; }
+  bool is_empty() const { return free_page_count == page_count; }
+
+  // The best-fitting place for a run; longest_free is at least fit.pages_to_find().
+  Run& open_run(Fit fit, BlockWord* words);
+  void close_run(Run& run);
+
+  Address address_of(const Run& run, unsigned slot) const {
+    return origin.get() + (Bytes{run.first_unit.get() + slot * run.slot_units.get()} << unit_bits);
+  }
+  // For an address in range().
+  SlotView view(Address address);
+
+  // The run in which a slot starts at exactly this address, if any. The address may be anywhere.
+  Run* run_with_slot_at(Address address, unsigned& slot) {
+    const Bytes offset = address - origin.get();
+    if ((offset & ~(slab_size - unit_size)) != 0) return nullptr;
+    const std::size_t entry = pages[offset / page_size].get();
+    if (entry < first_run) return nullptr;
+    Run& run = runs[entry - first_run];
+    const unsigned units = static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get();
+    slot = run.slot_of(units);
+    return slot * run.slot_units.get() == units ? &run : nullptr;
+  }
+
+  // Calls visit(const Run&) for each open run, lowest first.
+  template <typename Visit>
+  void for_each_run(Visit visit) const {
+    for (unsigned page = 0; page < page_count;) {
+      if (pages[page].get() < first_run) {
+        ++page;
+        continue;
+      }
+      const Run& run = runs[pages[page].get() - first_run];
+      visit(run);
+      page += size_classes[run.size_class.get()].pages;
+    }
+  }
+};
+
+inline Slab& Run::slab() {
+  return *reinterpret_cast<Slab*>(reinterpret_cast<std::byte*>(this - number) - offsetof(Slab, runs));
+}
+
+using SlabMap = AddressMap<Slab>;
+static_assert(slab_size >= SlabMap::granule);
+
+constexpr std::uint64_t all_slots(unsigned count) { return ~std::uint64_t{0} >> (64 - count); }
+
+}  // namespace zemem

@@ -1,0 +1,70 @@
+#include "pool/threads.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+namespace zemem {
+
+// A key's destructor runs after the thread's thread_local objects', so their frees still find the caches.
+// A free from a later destructor enrols the thread again.
+Threads::Threads() {
+  const int error = pthread_key_create(&exit_key_, [](void* threads) {
+    if (ThreadState* state = std::exchange(this_thread_state, nullptr))
+      static_cast<Threads*>(threads)->retire(*state);
+  });
+  if (error != 0) throw std::system_error(error, std::generic_category(), "no thread key is left");
+}
+
+ThreadState& Threads::enrol() {
+  if (pthread_setspecific(exit_key_, this) != 0) throw std::bad_alloc();
+  const Guard guard(lock_);
+  const auto unused = std::ranges::find(states_, 0, &ThreadState::thread_id);
+  ThreadState& state = unused != states_.end() ? *unused : states_.emplace_back(states_.size());
+  const Guard held(state.lock);
+  state.thread_id = gettid();
+  state.calls.clear();
+  state.failure.clear();
+  return *(this_thread_state = &state);
+}
+
+void Threads::retire(ThreadState& state) {
+  {
+    const Guard held(state.lock);
+    for (const auto& cache : state.caches) {
+      cache->drain();
+      cache->publish();
+      if (!is_winding_down_) cache->pool()->release_surplus();
+    }
+    state.detach_if([](const Pool&) { return true; });
+  }
+  const Guard guard(lock_);
+  state.thread_id = 0;
+}
+
+void Threads::publish_all() {
+  for_each([](ThreadState& state) { state.publish(); });
+}
+
+void Threads::drain_all() {
+  for_each([](ThreadState& state) {
+    for (const auto& cache : state.caches) cache->drain();
+    state.publish();
+  });
+}
+
+void Threads::detach_from_closed_pools() {
+  for_each([](ThreadState& state) { state.detach_if([](const Pool& pool) { return !pool.is_open(); }); });
+}
+
+void Threads::restart_in_child() {
+  detach_from_closed_pools();
+  for_each([](ThreadState& state) {
+    state.thread_id = &state == this_thread_state ? gettid() : 0;
+    state.calls.clear();
+  });
+}
+
+}  // namespace zemem

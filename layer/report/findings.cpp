@@ -1,0 +1,142 @@
+#include "report/findings.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/best_effort.hpp"
+#include "base/clock.hpp"
+#include "settings/environment.hpp"
+
+namespace zemem {
+namespace {
+
+constexpr std::size_t most_printed_frames = 16;
+thread_local Findings::Aftermath aftermath __attribute__((tls_model("initial-exec")));
+
+LogLevel level_of(Severity severity) {
+  if (severity == Severity::note) return LogLevel::info;
+  return severity == Severity::warning ? LogLevel::warn : LogLevel::error;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, StackId>> Finding::places() const {
+  std::vector<std::pair<std::string, StackId>> places{{"at", origin.at},
+                                                      {explanation.other_label, explanation.other},
+                                                      {"freed at", origin.freed_at},
+                                                      {"allocated at", origin.allocated_at}};
+  std::erase_if(places, [](const auto& place) { return place.second == StackId::none; });
+  return places;
+}
+
+Findings::Findings(const Settings& settings, Log& log, Symbolizer& symbols, Timeline& timeline)
+    : settings_(settings), log_(log), symbols_(symbols), timeline_(timeline) {
+  if (settings.suppressions.empty()) return;
+  suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
+  for (const std::string& complaint : suppressions_.complaints()) log_.write(LogLevel::warn, "{}", complaint);
+}
+
+Severity Findings::severity_of(FindingId id) const {
+  return id == FindingId::leak && settings_.check == CheckMode::full ? Severity::error : kind_of(id).severity;
+}
+
+bool Findings::is_suppressed(const Origin& origin) {
+  if (suppressions_.empty()) return false;
+  const Guard guard(lock_);
+  if (const auto known = suppressed_.find(origin); known != suppressed_.end()) return known->second;
+  snapshot::Stack frames;
+  for (const StackId stack : {origin.at, origin.freed_at, origin.allocated_at}) {
+    std::ranges::move(symbols_.resolve(stack), std::back_inserter(frames));
+  }
+  return suppressed_[origin] = suppressions_.silences(origin.id, frames);
+}
+
+bool Findings::count_if_known(const Origin& origin) {
+  const auto kind = static_cast<std::size_t>(origin.id);
+  if (const auto known = seen_.find(origin); known != seen_.end()) {
+    ++known->second.count;
+    return true;
+  }
+  if (places_.at(kind) < most_places) return false;
+  ++unlisted_.at(kind);
+  return true;
+}
+
+void Findings::add(const Origin& origin, const std::function<Explanation()>& explain) {
+  // A finding that cannot be put into words must not change what the call does.
+  if (!best_effort([&] { count_or_print(origin, explain); }))
+    has_errors_ = has_errors_ || severity_of(origin.id) == Severity::error;
+}
+
+void Findings::count_or_print(const Origin& origin, const std::function<Explanation()>& explain) {
+  if (is_suppressed(origin)) return;
+  const Severity severity = severity_of(origin.id);
+  if (severity == Severity::error) {
+    has_errors_ = true;
+    aftermath.must_abort = settings_.abort_on_error;
+  }
+  std::unique_lock guard(lock_);
+  if (count_if_known(origin)) return;
+  guard.unlock();
+  Finding finding{origin, severity, explain(), seconds_since_start(), 1};
+  guard.lock();
+  if (count_if_known(origin)) return;
+  print(seen_.emplace(origin, std::move(finding)).first->second);
+  ++places_.at(static_cast<std::size_t>(origin.id));
+  aftermath.is_new |= severity != Severity::note;
+}
+
+void Findings::print(const Finding& finding) {
+  const Explanation& explanation = finding.explanation;
+  const std::string title = fmt::format("{}[{}]", name_of(finding.severity), kind_of(finding.origin.id).name);
+  timeline_.add_finding(title, explanation.message);
+  if (!log_.shows(level_of(finding.severity))) return;
+
+  std::string text = fmt::format("{}: {}", title, explanation.message);
+  for (const std::string& detail : explanation.details) text += "\n  " + detail;
+  for (const auto& [label, stack] : finding.places()) {
+    const snapshot::Stack frames = symbols_.resolve(stack);
+    for (std::size_t depth = 0; depth < std::min(frames.size(), most_printed_frames); ++depth) {
+      text += fmt::format("\n  {} {}", depth == 0 ? label : "  from", describe(frames[depth]));
+    }
+  }
+  if (!explanation.advice.empty()) text += "\n  " + explanation.advice;
+  log_.write(level_of(finding.severity), "{}", text);
+}
+
+Findings::Aftermath Findings::take_aftermath() { return std::exchange(aftermath, {}); }
+
+std::vector<Finding> Findings::all() {
+  const Guard guard(lock_);
+  std::vector<Finding> findings;
+  findings.reserve(seen_.size());
+  for (const auto& [origin, finding] : seen_) findings.push_back(finding);
+  std::ranges::sort(findings, {}, &Finding::seconds);
+  return findings;
+}
+
+void Findings::log_repeats() {
+  for (const Finding& finding : all()) {
+    const LogLevel level = level_of(finding.severity);
+    if (finding.count == 1 || !log_.shows(level)) continue;
+    const auto places = finding.places();
+    log_.write(
+        level, "{} was found {} times in all{}", kind_of(finding.origin.id).name, finding.count,
+        places.empty() ? "" : fmt::format(", {} {}", places[0].first, symbols_.place(places[0].second)));
+  }
+  const Guard guard(lock_);
+  for (std::size_t kind = 0; kind < unlisted_.size(); ++kind) {
+    if (unlisted_.at(kind) == 0) continue;
+    log_.write(level_of(finding_kinds.at(kind).severity), "{} was found {} more, beyond the {} places shown",
+               finding_kinds.at(kind).name, counted(unlisted_.at(kind), "time"), most_places);
+  }
+}
+
+void Findings::restart_in_child() {
+  has_errors_ = false;
+  seen_.clear();
+  places_ = {};
+  unlisted_ = {};
+}
+
+}  // namespace zemem

@@ -1,0 +1,95 @@
+// Where every finding goes: counted, matched against suppressions, printed once, and kept for the report.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/finding_id.hpp"
+#include "report/log.hpp"
+#include "report/suppressions.hpp"
+#include "report/symbolizer.hpp"
+#include "report/timeline.hpp"
+
+namespace zemem {
+
+// Two findings with the same origin are one finding, repeated.
+struct Origin {
+  FindingId id;
+  StackId at = StackId::none;
+  StackId freed_at = StackId::none;
+  StackId allocated_at = StackId::none;
+  std::uint64_t variant = 0;  // keeps apart what shares a place, such as two kinds of memory
+
+  auto operator<=>(const Origin&) const = default;
+};
+
+struct Explanation {
+  std::string message;
+  std::vector<std::string> details;
+  std::string advice;
+  snapshot::DeviceIndex device;
+  // One more stack that the message speaks of.
+  std::string other_label;
+  StackId other = StackId::none;
+};
+
+struct Finding {
+  Origin origin;
+  Severity severity{};
+  Explanation explanation;
+  double seconds = 0;
+  std::uint64_t count = 0;
+
+  std::vector<std::pair<std::string, StackId>> places() const;
+};
+
+class Findings {
+ public:
+  // New places past this many, for one id, are counted together.
+  static constexpr std::size_t most_places = 40;
+
+  // What this thread's findings ask for once it holds no lock.
+  struct Aftermath {
+    bool is_new = false;
+    bool must_abort = false;
+  };
+
+  Findings(const Settings& settings, Log& log, Symbolizer& symbols, Timeline& timeline);
+
+  // `explain` runs only for the first finding of an origin, and may take any lock that the caller could.
+  // Does not throw.
+  void add(const Origin& origin, const std::function<Explanation()>& explain);
+
+  static Aftermath take_aftermath();
+  bool has_errors() const { return has_errors_; }
+  std::vector<Finding> all();
+  void log_repeats();
+  void restart_in_child();
+
+ private:
+  void count_or_print(const Origin& origin, const std::function<Explanation()>& explain);
+  bool is_suppressed(const Origin& origin);
+  bool count_if_known(const Origin& origin);
+  void print(const Finding& finding);
+  Severity severity_of(FindingId id) const;
+
+  const Settings& settings_;
+  Log& log_;
+  Symbolizer& symbols_;
+  Timeline& timeline_;
+  Suppressions suppressions_;
+  std::atomic<bool> has_errors_{false};
+
+  Lock lock_{LockRank::findings};
+  std::map<Origin, bool> suppressed_;
+  std::map<Origin, Finding> seen_;
+  std::array<std::uint64_t, finding_kinds.size()> places_{};
+  std::array<std::uint64_t, finding_kinds.size()> unlisted_{};
+};
+
+}  // namespace zemem

@@ -1,0 +1,63 @@
+// How many bytes each call site had at the moment when their sum peaked.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "base/relaxed.hpp"
+#include "report/stack_depot.hpp"
+
+namespace zemem {
+
+// Each change costs constant time: a site copies its own figure aside when it first changes after a peak.
+class SitePeaks {
+ public:
+  // After this, add() for that stack cannot throw.
+  void prepare(StackId stack) {
+    if (static_cast<std::size_t>(stack) >= prepared_.get()) add(stack, 0);
+  }
+
+  void add(StackId stack, std::int64_t bytes) {
+    const auto index = static_cast<std::size_t>(stack);
+    const Guard guard(lock_);
+    if (index >= sites_.size()) sites_.resize(index + 1);
+    prepared_.set(sites_.size());
+    Site& site = sites_[index];
+    site = {site.now + bytes, at_peak(site), peaks_};
+    sum_ += bytes;
+    if (sum_ <= highest_sum_) return;
+    highest_sum_ = sum_;
+    ++peaks_;
+  }
+
+  std::map<StackId, Bytes> at_peak() {
+    const Guard guard(lock_);
+    std::map<StackId, Bytes> shares;
+    for (std::size_t index = 0; index < sites_.size(); ++index) {
+      if (const std::int64_t bytes = at_peak(sites_[index]); bytes > 0)
+        shares[static_cast<StackId>(index)] = bytes;
+    }
+    return shares;
+  }
+
+ private:
+  struct Site {
+    std::int64_t now = 0;
+    std::int64_t copied = 0;
+    std::uint64_t copied_after_peak = 0;
+  };
+
+  std::int64_t at_peak(const Site& site) const {
+    return site.copied_after_peak == peaks_ ? site.copied : site.now;
+  }
+
+  Lock lock_{LockRank::accounts};
+  std::vector<Site> sites_;
+  Relaxed<std::size_t> prepared_;
+  std::int64_t sum_ = 0;
+  std::int64_t highest_sum_ = 0;
+  std::uint64_t peaks_ = 0;
+};
+
+}  // namespace zemem
