@@ -6,5 +6,6 @@ add_dependencies(zemem_e2e zemem zemem_preload zemem_dispatch zemem_simulator)
 if(TARGET zemem_layer)
   add_dependencies(zemem_e2e zemem_layer)
 endif()
+add_subdirectory(programs)
 gtest_discover_tests(zemem_e2e DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS e2e)

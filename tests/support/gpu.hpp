@@ -114,6 +114,8 @@ class Gpu {
   sim::Counters counters() const;
   sim::AllocationFacts facts(const void* pointer) const;  // all zero if the driver does not hold it
   void set(const char* variable, const std::string& value) const;
+  // In basic mode, whether the block is only a part of what the simulator allocated.
+  bool in_slab(const void* block) const { return facts(block).size > range(block).size; }
 
   ze_driver_handle_t driver = nullptr;
   std::vector<ze_device_handle_t> devices;

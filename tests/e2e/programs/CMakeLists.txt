@@ -1,0 +1,27 @@
+# Programs and libraries whose start or end is the thing under test.
+add_library(owning_library SHARED owning_library.c)
+target_link_libraries(owning_library PRIVATE level_zero_loader)
+add_executable(links_owning_library links_owning_library.c)
+target_link_libraries(links_owning_library PRIVATE owning_library)
+
+add_executable(static_owner static_owner.cpp)
+target_link_libraries(static_owner PRIVATE level_zero_loader)
+
+add_executable(reopens_loader reopens_loader.c)
+target_link_libraries(reopens_loader PRIVATE level_zero_headers ${CMAKE_DL_LIBS})
+
+add_executable(own_spdlog own_spdlog.cpp)
+target_link_libraries(own_spdlog PRIVATE level_zero_loader spdlog::spdlog)
+set_target_properties(own_spdlog PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRESET default)
+
+add_library(printing_layer MODULE printing_layer.c)
+target_link_libraries(printing_layer PRIVATE level_zero_headers)
+
+add_dependencies(zemem_e2e links_owning_library static_owner reopens_loader own_spdlog printing_layer)
+
+if(NOT ZEMEM_SANITIZE)
+  add_executable(static_owner_asan static_owner.cpp)
+  target_compile_options(static_owner_asan PRIVATE -fsanitize=address)
+  target_link_libraries(static_owner_asan PRIVATE level_zero_loader -fsanitize=address)
+  add_dependencies(zemem_e2e static_owner_asan)
+endif()
