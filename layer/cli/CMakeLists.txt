@@ -4,6 +4,4 @@ add_executable(zemem main.cpp launch.cpp info.cpp)
 target_compile_definitions(zemem PRIVATE ZEMEM_PRIVATE_LIBDIR="${ZEMEM_PRIVATE_LIBDIR}")
 target_link_libraries(zemem PRIVATE zemem_settings zemem_cli_report CLI11::CLI11 nlohmann_json::nlohmann_json
                                     level_zero_headers ${CMAKE_DL_LIBS})
-# Nothing here is hot, and the flag parser takes long to optimise.
-target_compile_options(zemem PRIVATE -O0)
 install(TARGETS zemem RUNTIME DESTINATION bin)

@@ -15,6 +15,32 @@ void Arena::unlink(Run& run) {
   if (run.next != nullptr) run.next->previous = run.previous;
 }
 
+void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
+  if (slab.is_evacuating() == is_evacuating) return;
+  slab.pool_tag.set(slab.pool_tag.get() ^ Slab::evacuating);
+  slab.for_each_run([&](const Run& run) {
+    if (run.free_slots != 0) is_evacuating ? unlink(slab.runs[run.number]) : link(slab.runs[run.number]);
+  });
+}
+
+void Arena::plan_evacuation() {
+  const Guard guard(lock_);
+  if (free_pages_.get() * 8 < pages_.get()) return;
+  const auto is_thin = [](const Slab* slab) {
+    return slab != nullptr && slab->free_page_count * 2 > slab->page_count;
+  };
+  const auto used = static_cast<std::int64_t>(pages_.get() - free_pages_.get());
+  std::int64_t homeless = used + used / 16;
+  for (const Slab* slab : slabs_) {
+    if (slab != nullptr && !is_thin(slab) && !slab->is_evacuating()) homeless -= slab->page_count;
+  }
+  for (Slab* slab : slabs_) {
+    if (!is_thin(slab)) continue;
+    set_evacuating(*slab, homeless <= 0);
+    homeless -= slab->page_count;
+  }
+}
+
 void Arena::attach(Slab& slab) {
   if (!vacant_.first_with(1)) {
     const std::size_t position = slabs_.size();
@@ -33,6 +59,7 @@ void Arena::attach(Slab& slab) {
 }
 
 void Arena::detach(Slab& slab) {
+  set_evacuating(slab, false);
   slabs_[slab.position] = nullptr;
   vacant_.set(slab.position, 1);
   longest_free_.set(slab.position, 0);
@@ -59,7 +86,9 @@ Run* Arena::open_run(Fit fit) {
   if (!position) return nullptr;
   const SizeClass& shape = size_classes[fit.size_class];
   Slab& slab = *slabs_[*position];
-  Run& run = slab.open_run(fit, words_.take(shape.slots));
+  BlockWord* words = words_.take(shape.slots);
+  set_evacuating(slab, false);
+  Run& run = slab.open_run(fit, words);
   longest_free_.set(slab.position, slab.longest_free);
   free_pages_.set(free_pages_.get() - shape.pages);
   link(run);
@@ -80,11 +109,14 @@ void Arena::close_run(Run& run) {
 }
 
 std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
+  // No run is opened just to fill a cache further than this.
+  constexpr std::size_t enough_slots = 8;
   std::size_t taken = 0;
   try {
     // A class whose runs have one slot never has a run with a free slot, so aligned requests open their own.
     while (taken < out.size()) {
       Run* run = with_free_slots_[fit.size_class];
+      if (run == nullptr && taken >= enough_slots) break;
       if (run == nullptr && (run = open_run(fit)) == nullptr) break;
       const Address first = run->slab().address_of(*run, 0);
       const Bytes slot_size = size_classes[fit.size_class].size;
@@ -134,12 +166,13 @@ std::size_t Arena::adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out) {
 }
 
 void Arena::free_slot(Run& run, unsigned slot) {
+  const bool is_in_use = !run.slab().is_evacuating();
   const bool was_full = run.free_slots == 0;
   run.free_slots |= std::uint64_t{1} << slot;
   if (run.free_slots == all_slots(size_classes[run.size_class.get()].slots)) {
-    if (!was_full) unlink(run);
+    if (is_in_use && !was_full) unlink(run);
     close_run(run);
-  } else if (was_full) {
+  } else if (is_in_use && was_full) {
     link(run);
   }
 }

@@ -22,6 +22,10 @@ class alignas(64) Arena {
   // Takes back slots from the start of the span while they are this arena's, and gives how many.
   std::size_t give_back(std::span<const Slot> slots, const SlabMap& map);
 
+  // Runs never move, and a run whose freed slots are reused never ends. So where the other slabs have room
+  // for what a thinly used one holds, its slots are reused no more, until it is empty or needed again.
+  void plan_evacuation();
+
   bool has_room(Fit fit);
   bool has_emptied() const { return emptied_.get() != nullptr; }
   // Chained by Slab::next.
@@ -43,6 +47,7 @@ class alignas(64) Arena {
   Run* open_run(Fit fit);
   void close_run(Run& run);
   void free_slot(Run& run, unsigned slot);
+  void set_evacuating(Slab& slab, bool is_evacuating);
   void link(Run& run);
   void unlink(Run& run);
   void attach(Slab& slab);

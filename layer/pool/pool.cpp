@@ -55,6 +55,11 @@ void Pool::give_back(std::span<const Slot> slots) {
   }
 }
 
+void Pool::compact(std::size_t arena) {
+  arenas_[arena].plan_evacuation();
+  release_all_empty();
+}
+
 void Pool::collect_emptied() {
   for (Arena& arena : arenas_) {
     for (Slab* slab = arena.has_emptied() ? arena.take_emptied() : nullptr; slab != nullptr;) {

@@ -48,7 +48,7 @@ enum class PoolState : std::uint8_t {
 class Pool {
  public:
   static constexpr std::size_t arena_count = 8;
-  static constexpr std::size_t tag_count = 16;
+  static constexpr std::size_t tag_count = Slab::evacuating;
   // A pool that holds no more than this keeps its empty slabs; a larger one keeps one.
   static constexpr Bytes reserve = 3 * slab_size;
 
@@ -67,6 +67,8 @@ class Pool {
   bool has_room(Fit fit);
   // Leaves the slabs that this empties for one of the next two.
   void give_back(std::span<const Slot> slots);
+  // Gives the pool's idle slabs back, and has the arena empty its thinly used ones.
+  void compact(std::size_t arena);
   // `living` is a context to free through, should the pool's own be destroyed.
   void release_surplus(ze_context_handle_t living = nullptr);
   void release_all_empty(ze_context_handle_t living = nullptr);

@@ -48,6 +48,8 @@ struct Slab {
   static constexpr std::uint8_t never_used = 0;
   static constexpr std::uint8_t released = 1;
   static constexpr std::uint8_t first_run = 2;
+  // Added to pool_tag, which then names no cache, so that frees bypass the threads' caches.
+  static constexpr std::size_t evacuating = 16;
 
   Relaxed<Address> origin;  // the first page boundary in the allocation
   Relaxed<Pool*> pool;
@@ -68,6 +70,7 @@ struct Slab {
 
   void reset(Address allocation, StackId stack);
   Range range() const { return {base.get(), slab_size}; }
+  bool is_evacuating() const { return pool_tag.get() >= evacuating; }
   bool is_empty() const { return free_page_count == page_count; }
 
   // The best-fitting place for a run; longest_free is at least fit.pages_to_find().

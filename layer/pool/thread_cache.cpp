@@ -56,7 +56,7 @@ void ThreadCache::flush_oldest(Bin& bin, std::size_t count) {
 
 void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
   Bin& bin = bins_[size_class];
-  if (bin.floor == bin.ceiling) {
+  if (bin.floor == bin.ceiling || pool_->map().candidate(slot.address)->is_evacuating()) {
     requested_ -= static_cast<std::int64_t>(size);
     pool_->give_back({&slot, 1});
   } else {
@@ -98,6 +98,7 @@ void ThreadCache::tend() {
   } else if (review_at_ != never && served_since_drain_ + served_ >= drain_period) {
     publish();
     drain();
+    pool_->compact(arena_);
   }
   pool_->release_surplus();
 }

@@ -24,7 +24,7 @@ struct alignas(64) ThreadState {
   // Guesses for the fast path, which checks them. Never null.
   const SlabMap* map;
   std::array<ThreadCache*, kind_count> by_kind;
-  std::array<ThreadCache*, Pool::tag_count> by_tag;
+  std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
   Ring<RecentCall, 8> calls;
 
   std::vector<std::unique_ptr<ThreadCache>> caches;

@@ -35,7 +35,7 @@ std::string letters_of(std::string_view name) {
 // How far a name is from a setting's, both without prefix and separators; nothing if it is unrelated.
 std::optional<std::size_t> nearness(std::string_view typed, std::string_view known) {
   const std::size_t distance = edit_distance(typed, known);
-  if (distance <= std::max<std::size_t>(2, known.size() / 3)) return distance;
+  if (distance <= std::max<std::size_t>(1, known.size() / 3)) return distance;
   // RELAXED_LIMITS, ENABLE_RELAXED, THRESHOLD and RELAX_LIMITS.
   constexpr std::size_t stem = 5;
   const bool shares_stem = typed.find(known.substr(0, stem)) != std::string_view::npos ||
