@@ -9,8 +9,10 @@ namespace {
 
 class RandomProgram {
  public:
-  // Intel's driver here moves no bytes, and ignores alignment.
-  RandomProgram(std::uint32_t seed, bool on_simulator) : random_(seed), on_simulator_(on_simulator) {}
+  // Intel's driver here moves no bytes, and ignores alignment. Its discrete models crash or hang on such
+  // submissions with no layer at all, so on those the commands are only recorded.
+  RandomProgram(std::uint32_t seed, const std::string& model)
+      : random_(seed), on_simulator_(model == "host"), submits_(on_simulator_ || model == "tgllp") {}
 
   void run(int steps) {
     for (int step = 0; step < steps; ++step) {
@@ -113,7 +115,7 @@ class RandomProgram {
     void* target = offset(to.pointer, to_start);
     const void* source = offset(from.pointer, from_start);
 
-    const bool immediate = below(2) == 0;
+    const bool immediate = submits_ && below(2) == 0;
     if (tenant.recorded == nullptr) tenant.recorded = gpu.new_list();
     auto* list = immediate ? gpu.list() : tenant.recorded;
     const std::uint64_t form = below(3);
@@ -142,7 +144,7 @@ class RandomProgram {
     }
     std::printf("move %zu by %zu: %#x\n", size, form, result);
     if (immediate) return;
-    std::printf("execute: %#x\n", gpu.execute(list));
+    if (submits_) std::printf("execute: %#x\n", gpu.execute(list));
     REQUIRE_ZE(zeCommandListReset(list));
   }
 
@@ -153,6 +155,7 @@ class RandomProgram {
 
   std::mt19937 random_;
   bool on_simulator_;
+  bool submits_;
   std::array<Tenant, 3> tenants_;
   std::set<std::uint64_t> ids_;
 };
@@ -173,7 +176,7 @@ void expect_same_lines(const std::string& bare, const std::string& layered) {
 void expect_no_difference(const std::string& model, const Environment& env, std::uint32_t seed, int steps) {
   const auto program = [&](bool layered) {
     return [=] {
-      RandomProgram(seed, model == "host").run(steps);
+      RandomProgram(seed, model).run(steps);
       if (!layered) return;
       const zemem_stats_t stats = Gpu().stats();
       EXPECT_GT(stats.pooled_requests, stats.requests / 10) << "too little was pooled to prove anything";

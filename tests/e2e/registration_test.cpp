@@ -125,7 +125,7 @@ TEST(Registration, TheLayerAndTheSimulatorExportOnlyTheirEntryPoints) {
   }
 }
 
-TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALoggerNorAnUnwinder) {
+TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALogger) {
   const std::string layer = installed("lib/zemem/libzemem_layer.so");
   const Words symbols = output_words({"nm", "-Dj", "--undefined-only", layer});
   EXPECT_FALSE(symbols.empty());
@@ -134,10 +134,24 @@ TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALoggerNorAnUnwinder) {
         << symbol;
   }
   for (const std::string& word : output_words({"readelf", "--dynamic", layer})) {
-    for (const char* library : {"libze_loader", "libspdlog", "libfmt", "libunwind"}) {
+    for (const char* library : {"libze_loader", "libspdlog", "libfmt"}) {
       EXPECT_FALSE(contains(word, library)) << word;
     }
   }
+}
+
+TEST(Registration, LibunwindNeverCapturesExceptionHandling) {
+  const Outcome run = run_under_zemem({.late_env = {{"LD_DEBUG", "bindings"}, {"LD_BIND_NOW", "1"}}},
+                                      {test_file("reopens_loader")});
+  int of_the_layer = 0;
+  std::istringstream lines(run.err);
+  for (std::string line; std::getline(lines, line);) {
+    if (!contains(line, "`_Unwind_")) continue;
+    const std::string user = line.substr(0, line.find(" to "));
+    of_the_layer += contains(user, "libzemem_layer") ? 1 : 0;
+    EXPECT_EQ(contains(line, "libunwind"), contains(user, "libunwind")) << line;
+  }
+  EXPECT_GT(of_the_layer, 0);
 }
 
 }  // namespace

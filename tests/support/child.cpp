@@ -1,8 +1,10 @@
 #include "support/child.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <csignal>
 #include <filesystem>
 #include <sstream>
 
@@ -169,6 +171,7 @@ int run_tests(int count, char** arguments) {
   setrlimit(RLIMIT_CORE, &no_core_files);
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   if (const char* call = std::getenv(call_variable)) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // the watchdog is gone once the parent is
     current().child_call = std::stoi(call);
     current().folder = std::getenv(folder_variable);
     delete listeners.Release(listeners.default_result_printer());
