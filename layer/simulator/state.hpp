@@ -103,6 +103,8 @@ struct Locked<function> {
       return function(arguments...);
     } catch (const std::bad_alloc&) {
       return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    } catch (...) {
+      return ZE_RESULT_ERROR_UNKNOWN;
     }
   }
 };
