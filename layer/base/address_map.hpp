@@ -18,43 +18,57 @@ class AddressMap {
   static constexpr unsigned granule_bits = 21;
   static constexpr Bytes granule = Bytes{1} << granule_bits;
 
-  AddressMap() : root_(allocate<Root>()) {}
+  // Never freed.
+  static AddressMap& make() { return *allocate<AddressMap>(); }
+
+  struct Candidate {
+    Value* value;
+    Address start;  // as given to insert()
+  };
 
   // The only value whose range can hold the address. The caller checks that it does.
-  Value* candidate(Address address) const {
-    const Middle* middle = (*root_)[root_index(address)].load(std::memory_order_acquire);
-    if (middle == nullptr) return nullptr;
+  Value* candidate(Address address) const { return candidate_and_start(address).value; }
+
+  // The start spares the caller a cache miss on the value before it can go on.
+  Candidate candidate_and_start(Address address) const {
+    const Middle* middle = root_[root_index(address)].load(std::memory_order_acquire);
+    if (middle == nullptr) return {};
     const Leaf* leaf = (*middle)[middle_index(address)].load(std::memory_order_acquire);
-    if (leaf == nullptr) return nullptr;
+    if (leaf == nullptr) return {};
     const Cell& cell = (*leaf)[leaf_index(address)];
-    const bool high = address >= cell.boundary.load(std::memory_order_relaxed);
-    return cell.sides[high].load(std::memory_order_acquire);
+    const Side& side = cell.sides[address >= cell.boundary.load(std::memory_order_relaxed)];
+    return {side.value.load(std::memory_order_acquire), side.start.load(std::memory_order_relaxed)};
   }
 
   // Throws bad_alloc before it changes any answer.
-  void insert(Range range, Value* value) {
+  void insert(Range range, Value* value, Address start) {
     for_each_cell(range, [](Cell&, bool) {});
     for_each_cell(range, [&](Cell& cell, bool starts_here) {
       if (starts_here) {
         cell.boundary = range.base;
-      } else if (cell.sides[1] == nullptr) {
+      } else if (cell.sides[1].value == nullptr) {
         cell.boundary = range.end() == 0 ? ~Address{0} : range.end();
       }
-      cell.sides[starts_here] = value;
+      cell.sides[starts_here].start = start;
+      cell.sides[starts_here].value = value;
     });
   }
 
   void erase(Range range) {
-    for_each_cell(range, [](Cell& cell, bool starts_here) { cell.sides[starts_here] = nullptr; });
+    for_each_cell(range, [](Cell& cell, bool starts_here) { cell.sides[starts_here].value = nullptr; });
   }
 
  private:
   static constexpr unsigned node_bits = 14;
   static constexpr std::size_t node_size = std::size_t{1} << node_bits;
 
+  struct Side {
+    std::atomic<Value*> value;
+    std::atomic<Address> start;
+  };
   struct Cell {
     std::atomic<Address> boundary;
-    std::array<std::atomic<Value*>, 2> sides;  // below the boundary, and from it on
+    std::array<Side, 2> sides;  // below the boundary, and from it on
   };
   using Leaf = std::array<Cell, node_size>;
   using Middle = std::array<std::atomic<Leaf*>, node_size>;
@@ -85,12 +99,12 @@ class AddressMap {
     const Address first = range.base >> granule_bits;
     for (Address number = first; number <= (range.end() - 1) >> granule_bits; ++number) {
       const Address address = number << granule_bits;
-      Leaf& leaf = child(child((*root_)[root_index(address)])[middle_index(address)]);
+      Leaf& leaf = child(child(root_[root_index(address)])[middle_index(address)]);
       visit(leaf[leaf_index(address)], number == first);
     }
   }
 
-  Root* root_;
+  Root root_;
 };
 
 }  // namespace zemem

@@ -29,9 +29,10 @@ void Lock::wait_and_lock() {
 }
 
 template <typename Visit>
-void Lock::for_each(Visit visit) {
-  for (const std::atomic<Lock*>& first : locks_by_rank) {
-    for (Lock* lock = first.load(); lock != nullptr; lock = lock->next_of_rank_) visit(*lock);
+void Lock::for_each(Visit visit, LockRank from, LockRank to) {
+  for (auto rank = static_cast<std::size_t>(from); rank < static_cast<std::size_t>(to); ++rank) {
+    for (Lock* lock = locks_by_rank.at(rank).load(); lock != nullptr; lock = lock->next_of_rank_)
+      visit(*lock);
   }
 }
 
@@ -41,8 +42,8 @@ bool Lock::any_held_by_this_thread() {
   return held;
 }
 
-void Lock::lock_all() {
-  for_each([](Lock& lock) { lock.lock(); });
+void Lock::lock_all(LockRank from, LockRank to) {
+  for_each([](Lock& lock) { lock.lock(); }, from, to);
 }
 
 void Lock::unlock_all() {

@@ -23,6 +23,7 @@ enum class LockRank : std::uint8_t {
   slab_store,
   extras,
   table,  // any container that calls nothing while it is locked, except the ranks below
+  whole_cache,
   accounts,
   unwinder,
   findings,
@@ -50,16 +51,19 @@ class Lock {
   }
   void unlock() { holder_.store(nullptr, std::memory_order_release); }
 
+  bool is_free() const { return holder_.load(std::memory_order_acquire) == nullptr; }
+
   // True in a signal handler that interrupted the layer, where waiting for a lock would never end.
   static bool any_held_by_this_thread();
-  static void lock_all();
+  // From the first rank up to, but not including, the second.
+  static void lock_all(LockRank from, LockRank to);
   static void unlock_all();
 
  private:
   static const void* this_thread() { return __builtin_thread_pointer(); }
   void wait_and_lock();
   template <typename Visit>
-  static void for_each(Visit visit);
+  static void for_each(Visit visit, LockRank from = {}, LockRank to = LockRank::count);
 
   std::atomic<const void*> holder_{nullptr};
   Lock* next_of_rank_ = nullptr;

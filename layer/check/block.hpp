@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "driver/submissions.hpp"
 #include "pool/pool.hpp"
 
 namespace zemem {
@@ -55,9 +56,10 @@ struct Fate {
 // A block in the ledger.
 struct Block : BlockView {
   PoolKey key;
-  std::uint64_t id = 0;                  // 0 where the driver's own stands
+  std::uint64_t id = 0;                  // 0 until the program first asks for it
   StackId held_at = StackId::none;       // of the driver allocation, which may be older than the block
   std::uint32_t process_generation = 0;  // how many forks lie between the first process and its maker
+  Submissions::Mark allocated_during = 0;
   bool has_red_zones = false;
   bool is_poisoned = false;
   bool has_copy_in_flight = false;  // one of the layer's own, which may still land

@@ -35,6 +35,13 @@ class Ledger {
     if (block != nullptr) change(*block);
     return block != nullptr;
   }
+  // Gives what visit(Block&) gives for the block whose extent starts here, under the lock; false if none.
+  template <typename Visit>
+  bool with_block_at(Address extent_base, Visit visit) {
+    const Guard guard(lock_);
+    const auto entry = blocks_.find(extent_base);
+    return entry != blocks_.end() && visit(entry->second);
+  }
   // Stores the changed copy of a block that claim() gave.
   void replace(const Block& block);
 

@@ -101,7 +101,8 @@ void Accounts::add_demand(Owner owner, const Demand& demand) {
 void Accounts::sample(snapshot::DeviceIndex device) {
   Account& owners = account(device);
   const snapshot::Usage usage = owners.all.totals().usage;
-  owners.history.add({seconds_since_start(), usage.held, usage.requested});
+  if (owners.history.is_news(usage.held, usage.requested))
+    owners.history.add({seconds_since_start(), usage.held, usage.requested});
 }
 
 void Accounts::add_peer_resident(const Device& device, std::int64_t bytes) {

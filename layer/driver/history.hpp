@@ -13,6 +13,12 @@ class History {
  public:
   static constexpr std::size_t capacity = 510;
 
+  // Spares the caller a look at the clock where a drawing would not show the change.
+  bool is_news(Bytes held, Bytes requested) const {
+    return held != latest_.held ||
+           std::max(requested, latest_.requested) - std::min(requested, latest_.requested) > held / 256;
+  }
+
   void add(const snapshot::Sample& sample) {
     if (size_ != 0 && sample.seconds - samples_[size_ - 1].seconds < spacing_) {
       merge(samples_[size_ - 1], sample);

@@ -55,6 +55,7 @@ using FillWithParameters = ze_result_t (*)(List, void*, const void*, std::size_t
 using AppendLists = ze_result_t (*)(List, std::uint32_t, List*, Event, std::uint32_t, Event*);
 using AppendListsWithParameters = ze_result_t (*)(List, std::uint32_t, List*, const void*, Event,
                                                   std::uint32_t, Event*);
+using AppendGraph = ze_result_t (*)(List, void*, const void*, Event, std::uint32_t, Event*);
 using CloneList = ze_result_t (*)(List, List*);
 using UpdateCommands = ze_result_t (*)(List, const void*);
 using UpdateKernels = ze_result_t (*)(List, std::uint32_t, std::uint64_t*, Kernel*);

@@ -169,7 +169,7 @@ class Allocation {
     block.source = source;
     block.extent = extent;
     block.range = {extent.base + offset, request_.size};
-    if (source != Source::driver) block.id = id_from_serial(new_serial());
+    if (source == Source::reusable) block.allocated_during = state_.submissions.mark();
     return {ZE_RESULT_SUCCESS, block.range.base};
   }
 

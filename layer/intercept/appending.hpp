@@ -20,6 +20,7 @@ inline Driver* driver_of(const ListRecord* record) {
 
 template <typename InDriver>
 ze_result_t append_in_turn(const ListRecord* record, InDriver in_driver) {
+  layer().submissions.note();
   std::mutex* turn = record != nullptr && record->lane ? record->lane->append_mutex() : nullptr;
   if (turn == nullptr) return in_driver();
   const std::lock_guard guard(*turn);

@@ -34,9 +34,12 @@ void mark_extras(Driver& driver, const BlockView& block) {
 
 std::optional<std::uint64_t> id_of(Driver& driver, const BlockView& block) {
   if (block.is_recorded) {
-    std::uint64_t id = 0;
-    driver.ledger.update(block.range.base, [&](const Block& own) { id = own.id; });
-    return id == 0 ? std::nullopt : std::optional(id);
+    if (block.source == Source::driver || block.source == Source::imported) return std::nullopt;
+    std::optional<std::uint64_t> id;
+    driver.ledger.update(block.range.base, [&](Block& own) {
+      id = own.id = own.id != 0 ? own.id : id_from_serial(new_serial());
+    });
+    return id;
   }
   BlockWord* word = word_of(driver, block);
   if (word == nullptr) return std::nullopt;

@@ -49,9 +49,15 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   return of_locked(handle);
 }
 
+Driver* Drivers::remembered(ze_context_handle_t context) {
+  const Guard guard(lock_);
+  const auto found = by_context_.find(context);
+  return found == by_context_.end() ? nullptr : found->second;
+}
+
 Driver& Drivers::look_up(ze_context_handle_t context) {
   const Guard guard(lock_);
-  if (const auto known = by_context_.find(context); known != by_context_.end()) return *known->second;
+  if (const auto found = by_context_.find(context); found != by_context_.end()) return *found->second;
   // A default context is never created. Failing that, the memory is checked but not pooled.
   const auto handles = query_all<ze_driver_handle_t>([](auto... out) { return next::get_drivers(out...); });
   const auto owner = std::ranges::find_if(

@@ -55,6 +55,11 @@ class Drivers {
     Driver* single = only();
     return single != nullptr ? *single : look_up(context);
   }
+  // Null rather than discover a driver, so it does not throw.
+  Driver* known(ze_context_handle_t context) {
+    Driver* single = only();
+    return single != nullptr ? single : remembered(context);
+  }
   const Device* find(ze_device_handle_t device) const;
   Driver* only() const { return count_.load(std::memory_order_acquire) == 1 ? drivers_[0] : nullptr; }
   std::span<Driver* const> all() const { return {drivers_.data(), count_.load(std::memory_order_acquire)}; }
@@ -64,6 +69,7 @@ class Drivers {
 
  private:
   Driver& of_locked(ze_driver_handle_t handle);
+  Driver* remembered(ze_context_handle_t context);
   Driver& look_up(ze_context_handle_t context);
   void announce(const DriverFacts& facts) const;
 

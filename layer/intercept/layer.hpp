@@ -48,6 +48,7 @@ struct Layer {
   ReportWriter report_writer;
 
   Work work;
+  Submissions submissions;
   HandleTable<ze_command_list_handle_t, ListRecord> lists;
   HandleTable<ze_kernel_handle_t, KernelRecord> kernels;
   HandleTable<ze_image_handle_t, ImageRecord> images;

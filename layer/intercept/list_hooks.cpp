@@ -93,6 +93,7 @@ ze_result_t update_kernels(List list, std::uint32_t count, std::uint64_t* comman
 
 template <typename InDriver>
 ze_result_t run_lists(std::string_view function, std::uint32_t count, const List* lists, InDriver in_driver) {
+  layer().submissions.note();
   if (!layer().is_full || lists == nullptr) return in_driver();
   return guarded([&] {
     bool may_run = true;
@@ -136,7 +137,7 @@ ze_result_t destroy_queue(Queue queue) {
   return guarded([&] { return layer().work.destroy(queue, [&] { return next::destroy_queue(queue); }); });
 }
 
-// An append that names no memory. It only has to take its turn with a blocking free's barrier.
+// An append that names no memory. It is still noted, and takes its turn with a blocking free's barrier.
 template <std::size_t Position, typename... Rest>
 NextFunction<ze_result_t (*)(List, Rest...)> next_append;
 
@@ -171,7 +172,7 @@ ZEMEM_HOOK_TABLE(CommandList) {
       },
       next::append_barrier);
 #define ZEMEM_PLAIN_APPEND(member) \
-  hook_plain_append<offsetof(Table, member)>(table, ZEMEM_ENTRY(Table, member))
+  hook_plain_append<offsetof(Table, member) / sizeof(void*)>(table, ZEMEM_ENTRY(Table, member))
   ZEMEM_PLAIN_APPEND(pfnAppendMemoryRangesBarrier);
   ZEMEM_PLAIN_APPEND(pfnAppendImageCopy);
   ZEMEM_PLAIN_APPEND(pfnAppendImageCopyRegion);
@@ -180,6 +181,7 @@ ZEMEM_HOOK_TABLE(CommandList) {
   ZEMEM_PLAIN_APPEND(pfnAppendWaitOnEvents);
   ZEMEM_PLAIN_APPEND(pfnAppendEventReset);
 #undef ZEMEM_PLAIN_APPEND
+  hook_plain_append<50>(table, Entry<newer::AppendGraph>{50, 17});
 
   hook_copies(table);
   hook_image_copies(table);

@@ -4,6 +4,7 @@
 #include "intercept/block_calls.hpp"
 #include "intercept/free.hpp"
 #include "intercept/hooks.hpp"
+#include "intercept/whole_path.hpp"
 #include "pool/fast_path.hpp"
 
 namespace zemem {
@@ -62,40 +63,69 @@ bool is_bare(const Desc* desc) {
   return desc != nullptr && desc->pNext == nullptr;
 }
 
+PoolKey key_for(Kind kind, Context context, const DeviceDesc* desc, const HostDesc* host_desc,
+                ze_device_handle_t device) {
+  return {context,
+          device,
+          kind == Kind::host ? 0 : desc->flags,
+          kind == Kind::host ? 0 : desc->ordinal,
+          kind == Kind::device ? 0 : host_desc->flags,
+          kind};
+}
+
+// Each kind has three steps: the thread's cache, then its arena, then the general path.
+
+[[gnu::noinline]] ze_result_t refill_device(Context context, const DeviceDesc* desc, std::size_t size,
+                                            std::size_t alignment, ze_device_handle_t device,
+                                            void** pointer) {
+  if (try_allocate_with_refill(key_for(Kind::device, context, desc, nullptr, device), size, pointer))
+    return ZE_RESULT_SUCCESS;
+  return alloc_device(context, desc, size, alignment, device, pointer);
+}
+
 ze_result_t alloc_device_quickly(Context context, const DeviceDesc* desc, std::size_t size,
                                  std::size_t alignment, ze_device_handle_t device, void** pointer) {
-  if (is_small(size, alignment, pointer) && is_bare(desc) &&
-      try_allocate_quickly({context, device, desc->flags, desc->ordinal, 0, Kind::device}, size, pointer))
-      [[likely]] {
+  if (!is_small(size, alignment, pointer) || !is_bare(desc)) [[unlikely]]
+    return alloc_device(context, desc, size, alignment, device, pointer);
+  if (try_allocate_quickly(key_for(Kind::device, context, desc, nullptr, device), size, pointer)) [[likely]]
     return ZE_RESULT_SUCCESS;
-  }
-  return alloc_device(context, desc, size, alignment, device, pointer);
+  return refill_device(context, desc, size, alignment, device, pointer);
 }
 
 ze_result_t alloc_shared_quickly(Context context, const DeviceDesc* desc, const HostDesc* host_desc,
                                  std::size_t size, std::size_t alignment, ze_device_handle_t device,
                                  void** pointer) {
-  if (is_small(size, alignment, pointer) && is_bare(desc) && is_bare(host_desc) &&
-      try_allocate_quickly({context, device, desc->flags, desc->ordinal, host_desc->flags, Kind::shared},
-                           size, pointer)) [[likely]] {
-    return ZE_RESULT_SUCCESS;
+  if (is_small(size, alignment, pointer) && is_bare(desc) && is_bare(host_desc)) {
+    const PoolKey key = key_for(Kind::shared, context, desc, host_desc, device);
+    if (try_allocate_quickly(key, size, pointer) || try_allocate_with_refill(key, size, pointer) ||
+        try_reuse_whole(key, size, pointer))
+      return ZE_RESULT_SUCCESS;
   }
   return alloc_shared(context, desc, host_desc, size, alignment, device, pointer);
 }
 
-ze_result_t alloc_host_quickly(Context context, const HostDesc* desc, std::size_t size, std::size_t alignment,
-                               void** pointer) {
-  if (is_small(size, alignment, pointer) && is_bare(desc) &&
-      try_allocate_quickly({context, nullptr, 0, 0, desc->flags, Kind::host}, size, pointer)) [[likely]] {
+[[gnu::noinline]] ze_result_t refill_host(Context context, const HostDesc* desc, std::size_t size,
+                                          std::size_t alignment, void** pointer) {
+  if (try_allocate_with_refill(key_for(Kind::host, context, nullptr, desc, nullptr), size, pointer))
     return ZE_RESULT_SUCCESS;
-  }
   return alloc_host(context, desc, size, alignment, pointer);
 }
 
-ze_result_t free_quickly(Context context, void* pointer) {
-  if (try_free_quickly(context, address_of(pointer))) [[likely]]
+ze_result_t alloc_host_quickly(Context context, const HostDesc* desc, std::size_t size, std::size_t alignment,
+                               void** pointer) {
+  if (!is_small(size, alignment, pointer) || !is_bare(desc)) [[unlikely]]
+    return alloc_host(context, desc, size, alignment, pointer);
+  if (try_allocate_quickly(key_for(Kind::host, context, nullptr, desc, nullptr), size, pointer)) [[likely]]
     return ZE_RESULT_SUCCESS;
-  return free_plainly(context, pointer);
+  return refill_host(context, desc, size, alignment, pointer);
+}
+
+[[gnu::noinline]] ze_result_t free_outside_slabs(Context context, void* pointer) {
+  return try_cache_whole(context, address_of(pointer)) ? ZE_RESULT_SUCCESS : free_plainly(context, pointer);
+}
+
+ze_result_t free_quickly(Context context, void* pointer) {
+  return free_quickly_or(context, address_of(pointer), [=] { return free_outside_slabs(context, pointer); });
 }
 
 ze_result_t free_with_policy(Context context, const ze_memory_free_ext_desc_t* desc, void* pointer) {
@@ -203,7 +233,7 @@ ZEMEM_HOOK_TABLE(Mem) {
   using Table = ze_mem_dditable_t;
   static const bool is_fast = [] {
     fast_threshold = layer().settings.pool_threshold;
-    return layer().is_pooling && !layer().watches_every_call();
+    return layer().is_pooling && layer().threads.allows_fast_path() && !layer().watches_every_call();
   }();
   table.hook(ZEMEM_ENTRY(Table, pfnAllocShared), is_fast ? alloc_shared_quickly : alloc_shared,
              next::alloc_shared);

@@ -20,9 +20,16 @@ bool is_broken_child = false;
 std::uint64_t inherited_requests = 0;
 bool is_child = false;
 
+bool is_inside_layer() {
+  return Lock::any_held_by_this_thread() || (this_thread_state != nullptr && this_thread_state->is_entered);
+}
+
 void before_fork() {
-  has_locked_for_fork = !Lock::any_held_by_this_thread();
-  if (has_locked_for_fork) Lock::lock_all();
+  has_locked_for_fork = !is_inside_layer();
+  if (!has_locked_for_fork) return;
+  Lock::lock_all(LockRank{}, LockRank::pool);
+  layer().threads.wait_until_all_have_left();
+  Lock::lock_all(LockRank::pool, LockRank::count);
 }
 
 void after_fork_in_parent() {
@@ -53,9 +60,7 @@ void after_fork_in_child() {
   is_child = true;
 }
 
-bool can_take_locks() {
-  return detail::the_layer != nullptr && !is_broken_child && !Lock::any_held_by_this_thread();
-}
+bool can_take_locks() { return detail::the_layer != nullptr && !is_broken_child && !is_inside_layer(); }
 
 // The last moment at which the drivers are certainly there, and so the last look at any block's bytes.
 void wind_down() {

@@ -1,7 +1,5 @@
 #include "intercept/reclaim.hpp"
 
-#include "base/host_readable.hpp"
-
 namespace zemem {
 namespace {
 
@@ -16,12 +14,6 @@ ze_result_t give_to_driver(Driver& driver, const Block& block, ze_context_handle
     driver.ledger.put_back(std::move(entry));
   }
   return result;
-}
-
-// A new allocation starts on the host; one that is still on the device would fail in read(2) and write(2).
-bool is_as_good_as_new(Driver& driver, const Block& block) {
-  return !block.is_exported && !block.is_advised && !block.is_orphaned && !block.overlaps &&
-         !driver.ledger.is_inherited(block) && is_host_readable(block.extent.base);
 }
 
 // False if the driver refused, and the entry is back in the cache.
@@ -89,7 +81,7 @@ ze_result_t dispose(Driver& driver, const Block& block, ze_context_handle_t livi
     return_slot(driver, block.extent.base, living != nullptr ? living : block.context);
     return ZE_RESULT_SUCCESS;
   }
-  if (block.source == Source::reusable && policy == FreePolicy::plain && is_as_good_as_new(driver, block) &&
+  if (policy == FreePolicy::plain && is_reusable(driver, block) &&
       driver.whole_cache.put({block.key, block.extent})) {
     return ZE_RESULT_SUCCESS;
   }

@@ -1,9 +1,18 @@
 // The way of freed memory back: to a slab, to a cache, through the quarantine, or to the driver.
 #pragma once
 
+#include "base/host_readable.hpp"
 #include "intercept/layer.hpp"
 
 namespace zemem {
+
+// Whether the whole allocation is as good as a new one. That starts on the host; one that work has moved to
+// the device would fail in read(2) and write(2).
+inline bool is_reusable(const Driver& driver, const Block& block) {
+  return block.source == Source::reusable && !block.is_exported && !block.is_advised && !block.is_orphaned &&
+         !block.overlaps && !driver.ledger.is_inherited(block) &&
+         (!layer().submissions.any_since(block.allocated_during) || is_host_readable(block.extent.base));
+}
 
 // `living` is a context of the driver that is not destroyed, or null to use the memory's own.
 

@@ -82,6 +82,7 @@ class Pool {
     for (const Slab* slab = spares_; slab != nullptr; slab = slab->next) visit(*slab);
   }
 
+  Arena& arena(std::size_t index) { return arenas_[index]; }
   const PoolKey& key() const { return key_; }
   Owner owner() const { return owner_; }
   PoolState state() const { return state_; }

@@ -83,9 +83,8 @@ struct Slab {
   // For an address in range().
   SlotView view(Address address);
 
-  // The run in which a slot starts at exactly this address, if any. The address may be anywhere.
-  Run* run_with_slot_at(Address address, unsigned& slot) {
-    const Bytes offset = address - origin.get();
+  // The run in which a slot starts at exactly this offset from the origin, if any. It may be any number.
+  Run* run_with_slot_at(Bytes offset, unsigned& slot) {
     if ((offset & ~(slab_size - unit_size)) != 0) return nullptr;
     const std::size_t entry = pages[offset / page_size].get();
     if (entry < first_run) return nullptr;

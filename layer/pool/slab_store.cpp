@@ -26,7 +26,7 @@ Slab* SlabStore::acquire(const Request& request, Pool& pool, std::size_t pool_ta
       slab.pool.set(&pool);
       slab.pool_tag.set(pool_tag);
       const Guard guard(lock_);
-      map_.insert(slab.range(), &slab);
+      map_.insert(slab.range(), &slab, slab.origin.get());
       return &slab;
     }
   } catch (const std::bad_alloc&) {
@@ -51,7 +51,7 @@ bool SlabStore::release(Slab& slab, Owner owner, ze_context_handle_t context, Fr
     return true;
   }
   const Guard guard(lock_);
-  map_.insert(slab.range(), &slab);
+  map_.insert(slab.range(), &slab, slab.origin.get());
   return false;
 }
 

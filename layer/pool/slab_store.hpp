@@ -28,7 +28,7 @@ class SlabStore {
   Slab& take_blank();
   void recycle(Slab& slab);
 
-  SlabMap map_;
+  SlabMap& map_ = SlabMap::make();
   Gate& gate_;
   Reporting& reporting_;
   Lock lock_{LockRank::slab_store};

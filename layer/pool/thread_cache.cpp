@@ -38,13 +38,22 @@ Slot ThreadCache::take(Fit fit, Bytes size) {
     if (pool_->take(arena_, fit, {&slot, 1}) == 0) return {};
   } else {
     if (bin.top == bin.floor) {
-      bin.top +=
-          pool_->take(arena_, fit, {bin.floor, static_cast<std::size_t>(bin.ceiling - bin.floor + 1) / 2});
+      bin.top += pool_->take(arena_, fit, refill_space(bin));
       if (bin.top == bin.floor) return {};
     }
     slot = *--bin.top;
   }
   hand_out(slot, size);
+  tend();
+  return slot;
+}
+
+Slot ThreadCache::take_from_own_arena(ClassIndex size_class, Bytes size) {
+  Bin& bin = bins_[size_class];
+  if (bin.top == bin.floor)
+    best_effort([&] { bin.top += pool_->arena(arena_).take({size_class}, refill_space(bin)); });
+  if (bin.top == bin.floor) return {};
+  const Slot slot = pop(size_class, size);
   tend();
   return slot;
 }

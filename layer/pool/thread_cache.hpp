@@ -36,6 +36,8 @@ class ThreadCache {
 
   // A null word if no slab can be had.
   Slot take(Fit fit, Bytes size);
+  // A null word if that needs more than the arena has. Does not throw.
+  Slot take_from_own_arena(ClassIndex size_class, Bytes size);
   void give(ClassIndex size_class, Slot slot, Bytes size);
 
   // Leaves the slabs that this empties to the caller.
@@ -58,6 +60,9 @@ class ThreadCache {
     highest_ = std::max(highest_, requested_);
     ++served_;
     return slot;
+  }
+  static std::span<Slot> refill_space(const Bin& bin) {
+    return {bin.floor, static_cast<std::size_t>(bin.ceiling - bin.floor + 1) / 2};
   }
   void flush_oldest(Bin& bin, std::size_t count);
   void tend();

@@ -1,5 +1,7 @@
 #include "pool/thread_state.hpp"
 
+#include <utility>
+
 namespace zemem {
 namespace {
 
@@ -9,7 +11,7 @@ ThreadCache& no_cache() {
 }
 
 const SlabMap& no_slabs() {
-  static const SlabMap none;
+  static const SlabMap& none = SlabMap::make();
   return none;
 }
 
@@ -47,6 +49,8 @@ ThreadCache* ThreadState::cache_for(Pool& pool, Accounts* accounts, Bytes larges
 }
 
 void ThreadState::publish() {
+  if (Accounts* accounts = std::exchange(pending_accounts_, nullptr))
+    accounts->add_demand(pending_owner_, std::exchange(pending_, {}));
   for (const auto& cache : caches) {
     if (cache->has_news()) cache->publish();
   }

@@ -17,10 +17,38 @@ struct RecentCall {
   Kind kind = Kind::host;
 };
 
-// Reused by later threads, never destroyed. Everything needs `lock`, which only its own thread takes in the
-// steady state; others take it to drain the caches or to read them.
+// Reused by later threads, never destroyed. Everything needs `lock`, or for the state's own thread enter().
+// Other threads come only through Threads::for_each, to drain the caches or to read them.
 struct alignas(64) ThreadState {
+  // The own thread's way in without an atomic instruction. It raises a flag and then looks at the lock; a
+  // stranger takes the lock, has the kernel run a barrier on every thread, and then looks at the flag.
+  bool enter() {
+    is_entered.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (lock.is_free()) [[likely]]
+      return true;
+    leave();
+    return false;
+  }
+  void leave() { is_entered.store(false, std::memory_order_release); }
+
+  // Enters, or else waits for the lock. Only where the fast path is on.
+  class Own {
+   public:
+    explicit Own(ThreadState& state) : state_(state), has_entered_(state.enter()) {
+      if (!has_entered_) state.lock.lock();
+    }
+    Own(const Own&) = delete;
+    Own& operator=(const Own&) = delete;
+    ~Own() { has_entered_ ? state_.leave() : state_.lock.unlock(); }
+
+   private:
+    ThreadState& state_;
+    bool has_entered_;
+  };
+
   Lock lock{LockRank::thread};
+  std::atomic<bool> is_entered{false};
   // Guesses for the fast path, which checks them. Never null.
   const SlabMap* map;
   std::array<ThreadCache*, kind_count> by_kind;
@@ -53,11 +81,24 @@ struct alignas(64) ThreadState {
       return true;
     });
   }
+  // For one block outside the slabs: an allocation if `bytes` is positive. It waits for publish().
+  void add_demand(Accounts& accounts, Owner owner, std::int64_t bytes) {
+    if (owner.kind != pending_owner_.kind || owner.device != pending_owner_.device) publish();
+    pending_accounts_ = &accounts;
+    pending_owner_ = owner;
+    pending_.bytes += bytes;
+    pending_.highest_bytes = std::max(pending_.highest_bytes, pending_.bytes);
+    pending_.pooled_requests = pending_.requests += bytes > 0 ? 1 : 0;
+  }
   void publish();
 
  private:
   void forget_guesses();
   ThreadCache* guess(ThreadCache& cache);
+
+  Accounts* pending_accounts_ = nullptr;
+  Owner pending_owner_;
+  Demand pending_;
 };
 
 // Null until the thread's first slow call. Initial-exec, because a call to find it would cost a quarter of

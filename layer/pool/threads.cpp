@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 namespace zemem {
@@ -16,6 +17,26 @@ Threads::Threads() {
       static_cast<Threads*>(threads)->retire(*state);
   });
   if (error != 0) throw std::system_error(error, std::generic_category(), "no thread key is left");
+}
+
+Threads::Pause::Pause(Threads& paused) : threads(paused) {
+  for (ThreadState& state : threads.states_) state.lock.lock();
+  threads.wait_until_all_have_left();
+}
+
+Threads::Pause::~Pause() {
+  for (ThreadState& state : threads.states_) state.lock.unlock();
+}
+
+void Threads::wait_until_all_have_left() {
+  const auto is_another = [](const ThreadState& state) {
+    return state.thread_id != 0 && &state != this_thread_state;
+  };
+  if (!has_barrier_ || std::ranges::none_of(states_, is_another)) return;
+  process_barrier();
+  for (const ThreadState& state : states_) {
+    while (state.is_entered.load(std::memory_order_acquire)) std::this_thread::yield();
+  }
 }
 
 ThreadState& Threads::enrol() {
@@ -60,6 +81,8 @@ void Threads::detach_from_closed_pools() {
 }
 
 void Threads::restart_in_child() {
+  // A thread may have raised its flag for a moment, only to find the lock taken.
+  for (ThreadState& state : states_) state.leave();
   detach_from_closed_pools();
   for_each([](ThreadState& state) {
     state.thread_id = &state == this_thread_state ? gettid() : 0;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <deque>
 
+#include "base/process_barrier.hpp"
 #include "pool/thread_state.hpp"
 
 namespace zemem {
@@ -16,15 +17,18 @@ class Threads {
 
   ThreadState& current() { return this_thread_state != nullptr ? *this_thread_state : enrol(); }
 
-  // Calls visit(ThreadState&) with that state's lock held. The caller holds none of them.
+  // Whether threads may enter their state without its lock.
+  bool allows_fast_path() const { return has_barrier_; }
+
+  // Calls visit(ThreadState&) while every thread is kept out of its state. The caller is in none.
   template <typename Visit>
   void for_each(Visit visit) {
     const Guard guard(lock_);
-    for (ThreadState& state : states_) {
-      const Guard held(state.lock);
-      visit(state);
-    }
+    const Pause pause(*this);
+    for (ThreadState& state : states_) visit(state);
   }
+  // With the list's lock and every state's held.
+  void wait_until_all_have_left();
 
   void publish_all();
   void drain_all();
@@ -35,9 +39,16 @@ class Threads {
   void restart_in_child();
 
  private:
+  struct Pause {
+    explicit Pause(Threads& paused);
+    ~Pause();
+    Threads& threads;
+  };
+
   ThreadState& enrol();
   void retire(ThreadState& state);
 
+  const bool has_barrier_ = enable_process_barrier();
   pthread_key_t exit_key_{};
   std::atomic<bool> is_winding_down_{false};
   Lock lock_{LockRank::threads};

@@ -24,22 +24,20 @@ class WholeCache {
   // What to ask the driver for, so that nearby sizes can follow each other.
   static constexpr Bytes capacity_for(Bytes size) { return round_up(size, page_size); }
 
+  bool is_in_use() const { return is_in_use_.get(); }
+
+  // `alignment` is 0 or a power of two.
   std::optional<Range> take(const PoolKey& key, Bytes capacity, Bytes alignment) {
+    const Bytes low_bits = alignment == 0 ? 0 : alignment - 1;
     const auto taken = take_newest_if([&](const Entry& entry) {
-      return entry.range.size == capacity && entry.key == key &&
-             (alignment == 0 || entry.range.base % alignment == 0);
+      return entry.range.size == capacity && entry.key == key && (entry.range.base & low_bits) == 0;
     });
     return taken ? std::optional(taken->range) : std::nullopt;
   }
 
-  // False if it is too crowded just now. The caller then takes the excess.
-  bool put(const Entry& entry) {
-    const Guard guard(lock_);
-    if (entries_.size() > most_entries) return false;
-    entries_.push_back(entry);
-    bytes_ += entry.range.size;
-    return true;
-  }
+  bool put_if_room(const Entry& entry) { return put(entry, most_entries, most_bytes); }
+  // May pass the bounds by one entry; the caller then takes the excess.
+  bool put(const Entry& entry) { return put(entry, most_entries + 1, most_bytes + entry.range.size); }
 
   // The oldest entry, while the cache is over its bounds.
   std::optional<Entry> take_excess() {
@@ -51,11 +49,22 @@ class WholeCache {
   template <typename Matches>
   std::optional<Entry> take_newest_if(Matches matches) {
     const Guard guard(lock_);
-    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), matches);
-    return found == entries_.rend() ? std::nullopt : std::optional(remove(std::prev(found.base())));
+    for (auto entry = entries_.end(); entry != entries_.begin();) {
+      if (matches(*--entry)) return remove(entry);
+    }
+    return std::nullopt;
   }
 
  private:
+  bool put(const Entry& entry, std::size_t entry_limit, Bytes byte_limit) {
+    const Guard guard(lock_);
+    if (entries_.size() >= entry_limit || bytes_ + entry.range.size > byte_limit) return false;
+    entries_.push_back(entry);
+    bytes_ += entry.range.size;
+    is_in_use_.set(true);
+    return true;
+  }
+
   Entry remove(std::vector<Entry>::iterator at) {
     const Entry entry = *at;
     entries_.erase(at);
@@ -63,7 +72,8 @@ class WholeCache {
     return entry;
   }
 
-  Lock lock_{LockRank::table};
+  Lock lock_{LockRank::whole_cache};
+  Relaxed<bool> is_in_use_;
   std::vector<Entry> entries_;  // oldest first
   Bytes bytes_ = 0;
 };

@@ -33,7 +33,7 @@ TEST(Slab, FindsEverySlotOfEveryClassFromEveryUnit) {
     for (Bytes offset = 0; offset < Bytes{shape.size} * shape.slots; offset += unit_size) {
       unsigned slot = 0;
       ASSERT_EQ(slab->view(first + offset + 1).word, &words.at(offset / shape.size));
-      ASSERT_EQ(slab->run_with_slot_at(first + offset, slot) != nullptr, offset % shape.size == 0);
+      ASSERT_EQ(slab->run_with_slot_at(offset, slot) != nullptr, offset % shape.size == 0);
     }
   }
 }
@@ -58,7 +58,7 @@ TEST(PageSet, AgreesWithABitset) {
 }
 
 TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
-  static AddressMap<Range> map;
+  static auto& map = AddressMap<Range>::make();
   std::mt19937_64 random(5);
   for (const Address start :
        {Address{0x1200}, (Address{1} << 49) - 5 * slab_size + 512, ~Address{0} - 8 * slab_size + 1}) {
@@ -68,7 +68,7 @@ TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
       ranges.at(index) = {start + index * slab_size, slab_size};
     for (int round = 0; round < 500; ++round) {
       const std::size_t changed = random() % ranges.size();
-      present.flip(changed)[changed] ? map.insert(ranges.at(changed), &ranges.at(changed))
+      present.flip(changed)[changed] ? map.insert(ranges.at(changed), &ranges.at(changed), 0)
                                      : map.erase(ranges.at(changed));
       for (std::size_t index = 0; index < ranges.size(); ++index) {
         for (const Bytes offset : {Bytes{0}, random() % slab_size, slab_size - 1}) {
