@@ -31,6 +31,7 @@ enum class LockRank : std::uint8_t {
   stacks,
   timeline,
   log,
+  lasting_memory,
   count
 };
 

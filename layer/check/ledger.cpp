@@ -14,15 +14,31 @@ void Ledger::add(Entry entry) {
   entry.key() = block.extent.base;
   const Guard guard(lock_);
   block.process_generation = process_generation_;
-  home_of(block).insert(std::move(entry));
+  Blocks& home = home_of(block);
+  const auto added = home.insert(std::move(entry));
+  if (&home == &blocks_) latest_ = added;
   has_aliases_.set(!aliases_.empty());
 }
 
-Block* Ledger::around(Blocks& blocks, Address address) {
+Ledger::Blocks::iterator Ledger::entry_around(Blocks& blocks, Address address) {
+  const bool is_main = &blocks == &blocks_;
+  if (is_main && latest_ != blocks_.end() && latest_->second.extent.contains(address)) return latest_;
   auto entry = blocks.upper_bound(address);
-  if (entry == blocks.begin()) return nullptr;
-  Block& block = (--entry)->second;
-  return block.extent.contains(address) || block.extent.base == address ? &block : nullptr;
+  if (entry == blocks.begin()) return blocks.end();
+  const Range extent = (--entry)->second.extent;
+  if (!extent.contains(address) && extent.base != address) return blocks.end();
+  if (is_main) latest_ = entry;
+  return entry;
+}
+
+Block* Ledger::around(Blocks& blocks, Address address) {
+  const auto entry = entry_around(blocks, address);
+  return entry == blocks.end() ? nullptr : &entry->second;
+}
+
+Ledger::Entry Ledger::take_out(Blocks& blocks, Blocks::iterator entry) {
+  latest_ = blocks_.end();
+  return blocks.extract(entry);
 }
 
 Block* Ledger::live_around(Address address) {
@@ -59,18 +75,19 @@ std::optional<Block> Ledger::claim(Address address, StackId freed_at) {
 
 std::optional<Block> Ledger::held_at(Address extent_base) {
   const Guard guard(lock_);
-  const auto entry = blocks_.find(extent_base);
-  return entry == blocks_.end() ? std::nullopt : std::optional(entry->second);
+  const Block* block = around(blocks_, extent_base);
+  return block == nullptr ? std::nullopt : std::optional(*block);
 }
 
 StackId Ledger::remove_held(Address extent_base) {
   const Guard guard(lock_);
-  return blocks_.extract(extent_base).mapped().held_at;
+  return take_out(blocks_, entry_around(blocks_, extent_base)).mapped().held_at;
 }
 
 // Aliases may share a base, and then the freed one is meant.
 Ledger::Blocks::iterator Ledger::position_of(const Block& block) {
-  auto entry = home_of(block).lower_bound(block.extent.base);
+  if (&home_of(block) == &blocks_) return entry_around(blocks_, block.extent.base);
+  auto entry = aliases_.lower_bound(block.extent.base);
   while (entry->second.life == Life::live) ++entry;
   return entry;
 }
@@ -84,7 +101,7 @@ Ledger::Entry Ledger::begin_leaving(const Block& block) {
   const Guard guard(lock_);
   // Without room a racing second free would reach the driver; that is better than failing this one.
   if (leaving_.size() < leaving_.capacity()) leaving_.push_back(block.range.base);
-  Entry entry = home_of(block).extract(position_of(block));
+  Entry entry = take_out(home_of(block), position_of(block));
   has_aliases_.set(!aliases_.empty());
   return entry;
 }

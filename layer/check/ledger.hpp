@@ -71,7 +71,10 @@ class Ledger {
   static constexpr std::size_t most_leaving = 1024;
 
   void end_leaving(const Block& block);
-  static Block* around(Blocks& blocks, Address address);
+  // The calls for one block follow each other, so the latest entry found is tried first.
+  Blocks::iterator entry_around(Blocks& blocks, Address address);
+  Entry take_out(Blocks& blocks, Blocks::iterator entry);
+  Block* around(Blocks& blocks, Address address);
   Block* live_around(Address address);
   Blocks& home_of(const Block& block) {
     return block.source == Source::imported || block.overlaps ? aliases_ : blocks_;
@@ -80,6 +83,7 @@ class Ledger {
 
   Lock lock_{LockRank::table};
   Blocks blocks_;
+  Blocks::iterator latest_ = blocks_.end();
   Blocks aliases_;
   Relaxed<bool> has_aliases_;
   std::uint32_t process_generation_ = 0;

@@ -100,9 +100,12 @@ void Accounts::add_demand(Owner owner, const Demand& demand) {
 // Every commit is followed by a demand, which samples both.
 void Accounts::sample(snapshot::DeviceIndex device) {
   Account& owners = account(device);
-  const snapshot::Usage usage = owners.all.totals().usage;
-  if (owners.history.is_news(usage.held, usage.requested))
-    owners.history.add({seconds_since_start(), usage.held, usage.requested});
+  const Bytes held = at_least_zero(owners.all.held.now);
+  const Bytes requested = std::min(at_least_zero(owners.all.requested.now), held);
+  if (!owners.history.is_news(held, requested)) return;
+  owners.history.add(
+      {seconds_since_start(owners.history.has_thinned() ? Precision::milliseconds : Precision::exact), held,
+       requested});
 }
 
 void Accounts::add_peer_resident(const Device& device, std::int64_t bytes) {

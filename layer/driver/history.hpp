@@ -19,7 +19,10 @@ class History {
            std::max(requested, latest_.requested) - std::min(requested, latest_.requested) > held / 256;
   }
 
-  void add(const snapshot::Sample& sample) {
+  bool has_thinned() const { return spacing_ > 0; }
+
+  void add(snapshot::Sample sample) {
+    sample.seconds = std::max(sample.seconds, latest_.seconds);
     if (size_ != 0 && sample.seconds - samples_[size_ - 1].seconds < spacing_) {
       merge(samples_[size_ - 1], sample);
     } else {

@@ -15,7 +15,6 @@ void Slab::reset(Address allocation, StackId stack) {
       origin.get() == allocation ? pages_per_slab : pages_per_slab - 1;
   free_pages.clear();
   free_pages.flip({0, page_count});
-  free_runs = all_slots(most_runs_per_slab);
   for (auto& page : pages) page.set(never_used);
 }
 
@@ -40,8 +39,7 @@ Run& Slab::open_run(Fit fit, BlockWord* words) {
     longest_free = std::max({second_longest, before, best.count - before - taken.count});
   }
 
-  const auto number = static_cast<std::uint8_t>(std::countr_zero(free_runs));
-  free_runs &= free_runs - 1;
+  const auto number = static_cast<std::uint8_t>(taken.first * page_size / shortest_run);
   Run& run = runs[number];
   const unsigned units = shape.size >> unit_bits;
   run.number = number;
@@ -61,7 +59,6 @@ void Slab::close_run(Run& run) {
   free_pages.flip(given);
   free_page_count += given.count;
   longest_free = std::max<unsigned>(longest_free, free_pages.length_around(given.first));
-  free_runs |= std::uint64_t{1} << run.number;
 }
 
 SlotView Slab::view(Address address) {

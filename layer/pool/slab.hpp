@@ -25,7 +25,7 @@ struct Run {
   Relaxed<std::uint16_t> slot_units;
   Relaxed<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
   Relaxed<ClassIndex> size_class;
-  std::uint8_t number = 0;  // in its slab
+  std::uint8_t number = 0;  // in its slab: which stretch of shortest_run bytes it starts in
   std::uint64_t free_slots = 0;
   Run* next = nullptr;  // among the arena's runs of this class that have a free slot
   Run* previous = nullptr;
@@ -61,7 +61,6 @@ struct Slab {
   std::uint16_t free_page_count = 0;
   std::uint16_t longest_free = 0;
   StackId opened_at = StackId::none;
-  std::uint64_t free_runs = 0;
   Slab* next = nullptr;  // in whichever list holds it while it is empty
   PageSet free_pages;
   std::array<Relaxed<std::uint8_t>, pages_per_slab>
@@ -86,6 +85,10 @@ struct Slab {
   // The run in which a slot starts at exactly this offset from the origin, if any. It may be any number.
   Run* run_with_slot_at(Bytes offset, unsigned& slot) {
     if ((offset & ~(slab_size - unit_size)) != 0) return nullptr;
+    // The run most likely starts in this stretch or the one before, so its record can be on its way.
+    const std::byte* likely = reinterpret_cast<const std::byte*>(&runs[offset / shortest_run]);
+    __builtin_prefetch(likely);
+    __builtin_prefetch(likely - sizeof(Run));
     const std::size_t entry = pages[offset / page_size].get();
     if (entry < first_run) return nullptr;
     Run& run = runs[entry - first_run];

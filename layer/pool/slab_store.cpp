@@ -2,11 +2,13 @@
 
 #include <utility>
 
+#include "base/lasting_memory.hpp"
+
 namespace zemem {
 
 Slab& SlabStore::take_blank() {
   const Guard guard(lock_);
-  return blanks_ == nullptr ? *new Slab : *std::exchange(blanks_, blanks_->next);
+  return blanks_ == nullptr ? make_lasting<Slab>() : *std::exchange(blanks_, blanks_->next);
 }
 
 void SlabStore::recycle(Slab& slab) {

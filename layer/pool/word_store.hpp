@@ -2,10 +2,9 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <span>
-#include <vector>
 
+#include "base/lasting_memory.hpp"
 #include "pool/block_word.hpp"
 #include "pool/size_classes.hpp"
 
@@ -21,11 +20,11 @@ class WordStore {
       for (BlockWord& word : std::span(row, count)) word.store({});
       return row;
     }
-    if (chunks_.empty() || used_ + count > words_per_chunk) {
-      chunks_.push_back(std::make_unique<Chunk>());
+    if (chunk_ == nullptr || used_ + count > words_per_chunk) {
+      chunk_ = &make_lasting<Chunk>();
       used_ = 0;
     }
-    row = chunks_.back()->data() + used_;
+    row = chunk_->data() + used_;
     used_ += count;
     return row;
   }
@@ -41,7 +40,7 @@ class WordStore {
   using Chunk = std::array<BlockWord, words_per_chunk + most_slots_per_run>;
 
   std::array<BlockWord*, most_slots_per_run + 1> spare_rows_{};
-  std::vector<std::unique_ptr<Chunk>> chunks_;
+  Chunk* chunk_ = nullptr;
   unsigned used_ = 0;
 };
 

@@ -1,9 +1,11 @@
 #include "report/stack_depot.hpp"
 
 #define UNW_LOCAL_ONLY
+#include <dlfcn.h>
 #include <libunwind.h>
 #include <link.h>
 #include <pthread.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <climits>
@@ -56,12 +58,31 @@ std::string lasting_path(const char* library) {
   return found ? resolved.data() : library;
 }
 
+// libunwind's cache of each thread ends after ThreadSanitizer's own state does, which crashes the thread.
+const bool has_thread_sanitizer = dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr;
+
+std::span<void*> unwind_slowly(std::span<void*> buffer) {
+  std::span<void*> rest = buffer;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* data) {
+        auto& free = *static_cast<std::span<void*>*>(data);
+        if (free.empty() || _Unwind_GetIP(frame) == 0) return _URC_END_OF_STACK;
+        free.front() = pointer_to(_Unwind_GetIP(frame));
+        free = free.subspan(1);
+        return _URC_NO_REASON;
+      },
+      &rest);
+  return buffer.first(buffer.size() - rest.size());
+}
+
 }  // namespace
 
 StackId StackDepot::capture() {
   const Guard unwinding(stripes_[(pthread_self() * golden_ratio) >> 60].lock);
   std::array<void*, deepest> buffer;
-  const std::span returns(buffer.data(), std::max(0, unw_backtrace(buffer.data(), deepest)));
+  const std::span<void*> returns =
+      has_thread_sanitizer ? unwind_slowly(buffer)
+                           : std::span(buffer).first(std::max(0, unw_backtrace(buffer.data(), deepest)));
   std::uint64_t hash = 0;
   for (const void* address : returns) hash = (std::rotl(hash, 23) ^ address_of(address)) * golden_ratio;
   {

@@ -1,0 +1,41 @@
+#include "base/lasting_memory.hpp"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+#include "base/lock.hpp"
+
+namespace zemem {
+namespace {
+
+constexpr Bytes huge_page = 2 * MiB;
+// From here on, a partly used huge page is a small share of the whole.
+constexpr Bytes huge_from = 8 * MiB;
+
+Lock lasting_lock{LockRank::lasting_memory};
+Range unused_memory;
+Bytes mapped_so_far = 0;
+
+// One more huge page than is needed, to align in. What is never touched costs nothing.
+Range map_more() {
+  constexpr Bytes size = 4 * huge_page;
+  void* mapped = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const Range aligned{round_up(address_of(mapped), huge_page), size};
+  madvise(pointer_to(aligned.base), size, mapped_so_far >= huge_from ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  mapped_so_far += size;
+  return aligned;
+}
+
+}  // namespace
+
+void* take_lasting_memory(Bytes size) {
+  size = round_up(size, 64);
+  const Guard guard(lasting_lock);
+  if (unused_memory.size < size) unused_memory = map_more();
+  return pointer_to(
+      std::exchange(unused_memory, {unused_memory.base + size, unused_memory.size - size}).base);
+}
+
+}  // namespace zemem

@@ -1,0 +1,20 @@
+// Host memory for records that are reused but never freed.
+#pragma once
+
+#include <new>
+
+#include "base/units.hpp"
+
+namespace zemem {
+
+// Once there is much of it, it comes in huge pages: with millions of blocks a lookup's time is mostly
+// misses in the address translation cache. Throws bad_alloc.
+void* take_lasting_memory(Bytes size);
+
+template <typename Record>
+Record& make_lasting() {
+  static_assert(alignof(Record) <= 64);
+  return *new (take_lasting_memory(sizeof(Record))) Record;
+}
+
+}  // namespace zemem
