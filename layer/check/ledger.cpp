@@ -5,8 +5,10 @@
 namespace zemem {
 
 Ledger::Entry Ledger::new_entry() {
-  Blocks one;
-  return one.extract(one.emplace());
+  const Guard guard(lock_);
+  Entry entry = spare_.take();
+  entry.mapped() = {};
+  return entry;
 }
 
 void Ledger::add(Entry entry) {
@@ -115,6 +117,7 @@ void Ledger::finish_leaving(Entry entry) {
   const Guard guard(lock_);
   end_leaving(entry.mapped());
   departed_.push(entry.mapped());
+  spare_.keep(std::move(entry));
 }
 
 void Ledger::put_back(Entry entry) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/ring.hpp"
+#include "base/spare_node.hpp"
 #include "check/block.hpp"
 
 namespace zemem {
@@ -19,7 +20,7 @@ class Ledger {
   Ledger() { leaving_.reserve(most_leaving); }
 
   // Made before the memory is taken, so that adding it cannot fail.
-  static Entry new_entry();
+  Entry new_entry();
   void add(Entry entry);
 
   std::optional<BlockView> find(Address address);
@@ -85,6 +86,7 @@ class Ledger {
   Blocks blocks_;
   Blocks::iterator latest_ = blocks_.end();
   Blocks aliases_;
+  SpareNode<Blocks> spare_;
   Relaxed<bool> has_aliases_;
   std::uint32_t process_generation_ = 0;
   std::vector<Address> leaving_;

@@ -28,17 +28,19 @@ snapshot::Totals Accounts::Tally::totals() const {
 }
 
 template <typename Change>
-void Accounts::enter(Owner owner, Change change) {
+Accounts::Account& Accounts::enter(Owner owner, Change change) {
   Account& owners = account(owner.device_index());
   change(process_);
   change(owners.all);
   change(owners.kinds.at(index_of(owner.kind)));
   held_by_process_.set(process_.held.now);
+  return owners;
 }
 
-void Accounts::open(const Device& root) {
+void Accounts::open(const Device& device) {
   const Guard guard(lock_);
-  if (root.index >= devices_.size()) devices_.resize(root.index + 1);
+  while (device.index >= devices_.size()) devices_.push_back(std::make_unique<Account>());
+  smallest_total_.set(std::min(smallest_total_.get(), device.root->total));
 }
 
 std::optional<Bytes> Accounts::budget_of(const Device& device) const {
@@ -79,27 +81,26 @@ void Accounts::commit(Owner owner, Bytes size) {
 
 void Accounts::release(Owner owner, Bytes size) {
   const Guard guard(lock_);
-  enter(owner, [&](Tally& tally) {
+  Account& owners = enter(owner, [&](Tally& tally) {
     tally.held.add(-static_cast<std::int64_t>(size), 0);
     --tally.live_driver_allocations;
   });
   released_.set(released_.get() + size);
-  sample(owner.device_index());
+  sample(owners);
 }
 
 void Accounts::add_demand(Owner owner, const Demand& demand) {
   const Guard guard(lock_);
-  enter(owner, [&](Tally& tally) {
+  Account& owners = enter(owner, [&](Tally& tally) {
     tally.requested.add(demand.bytes, demand.highest_bytes);
     tally.requests += demand.requests;
     tally.pooled_requests += demand.pooled_requests;
   });
-  sample(owner.device_index());
+  sample(owners);
 }
 
 // Every commit is followed by a demand, which samples both.
-void Accounts::sample(snapshot::DeviceIndex device) {
-  Account& owners = account(device);
+void Accounts::sample(Account& owners) {
   const Bytes held = at_least_zero(owners.all.held.now);
   const Bytes requested = std::min(at_least_zero(owners.all.requested.now), held);
   if (!owners.history.is_news(held, requested)) return;
@@ -111,6 +112,7 @@ void Accounts::sample(snapshot::DeviceIndex device) {
 void Accounts::add_peer_resident(const Device& device, std::int64_t bytes) {
   const Guard guard(lock_);
   account(device.index).peer_resident += bytes;
+  peer_resident_.set(peer_resident_.get() + bytes);
 }
 
 snapshot::Totals Accounts::totals(snapshot::DeviceIndex device) {
@@ -139,19 +141,13 @@ Bytes Accounts::peer_resident(snapshot::DeviceIndex device) {
   return account(device).peer_resident;
 }
 
-Bytes Accounts::process_peer_resident() {
-  const Guard guard(lock_);
-  Bytes sum = 0;
-  for (const Account& device : devices_) sum += device.peer_resident;
-  return sum;
-}
-
 bool Accounts::note_overcommit(const Device& device) {
   const Guard guard(lock_);
   return !std::exchange(account(device.index).is_overcommit_noted, true);
 }
 
 bool Accounts::is_newly_overcommitted(const Device& device) {
+  if (held_by_process() + process_peer_resident() <= smallest_total_.get()) return false;
   const Guard guard(lock_);
   const Account& owners = account(device.index);
   return !owners.is_overcommit_noted && device.root->total != 0 &&

@@ -3,8 +3,9 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/lock.hpp"
 #include "base/relaxed.hpp"
@@ -27,7 +28,7 @@ class Accounts {
   explicit Accounts(const Settings& settings) : settings_(settings) {}
 
   // Before any entry that names the device.
-  void open(const Device& root);
+  void open(const Device& device);
 
   // A reservation counts against the limits while the driver works, and ends in commit() or cancel().
   Refusal reserve(Owner owner, Bytes size);
@@ -44,7 +45,7 @@ class Accounts {
   snapshot::Totals process_totals();
   snapshot::Memory memory(snapshot::DeviceIndex device);
   Bytes peer_resident(snapshot::DeviceIndex device);
-  Bytes process_peer_resident();
+  Bytes process_peer_resident() const { return peer_resident_.get(); }
   // Held bytes and other devices' resident ones are more than the device has, and that is not noted yet.
   bool is_newly_overcommitted(const Device& device);
   // True for the first caller.
@@ -77,19 +78,22 @@ class Accounts {
     History history;
   };
 
-  Account& account(snapshot::DeviceIndex device) { return device ? devices_.at(*device) : host_; }
+  Account& account(snapshot::DeviceIndex device) { return device ? *devices_[*device] : host_; }
+  // Gives the owner's account.
   template <typename Change>
-  void enter(Owner owner, Change change);
-  void sample(snapshot::DeviceIndex device);
+  Account& enter(Owner owner, Change change);
+  static void sample(Account& owners);
 
   const Settings& settings_;
   Lock lock_{LockRank::accounts};
   Tally process_;
   Account host_;
-  std::deque<Account> devices_;
+  std::vector<std::unique_ptr<Account>> devices_;
   std::uint64_t reserved_allocations_ = 0;
   Relaxed<Bytes> held_by_process_;
   Relaxed<Bytes> released_;
+  Relaxed<Bytes> smallest_total_{~Bytes{0}};
+  Relaxed<Bytes> peer_resident_;
 };
 
 }  // namespace zemem

@@ -41,8 +41,7 @@ ze_result_t free_in_driver(ze_context_handle_t context, Address address, FreePol
 Outcome Gate::allocate(const Request& request, StackId stack) {
   Holding holding{0, request.is_import() ? 0 : request.size, request.owner, stack};
   // All that can throw comes before the driver's allocation, which could then not be given back safely.
-  Ranges spare{{0, holding}};
-  Ranges::node_type node = spare.extract(spare.begin());
+  Ranges::node_type node = spare_node();
   reporting_.site_peaks.prepare(stack);
 
   if (const Refusal refusal = accounts_.reserve(holding.owner, holding.size); refusal != Refusal::none) {
@@ -63,7 +62,8 @@ Outcome Gate::allocate(const Request& request, StackId stack) {
   if (reporting_.settings.check != CheckMode::full)
     reporting_.site_peaks.add(stack, static_cast<std::int64_t>(holding.size));
 
-  node.key() = node.mapped().base = holding.base = outcome.address;
+  node.key() = holding.base = outcome.address;
+  node.mapped() = holding;
   std::optional<Holding> met;
   {
     const Guard guard(lock_);
@@ -98,10 +98,9 @@ Gate::Ranges::node_type Gate::take_out(const Holding& holding) {
   return {};
 }
 
-void Gate::settle(const Holding& holding) {
-  accounts_.release(holding.owner, holding.size);
-  if (reporting_.settings.check != CheckMode::full)
-    reporting_.site_peaks.add(holding.stack, -static_cast<std::int64_t>(holding.size));
+Gate::Ranges::node_type Gate::spare_node() {
+  const Guard guard(lock_);
+  return spare_.take();
 }
 
 ze_result_t Gate::release(const Holding& holding, ze_context_handle_t context, FreePolicy policy) {
@@ -109,9 +108,14 @@ ze_result_t Gate::release(const Holding& holding, ze_context_handle_t context, F
   Ranges::node_type node = take_out(holding);
   const ze_result_t result = free_in_driver(context, holding.base, policy);
   if (result == ZE_RESULT_SUCCESS) {
-    settle(holding);
+    accounts_.release(holding.owner, holding.size);
+    if (reporting_.settings.check != CheckMode::full)
+      reporting_.site_peaks.add(holding.stack, -static_cast<std::int64_t>(holding.size));
+  }
+  const Guard guard(lock_);
+  if (result == ZE_RESULT_SUCCESS) {
+    spare_.keep(std::move(node));
   } else {
-    const Guard guard(lock_);
     ranges_.insert(std::move(node));
   }
   return result;

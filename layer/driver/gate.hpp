@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/spare_node.hpp"
 #include "driver/accounts.hpp"
 #include "driver/request.hpp"
 #include "report/reporting.hpp"
@@ -33,13 +34,14 @@ class Gate {
   using Ranges = std::multimap<Address, Holding>;
 
   Ranges::node_type take_out(const Holding& holding);
-  void settle(const Holding& holding);
+  Ranges::node_type spare_node();
   void report_overlap(const Holding& fresh, const Holding& live);
 
   Accounts& accounts_;
   Reporting& reporting_;
   Lock lock_{LockRank::table};
   Ranges ranges_;
+  SpareNode<Ranges> spare_;
 };
 
 }  // namespace zemem

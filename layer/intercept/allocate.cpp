@@ -31,7 +31,7 @@ class Allocation {
       if (const auto slot = take_slot(0, 0)) return {ZE_RESULT_SUCCESS, slot->base};
     }
     for (;;) {
-      Ledger::Entry entry = Ledger::new_entry();
+      Ledger::Entry entry = driver_.ledger.new_entry();
       Block& block = entry.mapped();
       const Outcome outcome = place(block, pooling);
       if (!outcome.ok()) return outcome;
@@ -203,7 +203,7 @@ class Allocation {
         block.source == Source::imported ? 0 : static_cast<std::int64_t>(block.range.size);
     {
       // The pooled bytes go in first, or the peak would miss them.
-      const Guard guard(thread_.lock);
+      const ThreadState::Own own(thread_);
       thread_.publish();
     }
     state_.accounts.add_demand(block.owner, {bytes, bytes, 1, is_pooled_ ? 1U : 0U});
@@ -248,7 +248,7 @@ ze_result_t allocate(Request request, void** pointer) {
   }
   const Address address = outcome.ok() ? outcome.address : 0;
   {
-    const Guard guard(thread.lock);
+    const ThreadState::Own own(thread);
     thread.calls.push({address, request.size, request.owner.kind});
   }
   observe_call(function_for(request.owner.kind), request.owner, {address, request.size}, outcome.result);

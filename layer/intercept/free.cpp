@@ -92,7 +92,7 @@ void enter_free(const Block& block, bool is_freed) {
     block.fate->is_freed = is_freed;
   }
   if (ThreadState* thread = this_thread_state) {
-    const Guard guard(thread->lock);
+    const ThreadState::Own own(*thread);
     thread->publish();
   }
   const std::int64_t bytes =

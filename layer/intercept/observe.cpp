@@ -21,7 +21,7 @@ std::vector<std::string> holders_on(snapshot::DeviceIndex device) {
 }
 
 std::vector<RecentCall> recent_calls_of(ThreadState& thread) {
-  const Guard guard(thread.lock);
+  const ThreadState::Own own(thread);
   std::vector<RecentCall> calls;
   for (std::size_t age = thread.calls.size(); age-- > 0;) calls.push_back(thread.calls.recent(age));
   return calls;
@@ -39,7 +39,7 @@ void observe_call(std::string_view function, Owner owner, Range block, ze_result
     if (!reporting.timeline.is_on() || result != ZE_RESULT_SUCCESS) return;
     {
       ThreadState& thread = state.threads.current();
-      const Guard guard(thread.lock);
+      const ThreadState::Own own(thread);
       thread.publish();
     }
     reporting.timeline.add_call(function, block, owner.device_index(),

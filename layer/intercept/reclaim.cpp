@@ -58,7 +58,7 @@ void return_slot(Driver& driver, Address slot, ze_context_handle_t living) {
   bool is_cached = false;
   best_effort([&] {
     ThreadState& thread = state.threads.current();
-    const Guard guard(thread.lock);
+    const ThreadState::Own own(thread);
     ThreadCache* cache = thread.cache_for(pool, state.cache_accounts(), state.settings.pool_threshold);
     if (cache != nullptr) cache->give(class_of(view.range.size), freed, size);
     is_cached = cache != nullptr;

@@ -32,10 +32,10 @@ struct alignas(64) ThreadState {
   }
   void leave() { is_entered.store(false, std::memory_order_release); }
 
-  // Enters, or else waits for the lock. Only where the fast path is on.
+  // Enters, or else waits for the lock.
   class Own {
    public:
-    explicit Own(ThreadState& state) : state_(state), has_entered_(state.enter()) {
+    explicit Own(ThreadState& state) : state_(state), has_entered_(state.can_enter && state.enter()) {
       if (!has_entered_) state.lock.lock();
     }
     Own(const Own&) = delete;
@@ -49,6 +49,7 @@ struct alignas(64) ThreadState {
 
   Lock lock{LockRank::thread};
   std::atomic<bool> is_entered{false};
+  bool can_enter = false;  // the kernel has that barrier
   // Guesses for the fast path, which checks them. Never null.
   const SlabMap* map;
   std::array<ThreadCache*, kind_count> by_kind;

@@ -45,6 +45,7 @@ ThreadState& Threads::enrol() {
   const auto unused = std::ranges::find(states_, 0, &ThreadState::thread_id);
   ThreadState& state = unused != states_.end() ? *unused : states_.emplace_back(states_.size());
   const Guard held(state.lock);
+  state.can_enter = has_barrier_;
   state.thread_id = gettid();
   state.calls.clear();
   state.failure.clear();
