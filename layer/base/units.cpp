@@ -92,7 +92,10 @@ std::string brief_size(Bytes size) {
 }
 
 std::string exact_size(Bytes size) {
-  return size < KiB ? brief_size(size) : fmt::format("{} bytes ({})", size, brief_size(size));
+  if (size < KiB) return brief_size(size);
+  // Many devices' limit is 8 KiB short of 4 GiB, and that difference is the whole point.
+  const bool is_just_under = size % GiB > GiB - MiB;
+  return fmt::format("{} bytes ({}{})", size, is_just_under ? "just under " : "", brief_size(size));
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

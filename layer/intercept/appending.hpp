@@ -2,6 +2,7 @@
 #pragma once
 
 #include "intercept/hooks.hpp"
+#include "intercept/observe.hpp"
 
 namespace zemem {
 
@@ -37,8 +38,9 @@ ze_result_t append_checked(std::string_view function, ze_command_list_handle_t l
     CommandCheck check(function, driver->finder, driver->ledger, layer().reporting,
                        record != nullptr && record->history ? &*record->history : nullptr);
     describe(check);
-    if (check.is_refused()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    const ze_result_t result = append_in_turn(record, in_driver);
+    const ze_result_t result =
+        check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT : append_in_turn(record, in_driver);
+    if (layer().reporting.log.shows(LogLevel::trace)) trace_append(function, list, result);
     if (result == ZE_RESULT_SUCCESS) best_effort([&] { check.record(); });
     return result;
   });

@@ -18,9 +18,9 @@ void Drivers::announce(const DriverFacts& facts) const {
   for (const Device& device : facts.devices) {
     if (device.root != &device) continue;
     const auto budget = commons_.accounts.budget_of(device);
-    log.write(LogLevel::info, "device {}: {}, {}, maxMemAllocSize {} ({}), {} of memory{}", device.index,
-              printable(device.name), device.integrated ? "integrated" : "discrete", device.max_alloc,
-              brief_size(device.max_alloc), brief_size(device.total),
+    log.write(LogLevel::info, "device {}: {}, {}, maxMemAllocSize {}, {} of memory{}", device.index,
+              printable(device.name), device.integrated ? "integrated" : "discrete",
+              exact_size(device.max_alloc), brief_size(device.total),
               budget ? ", budget " + brief_size(*budget) : "");
   }
   if (commons_.settings.relaxed && !facts.has_relaxed_limits && facts.first() != nullptr) {

@@ -40,7 +40,10 @@ ze_result_t honour_policy(Driver& driver, const FreeCall& call, const BlockView&
   if (const ze_result_t answer = driver.free_policies.answer_to(call.policy, call.context);
       answer != ZE_RESULT_SUCCESS)
     return answer;
-  Pool& pool = *driver.slabs.find(block.extent.base)->pool.get();
+  const Slab* slab = driver.slabs.find(block.extent.base);
+  // Another thread has freed the block meanwhile, which the caller finds next.
+  if (slab == nullptr) return ZE_RESULT_SUCCESS;
+  Pool& pool = *slab->pool.get();
   const bool has_context = pool.state() != PoolState::orphaned;
   if (has_context) driver.pools.stop(block.context);
   if (!has(call.policy, FreePolicy::blocking)) {

@@ -188,8 +188,12 @@ ze_result_t ipc_handle_with_properties(Context context, const void* pointer, voi
 // To Intel's driver this is a free, of whatever allocation the pointer is in.
 ze_result_t close_ipc_handle(Context context, const void* pointer) {
   return guarded([&] {
-    const auto block = layer().drivers.of(context).finder.find(address_of(pointer));
-    if (!block) return next_of<close_ipc_handle>(context, pointer);
+    Driver& driver = layer().drivers.of(context);
+    // A driver may open a handle of this very process at the exported block's own address.
+    bool is_exported = false;
+    driver.ledger.update(address_of(pointer), [&](const Block& block) { is_exported = block.is_exported; });
+    if (is_exported || !driver.finder.find(address_of(pointer)))
+      return next_of<close_ipc_handle>(context, pointer);
     return free_memory({"zeMemCloseIpcHandle", context, address_of(pointer)});
   });
 }

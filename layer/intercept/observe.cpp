@@ -47,6 +47,13 @@ void observe_call(std::string_view function, Owner owner, Range block, ze_result
   });
 }
 
+void trace_append(std::string_view function, ze_command_list_handle_t list, ze_result_t result) {
+  best_effort([&] {
+    layer().reporting.log.write(LogLevel::trace, "{}: on list {}: {}", function, fmt::ptr(list),
+                                name_of(result));
+  });
+}
+
 void explain_failure(Driver& driver, const Request& request, const Outcome& outcome) {
   Layer& state = layer();
   best_effort([&] {

@@ -109,15 +109,17 @@ void Arena::close_run(Run& run) {
 }
 
 std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
-  // No run is opened just to fill a cache further than this.
+  // A run that is opened in a gap just to fill a cache further than this would pin its slab for little gain.
   constexpr std::size_t enough_slots = 8;
+  bool is_in_open_space = false;
   std::size_t taken = 0;
   try {
     // A class whose runs have one slot never has a run with a free slot, so aligned requests open their own.
     while (taken < out.size()) {
       Run* run = with_free_slots_[fit.size_class];
-      if (run == nullptr && taken >= enough_slots) break;
+      if (run == nullptr && taken >= enough_slots && !is_in_open_space) break;
       if (run == nullptr && (run = open_run(fit)) == nullptr) break;
+      is_in_open_space = run->slab().longest_free >= pages_per_slab / 8;
       const Address first = run->slab().address_of(*run, 0);
       const Bytes slot_size = size_classes[fit.size_class].size;
       BlockWord* words = run->words.get();

@@ -6,13 +6,14 @@ namespace zemem {
 namespace {
 
 constexpr Bytes bytes_per_bin = 384 * KiB;
-constexpr std::size_t most_slots_per_bin = 64;
+constexpr Bytes bytes_per_small_bin = 128 * KiB;
+constexpr std::size_t small_bin_slots = 64;
 constexpr std::int64_t publish_step = 512 * KiB;
 // Slots of sizes that are no longer asked for would pin their slabs for ever.
 constexpr std::uint64_t drain_period = 8192;
 
 std::size_t bin_capacity(const SizeClass& shape) {
-  return std::min(bytes_per_bin / shape.size, most_slots_per_bin);
+  return std::min(bytes_per_bin / shape.size, std::max(bytes_per_small_bin / shape.size, small_bin_slots));
 }
 
 }  // namespace

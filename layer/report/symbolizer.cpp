@@ -76,17 +76,21 @@ Dwarf_Die* unit_around(Dwfl_Module* module, Address offset, Dwarf_Addr& bias) {
   return unit;
 }
 
+// Lambdas and members of local classes are described inside functions that do not contain their code. To
+// look for them means reading the whole unit, so that is the second try.
+enum class Search : std::uint8_t { namespaces, everywhere };
+
 // Collects the inlined calls around an address, outermost first. dwarf_getscopes would stop at the innermost.
-bool find_inlined_calls(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& calls) {
+bool find_inlined_calls(Dwarf_Die& parent, Dwarf_Addr address, Search search, std::vector<Dwarf_Die>& calls) {
   Dwarf_Die child;
   for (int more = dwarf_child(&parent, &child); more == 0; more = dwarf_siblingof(&child, &child)) {
     if (dwarf_haspc(&child, address) == 1) {
       if (dwarf_tag(&child) == DW_TAG_inlined_subroutine) calls.push_back(child);
-      find_inlined_calls(child, address, calls);
+      find_inlined_calls(child, address, Search::everywhere, calls);
       return true;
     }
-    // Lambdas and members of local classes are described inside functions that do not contain their code.
-    if (dwarf_haschildren(&child) == 1 && find_inlined_calls(child, address, calls)) return true;
+    const bool may_hold_it = search == Search::everywhere || dwarf_tag(&child) == DW_TAG_namespace;
+    if (may_hold_it && find_inlined_calls(child, address, search, calls)) return true;
   }
   return false;
 }
@@ -110,7 +114,9 @@ snapshot::Stack look_up(Dwfl_Module* module, const CodeLocation& location) {
     Dwarf_Files* files = nullptr;
     dwarf_getsrcfiles(unit, &files, nullptr);
     std::vector<Dwarf_Die> calls;
-    find_inlined_calls(*unit, location.offset - bias, calls);
+    for (const Search search : {Search::namespaces, Search::everywhere}) {
+      if (find_inlined_calls(*unit, location.offset - bias, search, calls)) break;
+    }
     for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
       frame.function = inlined_name(*call);
       frames.push_back(frame);

@@ -79,6 +79,7 @@ TEST(Sizes, AreWrittenBriefly) {
   EXPECT_EQ(brief_size(MiB - 1), "1 MiB");
   EXPECT_EQ(brief_size(13743894528), "12.8 GiB");
   EXPECT_EQ(brief_size(~Bytes{0}), "16 EiB");
+  EXPECT_EQ(exact_size(4 * GiB - 8192), "4294959104 bytes (just under 4 GiB)");
   EXPECT_EQ(exact_size(4 * GiB), "4294967296 bytes (4 GiB)");
 }
 
