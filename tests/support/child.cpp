@@ -99,6 +99,8 @@ Outcome run_under_zemem(const Options& options, const Words& argv) {
   if (options.drivers > 1) late["ZE_ENABLE_ALT_DRIVERS"] = simulator_copies(options.drivers);
   Environment early = options.env;
   if (options.model != "host") early.emplace("LSAN_OPTIONS", "detect_leaks=0");  // Intel's driver leaks
+  // GCC 12's ThreadSanitizer now and then dies when it guesses the size of an opened library's TLS block.
+  early.emplace("TSAN_OPTIONS", "intercept_tls_get_addr=0 atexit_sleep_ms=100");
 
   Words words{zemem_command(), "run", "--simulate=" + options.model};
   words.insert(words.end(), options.flags.begin(), options.flags.end());
