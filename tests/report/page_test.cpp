@@ -119,7 +119,7 @@ TEST_F(Browser, AnswersThePointer) {
 }
 
 TEST_F(Browser, KeepsNamesAsText) {
-  const std::string name = "<!--<script></script><img src=x>\"'&amp;%DATA%\u202e";
+  const std::string name = "</script><img src=x><!--<script>\"'&amp;%DATA%\u202e";
   const std::string page = page_of({save("<u>\xff.json", report_named(name)), save("1", quiet_rank(1, MiB))});
   // With the policy off, so that the escaping is what is tested.
   const std::string main = drawn_after(page, R"(
@@ -130,7 +130,7 @@ TEST_F(Browser, KeepsNamesAsText) {
   EXPECT_THAT(
       main,
       HasSubstr(
-          R"(<h1>&lt;!--&lt;script&gt;&lt;/script&gt;&lt;img src=x&gt;"'&amp;amp;%DATA%\u{202e}</h1>)"));
+          R"(<h1>&lt;/script&gt;&lt;img src=x&gt;&lt;!--&lt;script&gt;"'&amp;amp;%DATA%\u{202e}</h1>)"));
   EXPECT_THAT(main, AllOf(HasSubstr("0xffff800000000000"), Not(HasSubstr("\u202e"))));
 }
 

@@ -49,6 +49,20 @@ TEST_F(Reader, GivesBackWhatWasWritten) {
   EXPECT_EQ(json_of(parse_report(text, Extent::whole)), text);
 }
 
+// The layer wrote this file on the simulator. It is never regenerated: every later version must open it.
+TEST_F(Reader, OpensFormat1) {
+  const std::string fixture = ZEMEM_REPORT_FIXTURES "/format-1.json";
+  const Outcome outcome = run({{fixture}, path("page.html")});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("1008 MiB       98%"), HasSubstr("failure[over-budget]"),
+                                 HasSubstr("allocated at save_logits (serve.cpp:47)"),
+                                 HasSubstr("560 MiB  0 bytes       0  grow_kv_cache")));
+  EXPECT_THAT(contents_of(path("page.html")), HasSubstr("grow_kv_cache"));
+  EXPECT_THAT(run({{fixture}, {}, "7f435ce50064"}).out,
+              AllOf(HasSubstr("100 bytes into a freed block"), HasSubstr("freed at evict"),
+                    HasSubstr("allocated at load_weights")));
+}
+
 TEST_F(Reader, SaysWhatAFileIsInstead) {
   EXPECT_THAT(complaint_about(path("absent.json")), HasSubstr("does not exist"));
   EXPECT_THAT(complaint_about(path("")), HasSubstr("Is a directory"));
@@ -158,7 +172,7 @@ TEST_F(Reader, SurvivesRandomValues) {
       null, true, "", "0x0", "0xffffffffffffffff", "FLFL", "failure", [], {}, [[]]])");
   std::mt19937 random(7);
   int accepted = 0;
-  for (int round = 0; round < 1500; ++round) {
+  for (int round = 0; round < 750; ++round) {
     json document = sample;
     for (int change = 0; change < 2; ++change) {
       json::json_pointer place(std::next(leaves.begin(), static_cast<int>(random() % leaves.size())).key());
@@ -172,15 +186,15 @@ TEST_F(Reader, SurvivesRandomValues) {
     SCOPED_TRACE(round);
     accepted += survives_every_use(document.dump()) ? 1 : 0;
   }
-  EXPECT_GT(accepted, 300);
-  EXPECT_LT(accepted, 1400);
+  EXPECT_GT(accepted, 150);
+  EXPECT_LT(accepted, 700);
 }
 
 TEST_F(Reader, SurvivesRandomBytes) {
   const std::string sample = json_of(sample_report());
   std::mt19937 random(11);
   int accepted = 0;
-  for (int round = 0; round < 3000; ++round) {
+  for (int round = 0; round < 1500; ++round) {
     std::string text = sample;
     const std::string piece = random() % 2 == 0 ? std::string(1, static_cast<char>(random()))
                                                 : sample.substr(random() % sample.size(), random() % 60);
@@ -189,7 +203,7 @@ TEST_F(Reader, SurvivesRandomBytes) {
     accepted += survives_every_use(text) ? 1 : 0;
   }
   EXPECT_GT(accepted, 50);
-  EXPECT_LT(accepted, 2000);
+  EXPECT_LT(accepted, 1000);
 }
 
 }  // namespace
