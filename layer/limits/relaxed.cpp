@@ -15,8 +15,14 @@ bool mentions_flag(const char* flags) {
   return flags != nullptr && std::string_view(flags).find(flag_stem) != std::string_view::npos;
 }
 
-// Intel's driver takes the flag out of the text and joins the inputs' flags with nothing between, so the
-// flag has a space on both sides.
+// Intel's driver moves the usual spelling out of each input of a program, and joins what it moved with no
+// space between, so that two inputs with the flag have none. This spelling stays where it is.
+constexpr std::string_view compilers_flag = "-cl-intel-greater-than-4GB-buffer-required";
+
+bool mentions_compilers_flag(const char* flags) {
+  return flags != nullptr && std::string_view(flags).find(compilers_flag) != std::string_view::npos;
+}
+
 std::string with_flag(const char* flags) {
   if (mentions_flag(flags)) return flags;
   return flags == nullptr || *flags == '\0' ? std::string(large_offsets_flag)
@@ -86,13 +92,15 @@ RelaxedModule::RelaxedModule(const ze_module_desc_t& original) : desc_(original)
     desc_.pBuildFlags = flags_.c_str();
     return;
   }
-  for (std::uint32_t input = 0; input < program->count; ++input) {
-    input_flags_.push_back(
-        with_flag(program->pBuildFlags == nullptr ? nullptr : program->pBuildFlags[input]));
-  }
-  for (const std::string& flags : input_flags_) input_flag_pointers_.push_back(flags.c_str());
+  input_flags_.resize(program->count, "");
+  if (program->pBuildFlags != nullptr)
+    std::copy_n(program->pBuildFlags, program->count, input_flags_.begin());
+  if (input_flags_.empty() || std::ranges::any_of(input_flags_, mentions_compilers_flag)) return;
+  // The inputs are built together, and their flags too are joined with no space between.
+  flags_ = fmt::format(" {} {}", compilers_flag, input_flags_[0] != nullptr ? input_flags_[0] : "");
+  input_flags_[0] = flags_.c_str();
   program_ = *program;
-  program_.pBuildFlags = input_flag_pointers_.data();
+  program_.pBuildFlags = input_flags_.data();
   // Nodes before it cannot be copied, as their size is unknown; the driver takes the first of a type.
   if (original.pNext != program) program_.pNext = original.pNext;
   desc_.pNext = &program_;

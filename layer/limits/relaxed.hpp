@@ -35,7 +35,7 @@ class RelaxedRequest {
 // Whether every kernel of the module will address more than 4 GiB.
 bool has_large_offsets(const ze_module_desc_t& desc);
 
-// The module's description with the flag in each set of build flags that lacks it.
+// The module's description with the flag, if it lacks it.
 class RelaxedModule {
  public:
   explicit RelaxedModule(const ze_module_desc_t& original);
@@ -48,8 +48,7 @@ class RelaxedModule {
   ze_module_desc_t desc_;
   std::string flags_;
   ze_module_program_exp_desc_t program_{};
-  std::vector<std::string> input_flags_;
-  std::vector<const char*> input_flag_pointers_;
+  std::vector<const char*> input_flags_;
 };
 
 }  // namespace zemem

@@ -68,8 +68,8 @@ ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t* des
                           ze_kernel_handle_t* handle) {
   const auto* signature = std::ranges::find(signatures, desc->pKernelName, &Signature::name);
   if (signature == signatures.end()) return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
-  const bool wide = std::ranges::all_of(object<Module>(module).flags, [](const std::string& flags) {
-    return flags.find("-ze-opt-greater-than-4GB-buffer-required") != std::string::npos;
+  const bool wide = std::ranges::any_of(object<Module>(module).flags, [](const std::string& flags) {
+    return flags.find("-greater-than-4GB-buffer-required") != std::string::npos;
   });
   return hand_out(handle, new Kernel{static_cast<Builtin>(signature - signatures.begin()), {}, wide});
 }
