@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "check/leaks.hpp"
+#include "intercept/closing_thread.hpp"
 #include "intercept/hooks.hpp"
 #include "intercept/reclaim.hpp"
 
@@ -109,6 +110,13 @@ void finish() {
   state.report_writer.finish();
 }
 
+constinit ClosingThread closing_thread([] {
+  guarded([] {
+    finish();
+    return ZE_RESULT_SUCCESS;
+  });
+});
+
 }  // namespace
 
 void watch_forks() { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
@@ -120,14 +128,14 @@ void watch_exit() {
 
 // The dispatcher calls these.
 
-ZEMEM_EXPORT void zememLayerWindDown() { wind_down(); }
+ZEMEM_EXPORT void zememLayerWindDown() {
+  wind_down();
+  if (can_take_locks()) closing_thread.prepare();
+}
 
 ZEMEM_EXPORT void zememLayerFinish(int status) {
   if (!can_take_locks()) return;
-  guarded([] {
-    finish();
-    return ZE_RESULT_SUCCESS;
-  });
+  closing_thread.run();
   const std::optional<int>& replacement = layer().settings.error_exitcode;
   // glibc lets a handler exit again: the remaining handlers run, and the streams are flushed.
   if (replacement && (status & 0xff) == 0 && layer().reporting.findings.has_errors()) std::exit(*replacement);

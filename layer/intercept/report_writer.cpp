@@ -1,12 +1,12 @@
 #include "intercept/report_writer.hpp"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ctime>
 
 #include "base/clock.hpp"
+#include "base/side_thread.hpp"
 #include "base/text.hpp"
 #include "report/json_text.hpp"
 #include "settings/environment.hpp"
@@ -112,23 +112,11 @@ void ReportWriter::restart_in_child() {
 void ReportWriter::start_watching() {
   if (watched_process_ == getpid()) return;
   sem_init(&aborting_, 0, 0);
-  // The thread must not take the program's signals.
-  sigset_t all{};
-  sigset_t before{};
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const int error = pthread_create(
-      &thread, nullptr,
-      [](void* writer) -> void* {
-        static_cast<ReportWriter*>(writer)->watch();
-        return nullptr;
-      },
-      this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) return;
-  pthread_setname_np(thread, "zemem report");
-  pthread_detach(thread);
+  const auto body = [](void* writer) -> void* {
+    static_cast<ReportWriter*>(writer)->watch();
+    return nullptr;
+  };
+  if (!start_side_thread("zemem report", body, this)) return;
   watched_process_ = getpid();
 
   struct sigaction action {};
