@@ -45,22 +45,14 @@ void Copier::open(ze_context_handle_t context, const Device& device) {
 
 void Copier::close() {
   const Guard guard(lock_);
-  // What is still in flight keeps its queue, its list and the staging memory, and this copier is not reused.
-  if (!settle(patience_nanoseconds)) {
-    context_ = nullptr;
-    return;
-  }
+  // What is still in flight keeps its queue, its list and the staging memory.
+  if (!settle(patience_nanoseconds)) return abandon();
   if (list_ != nullptr) next::destroy_list(list_);
   if (queue_ != nullptr) next::destroy_queue(queue_);
-  abandon();
-}
-
-void Copier::abandon() {
   context_ = nullptr;
   device_ = nullptr;
   queue_ = nullptr;
   list_ = nullptr;
-  is_stalled_ = false;
 }
 
 bool Copier::settle(std::uint64_t nanoseconds) {

@@ -27,8 +27,8 @@ class Copier {
  public:
   void open(ze_context_handle_t context, const Device& device);
   void close();
-  // In a forked child.
-  void abandon();
+  // It keeps what it has from the driver, and is never used again.
+  void abandon() { context_ = nullptr; }
   bool serves(ze_context_handle_t context, const Device& device) const {
     return context_ == context && device_ == &device;
   }

@@ -128,6 +128,8 @@ Launch plan_launch(const LaunchFlags& flags) {
   add_to_list(launch, "LD_PRELOAD", library_name(launch, "libzemem_preload.so"), ": ");
   add_to_list(launch, "ZE_ENABLE_LAYERS", "zemem", ",");
   add_to_list(launch, "ASAN_OPTIONS", "verify_asan_link_order=0", ": ");
+  // GCC 12's leak check can crash on the thread-local storage of an opened library, such as the layer.
+  add_to_list(launch, "ASAN_OPTIONS", "intercept_tls_get_addr=0", ": ");
   return launch;
 }
 

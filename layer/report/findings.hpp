@@ -25,7 +25,7 @@ struct Origin {
   StackId allocated_at = StackId::none;
   std::uint64_t variant = 0;  // keeps apart what shares a place, such as two kinds of memory
 
-  auto operator<=>(const Origin&) const = default;
+  auto operator<=>(const Origin&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 struct Explanation {

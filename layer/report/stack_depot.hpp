@@ -23,7 +23,7 @@ struct CodeLocation {
   const std::string* library;  // empty for code outside any file
   Address offset;
 
-  auto operator<=>(const CodeLocation&) const = default;
+  auto operator<=>(const CodeLocation&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 class StackDepot {

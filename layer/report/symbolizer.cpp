@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "report/telling_frame.hpp"
 
 namespace zemem {
 namespace {
@@ -37,8 +38,7 @@ Dwfl_Module* open_module(const std::string& path) {
 // Demangled, without the last parameter list: the file and line say which overload it is.
 std::string function_name(const char* symbol) {
   if (symbol == nullptr) return {};
-  const std::string plain(symbol,
-                          std::string_view(symbol).substr(0, std::string_view(symbol).find('@')).size());
+  std::string plain(symbol, std::string_view(symbol).substr(0, std::string_view(symbol).find('@')).size());
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr,
       &std::free);
@@ -164,9 +164,13 @@ snapshot::Stack Symbolizer::resolve(StackId stack) {
 std::string Symbolizer::place(StackId stack) {
   const snapshot::Stack frames = resolve(stack);
   if (frames.empty()) return "an unknown place";
-  const auto own = std::ranges::find_if(
-      frames, [](const auto& frame) { return frame.file.find("/include/c++/") == std::string::npos; });
-  return describe(own == frames.end() ? frames.front() : *own);
+  // Callers tell apart the places that share one wrapper around the allocation.
+  constexpr std::size_t most_frames = 3;
+  const std::size_t first = telling_frame(frames);
+  std::string text = describe(frames[first]);
+  for (std::size_t depth = first + 1; depth < std::min(frames.size(), first + most_frames); ++depth)
+    text += " < " + describe(frames[depth]);
+  return text;
 }
 
 std::string describe(const snapshot::Frame& frame) {

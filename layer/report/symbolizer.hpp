@@ -17,7 +17,7 @@ class Symbolizer {
 
   // With inlined calls, and without what the C library does before main.
   snapshot::Stack resolve(StackId stack);
-  // The innermost frame that is not the C++ library's, as text.
+  // The program's innermost frames, on one line.
   std::string place(StackId stack);
 
  private:

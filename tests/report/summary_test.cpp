@@ -3,6 +3,7 @@
 
 #include "cli/report/merge.hpp"
 #include "report/support.hpp"
+#include "report/telling_frame.hpp"
 
 namespace zemem::report_tests {
 namespace {
@@ -56,6 +57,13 @@ Pools
                               held  requested  used  blocks
   device memory on device 0  2 MiB  900 bytes   <1%       3
 )");
+}
+
+TEST(TellingFrame, IsOutsideTheRuntimesAlsoWithoutDebugInformation) {
+  EXPECT_EQ(telling_frame({{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
+                           {.library = "/opt/intel/libsycl.so.8"},
+                           {.library = "/home/app"}}),
+            2U);
 }
 
 TEST_F(Summary, NamesASiteByTheProgramsOwnFrame) {

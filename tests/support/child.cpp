@@ -98,7 +98,8 @@ Outcome run_under_zemem(const Options& options, const Words& argv) {
   Environment late = options.late_env;
   if (options.drivers > 1) late["ZE_ENABLE_ALT_DRIVERS"] = simulator_copies(options.drivers);
   Environment early = options.env;
-  if (options.model != "host") early.emplace("LSAN_OPTIONS", "detect_leaks=0");  // Intel's driver leaks
+  // Intel's driver leaks, and its compiler deletes objects as the wrong type.
+  if (options.model != "host") early.emplace("ASAN_OPTIONS", "detect_leaks=0:new_delete_type_mismatch=0");
   // GCC 12's ThreadSanitizer now and then dies when it guesses the size of an opened library's TLS block.
   early.emplace("TSAN_OPTIONS", "intercept_tls_get_addr=0 atexit_sleep_ms=100");
 

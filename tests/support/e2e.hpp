@@ -16,6 +16,10 @@
 #define EXPECT_OK(...) EXPECT_EQ(__VA_ARGS__, ZE_RESULT_SUCCESS)
 #define ASSERT_OK(...) ASSERT_EQ(__VA_ARGS__, ZE_RESULT_SUCCESS)
 #define EXPECT_SILENT(outcome) EXPECT_EQ((outcome).err, "")
+#define EXPECT_HAS(whole, part) EXPECT_PRED2(::zemem::test::contains, whole, part)
+// The finding's stack with this label, such as "freed at", passes through the line of MARKED(mark, ...).
+#define EXPECT_STACK(outcome, id, label, mark) \
+  EXPECT_TRUE((outcome).finding(id).stack_has(label, (outcome).place(mark))) << (outcome)
 
 // Before in_child, with one of newer_calls.hpp.
 #define SKIP_WITHOUT(call) \
@@ -33,6 +37,10 @@ inline constexpr bool sanitized = true;
 #else
 inline constexpr bool sanitized = false;
 #endif
+
+inline bool contains(const std::string& whole, const std::string& part) {
+  return whole.find(part) != std::string::npos;
+}
 
 // Names the cases of a TEST_P whose parameter is a word.
 inline std::string word_as_name(const testing::TestParamInfo<std::string>& info) { return info.param; }

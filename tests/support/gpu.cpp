@@ -39,6 +39,15 @@ Data pattern(std::size_t size, std::uint64_t seed) {
   return data;
 }
 
+ze_result_t append_copy(ze_command_list_handle_t list, void* to, const void* from, std::size_t size) {
+  return zeCommandListAppendMemoryCopy(list, to, from, size, nullptr, 0, nullptr);
+}
+
+ze_result_t append_fill(ze_command_list_handle_t list, void* to, std::size_t size) {
+  static constexpr std::uint8_t value = 1;
+  return zeCommandListAppendMemoryFill(list, to, &value, 1, size, nullptr, 0, nullptr);
+}
+
 void aim_store(ze_kernel_handle_t kernel, void* pointer, std::int64_t byte_offset, std::uint8_t value) {
   REQUIRE_ZE(zeKernelSetArgumentValue(kernel, 0, sizeof pointer, &pointer));
   REQUIRE_ZE(zeKernelSetArgumentValue(kernel, 1, sizeof byte_offset, &byte_offset));
@@ -117,7 +126,7 @@ Range Gpu::range(const void* pointer) const {
 }
 
 void Gpu::copy(void* to, const void* from, std::size_t size) {
-  REQUIRE_ZE(zeCommandListAppendMemoryCopy(list(), to, from, size, nullptr, 0, nullptr));
+  REQUIRE_ZE(append_copy(list(), to, from, size));
 }
 
 void Gpu::fill(void* to, std::uint8_t value, std::size_t size) {

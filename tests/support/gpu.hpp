@@ -134,6 +134,10 @@ class Gpu {
   std::vector<std::function<void()>> clean_ups_;
 };
 
+// These signal no event and wait for none.
+ze_result_t append_copy(ze_command_list_handle_t list, void* to, const void* from, std::size_t size);
+ze_result_t append_fill(ze_command_list_handle_t list, void* to, std::size_t size);
+
 // Sets the arguments of the simulator's "store" kernel.
 void aim_store(ze_kernel_handle_t kernel, void* pointer, std::int64_t byte_offset, std::uint8_t value);
 inline constexpr ze_group_count_t one_group{1, 1, 1};

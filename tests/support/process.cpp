@@ -88,6 +88,16 @@ Outcome spawn(const Words& argv, const Environment& environment, std::chrono::se
   return outcome;
 }
 
+bool Finding::stack_has(std::string_view label, std::string_view part) const {
+  bool inside = false;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    inside = line.starts_with("  " + std::string(label) + ' ') || (inside && line.starts_with("    from "));
+    if (inside && line.find(part) != std::string::npos) return true;
+  }
+  return false;
+}
+
 std::vector<Finding> Outcome::findings() const {
   std::vector<Finding> found;
   bool inside = false;

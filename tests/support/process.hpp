@@ -21,6 +21,8 @@ struct Finding {
   std::string text;  // all its lines
 
   bool has(std::string_view part) const { return text.find(part) != std::string::npos; }
+  // Whether the stack with this label, such as "freed at", has the text in one of its frames.
+  bool stack_has(std::string_view label, std::string_view part) const;
 };
 
 // The closing line of --log-level=info.

@@ -68,18 +68,6 @@ std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes
   return fmt::format("{} ({})", shown(frame.function, most_name_bytes), location);
 }
 
-std::size_t telling_frame(const snapshot::Stack& stack) {
-  const auto own = std::ranges::find_if(stack, [](const snapshot::Frame& frame) {
-    const auto is_under = [&](std::string_view folder) {
-      return frame.file.find(folder) != std::string::npos;
-    };
-    const bool system = is_under("/include/c++/") || is_under("/include/sycl/") ||
-                        frame.library.starts_with("/usr/lib") || frame.library.starts_with("/lib");
-    return !frame.file.empty() && !system;
-  });
-  return own == stack.end() ? 0 : own - stack.begin();
-}
-
 std::string stack_lines(std::string_view label, std::span<const snapshot::Stack> stacks,
                         snapshot::StackIndex index) {
   constexpr std::size_t most_frames = 16;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/snapshot.hpp"
+#include "report/telling_frame.hpp"
 
 namespace zemem::cli::reports {
 
@@ -25,8 +25,6 @@ std::string number_ranges(std::vector<std::int64_t> numbers);
 std::string location_of(const snapshot::Frame& frame);
 // "load_weights (model.cpp:88)"
 std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes);
-// The frame to name a stack by: the innermost with source that is not the system's, else the innermost.
-std::size_t telling_frame(const snapshot::Stack& stack);
 // Indented lines, the first beginning with the label. Nothing for a missing or empty stack.
 std::string stack_lines(std::string_view label, std::span<const snapshot::Stack> stacks,
                         snapshot::StackIndex index);

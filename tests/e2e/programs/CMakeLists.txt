@@ -4,6 +4,9 @@ target_link_libraries(owning_library PRIVATE level_zero_loader)
 add_executable(links_owning_library links_owning_library.c)
 target_link_libraries(links_owning_library PRIVATE owning_library)
 
+add_library(leaking_library MODULE leaking_library.c)
+target_link_libraries(leaking_library PRIVATE level_zero_loader)
+
 add_executable(static_owner static_owner.cpp)
 target_link_libraries(static_owner PRIVATE level_zero_loader)
 
@@ -17,7 +20,7 @@ set_target_properties(own_spdlog PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRE
 add_library(printing_layer MODULE printing_layer.c)
 target_link_libraries(printing_layer PRIVATE level_zero_headers)
 
-add_dependencies(zemem_e2e links_owning_library static_owner reopens_loader own_spdlog printing_layer)
+add_dependencies(zemem_e2e links_owning_library leaking_library static_owner reopens_loader own_spdlog printing_layer)
 
 if(NOT ZEMEM_SANITIZE)
   add_executable(static_owner_asan static_owner.cpp)
