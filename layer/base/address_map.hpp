@@ -26,18 +26,12 @@ class AddressMap {
     Address start;  // as given to insert()
   };
 
-  // The only value whose range can hold the address. The caller checks that it does.
-  Value* candidate(Address address) const { return candidate_and_start(address).value; }
+  class Finger;
 
-  // The start spares the caller a cache miss on the value before it can go on.
-  Candidate candidate_and_start(Address address) const {
-    const Middle* middle = root_[root_index(address)].load(std::memory_order_acquire);
-    if (middle == nullptr) return {};
-    const Leaf* leaf = (*middle)[middle_index(address)].load(std::memory_order_acquire);
-    if (leaf == nullptr) return {};
-    const Cell& cell = (*leaf)[leaf_index(address)];
-    const Side& side = cell.sides[address >= cell.boundary.load(std::memory_order_relaxed)];
-    return {side.value.load(std::memory_order_acquire), side.start.load(std::memory_order_relaxed)};
+  // The only value whose range can hold the address. The caller checks that it does.
+  Value* candidate(Address address) const {
+    const Leaf* leaf = leaf_of(address);
+    return leaf == nullptr ? nullptr : candidate_in(*leaf, address).value;
   }
 
   // Throws bad_alloc before it changes any answer.
@@ -80,6 +74,17 @@ class AddressMap {
   }
   static std::size_t leaf_index(Address address) { return (address >> granule_bits) % node_size; }
 
+  const Leaf* leaf_of(Address address) const {
+    const Middle* middle = root_[root_index(address)].load(std::memory_order_acquire);
+    return middle == nullptr ? nullptr : (*middle)[middle_index(address)].load(std::memory_order_acquire);
+  }
+
+  static Candidate candidate_in(const Leaf& leaf, Address address) {
+    const Cell& cell = leaf[leaf_index(address)];
+    const Side& side = cell.sides[address >= cell.boundary.load(std::memory_order_relaxed)];
+    return {side.value.load(std::memory_order_acquire), side.start.load(std::memory_order_relaxed)};
+  }
+
   // calloc, because its untouched pages cost no memory.
   template <typename Node>
   static Node* allocate() {
@@ -105,6 +110,29 @@ class AddressMap {
   }
 
   Root root_;
+};
+
+// One thread's way into a map. It remembers the latest leaf, which covers 32 GiB.
+template <typename Value>
+class AddressMap<Value>::Finger {
+ public:
+  explicit Finger(const AddressMap& map) : map_(&map) {}
+
+  // The start spares the caller a cache miss on the value before it can go on.
+  Candidate candidate(Address address) {
+    if (const Address number = address >> (granule_bits + node_bits); number != leaf_number_) [[unlikely]] {
+      const Leaf* leaf = map_->leaf_of(address);
+      if (leaf == nullptr) return {};
+      leaf_ = leaf;
+      leaf_number_ = number;
+    }
+    return candidate_in(*leaf_, address);
+  }
+
+ private:
+  const AddressMap* map_;
+  const Leaf* leaf_ = nullptr;
+  Address leaf_number_ = ~Address{0};
 };
 
 }  // namespace zemem

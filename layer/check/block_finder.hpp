@@ -26,6 +26,15 @@ class BlockFinder {
     return slab != nullptr ? view_in(*slab, address) : ledger_.find_alias(address);
   }
 
+  // The quick answer for a sound range: it is within a live block, or starts in no memory of the layer's.
+  bool is_plainly_sound(Range range) const {
+    Slab* slab = slabs_.find(range.base);
+    if (slab == nullptr) return ledger_.allows(range);
+    const SlotView slot = slab->view(range.base);
+    const BlockState state = slot.word != nullptr ? slot.word->load() : BlockState{};
+    return !records_all_ && state.is_live() && Range{slot.range.base, state.size()}.covers(range);
+  }
+
   // The live block that the program knows at this address.
   std::optional<BlockView> find_live(Address address) const {
     const auto block = find(address);

@@ -30,7 +30,8 @@ PointerArgument follow(Address address, Ledger& ledger) {
 }
 
 void CommandCheck::touch(Access access, Range range, Address pointer) {
-  if (range.size == 0) return;
+  if (range.size == 0 || (history_ == nullptr && pointer == range.base && finder_.is_plainly_sound(range)))
+    return;
   auto block = finder_.find(pointer);
   if (pointer != range.base && !(block && block->holds(pointer))) block = finder_.find(range.base);
   if (!block) return;

@@ -7,7 +7,8 @@ namespace zemem {
 Ledger::Entry Ledger::new_entry() {
   const Guard guard(lock_);
   Entry entry = spare_.take();
-  entry.mapped() = {};
+  std::destroy_at(&entry.mapped());
+  std::construct_at(&entry.mapped());
   return entry;
 }
 
@@ -16,9 +17,11 @@ void Ledger::add(Entry entry) {
   entry.key() = block.extent.base;
   const Guard guard(lock_);
   block.process_generation = process_generation_;
-  Blocks& home = home_of(block);
-  const auto added = home.insert(std::move(entry));
-  if (&home == &blocks_) latest_ = added;
+  if (&home_of(block) == &blocks_) {
+    latest_ = blocks_.insert(latest_, std::move(entry));
+  } else {
+    aliases_.insert(std::move(entry));
+  }
   has_aliases_.set(!aliases_.empty());
 }
 
@@ -39,7 +42,8 @@ Block* Ledger::around(Blocks& blocks, Address address) {
 }
 
 Ledger::Entry Ledger::take_out(Blocks& blocks, Blocks::iterator entry) {
-  latest_ = blocks_.end();
+  // The address that leaves is the likeliest to come next, and then this is where it goes.
+  if (&blocks == &blocks_) latest_ = std::next(entry);
   return blocks.extract(entry);
 }
 
@@ -54,6 +58,12 @@ std::optional<BlockView> Ledger::find(Address address) {
   const Guard guard(lock_);
   const Block* block = around(blocks_, address);
   return block == nullptr ? std::nullopt : std::optional<BlockView>(*block);
+}
+
+bool Ledger::allows(Range range) {
+  const Guard guard(lock_);
+  const Block* block = around(blocks_, range.base);
+  return block == nullptr ? aliases_.empty() : block->life == Life::live && block->range.covers(range);
 }
 
 std::optional<BlockView> Ledger::find_alias(Address address) {

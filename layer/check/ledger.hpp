@@ -24,6 +24,8 @@ class Ledger {
   void add(Entry entry);
 
   std::optional<BlockView> find(Address address);
+  // Whether the range is within a live block, or starts in none.
+  bool allows(Range range);
   // An import, or a range that overlapped, which the program may reach through another block's addresses.
   std::optional<BlockView> find_alias(Address address);
   bool has_aliases() const { return has_aliases_.get(); }

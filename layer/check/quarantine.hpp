@@ -28,7 +28,9 @@ class Quarantine {
   std::optional<Inmate> take_excess() {
     const Guard guard(lock_);
     if (inmates_.size() <= most_blocks && bytes_ <= most_bytes) return std::nullopt;
-    return remove(inmates_.begin());
+    const Inmate oldest = remove(inmates_.begin());
+    if (!inmates_.empty()) prefetch(inmates_.front().extent);
+    return oldest;
   }
 
   // The oldest of this context, or of any for null.
@@ -45,6 +47,13 @@ class Quarantine {
   }
 
  private:
+  // Its bytes are checked next, and have long left the cache. A prefetch never faults or migrates.
+  // Inlined, as the compiler would drop a call that seems to have no effect.
+  [[gnu::always_inline]] static void prefetch(Range extent) {
+    for (Bytes offset = 0; offset < std::min(extent.size, 1 * KiB); offset += 64)
+      __builtin_prefetch(pointer_to(extent.base + offset));
+  }
+
   Inmate remove(const std::deque<Inmate>::iterator& at) {
     const Inmate inmate = *at;
     inmates_.erase(at);

@@ -6,12 +6,15 @@
 
 namespace zemem {
 
+inline bool lists_matter() {
+  Layer& state = layer();
+  return state.is_full || state.has_guarded_lists.load(std::memory_order_relaxed) ||
+         state.drivers.only() == nullptr;
+}
+
 // Null if nothing about this list matters to an append, which spares most programs the look-up.
 inline ListRecord* record_for_append(ze_command_list_handle_t list) {
-  Layer& state = layer();
-  const bool matters = state.is_full || state.has_guarded_lists.load(std::memory_order_relaxed) ||
-                       state.drivers.only() == nullptr;
-  return matters ? state.lists.find(list) : nullptr;
+  return lists_matter() ? layer().lists.find(list) : nullptr;
 }
 
 // Null if it is not known.

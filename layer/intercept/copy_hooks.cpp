@@ -24,10 +24,24 @@ auto writing(void* to, Bytes size) {
   return [=](CommandCheck& check) { check.touch(Access::write, {address_of(to), size}); };
 }
 
-ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event signal, std::uint32_t count,
-                 Event* waits) {
+[[gnu::noinline]] ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event signal,
+                                   std::uint32_t count, Event* waits) {
   return append_checked("zeCommandListAppendMemoryCopy", list, copying(to, from, size),
                         [&] { return next::append_copy(list, to, from, size, signal, count, waits); });
+}
+
+// The commonest append, in one straight piece of code: the driver leaves little of the layer in the caches.
+[[gnu::flatten]] ze_result_t copy_quickly(List list, void* to, const void* from, std::size_t size,
+                                          Event signal, std::uint32_t count, Event* waits) {
+  const Range target{address_of(to), size};
+  const Range source{address_of(from), size};
+  const Driver* driver = layer().drivers.only();
+  if (driver == nullptr || lists_matter() || target.overlaps(source) ||
+      !driver->finder.is_plainly_sound(target) || !driver->finder.is_plainly_sound(source)) [[unlikely]] {
+    return copy(list, to, from, size, signal, count, waits);
+  }
+  layer().submissions.note();
+  return next::append_copy(list, to, from, size, signal, count, waits);
 }
 
 ze_result_t copy_with_parameters(List list, void* to, const void* from, std::size_t size, const void* chain,
@@ -109,7 +123,8 @@ ze_result_t advise(List list, ze_device_handle_t device, const void* pointer, st
 
 void hook_copies(const HookTable& table) {
   using Table = ze_command_list_dditable_t;
-  table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryCopy), copy, next::append_copy);
+  table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryCopy), layer().watches_every_call() ? copy : copy_quickly,
+             next::append_copy);
   table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryFill), fill, next::append_fill);
   table.hook<copy_region>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyRegion));
   table.hook<copy_from_context>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyFromContext));

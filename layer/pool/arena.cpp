@@ -4,22 +4,26 @@ namespace zemem {
 
 void Arena::link(Run& run) {
   Run*& first = with_free_slots_[run.size_class.get()];
-  run.previous = nullptr;
-  run.next = first;
-  if (first != nullptr) first->previous = &run;
+  Vacancy& own = run.vacancy();
+  own.previous = nullptr;
+  own.next = first;
+  if (first != nullptr) first->vacancy().previous = &run;
   first = &run;
 }
 
 void Arena::unlink(Run& run) {
-  (run.previous != nullptr ? run.previous->next : with_free_slots_[run.size_class.get()]) = run.next;
-  if (run.next != nullptr) run.next->previous = run.previous;
+  const Vacancy& own = run.vacancy();
+  (own.previous != nullptr ? own.previous->vacancy().next : with_free_slots_[run.size_class.get()]) =
+      own.next;
+  if (own.next != nullptr) own.next->vacancy().previous = own.previous;
 }
 
 void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
   if (slab.is_evacuating() == is_evacuating) return;
   slab.pool_tag.set(slab.pool_tag.get() ^ Slab::evacuating);
   slab.for_each_run([&](const Run& run) {
-    if (run.free_slots != 0) is_evacuating ? unlink(slab.runs[run.number]) : link(slab.runs[run.number]);
+    if (slab.vacancies[run.number].free_slots != 0)
+      is_evacuating ? unlink(slab.runs[run.number]) : link(slab.runs[run.number]);
   });
 }
 
@@ -123,12 +127,12 @@ std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
       const Address first = run->slab().address_of(*run, 0);
       const Bytes slot_size = size_classes[fit.size_class].size;
       BlockWord* words = run->words.get();
-      std::uint64_t free_slots = run->free_slots;
+      std::uint64_t free_slots = run->vacancy().free_slots;
       for (; free_slots != 0 && taken < out.size(); free_slots &= free_slots - 1) {
         const unsigned slot = std::countr_zero(free_slots);
         out[taken++] = {first + slot * slot_size, words + slot};
       }
-      run->free_slots = free_slots;
+      run->vacancy().free_slots = free_slots;
       if (free_slots == 0) unlink(*run);
     }
   } catch (const std::bad_alloc&) {
@@ -169,9 +173,10 @@ std::size_t Arena::adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out) {
 
 void Arena::free_slot(Run& run, unsigned slot) {
   const bool is_in_use = !run.slab().is_evacuating();
-  const bool was_full = run.free_slots == 0;
-  run.free_slots |= std::uint64_t{1} << slot;
-  if (run.free_slots == all_slots(size_classes[run.size_class.get()].slots)) {
+  std::uint64_t& free_slots = run.vacancy().free_slots;
+  const bool was_full = free_slots == 0;
+  free_slots |= std::uint64_t{1} << slot;
+  if (free_slots == all_slots(size_classes[run.size_class.get()].slots)) {
     if (is_in_use && !was_full) unlink(run);
     close_run(run);
   } else if (is_in_use && was_full) {

@@ -55,7 +55,7 @@ template <typename Otherwise>
     thread->leave();
     return otherwise();
   };
-  const auto [slab, origin] = thread->map->candidate_and_start(address);
+  const auto [slab, origin] = thread->slabs.candidate(address);
   if (slab == nullptr) [[unlikely]]
     return give_up();
   unsigned slot = 0;

@@ -48,7 +48,7 @@ Run& Slab::open_run(Fit fit, BlockWord* words) {
   run.slot_units.set(units);
   run.reciprocal.set(shape.slots == 1 ? 0 : ((1U << Run::reciprocal_bits) + units - 1) / units);
   run.size_class.set(fit.size_class);
-  run.free_slots = all_slots(shape.slots);
+  vacancies[number].free_slots = all_slots(shape.slots);
   for (auto& page : std::span(pages).subspan(taken.first, taken.count)) page.set(first_run + number);
   return run;
 }
@@ -59,17 +59,6 @@ void Slab::close_run(Run& run) {
   free_pages.flip(given);
   free_page_count += given.count;
   longest_free = std::max<unsigned>(longest_free, free_pages.length_around(given.first));
-}
-
-SlotView Slab::view(Address address) {
-  const Bytes offset = address - origin.get();
-  const std::uint8_t entry = offset < slab_size ? pages[offset / page_size].get() : never_used;
-  if (entry < first_run) return {{address, 0}, nullptr, entry == released};
-  const Run& run = runs[entry - first_run];
-  const unsigned slot = run.slot_of(static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get());
-  BlockWord* words = run.words.get();
-  if (words == nullptr) return {{address, 0}};
-  return {{address_of(run, slot), Bytes{run.slot_units.get()} << unit_bits}, words + slot};
 }
 
 }  // namespace zemem

@@ -14,10 +14,18 @@ namespace zemem {
 
 class Arena;
 class Pool;
+struct Run;
 struct Slab;
 
+// What only the arena needs of a run. It is kept apart, so that lookups fill fewer cache lines.
+struct Vacancy {
+  std::uint64_t free_slots = 0;
+  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
+  Run* previous = nullptr;
+};
+
 // Relaxed members, here and in Slab, are read by lookups without a lock; the rest need the arena's.
-struct Run {
+struct alignas(16) Run {
   static constexpr unsigned reciprocal_bits = 15;
 
   Relaxed<BlockWord*> words;
@@ -26,14 +34,12 @@ struct Run {
   Relaxed<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
   Relaxed<ClassIndex> size_class;
   std::uint8_t number = 0;  // in its slab: which stretch of shortest_run bytes it starts in
-  std::uint64_t free_slots = 0;
-  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
-  Run* previous = nullptr;
 
   unsigned slot_of(unsigned units_into_run) const {
     return (units_into_run * reciprocal.get() >> reciprocal_bits) % most_slots_per_run;
   }
   Slab& slab();
+  Vacancy& vacancy();
 };
 
 // What an address in a slab is part of.
@@ -66,6 +72,7 @@ struct Slab {
   std::array<Relaxed<std::uint8_t>, pages_per_slab>
       pages;  // first_run + the run's number, or one of the above
   std::array<Run, most_runs_per_slab> runs;
+  std::array<Vacancy, most_runs_per_slab> vacancies;
 
   void reset(Address allocation, StackId stack);
   Range range() const { return {base.get(), slab_size}; }
@@ -80,7 +87,16 @@ struct Slab {
     return origin.get() + (Bytes{run.first_unit.get() + slot * run.slot_units.get()} << unit_bits);
   }
   // For an address in range().
-  SlotView view(Address address);
+  SlotView view(Address address) {
+    const Bytes offset = address - origin.get();
+    const std::uint8_t entry = offset < slab_size ? pages[offset / page_size].get() : never_used;
+    if (entry < first_run) return {{address, 0}, nullptr, entry == released};
+    const Run& run = runs[entry - first_run];
+    const unsigned slot = run.slot_of(static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get());
+    BlockWord* words = run.words.get();
+    if (words == nullptr) return {{address, 0}};
+    return {{address_of(run, slot), Bytes{run.slot_units.get()} << unit_bits}, words + slot};
+  }
 
   // The run in which a slot starts at exactly this offset from the origin, if any. It may be any number.
   Run* run_with_slot_at(Bytes offset, unsigned& slot) {
@@ -115,6 +131,8 @@ struct Slab {
 inline Slab& Run::slab() {
   return *reinterpret_cast<Slab*>(reinterpret_cast<std::byte*>(this - number) - offsetof(Slab, runs));
 }
+
+inline Vacancy& Run::vacancy() { return slab().vacancies[number]; }
 
 using SlabMap = AddressMap<Slab>;
 static_assert(slab_size >= SlabMap::granule);

@@ -19,7 +19,7 @@ const SlabMap& no_slabs() {
 
 constinit thread_local ThreadState* this_thread_state = nullptr;
 
-ThreadState::ThreadState(std::size_t index) : map(&no_slabs()), number(index) { forget_guesses(); }
+ThreadState::ThreadState(std::size_t index) : slabs(no_slabs()), number(index) { forget_guesses(); }
 
 void ThreadState::forget_guesses() {
   by_kind.fill(&no_cache());
@@ -27,7 +27,7 @@ void ThreadState::forget_guesses() {
 }
 
 ThreadCache* ThreadState::guess(ThreadCache& cache) {
-  map = &cache.pool()->map();
+  slabs = SlabMap::Finger(cache.pool()->map());
   return by_kind[index_of(cache.key().kind)] = by_tag[cache.pool()->tag()] = &cache;
 }
 

@@ -51,7 +51,7 @@ struct alignas(64) ThreadState {
   std::atomic<bool> is_entered{false};
   bool can_enter = false;  // the kernel has that barrier
   // Guesses for the fast path, which checks them. Never null.
-  const SlabMap* map;
+  SlabMap::Finger slabs;
   std::array<ThreadCache*, kind_count> by_kind;
   std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
   Ring<RecentCall, 8> calls;

@@ -84,7 +84,7 @@ StackId StackDepot::capture() {
       has_thread_sanitizer ? unwind_slowly(buffer)
                            : std::span(buffer).first(std::max(0, unw_backtrace(buffer.data(), deepest)));
   std::uint64_t hash = 0;
-  for (const void* address : returns) hash = (std::rotl(hash, 23) ^ address_of(address)) * golden_ratio;
+  for (const void* address : returns) hash = std::rotl(hash, 23) + address_of(address) * golden_ratio;
   {
     const Guard guard(lock_);
     if (const auto known = by_hash_.find(hash); known != by_hash_.end()) return known->second;

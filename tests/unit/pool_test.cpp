@@ -59,6 +59,7 @@ TEST(PageSet, AgreesWithABitset) {
 
 TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
   static auto& map = AddressMap<Range>::make();
+  AddressMap<Range>::Finger finger(map);
   std::mt19937_64 random(5);
   for (const Address start :
        {Address{0x1200}, (Address{1} << 49) - 5 * slab_size + 512, ~Address{0} - 8 * slab_size + 1}) {
@@ -72,7 +73,9 @@ TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
                                      : map.erase(ranges.at(changed));
       for (std::size_t index = 0; index < ranges.size(); ++index) {
         for (const Bytes offset : {Bytes{0}, random() % slab_size, slab_size - 1}) {
-          ASSERT_EQ(map.candidate(ranges.at(index).base + offset) == &ranges.at(index), present[index]);
+          const Address address = ranges.at(index).base + offset;
+          ASSERT_EQ(map.candidate(address) == &ranges.at(index), present[index]);
+          ASSERT_EQ(finger.candidate(address).value, map.candidate(address));
         }
       }
     }

@@ -54,14 +54,14 @@ int bench_command(int count, char** arguments) {
                "zemem_bench");
   app.footer("The status is 1 if something could not be measured. A missed target does not change it.");
   std::vector<std::string> patterns{"*"};
-  unsigned rounds = 3;
+  unsigned rounds = 6;
   bool quick = false;
   bool list = false;
   std::string chart;
   app.add_option("ROW", patterns, "Rows to run, such as pair or 'churn-*' [all]");
   app.add_flag("--list", list, "Name the rows, and run nothing");
   app.add_flag("--quick", quick, "Only the contenders that a row's verdict needs");
-  app.add_option("--rounds", rounds, "Processes for each timed figure, of which the best counts [3]")
+  app.add_option("--rounds", rounds, "Processes for each timed figure, of which the best counts [6]")
       ->check(CLI::Range(1, 100));
   app.add_option("--chart", chart, "Write an SVG chart of the ratios")->type_name("FILE");
   try {

@@ -27,6 +27,7 @@ std::vector<std::string> worker_command(const Workload& workload, Contender cont
   std::vector<std::string> words{ZEMEM_COMMAND,
                                  "run",
                                  "--simulate=pvc",
+                                 "--log-level=error",
                                  contender == Contender::zemem_full ? "--check=full" : "--check=basic",
                                  "--",
                                  "env",
