@@ -13,6 +13,12 @@ std::array<Range, 2> red_zones(const BlockView& block) {
   return {Range{block.range.end(), after}, Range{block.range.base - before, before}};
 }
 
+std::string side_of(const BlockView& block, std::int64_t offset) {
+  if (offset < 0) return counted(-offset, "byte") + " before the start";
+  const Bytes gap = offset - block.range.size;
+  return (gap == 0 ? "right" : counted(gap, "byte")) + " after the end";
+}
+
 }  // namespace
 
 void Poison::paint_red_zones(Block& block) {
@@ -28,10 +34,9 @@ void Poison::check_red_zones(Block& block, std::string_view occasion, StackId at
     const auto offset = static_cast<std::int64_t>(*changed - block.range.base);
     reporting_.findings.add(
         {.id = FindingId::overrun, .at = at, .allocated_at = block.allocated_at, .variant = offset < 0}, [&] {
-          const std::string side = offset < 0 ? counted(-offset, "byte") + " before the start"
-                                              : counted(offset - block.range.size, "byte") + " after the end";
           return Explanation{
-              fmt::format("something wrote at offset {} of a {}: {}", offset, describe(block), side),
+              fmt::format("something wrote at offset {} of a {}: {}", offset, describe(block),
+                          side_of(block, offset)),
               {fmt::format("Found {}. The write itself came earlier, from {}.", occasion,
                            block.owner.kind == Kind::device ? "a kernel" : "the host or a kernel")},
               "Check the bounds of the loops and kernels that write this block.",

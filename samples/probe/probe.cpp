@@ -46,7 +46,7 @@ void print_heading(const Gpu& gpu, const Request& request) {
   fmt::print("Device {}: {}, {} {}, vendor id {:#06x}\n", request.device, printable(device.name),
              is_integrated(gpu) ? "integrated" : "discrete", type_name(device.type), device.vendorId);
   fmt::print("maxMemAllocSize: {}\n", exact_size(device.maxMemAllocSize));
-  if (!request.size) fmt::print("{:<6}  {:<32}  {:<32}  tries  result\n", "kind", "reported", "usable");
+  if (!request.size) fmt::print("{:<6}  {:<36}  {:<36}  tries  result\n", "kind", "reported", "usable");
 }
 
 std::string verdict(const Answer& answer) {
@@ -63,7 +63,7 @@ void print_answer(const Gpu& gpu, const Request& request, const Answer& answer) 
   if (request.size) {
     fmt::print("{:<6}  {}: {}\n", kind_name(answer.kind), exact_size(answer.size), verdict(answer));
   } else {
-    fmt::print("{:<6}  {:<32}  {:<32}  {:>5}  {}\n", kind_name(answer.kind),
+    fmt::print("{:<6}  {:<36}  {:<36}  {:>5}  {}\n", kind_name(answer.kind),
                exact_size(gpu.properties.maxMemAllocSize), exact_size(answer.size), answer.tries,
                verdict(answer));
   }
