@@ -1,4 +1,5 @@
-add_library(zemem_base STATIC base/lasting_memory.cpp base/lock.cpp base/text.cpp base/units.cpp)
+add_library(zemem_base STATIC base/lasting_memory.cpp base/lock.cpp base/roomy_stack.cpp base/text.cpp
+  base/units.cpp)
 target_include_directories(zemem_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(zemem_base PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
 # Header-only and hidden, so that it never meets an application's own copy.

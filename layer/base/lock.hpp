@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "base/thread_sanitizer.hpp"
+
 namespace zemem {
 
 // A thread that holds a lock takes only locks further down. A lock is created while one further up is held,
@@ -42,15 +44,16 @@ class Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
-  bool try_lock() {
-    const void* nobody = nullptr;
-    return holder_.compare_exchange_strong(nobody, this_thread(), std::memory_order_acquire,
-                                           std::memory_order_relaxed);
-  }
   void lock() {
     if (!try_lock()) wait_and_lock();
+    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
+      __tsan_acquire(this);
   }
-  void unlock() { holder_.store(nullptr, std::memory_order_release); }
+  void unlock() {
+    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
+      __tsan_release(this);
+    holder_.store(nullptr, std::memory_order_release);
+  }
 
   bool is_free() const { return holder_.load(std::memory_order_acquire) == nullptr; }
 
@@ -62,6 +65,11 @@ class Lock {
 
  private:
   static const void* this_thread() { return __builtin_thread_pointer(); }
+  bool try_lock() {
+    const void* nobody = nullptr;
+    return holder_.compare_exchange_strong(nobody, this_thread(), std::memory_order_acquire,
+                                           std::memory_order_relaxed);
+  }
   void wait_and_lock();
   template <typename Visit>
   static void for_each(Visit visit, LockRank from = {}, LockRank to = LockRank::count);

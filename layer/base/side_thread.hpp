@@ -2,8 +2,13 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstddef>
+#include <optional>
 
 namespace zemem {
 
@@ -20,6 +25,19 @@ inline bool start_side_thread(const char* name, void* (*body)(void*), void* argu
   pthread_setname_np(thread, name);
   pthread_detach(thread);
   return true;
+}
+
+// The main thread counts also after its pthread_exit.
+inline std::optional<std::size_t> thread_count() {
+  // This folder has two links, and one for each thread.
+  struct stat tasks {};
+  return stat("/proc/self/task", &tasks) == 0 ? std::optional(tasks.st_nlink - 2) : std::nullopt;
+}
+
+// For a side thread: whether only it keeps the process alive. The link goes when the main thread ends.
+inline bool is_last_thread() {
+  char first = 0;
+  return thread_count() == 2U && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
 }
 
 }  // namespace zemem

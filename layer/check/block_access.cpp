@@ -14,6 +14,8 @@ bool is_on_host(const Block& block) {
          (block.owner.kind == Kind::shared && is_host_readable(block.extent.base));
 }
 
+Stake stake_in(const Block& block) { return block.extent.size < slab_size ? Stake::little : Stake::much; }
+
 }  // namespace
 
 Copier* BlockAccess::copier_for(const Block& block) {
@@ -49,7 +51,7 @@ Transfer BlockAccess::fill(Block& block, std::span<const Range> ranges, std::byt
   }
   Copier* copier = copier_for(block);
   if (copier == nullptr) return Transfer::skipped;
-  const Transfer transfer = copier->fill(ranges, value);
+  const Transfer transfer = copier->fill(ranges, value, stake_in(block));
   note(block, *copier, transfer);
   return transfer;
 }
@@ -63,7 +65,7 @@ std::optional<Address> BlockAccess::first_change(Block& block, Range range, std:
   }
   Copier* copier = copier_for(block);
   if (copier == nullptr) return std::nullopt;
-  const Scan scan = copier->scan(range, expected);
+  const Scan scan = copier->scan(range, expected, stake_in(block));
   note(block, *copier, scan.transfer);
   return scan.first_change;
 }

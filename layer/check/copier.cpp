@@ -10,6 +10,8 @@ namespace zemem {
 namespace {
 
 constexpr std::uint64_t patience_nanoseconds = 200'000'000;
+// A large fill is slow, not stalled. This allows for a device that writes only 1 GB a second.
+constexpr std::uint64_t nanoseconds_per_byte = 1;
 constexpr Bytes staging_size = 1 * MiB;
 
 // The first group that computes, since a copy engine may not fill at every offset; else any that copies.
@@ -84,12 +86,12 @@ bool Copier::make_ready() {
   return queue_ != nullptr && list_ != nullptr && next::reset_list(list_) == ZE_RESULT_SUCCESS;
 }
 
-Transfer Copier::submit() {
+Transfer Copier::submit(Bytes size) {
   if (next::close_list(list_) != ZE_RESULT_SUCCESS ||
       next::execute(queue_, 1, &list_, nullptr) != ZE_RESULT_SUCCESS)
     return Transfer::skipped;
   is_stalled_ = true;
-  if (!settle(patience_nanoseconds)) return Transfer::stalled;
+  if (!settle(patience_nanoseconds + size * nanoseconds_per_byte)) return Transfer::stalled;
   // A list keeps the allocations that it names, and they may be freed next.
   next::reset_list(list_);
   return Transfer::done;
@@ -98,13 +100,15 @@ Transfer Copier::submit() {
 Transfer Copier::fill_locked(std::span<const Range> ranges, std::byte value) {
   if (!make_ready()) return Transfer::skipped;
   pattern_ = value;
+  Bytes size = 0;
   for (const Range& range : ranges) {
     if (range.size == 0) continue;
+    size += range.size;
     if (next::append_fill(list_, pointer_to(range.base), &pattern_, 1, range.size, nullptr, 0, nullptr) !=
         ZE_RESULT_SUCCESS)
       return Transfer::skipped;
   }
-  return submit();
+  return submit(size);
 }
 
 Scan Copier::scan_locked(Range range, std::byte expected) {
@@ -115,7 +119,7 @@ Scan Copier::scan_locked(Range range, std::byte expected) {
     if (next::append_copy(list_, piece.data(), pointer_to(range.base + offset), piece.size(), nullptr, 0,
                           nullptr) != ZE_RESULT_SUCCESS)
       return {Transfer::skipped};
-    if (const Transfer transfer = submit(); transfer != Transfer::done) return {transfer};
+    if (const Transfer transfer = submit(piece.size()); transfer != Transfer::done) return {transfer};
     if (const auto changed = first_difference(piece, expected))
       return {Transfer::done, range.base + offset + *changed};
   }
@@ -123,28 +127,30 @@ Scan Copier::scan_locked(Range range, std::byte expected) {
 }
 
 // Intel's driver without hardware accepts every copy and performs none. A copy between two host buffers
-// shows that without touching the program's memory.
-bool Copier::is_proven() {
-  if (state_ != State::untried || !make_ready()) return state_ == State::works;
+// shows that without touching the program's memory, and also whether the engine is free.
+bool Copier::is_proven(Stake stake) {
+  if (state_ == State::works && stake == Stake::little) return true;
+  if (!make_ready()) return false;
   constexpr Bytes apart = staging_size / 2;
   staging_[0] = std::byte{0};
   staging_[apart] = std::byte{1};
-  if (next::append_copy(list_, staging_.data(), &staging_[apart], 1, nullptr, 0, nullptr) ==
-          ZE_RESULT_SUCCESS &&
-      submit() == Transfer::done) {
-    state_ = staging_[0] == staging_[apart] ? State::works : State::copies_do_nothing;
+  if (next::append_copy(list_, staging_.data(), &staging_[apart], 1, nullptr, 0, nullptr) !=
+          ZE_RESULT_SUCCESS ||
+      submit(1) != Transfer::done) {
+    return false;
   }
+  state_ = staging_[0] == staging_[apart] ? State::works : State::copies_do_nothing;
   return state_ == State::works;
 }
 
-Transfer Copier::fill(std::span<const Range> ranges, std::byte value) {
+Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Stake stake) {
   const Guard guard(lock_);
-  return is_proven() ? fill_locked(ranges, value) : Transfer::skipped;
+  return is_proven(stake) ? fill_locked(ranges, value) : Transfer::skipped;
 }
 
-Scan Copier::scan(Range range, std::byte expected) {
+Scan Copier::scan(Range range, std::byte expected, Stake stake) {
   const Guard guard(lock_);
-  return is_proven() ? scan_locked(range, expected) : Scan{Transfer::skipped};
+  return is_proven(stake) ? scan_locked(range, expected) : Scan{Transfer::skipped};
 }
 
 }  // namespace zemem

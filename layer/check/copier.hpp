@@ -16,6 +16,12 @@ enum class Transfer : std::uint8_t {
   stalled,  // submitted, and it may land at any later time
 };
 
+// What a stalled transfer would keep from being used or freed.
+enum class Stake : std::uint8_t {
+  little,
+  much,  // worth a trial copy first, which touches nothing of the program's
+};
+
 struct Scan {
   Transfer transfer = Transfer::done;
   std::optional<Address> first_change;
@@ -35,8 +41,8 @@ class Copier {
   ze_context_handle_t context() const { return context_; }
   bool is_unused() const { return device_ == nullptr; }
 
-  Transfer fill(std::span<const Range> ranges, std::byte value);
-  Scan scan(Range range, std::byte expected);
+  Transfer fill(std::span<const Range> ranges, std::byte value, Stake stake);
+  Scan scan(Range range, std::byte expected, Stake stake);
   bool is_settled();
   // Known after the first fill or scan.
   bool copies_do_nothing() const { return state_ == State::copies_do_nothing; }
@@ -46,8 +52,8 @@ class Copier {
 
   bool make_ready();
   bool settle(std::uint64_t nanoseconds);
-  Transfer submit();
-  bool is_proven();
+  Transfer submit(Bytes size);
+  bool is_proven(Stake stake);
   Transfer fill_locked(std::span<const Range> ranges, std::byte value);
   Scan scan_locked(Range range, std::byte expected);
 

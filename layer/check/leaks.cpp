@@ -43,7 +43,7 @@ void Leaks::report(std::string_view occasion, Reporting& reporting) const {
     const auto device = group.owner.device_index();
     const std::uint64_t place = group.stack == StackId::none ? static_cast<std::uint64_t>(occasion_stack) : 0;
     const std::uint64_t variant = place << 32 | device.value_or(0) << 2 | index_of(group.owner.kind);
-    reporting.findings.add({.id = FindingId::leak, .allocated_at = group.stack, .variant = variant}, [&] {
+    const auto explain = [&] {
       const std::string sizes =
           group.smallest == group.largest.size
               ? exact_size(group.smallest) + " each"
@@ -58,7 +58,9 @@ void Leaks::report(std::string_view occasion, Reporting& reporting) const {
               ? "Pooled blocks have no stack: run with --check=full to see where they were allocated."
               : "Free each block with zeMemFree; zeContextDestroy does not.",
           device};
-    });
+    };
+    reporting.findings.add({.id = FindingId::leak, .allocated_at = group.stack, .variant = variant}, explain,
+                           group.bytes);
   }
 }
 

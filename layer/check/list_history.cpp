@@ -5,15 +5,16 @@ namespace zemem {
 void report_stale_argument(std::string_view function, const BlockView& block, StackId recorded_at,
                            Reporting& reporting) {
   reporting.findings.add(
-      {FindingId::stale_argument, reporting.stacks.capture(), block.freed_at, block.allocated_at}, [&] {
+      {FindingId::stale_argument, reporting.stacks.capture(), block.freed_at, block.allocated_at, 0,
+       recorded_at},
+      [&] {
         return Explanation{
             fmt::format("{} runs a kernel with an argument that points into a freed {}", function,
                         describe(block)),
             {"That is harmless if the argument is a number, or if the kernel does not use it."},
             "Otherwise set the argument again, or free the block after the kernel has run.",
             block.owner.device_index(),
-            "recorded at",
-            recorded_at};
+            "recorded at"};
       });
 }
 
@@ -30,14 +31,15 @@ bool ListHistory::check(std::string_view function, Reporting& reporting) const {
     }
     may_run = false;
     reporting.findings.add(
-        {FindingId::use_after_free, reporting.stacks.capture(), block.freed_at, block.allocated_at}, [&] {
+        {FindingId::use_after_free, reporting.stacks.capture(), block.freed_at, block.allocated_at, 0,
+         reference.recorded_at},
+        [&] {
           return Explanation{fmt::format("{} runs a list whose {} names a {}, freed since then", function,
                                          reference.function, describe(block)),
                              {"The call is refused: ZE_RESULT_ERROR_INVALID_ARGUMENT."},
                              "Free the block after the list has run for the last time, or reset the list.",
                              block.owner.device_index(),
-                             "recorded at",
-                             reference.recorded_at};
+                             "recorded at"};
         });
   }
   return may_run;

@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* simulator_file = "libzemem_simulator.so";
+
 struct IntelModel {
   std::string_view name;
   bool needs_layout;  // copies crash on these without one
@@ -66,8 +68,7 @@ std::string library_name(Launch& launch, const std::string& file) {
 void plan_simulation(Launch& launch, const std::string& typed) {
   const std::string model = lowercase(trimmed(typed));
   if (model == "host") {
-    launch.variables["ZE_ENABLE_ALT_DRIVERS"] = library_name(launch, "libzemem_simulator.so");
-    launch.simulation = "zemem's simulator, on host memory";
+    launch.variables["ZE_ENABLE_ALT_DRIVERS"] = library_name(launch, simulator_file);
     return;
   }
   const auto* intel = std::ranges::find(intel_models, model, &IntelModel::name);
@@ -86,7 +87,16 @@ void plan_simulation(Launch& launch, const std::string& typed) {
   } else if (!current(launch, "HardwareInfoOverride").empty()) {
     launch.variables["HardwareInfoOverride"] = "default";
   }
-  launch.simulation = fmt::format("Intel's driver as a {}, with no hardware: nothing executes", model);
+}
+
+// From the variables and not the flag, since an earlier `zemem env` may have set them.
+std::optional<std::string> describe_simulation(const Launch& launch) {
+  const std::string drivers = current(launch, "ZE_ENABLE_ALT_DRIVERS");
+  if (drivers.ends_with(simulator_file)) return "zemem's simulator, on host memory";
+  if (current(launch, "NEOReadDebugKeys") != "1" || current(launch, "SetCommandStreamReceiver") != "1")
+    return std::nullopt;
+  return fmt::format("Intel's driver as a {}, with no hardware: nothing executes",
+                     current(launch, "ProductFamilyOverride"));
 }
 
 void plan_settings(Launch& launch, const LaunchFlags& flags) {
@@ -105,6 +115,7 @@ void plan_settings(Launch& launch, const LaunchFlags& flags) {
     const bool is_path = setting.kind == ValueKind::path && lowercase(value) != setting.default_value;
     launch.variables[variable] = is_path ? absolute_pattern(value) : value;
   }
+  if (const auto complaint = separate_outputs(launch.settings)) throw UsageError(*complaint);
   if (launch.settings.suppressions.empty()) return;
   const auto rules = Suppressions::load(expand_path(absolute_pattern(launch.settings.suppressions)));
   if (!rules.complaints().empty())
@@ -112,6 +123,11 @@ void plan_settings(Launch& launch, const LaunchFlags& flags) {
 }
 
 }  // namespace
+
+bool is_model(std::string_view word) {
+  const std::string model = lowercase(word);
+  return model == "host" || std::ranges::find(intel_models, model, &IntelModel::name) != intel_models.end();
+}
 
 void Launch::apply_to_this_process() const {
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
@@ -122,6 +138,7 @@ Launch plan_launch(const LaunchFlags& flags) {
   launch.libraries = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / ZEMEM_PRIVATE_LIBDIR;
   plan_settings(launch, flags);
   if (flags.simulate) plan_simulation(launch, *flags.simulate);
+  launch.simulation = describe_simulation(launch);
 
   library_name(launch, "libzemem_dispatch.so");
   library_name(launch, "libzemem_layer.so");

@@ -30,6 +30,9 @@ struct Launch {
   void apply_to_this_process() const;
 };
 
+// Whether --simulate takes this word.
+bool is_model(std::string_view word);
+
 // Throws UsageError.
 Launch plan_launch(const LaunchFlags& flags);
 

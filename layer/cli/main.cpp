@@ -40,6 +40,17 @@ void add_launch_flags(CLI::App& command, LaunchFlags& flags) {
       ->each([&flags](const std::string& model) { flags.simulate = model; });
 }
 
+// The flag parser takes each of these for the bare flag. The words after the first `own` are a program's.
+void refuse_stray_values(std::span<char* const> words, std::size_t own) {
+  for (std::size_t index = 0; index < own; ++index) {
+    const std::string_view word = words[index];
+    if (word == "--simulate" && index + 1 < words.size() && is_model(words[index + 1]))
+      throw UsageError(fmt::format("--simulate takes its model after '=': --simulate={}", words[index + 1]));
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      throw UsageError(fmt::format("{} needs a value", printable(word)));
+  }
+}
+
 int run_program(const Launch& launch, std::vector<std::string> words) {
   if (words.empty()) throw UsageError("no program to run: zemem run [FLAGS] -- PROGRAM [ARGS]");
   launch.apply_to_this_process();
@@ -65,7 +76,7 @@ int run_command(std::span<char*> arguments) {
   CLI::App app("A memory pool, checker and limit finder for programs that use Level Zero.", "zemem");
   app.set_version_flag("--version", "zemem " ZEMEM_VERSION);
   app.require_subcommand(1);
-  app.footer("Each flag of run is also a variable: --pool-threshold is ZEMEM_POOL_THRESHOLD.");
+  app.footer("Each flag of run but --simulate is also a variable: --pool-threshold is ZEMEM_POOL_THRESHOLD.");
 
   LaunchFlags flags;
   std::vector<std::string> program;
@@ -89,14 +100,17 @@ int run_command(std::span<char*> arguments) {
   // The program's own words are cut off first, so that the flag parser never interprets them.
   const bool is_run = arguments.size() > 1 && std::string_view(arguments[1]) == "run";
   const auto dashes = is_run ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+  const std::span<char*> parsed(arguments.begin(), dashes);
   try {
-    app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
+    app.parse(static_cast<int>(parsed.size()), parsed.data());
   } catch (const CLI::ParseError& error) {
+    if (!is_run) refuse_stray_values(parsed, parsed.size());
     return app.exit(error) == 0 ? 0 : usage_status;
   }
   if (*report) return report_command(request);
 
   program = run->remaining();
+  refuse_stray_values(parsed, parsed.size() - program.size());
   if (!program.empty() && (program[0].starts_with('-') || dashes != arguments.end())) {
     throw UsageError(
         fmt::format("'{}' is not a flag of zemem run; see zemem run --help", printable(program[0])));

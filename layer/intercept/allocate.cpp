@@ -99,7 +99,7 @@ class Allocation {
     Bytes capacity = request_.size + red_zone();
     if (pooling == Pooling::whole_allocations) {
       capacity = WholeCache::capacity_for(capacity);
-      if (const auto cached = driver_.whole_cache.take(key_, capacity, request_.alignment)) {
+      if (const auto cached = take_cached(driver_, key_, capacity, request_.alignment)) {
         block.held_at = driver_.ledger.remove_held(cached->base);
         return settle(block, Source::reusable, *cached, 0);
       }

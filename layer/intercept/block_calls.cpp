@@ -62,8 +62,12 @@ ze_result_t export_memory(Driver& driver, std::string_view function, Address add
       return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     }
     const ze_result_t result = in_driver();
-    if (result == ZE_RESULT_SUCCESS)
-      driver.ledger.update(address, [](Block& own) { own.is_exported = true; });
+    if (result != ZE_RESULT_SUCCESS) return result;
+    driver.ledger.update(address, [](Block& own) {
+      own.is_exported = true;
+      // The driver tells the other process the size with the red zone, so that one may rightly write there.
+      own.has_red_zones = false;
+    });
     return result;
   });
 }
@@ -71,7 +75,13 @@ ze_result_t export_memory(Driver& driver, std::string_view function, Address add
 ze_result_t advise_memory(Driver& driver, Address address, const DriverCall& in_driver) {
   const auto block = driver.finder.find(address);
   if (block && block->source == Source::slab) {
-    if (Slab* slab = driver.slabs.find(address)) driver.pools.stop(*slab->pool.get());
+    if (Slab* slab = driver.slabs.find(address); slab != nullptr && slab->pool.get()->is_open()) {
+      driver.pools.stop(*slab->pool.get());
+      layer().reporting.log.write(
+          LogLevel::info,
+          "advice or an attribute on a {} reaches its whole slab, so its pool hands out no more",
+          describe(*block));
+    }
   } else if (block) {
     driver.ledger.update(address, [](Block& own) { own.is_advised = true; });
   }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <semaphore.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/side_thread.hpp"
@@ -17,9 +16,7 @@ class ClosingThread {
 
   // Before the loader's finaliser, since starting a thread allocates too.
   void prepare() {
-    // This folder has two links, and one for each thread.
-    struct stat tasks {};
-    if (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink <= 3) return;
+    if (thread_count() == 1U) return;
     sem_init(&begin_, 0, 0);
     sem_init(&done_, 0, 0);
     if (start_side_thread("zemem exit", wait_and_work, this)) process_ = getpid();

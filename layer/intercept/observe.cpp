@@ -83,7 +83,8 @@ void check_overcommit(const Device& device) {
   if (!state.accounts.is_newly_overcommitted(device) || !state.accounts.note_overcommit(device)) return;
   state.reporting.findings.add(
       {.id = FindingId::overcommit, .at = state.reporting.stacks.capture(), .variant = device.index}, [&] {
-        const Bytes held = state.accounts.totals(device.index).usage.held;
+        const snapshot::Totals totals = state.accounts.totals(device.index);
+        const Bytes held = totals.usage.held;
         const Bytes peers = state.accounts.peer_resident(device.index);
         Explanation explanation{
             fmt::format("device {} now holds {}, and has only {}", device.index, exact_size(held + peers),
@@ -94,6 +95,10 @@ void check_overcommit(const Device& device) {
         if (peers != 0)
           explanation.details.push_back(
               fmt::format("Of that, {} is other devices' memory, made resident here.", brief_size(peers)));
+        if (totals.usage.requested + peers <= device.root->total) {
+          explanation.details.push_back(describe_overhead(totals.idle, state.settings));
+          explanation.advice += " " + advise_on_overhead(state.settings);
+        }
         std::ranges::move(holders_on(device.index), std::back_inserter(explanation.details));
         return explanation;
       });

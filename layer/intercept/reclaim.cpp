@@ -47,6 +47,15 @@ void retry_parked(Driver& driver, ze_context_handle_t context) {
 
 }  // namespace
 
+std::optional<Range> take_cached(Driver& driver, const PoolKey& key, Bytes capacity, Bytes alignment) {
+  while (const auto entry = driver.whole_cache.take(key, capacity, alignment)) {
+    // A kernel with indirect access moves every shared allocation, also those in the cache.
+    if (is_still_on_host(entry->range.base, entry->on_host_during)) return entry->range;
+    if (!uncache(driver, *entry)) break;
+  }
+  return std::nullopt;
+}
+
 void return_slot(Driver& driver, Address slot, ze_context_handle_t living) {
   Layer& state = layer();
   Slab& slab = *driver.slabs.find(slot);
@@ -82,7 +91,7 @@ ze_result_t dispose(Driver& driver, const Block& block, ze_context_handle_t livi
     return ZE_RESULT_SUCCESS;
   }
   if (policy == FreePolicy::plain && is_reusable(driver, block) &&
-      driver.whole_cache.put({block.key, block.extent})) {
+      driver.whole_cache.put(cache_entry(block))) {
     return ZE_RESULT_SUCCESS;
   }
   return give_to_driver(driver, block, living, policy);

@@ -6,13 +6,24 @@
 
 namespace zemem {
 
-// Whether the whole allocation is as good as a new one. That starts on the host; one that work has moved to
-// the device would fail in read(2) and write(2).
+// New shared memory is on the host. What work has moved to the device would fail in read(2) and write(2).
+inline bool is_still_on_host(Address base, Submissions::Mark on_host_during) {
+  return !layer().submissions.any_since(on_host_during) || is_host_readable(base);
+}
+
+// Whether the whole allocation is as good as a new one.
 inline bool is_reusable(const Driver& driver, const Block& block) {
   return block.source == Source::reusable && !block.is_exported && !block.is_advised && !block.is_orphaned &&
          !block.overlaps && !driver.ledger.is_inherited(block) &&
-         (!layer().submissions.any_since(block.allocated_during) || is_host_readable(block.extent.base));
+         is_still_on_host(block.extent.base, block.allocated_during);
 }
+
+inline WholeCache::Entry cache_entry(const Block& block) {
+  return {block.key, block.extent, block.allocated_during};
+}
+
+// A cached allocation that is as good as a new one. The caller holds no lock.
+std::optional<Range> take_cached(Driver& driver, const PoolKey& key, Bytes capacity, Bytes alignment);
 
 // `living` is a context of the driver that is not destroyed, or null to use the memory's own.
 

@@ -129,7 +129,7 @@ void ReportWriter::start_watching() {
 
 // Keeps the file current for a program that hangs or is killed, and writes it for one that aborts.
 void ReportWriter::watch() {
-  for (;;) {
+  while (!is_last_thread()) {
     timespec deadline{};
     clock_gettime(CLOCK_REALTIME, &deadline);
     ++deadline.tv_sec;

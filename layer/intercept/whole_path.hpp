@@ -11,7 +11,7 @@ inline bool try_reuse_whole(const PoolKey& key, Bytes size, void** pointer) {
   ThreadState* thread = this_thread_state;
   Driver* driver = state.drivers.known(key.context);
   if (thread == nullptr || driver == nullptr) return false;
-  const auto cached = driver->whole_cache.take(key, WholeCache::capacity_for(size), unit_size);
+  const auto cached = take_cached(*driver, key, WholeCache::capacity_for(size), unit_size);
   if (!cached) return false;
 
   Owner owner;
@@ -44,7 +44,7 @@ inline bool try_cache_whole(ze_context_handle_t context, Address address) {
   Bytes size = 0;
   const bool is_cached = driver->ledger.with_block_at(address, [&](Block& block) {
     if (block.life != Life::live || block.context != context || block.has_extras ||
-        !is_reusable(*driver, block) || !driver->whole_cache.put_if_room({block.key, block.extent})) {
+        !is_reusable(*driver, block) || !driver->whole_cache.put_if_room(cache_entry(block))) {
       return false;
     }
     block.life = Life::freed;

@@ -28,6 +28,17 @@ std::vector<std::string> describe_holders(std::span<const Holder> holders, Symbo
   return lines;
 }
 
+std::string describe_overhead(Bytes idle, const Settings& settings) {
+  return fmt::format(
+      "It would fit but for the {} that zemem holds around live blocks, in {}partly used slabs.",
+      brief_size(idle), settings.check == CheckMode::full ? "red zones and " : "");
+}
+
+std::string advise_on_overhead(const Settings& settings) {
+  return fmt::format("Or try {}--pool=off (ZEMEM_POOL) or a lower --pool-threshold.",
+                     settings.check == CheckMode::full ? "--check=basic, " : "");
+}
+
 Diagnosis::Diagnosis(const Request& request, const Outcome& outcome, const Settings& settings,
                      Accounts& accounts)
     : request_(request),
@@ -62,6 +73,12 @@ std::string Diagnosis::use_of_memory() const {
   return fmt::format("{} of {} in use", brief_size(totals_.usage.held), brief_size(device_->root->total));
 }
 
+void Diagnosis::blame_overhead_if_it_fits(Bytes limit) {
+  if (totals_.idle == 0 || request_.size > limit || totals_.usage.requested > limit - request_.size) return;
+  causes_.push_back(describe_overhead(totals_.idle, settings_));
+  advice_ += " " + advise_on_overhead(settings_);
+}
+
 void Diagnosis::blame_injection() {
   id_ = FindingId::injected;
   causes_ = {
@@ -76,6 +93,7 @@ void Diagnosis::blame_budget() {
                          exact_size(budget), brief_size(budget - totals_.usage.held), use_of_memory())};
   advice_ = request_.size > budget ? "Split the work into smaller buffers, or raise --budget (ZEMEM_BUDGET)."
                                    : "Free memory first, or raise --budget (ZEMEM_BUDGET).";
+  blame_overhead_if_it_fits(budget);
 }
 
 void Diagnosis::blame_count() {
@@ -144,6 +162,7 @@ void Diagnosis::blame_memory() {
   } else if (is_device_full) {
     causes_.push_back(fmt::format("It does not fit in the device's total memory: {}.", use_of_memory()));
     advice_ = "Free memory first, or use less at a time.";
+    blame_overhead_if_it_fits(device_->root->total - std::min(peers, device_->root->total));
   } else {
     if (is_on_device_) ruled_out.push_back(fmt::format("this process's live bytes ({})", use_of_memory()));
     if (host.available && request_.size > *host.available) {

@@ -21,6 +21,10 @@ struct Holder {
 // "Held by ..." lines for the first few, which the caller has sorted.
 std::vector<std::string> describe_holders(std::span<const Holder> holders, Symbolizer& symbols);
 
+// For bytes that are held but not requested, and that cannot be given back: what they are, and the remedy.
+std::string describe_overhead(Bytes idle, const Settings& settings);
+std::string advise_on_overhead(const Settings& settings);
+
 class Diagnosis {
  public:
   // `request` is as the driver got it, with any descriptor that the layer added.
@@ -38,6 +42,7 @@ class Diagnosis {
   void blame_max_alloc();
   void blame_memory();
   void blame_driver();
+  void blame_overhead_if_it_fits(Bytes limit);
   std::string use_of_memory() const;
   std::string arguments() const;
 

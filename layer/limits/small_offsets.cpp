@@ -14,21 +14,21 @@ bool SmallOffsets::can_meet(const Module& module, const LargeBlock& block) {
 }
 
 void SmallOffsets::warn(const Module& module, const LargeBlock& block) {
-  reporting_.findings.add({.id = FindingId::small_offsets, .allocated_at = block.stack}, [&] {
-    return Explanation{fmt::format("a {} block of {} can meet a kernel that addresses only 4 GiB",
-                                   name_of(block.owner.kind), exact_size(block.size)),
-                       {fmt::format("{} {}, so its kernels silently compute wrong results in such a block.",
-                                    module.is_native ? "A native binary was loaded that shows no"
-                                                     : "A module was built without",
-                                    large_offsets_flag)},
-                       module.is_native
-                           ? "A native binary cannot be mended: build it again with that flag, or load "
-                             "SPIR-V and run with --relaxed."
-                           : "Add that build flag, or run with --relaxed (ZEMEM_RELAXED=1), which adds it.",
-                       module.device->index,
-                       "module created at",
-                       module.stack};
-  });
+  reporting_.findings.add(
+      {.id = FindingId::small_offsets, .allocated_at = block.stack, .other = module.stack}, [&] {
+        return Explanation{
+            fmt::format("a {} block of {} can meet a kernel that addresses only 4 GiB",
+                        name_of(block.owner.kind), exact_size(block.size)),
+            {fmt::format(
+                "{} {}, so its kernels silently compute wrong results in such a block.",
+                module.is_native ? "A native binary was loaded that shows no" : "A module was built without",
+                large_offsets_flag)},
+            module.is_native ? "A native binary cannot be mended: build it again with that flag, or load "
+                               "SPIR-V and run with --relaxed."
+                             : "Add that build flag, or run with --relaxed (ZEMEM_RELAXED=1), which adds it.",
+            module.device->index,
+            "module created at"};
+      });
 }
 
 void SmallOffsets::add_module(ze_module_handle_t module, const Device& device, const ze_module_desc_t& desc) {

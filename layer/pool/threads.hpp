@@ -48,7 +48,8 @@ class Threads {
   ThreadState& enrol();
   void retire(ThreadState& state);
 
-  const bool has_barrier_ = enable_process_barrier();
+  // A sanitizer that cannot see the barrier would take a block's next owner for a race.
+  const bool has_barrier_ = !is_hidden_from_thread_sanitizer() && enable_process_barrier();
   pthread_key_t exit_key_{};
   std::atomic<bool> is_winding_down_{false};
   Lock lock_{LockRank::threads};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "driver/submissions.hpp"
 #include "pool/pool.hpp"
 
 namespace zemem {
@@ -17,6 +18,7 @@ class WholeCache {
   struct Entry {
     PoolKey key;
     Range range;
+    Submissions::Mark on_host_during;
   };
 
   WholeCache() { entries_.reserve(most_entries + 1); }
@@ -27,12 +29,11 @@ class WholeCache {
   bool is_in_use() const { return is_in_use_.get(); }
 
   // `alignment` is 0 or a power of two.
-  std::optional<Range> take(const PoolKey& key, Bytes capacity, Bytes alignment) {
+  std::optional<Entry> take(const PoolKey& key, Bytes capacity, Bytes alignment) {
     const Bytes low_bits = alignment == 0 ? 0 : alignment - 1;
-    const auto taken = take_newest_if([&](const Entry& entry) {
+    return take_newest_if([&](const Entry& entry) {
       return entry.range.size == capacity && entry.key == key && (entry.range.base & low_bits) == 0;
     });
-    return taken ? std::optional(taken->range) : std::nullopt;
   }
 
   bool put_if_room(const Entry& entry) { return put(entry, most_entries, most_bytes); }

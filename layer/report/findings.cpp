@@ -18,11 +18,20 @@ LogLevel level_of(Severity severity) {
   return severity == Severity::warning ? LogLevel::warn : LogLevel::error;
 }
 
+Origin shared_by_repeats(Origin origin) {
+  origin.other = StackId::none;
+  return origin;
+}
+
+std::string together(Bytes bytes) {
+  return bytes == 0 ? "" : fmt::format(", {} together", brief_size(bytes));
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, StackId>> Finding::places() const {
   std::vector<std::pair<std::string, StackId>> places{{"at", origin.at},
-                                                      {explanation.other_label, explanation.other},
+                                                      {explanation.other_label, origin.other},
                                                       {"freed at", origin.freed_at},
                                                       {"allocated at", origin.allocated_at}};
   std::erase_if(places, [](const auto& place) { return place.second == StackId::none; });
@@ -45,30 +54,33 @@ bool Findings::is_suppressed(const Origin& origin) {
   const Guard guard(lock_);
   if (const auto known = suppressed_.find(origin); known != suppressed_.end()) return known->second;
   snapshot::Stack frames;
-  for (const StackId stack : {origin.at, origin.freed_at, origin.allocated_at}) {
+  for (const StackId stack : {origin.at, origin.other, origin.freed_at, origin.allocated_at}) {
     std::ranges::move(symbols_.resolve(stack), std::back_inserter(frames));
   }
   return suppressed_[origin] = suppressions_.silences(origin.id, frames);
 }
 
-bool Findings::count_if_known(const Origin& origin) {
+bool Findings::count_if_known(const Origin& origin, Bytes bytes) {
   const auto kind = static_cast<std::size_t>(origin.id);
-  if (const auto known = seen_.find(origin); known != seen_.end()) {
+  if (const auto known = seen_.find(shared_by_repeats(origin)); known != seen_.end()) {
     ++known->second.count;
+    known->second.bytes += bytes;
     return true;
   }
   if (places_.at(kind) < most_places) return false;
-  ++unlisted_.at(kind);
+  ++unlisted_.at(kind).count;
+  unlisted_.at(kind).bytes += bytes;
   return true;
 }
 
-void Findings::add(const Origin& origin, const std::function<Explanation()>& explain) {
+void Findings::add(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes) {
   // A finding that cannot be put into words must not change what the call does.
-  if (!best_effort([&] { count_or_print(origin, explain); }))
+  if (!best_effort([&] { count_or_print(origin, explain, bytes); }))
     has_errors_ = has_errors_ || severity_of(origin.id) == Severity::error;
 }
 
-void Findings::count_or_print(const Origin& origin, const std::function<Explanation()>& explain) {
+void Findings::count_or_print(const Origin& origin, const std::function<Explanation()>& explain,
+                              Bytes bytes) {
   if (is_suppressed(origin)) return;
   const Severity severity = severity_of(origin.id);
   if (severity == Severity::error) {
@@ -76,12 +88,12 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
     aftermath.must_abort = settings_.abort_on_error;
   }
   std::unique_lock guard(lock_);
-  if (count_if_known(origin)) return;
+  if (count_if_known(origin, bytes)) return;
   guard.unlock();
-  Finding finding{origin, severity, explain(), seconds_since_start(), 1};
+  Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
   guard.lock();
-  if (count_if_known(origin)) return;
-  print(seen_.emplace(origin, std::move(finding)).first->second);
+  if (count_if_known(origin, bytes)) return;
+  print(seen_.emplace(shared_by_repeats(origin), std::move(finding)).first->second);
   ++places_.at(static_cast<std::size_t>(origin.id));
   aftermath.is_new |= severity != Severity::note;
 }
@@ -121,14 +133,17 @@ void Findings::log_repeats() {
     if (finding.count == 1 || !log_.shows(level)) continue;
     const auto places = finding.places();
     log_.write(
-        level, "{} was found {} times in all{}", kind_of(finding.origin.id).name, finding.count,
+        level, "{} was found {} times in all{}{}", kind_of(finding.origin.id).name, finding.count,
+        together(finding.bytes),
         places.empty() ? "" : fmt::format(", {} {}", places[0].first, symbols_.place(places[0].second)));
   }
   const Guard guard(lock_);
   for (std::size_t kind = 0; kind < unlisted_.size(); ++kind) {
-    if (unlisted_.at(kind) == 0) continue;
-    log_.write(level_of(finding_kinds.at(kind).severity), "{} was found {} more, beyond the {} places shown",
-               finding_kinds.at(kind).name, counted(unlisted_.at(kind), "time"), most_places);
+    const Unlisted& unlisted = unlisted_.at(kind);
+    if (unlisted.count == 0) continue;
+    log_.write(level_of(finding_kinds.at(kind).severity),
+               "{} was found {} more, beyond the {} places shown{}", finding_kinds.at(kind).name,
+               counted(unlisted.count, "time"), most_places, together(unlisted.bytes));
   }
 }
 

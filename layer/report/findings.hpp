@@ -23,7 +23,8 @@ struct Origin {
   StackId at = StackId::none;
   StackId freed_at = StackId::none;
   StackId allocated_at = StackId::none;
-  std::uint64_t variant = 0;  // keeps apart what shares a place, such as two kinds of memory
+  std::uint64_t variant = 0;      // keeps apart what shares a place, such as two kinds of memory
+  StackId other = StackId::none;  // one more stack to show; a repeat may have another
 
   auto operator<=>(const Origin&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
@@ -33,9 +34,7 @@ struct Explanation {
   std::vector<std::string> details;
   std::string advice;
   snapshot::DeviceIndex device;
-  // One more stack that the message speaks of.
-  std::string other_label;
-  StackId other = StackId::none;
+  std::string other_label;  // for the origin's other stack
 };
 
 struct Finding {
@@ -44,6 +43,7 @@ struct Finding {
   Explanation explanation;
   double seconds = 0;
   std::uint64_t count = 0;
+  Bytes bytes = 0;  // of all repeats together
 
   std::vector<std::pair<std::string, StackId>> places() const;
 };
@@ -62,8 +62,8 @@ class Findings {
   Findings(const Settings& settings, Log& log, Symbolizer& symbols, Timeline& timeline);
 
   // `explain` runs only for the first finding of an origin, and may take any lock that the caller could.
-  // Does not throw.
-  void add(const Origin& origin, const std::function<Explanation()>& explain);
+  // `bytes` is for findings whose repeats add up, as leaks do. Does not throw.
+  void add(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes = 0);
 
   static Aftermath take_aftermath();
   bool has_errors() const { return has_errors_; }
@@ -72,9 +72,9 @@ class Findings {
   void restart_in_child();
 
  private:
-  void count_or_print(const Origin& origin, const std::function<Explanation()>& explain);
+  void count_or_print(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes);
   bool is_suppressed(const Origin& origin);
-  bool count_if_known(const Origin& origin);
+  bool count_if_known(const Origin& origin, Bytes bytes);
   void print(const Finding& finding);
   Severity severity_of(FindingId id) const;
 
@@ -89,7 +89,11 @@ class Findings {
   std::map<Origin, bool> suppressed_;
   std::map<Origin, Finding> seen_;
   std::array<std::uint64_t, finding_kinds.size()> places_{};
-  std::array<std::uint64_t, finding_kinds.size()> unlisted_{};
+  struct Unlisted {
+    std::uint64_t count = 0;
+    Bytes bytes = 0;
+  };
+  std::array<Unlisted, finding_kinds.size()> unlisted_{};
 };
 
 }  // namespace zemem

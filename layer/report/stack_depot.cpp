@@ -1,7 +1,6 @@
 #include "report/stack_depot.hpp"
 
 #define UNW_LOCAL_ONLY
-#include <dlfcn.h>
 #include <libunwind.h>
 #include <link.h>
 #include <pthread.h>
@@ -13,6 +12,7 @@
 
 #include "base/best_effort.hpp"
 #include "base/text.hpp"
+#include "base/thread_sanitizer.hpp"
 
 namespace zemem {
 namespace {
@@ -53,14 +53,12 @@ bool is_plumbing(std::string_view library) {
 std::string lasting_path(const char* library) {
   if (library == nullptr) return {};
   std::array<char, PATH_MAX> resolved{};
-  const bool found =
-      *library != '/' && realpath(*library == '\0' ? "/proc/self/exe" : library, resolved.data()) != nullptr;
+  const bool found = *library != '/' && realpath(*library == '\0' ? "/proc/thread-self/exe" : library,
+                                                 resolved.data()) != nullptr;
   return found ? resolved.data() : library;
 }
 
 // libunwind's cache of each thread ends after ThreadSanitizer's own state does, which crashes the thread.
-const bool has_thread_sanitizer = dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr;
-
 std::span<void*> unwind_slowly(std::span<void*> buffer) {
   std::span<void*> rest = buffer;
   _Unwind_Backtrace(
@@ -81,8 +79,8 @@ StackId StackDepot::capture() {
   const Guard unwinding(stripes_[(pthread_self() * golden_ratio) >> 60].lock);
   std::array<void*, deepest> buffer;
   const std::span<void*> returns =
-      has_thread_sanitizer ? unwind_slowly(buffer)
-                           : std::span(buffer).first(std::max(0, unw_backtrace(buffer.data(), deepest)));
+      has_thread_sanitizer() ? unwind_slowly(buffer)
+                             : std::span(buffer).first(std::max(0, unw_backtrace(buffer.data(), deepest)));
   std::uint64_t hash = 0;
   for (const void* address : returns) hash = std::rotl(hash, 23) + address_of(address) * golden_ratio;
   {

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/roomy_stack.hpp"
 #include "base/text.hpp"
 #include "report/telling_frame.hpp"
 
@@ -142,9 +143,14 @@ bool is_start_up(const snapshot::Frame& frame) {
 
 const snapshot::Stack& Symbolizer::frames_at(const CodeLocation& location) {
   if (const auto known = resolved_.find(location); known != resolved_.end()) return known->second;
-  const auto [module, is_new] = modules_.emplace(location.library, nullptr);
-  if (is_new) module->second = open_module(*location.library);
-  return resolved_.emplace(location, look_up(module->second, location)).first->second;
+  snapshot::Stack frames;
+  // libdw takes over 100 KiB of stack to read a line table.
+  on_roomy_stack([&] {
+    const auto [module, is_new] = modules_.emplace(location.library, nullptr);
+    if (is_new) module->second = open_module(*location.library);
+    frames = look_up(module->second, location);
+  });
+  return resolved_.emplace(location, std::move(frames)).first->second;
 }
 
 snapshot::Stack Symbolizer::resolve(StackId stack) {

@@ -6,6 +6,8 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -55,7 +57,24 @@ LoadedSettings settings_from_environment() {
       loaded.bad_values.push_back(std::move(*complaint));
     }
   }
+  while (auto complaint = separate_outputs(loaded.settings))
+    loaded.bad_values.push_back(std::move(*complaint));
   return loaded;
+}
+
+std::optional<std::string> separate_outputs(Settings& settings) {
+  const std::array<std::pair<std::string_view, std::string*>, 3> outputs{
+      {{"log", &settings.log_file}, {"report", &settings.report}, {"timeline", &settings.timeline}}};
+  std::map<std::filesystem::path, std::string_view> users;
+  for (const auto& [name, pattern] : outputs) {
+    if (pattern->empty()) continue;
+    const auto [user, is_free] =
+        users.emplace(std::filesystem::path(absolute_pattern(*pattern)).lexically_normal(), name);
+    if (is_free) continue;
+    return fmt::format("the {} and the {} cannot both be written to {}.", user->second, name,
+                       printable(std::exchange(*pattern, {})));
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> misspelling(std::string_view name) {
@@ -63,6 +82,8 @@ std::optional<std::string> misspelling(std::string_view name) {
   constexpr std::size_t longest_name = 100;
   const std::string letters = letters_of(name.substr(0, longest_name));
   if (!letters.starts_with(prefix) || name.starts_with("ZEMEM_SIM_")) return std::nullopt;
+  if (letters == "zememsimulate")
+    return fmt::format("{} is ignored: only the flag --simulate chooses a simulation.", printable(name));
 
   std::optional<std::size_t> best;
   std::string nearest;

@@ -15,6 +15,8 @@ struct LoadedSettings {
 };
 
 LoadedSettings settings_from_environment();
+// The complaint if two outputs would replace each other. The later one is then turned off.
+std::optional<std::string> separate_outputs(Settings& settings);
 
 // The warning for a name that is nearly a setting, or nothing.
 std::optional<std::string> misspelling(std::string_view name);

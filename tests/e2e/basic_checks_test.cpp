@@ -166,6 +166,27 @@ TEST(Suppressions, SilenceAFindingAndItsExitStatus) {
   EXPECT_EQ(run("double-free:elsewhere\nleak:*\n", 9).ids(), Words{"double-free"});
 }
 
+[[gnu::noinline]] void record_a_fill(ze_command_list_handle_t list, void* block) {
+  EXPECT_OK(append_fill(list, block, 64));
+}
+
+TEST(Suppressions, AlsoMatchWhereACommandWasRecorded) {
+  const auto ids = [](const std::string& function) {
+    write_file(scratch(function), "use-after-free:*" + function);
+    const auto run_after_free = [] {
+      Gpu gpu;
+      void* block = gpu.allocate(Kind::device, 64);
+      auto* list = gpu.new_list();
+      record_a_fill(list, block);
+      gpu.free(block);
+      gpu.execute(list);
+    };
+    return in_child({.flags = {"--check=full", "--suppressions", scratch(function)}}, run_after_free).ids();
+  };
+  EXPECT_EQ(ids("record_a_fill"), Words{});
+  EXPECT_EQ(ids("elsewhere"), Words{"use-after-free"});
+}
+
 TEST(Log, AtInfoGivesTheLimitAndASummary) {
   const Outcome run = in_child({.flags = {"--log-level=info"}, .model = "tgllp"}, [] {
     const Gpu gpu;

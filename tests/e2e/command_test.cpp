@@ -29,6 +29,8 @@ TEST(Run, RefusesABadValueBeforeItStartsAnything) {
       {"--budget=1,5G", "'1,5G'"},
       {"--check=all", "basic"},
       {"--simulate=arc", "tgllp"},
+      {"--simulate=", "needs a value"},
+      {"--relaxed=", "needs a value"},
       {"--relaxd", "--relaxd"},
       {"--suppressions=" + scratch("rules"), "Did you mean leak?"},
       {"--suppressions=" + scratch("none"), "No such file"}};
@@ -39,6 +41,20 @@ TEST(Run, RefusesABadValueBeforeItStartsAnything) {
     EXPECT_HAS(run.err, complaint);
   }
   EXPECT_HAS(zemem({"run", "--", "true"}, {{"ZEMEM_BUDGET", "lots"}}).err, "ZEMEM_BUDGET");
+  for (const char* command : {"run", "env"})
+    EXPECT_HAS(zemem({command, "--simulate", "dg2", "true"}).err, "--simulate=dg2");
+  EXPECT_EQ(zemem({"run", "--relaxed", "echo", "--mine=", "--simulate", "dg2"}).out,
+            "--mine= --simulate dg2\n");
+}
+
+TEST(Run, NeverWritesTwoOutputsToOneFile) {
+  const Outcome refused = zemem({"run", "--report=same", "--log-file=./same", "--", "true"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_HAS(refused.err, "the log and the report cannot both be written to same");
+  in_child({.late_env = {{"ZEMEM_LOG_FILE", scratch("same")}, {"ZEMEM_TIMELINE", scratch("same")}}},
+           [] { Gpu().allocate(Kind::device, 1); });
+  EXPECT_HAS(read_file(scratch("same")), "the log and the timeline cannot both");
+  EXPECT_HAS(read_file(scratch("same")), "warning[leak]");
 }
 
 TEST(Run, AFlagWinsOverItsVariable) {
@@ -81,7 +97,17 @@ TEST(Info, ShowsEachDevicesLimitsAsATableAndAsJson) {
   EXPECT_EQ(device.at("pooled").at("shared"), "whole allocations");
 }
 
+TEST(Info, SaysThatItSimulatesAlsoAfterZememEnv) {
+  for (const char* model : {"host", "tgllp"}) {
+    const Outcome run = run_program(
+        {"sh", "-c", R"sh(eval "$("$0" env --simulate="$1")" && "$0" info)sh", zemem_command(), model},
+        {{"LSAN_OPTIONS", "detect_leaks=0"}});
+    EXPECT_HAS(run.out, "simulated: ");
+  }
+}
+
 TEST(Info, NeverSimulatesUnasked) {
+  EXPECT_HAS(zemem({"env"}, {{"ZEMEM_SIMULATE", "dg2"}}).err, "ZEMEM_SIMULATE is ignored");
   const Outcome run = zemem({"info"}, {{"ZE_ENABLE_ALT_DRIVERS", scratch("no-driver.so")}});
   EXPECT_EQ(run.status, 1) << run;
   EXPECT_HAS(run.err, "add --simulate");

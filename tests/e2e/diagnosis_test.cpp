@@ -96,6 +96,32 @@ TEST(Diagnosis, OfAFullDeviceNamesTheHoldersAndTheLastCalls) {
   EXPECT_HAS(run.err, "last calls: device 20 MiB, device 30 MiB, device 30 MiB, device 1 KiB");
 }
 
+TEST(Diagnosis, OwnsUpWhereThinlyUsedSlabsAreTheCause) {
+  const auto ask_beside_thin_slabs = [](Bytes size) {
+    const Gpu gpu;
+    std::array<void*, 256> blocks{};
+    for (void*& block : blocks) block = gpu.allocate(Kind::device, 64 * KiB);
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+      if (index % 16 != 0) gpu.free(blocks.at(index));
+    }
+    attempt(gpu, size);
+    for (std::size_t index = 0; index < blocks.size(); index += 16) gpu.free(blocks.at(index));
+  };
+  const Environment small_device{{"ZEMEM_SIM_TOTAL", "20MiB"}};
+  const std::map<std::string, Options> limits{
+      {"out-of-memory", {.env = small_device}},
+      {"over-budget", {.flags = {"--budget=20MiB"}}},
+      {"overcommit", {.env = {{"ZEMEM_SIM_TOTAL", "20MiB"}, {"ZEMEM_SIM_OVERCOMMIT", "1"}}}}};
+  for (const auto& [id, options] : limits) {
+    const Outcome fitting = in_child(options, [&] { ask_beside_thin_slabs(19 * MiB); });
+    EXPECT_HAS(fitting.finding(id).text, "It would fit but for the 15 MiB that zemem holds");
+    EXPECT_HAS(fitting.finding(id).text, "--pool=off");
+    const Outcome too_large = in_child(options, [&] { ask_beside_thin_slabs(19 * MiB + 1); });
+    EXPECT_EQ(too_large.ids(), Words{id});
+    EXPECT_FALSE(too_large.says("--pool=off")) << too_large;
+  }
+}
+
 TEST(Diagnosis, OfADriversAllocationLimitGivesTheCount) {
   const Outcome run = in_child({.flags = {"--check=off"}, .env = {{"ZEMEM_SIM_MAX_ALLOCATIONS", "5"}}}, [] {
     const Gpu gpu;

@@ -90,6 +90,8 @@ TEST(Export, IsRefusedForAPooledBlockOnIntelsDriver) {
     REQUIRE_ZE(by_extension ? open_handles(gpu.context, gpu.device, 1, &handle, 0, &block)
                             : zeMemOpenIpcHandle(gpu.context, gpu.device, handle, 0, &block));
     EXPECT_TRUE(gpu.read(block, size) == pattern(size, 1));
+    // A receiver may take the size from its driver, which counts the sender's red zone in.
+    gpu.fill(block, 0, gpu.range(block).size);
     gpu.write(block, pattern(size, 2));
     EXPECT_OK(zeMemCloseIpcHandle(gpu.context, block));
   }

@@ -1,4 +1,7 @@
 // What is pooled, where it lies, and when it goes back to the driver.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "support/e2e.hpp"
 
 namespace zemem::test {
@@ -150,6 +153,39 @@ TEST(Pool, ReusesWholeSharedAllocationsOnADiscreteGpuWithinABound) {
     free_many(gpu, blocks);
     EXPECT_LE(gpu.counters().bytes_live, 64 * MiB);
   }));
+}
+
+// Intel's driver moves shared memory to the device for a kernel with indirect access, also what is cached.
+TEST(Pool, NeverGivesOutSharedMemoryThatWorkHasMovedToTheDevice) {
+  const std::string spirv = spirv_with_kernel("one");
+  const auto read_after_a_kernel = [&] {
+    Gpu gpu;
+    auto* kernel = gpu.new_kernel("one", gpu.new_module("", spirv));
+    void* target = gpu.allocate(Kind::device, 4 * KiB);
+    const std::int64_t index = 0;
+    REQUIRE_ZE(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+    REQUIRE_ZE(zeKernelSetGroupSize(kernel, 8, 1, 1));
+    REQUIRE_ZE(zeKernelSetArgumentValue(kernel, 0, sizeof target, &target));
+    REQUIRE_ZE(zeKernelSetArgumentValue(kernel, 1, sizeof index, &index));
+    const int zeroes = open("/dev/zero", O_RDONLY);
+    const auto read_into_new_block = [&](std::size_t alignment) {
+      void* block = gpu.allocate(Kind::shared, 4 * KiB, {.alignment = alignment});
+      EXPECT_EQ(read(zeroes, block, 512), 512);
+      return block;
+    };
+    for (const std::size_t alignment : {0, 4096}) {
+      void* live = read_into_new_block(alignment);
+      gpu.free(read_into_new_block(alignment));
+      auto* list = gpu.new_list();
+      REQUIRE_ZE(zeCommandListAppendLaunchKernel(list, kernel, &one_group, nullptr, 0, nullptr));
+      REQUIRE_ZE(gpu.execute(list));
+      EXPECT_EQ(read(zeroes, live, 512), -1);
+      gpu.free(live);
+      gpu.free(read_into_new_block(alignment));
+    }
+    gpu.free(target);
+  };
+  EXPECT_SILENT(in_child({.model = "dg2"}, read_after_a_kernel));
 }
 
 TEST(Pool, ReusesFreedSpaceForOtherSizesAndThreads) {

@@ -63,6 +63,19 @@ TEST_P(ProcessLife, AProgramBuiltWithAddressSanitizerRuns) {
     expect_clean_run(strict(GetParam(), model), "static_owner_asan");
 }
 
+TEST_P(ProcessLife, AProgramBuiltWithThreadSanitizerSeesNoRace) {
+  if (sanitized) GTEST_SKIP() << "this whole build has a sanitizer";
+  expect_clean_run(strict(GetParam()), "hands_over_blocks_tsan");
+}
+
+TEST_P(ProcessLife, TheReportsThreadDoesNotKeepAProcessAlive) {
+  if (sanitized) GTEST_SKIP() << "ThreadSanitizer's own thread does, and the leak checker cannot follow";
+  Options options = strict(GetParam());
+  options.flags.push_back("--report=" + scratch("report.json"));
+  expect_clean_run(options, "ends_its_main_thread");
+  EXPECT_HAS(read_file(scratch("report.json")), R"("exit")");
+}
+
 TEST_P(ProcessLife, AProgramKeepsItsOwnSpdlogFmtAndExceptions) {
   const Outcome run = run_under_zemem({.flags = {"--check=" + GetParam()}}, {test_file("own_spdlog")});
   EXPECT_EQ(run.out, "mine: before 1\nmine: after 2\n");

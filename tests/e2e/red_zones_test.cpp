@@ -81,6 +81,21 @@ TEST(RedZones, NeverHangAProgramWhoseWorkIsWaiting) {
   }));
 }
 
+TEST(RedZones, AndFillsLeaveNoLargeBlockStuckBehindWaitingWork) {
+  for (const char* fill : {"--fill=none", "--fill=zero"}) {
+    EXPECT_SILENT(
+        in_child(checking_all({{"ZEMEM_SIM_ONE_ENGINE", "1"}, {"ZEMEM_SIM_TOTAL", "16MiB"}}, fill), [] {
+          Gpu gpu;
+          void* early = gpu.allocate(Kind::device, 256);
+          auto* gate = gpu.new_event();
+          EXPECT_OK(zeCommandListAppendWaitOnEvents(gpu.new_immediate_list(), 1, &gate));
+          for (int round = 0; round < 2; ++round) gpu.free(gpu.allocate(Kind::device, 10 * MiB));
+          EXPECT_OK(zeEventHostSignal(gate));
+          gpu.free(early);
+        }));
+  }
+}
+
 TEST(RedZones, SayOnceThatTheyAreOffWhereCopiesDoNotExecute) {
   for (const std::string& model : intel_models) {
     const Outcome run = in_child({.flags = {"--check=full"}, .model = model}, [] {

@@ -124,16 +124,6 @@ TEST(BuildFlag, IsAddedOnceBesideTheCallersOwn) {
   }));
 }
 
-std::string spirv_with_kernel(const std::string& name) {
-  write_file(scratch(name + ".cl"),
-             "kernel void " + name + "(global int* p, long i) { p[i + get_global_id(0)] = 7; }");
-  const Outcome compiled =
-      run_program({"ocloc", "compile", "-file", scratch(name + ".cl"), "-device", "tgllp", "-spv_only",
-                   "-output", name, "-output_no_suffix", "-out_dir", scratch("")});
-  EXPECT_EQ(compiled.status, 0) << compiled;
-  return read_file(scratch(name + ".spv"));
-}
-
 // Intel's compiler answers the flag with 64-bit address arithmetic, which is longer. So a module must get as
 // much longer as one with the flag by hand, whichever way it is built.
 TEST(BuildFlag, TakesEffectInIntelsCompilerForEveryWayOfBuilding) {

@@ -17,6 +17,32 @@ TEST(Stacks, GroupLeaksByCallSiteLargestFirst) {
   EXPECT_HAS(leaks[1].text, run.place("one"));
 }
 
+TEST(Stacks, ALeakThatRepeatsGivesItsBytesTogether) {
+  const Outcome run = in_child({}, [] {
+    for (const Bytes size : {1 * MiB, 500 * MiB, 10 * MiB}) Gpu().allocate(Kind::device, size);
+  });
+  EXPECT_HAS(run.err, "leak was found 3 times in all, 511 MiB together");
+}
+
+TEST(Stacks, AreNamedOnAThreadWithASmallStack) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer needs a large stack itself";
+  const Outcome run = in_child({.flags = {"--report=" + scratch("report.json")}, .model = "tgllp"}, [] {
+    Gpu gpu;
+    const auto ask_too_much = [](void* own) {
+      void* block = nullptr;
+      MARKED("request", static_cast<Gpu*>(own)->try_allocate(Kind::device, 4 * GiB, &block));
+      return block;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    ASSERT_EQ(pthread_attr_setstacksize(&attributes, 32 * KiB), 0);
+    pthread_t thread{};
+    ASSERT_EQ(pthread_create(&thread, &attributes, ask_too_much, &gpu), 0);
+    pthread_join(thread, nullptr);
+  });
+  EXPECT_STACK(run, "over-max-alloc", "at", "request");
+}
+
 TEST(Stacks, StartInTheProgramAndNotInALayerOrTheLoader) {
   const Outcome run = in_child({.env = {{"ZE_ENABLE_LAYERS", "validation,zemem"}}},
                                [] { Gpu().allocate(Kind::device, 1 * MiB); });

@@ -162,6 +162,16 @@ std::string scratch(const std::string& name) {
   return fs::path(current().folder) / name;
 }
 
+std::string spirv_with_kernel(const std::string& name) {
+  write_file(scratch(name + ".cl"),
+             "kernel void " + name + "(global int* p, long i) { p[i + get_global_id(0)] = 7; }");
+  const Outcome compiled =
+      run_program({"ocloc", "compile", "-file", scratch(name + ".cl"), "-device", "tgllp", "-spv_only",
+                   "-output", name, "-output_no_suffix", "-out_dir", scratch("")});
+  EXPECT_EQ(compiled.status, 0) << compiled;
+  return read_file(scratch(name + ".spv"));
+}
+
 void mark(const char* label, const char* file, int line) {
   append_to_file(
       call_file(current().child_call, ".marks"),

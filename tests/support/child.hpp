@@ -48,6 +48,9 @@ std::string test_file(const std::string& name);
 // A path in a folder that lasts as long as the test, and is the same in its children.
 std::string scratch(const std::string& name);
 
+// SPIR-V from Intel's compiler, with one kernel of this name. It takes a pointer and a 64-bit index.
+std::string spirv_with_kernel(const std::string& name);
+
 void mark(const char* label, const char* file, int line);
 
 // Gives the expression's value, and lets the parent ask Outcome::place(label) for this line.

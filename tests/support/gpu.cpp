@@ -183,13 +183,12 @@ ze_event_handle_t Gpu::new_event() {
   return own(made, zeEventDestroy);
 }
 
-ze_module_handle_t Gpu::new_module(const char* build_flags) {
-  constexpr std::array<std::uint8_t, 4> spirv_magic{0x03, 0x02, 0x23, 0x07};
+ze_module_handle_t Gpu::new_module(const char* build_flags, std::string_view spirv) {
   const ze_module_desc_t desc{ZE_STRUCTURE_TYPE_MODULE_DESC,
                               nullptr,
                               ZE_MODULE_FORMAT_IL_SPIRV,
-                              spirv_magic.size(),
-                              spirv_magic.data(),
+                              spirv.size(),
+                              reinterpret_cast<const std::uint8_t*>(spirv.data()),
                               build_flags};
   ze_module_handle_t made = nullptr;
   REQUIRE_ZE(zeModuleCreate(context, device, &desc, &made, nullptr));

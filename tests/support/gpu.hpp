@@ -86,7 +86,8 @@ class Gpu {
       ze_command_queue_mode_t mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
   ze_command_queue_handle_t new_queue();
   ze_event_handle_t new_event();
-  ze_module_handle_t new_module(const char* build_flags = "");
+  // The simulator takes any bytes, such as SPIR-V's magic number alone.
+  ze_module_handle_t new_module(const char* build_flags = "", std::string_view spirv = "\x03\x02\x23\x07");
   ze_kernel_handle_t new_kernel(const char* name, ze_module_handle_t module = nullptr);
   // The caller destroys this one.
   ze_context_handle_t new_context() const;

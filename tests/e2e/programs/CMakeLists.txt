@@ -10,6 +10,9 @@ target_link_libraries(leaking_library PRIVATE level_zero_loader)
 add_executable(static_owner static_owner.cpp)
 target_link_libraries(static_owner PRIVATE level_zero_loader)
 
+add_executable(ends_its_main_thread ends_its_main_thread.c)
+target_link_libraries(ends_its_main_thread PRIVATE level_zero_loader Threads::Threads)
+
 add_executable(reopens_loader reopens_loader.c)
 target_link_libraries(reopens_loader PRIVATE level_zero_headers ${CMAKE_DL_LIBS})
 
@@ -20,11 +23,15 @@ set_target_properties(own_spdlog PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRE
 add_library(printing_layer MODULE printing_layer.c)
 target_link_libraries(printing_layer PRIVATE level_zero_headers)
 
-add_dependencies(zemem_e2e links_owning_library leaking_library static_owner reopens_loader own_spdlog printing_layer)
+add_dependencies(zemem_e2e links_owning_library leaking_library static_owner ends_its_main_thread reopens_loader
+                 own_spdlog printing_layer)
 
 if(NOT ZEMEM_SANITIZE)
   add_executable(static_owner_asan static_owner.cpp)
   target_compile_options(static_owner_asan PRIVATE -fsanitize=address)
   target_link_libraries(static_owner_asan PRIVATE level_zero_loader -fsanitize=address)
-  add_dependencies(zemem_e2e static_owner_asan)
+  add_executable(hands_over_blocks_tsan hands_over_blocks.cpp)
+  target_compile_options(hands_over_blocks_tsan PRIVATE -fsanitize=thread)
+  target_link_libraries(hands_over_blocks_tsan PRIVATE level_zero_loader -fsanitize=thread)
+  add_dependencies(zemem_e2e static_owner_asan hands_over_blocks_tsan)
 endif()
