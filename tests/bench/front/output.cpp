@@ -84,14 +84,21 @@ std::string markdown_table(std::span<const Outcome> outcomes) {
 
 std::string svg_chart(std::span<const Outcome> outcomes) {
   constexpr double left = 250;
-  constexpr double umf_width = 380;
-  constexpr double longest_share = 1.1;
+  constexpr double longest_bar = 418;
   constexpr int top = 62;
   constexpr int pitch = 28;
+  const auto is_drawn = [](const Outcome& outcome) {
+    return outcome.row.measure == Measure::share_of_umf && outcome.result && outcome.row.target;
+  };
+  double longest_share = 1.1;
+  for (const Outcome& outcome : outcomes) {
+    if (is_drawn(outcome)) longest_share = std::max(longest_share, *outcome.result);
+  }
+  const double umf_width = longest_bar / longest_share;
   std::string bars;
   int y = top;
   for (const Outcome& outcome : outcomes) {
-    if (outcome.row.measure != Measure::share_of_umf || !outcome.result || !outcome.row.target) continue;
+    if (!is_drawn(outcome)) continue;
     bars +=
         fmt::format(R"svg(<g transform="translate({} {})">
 <text x="-10" y="14" text-anchor="end">{}</text>
@@ -100,7 +107,7 @@ std::string svg_chart(std::span<const Outcome> outcomes) {
 <text x="470" y="14" text-anchor="end" font-weight="bold">{:.2f}</text>
 </g>
 )svg",
-                    left, y, outcome.row.title, std::min(*outcome.result, longest_share) * umf_width,
+                    left, y, outcome.row.title, *outcome.result * umf_width,
                     outcome.met() ? "#2b7bba" : "#d9730d", *outcome.row.target * umf_width, *outcome.result);
     y += pitch;
   }
@@ -108,8 +115,8 @@ std::string svg_chart(std::span<const Outcome> outcomes) {
       R"svg(<svg xmlns="http://www.w3.org/2000/svg" width="740" height="{0}" font-family="sans-serif" font-size="13" fill="#222">
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="16" y="24" font-size="15" font-weight="bold">zemem's time, with basic checks, as a share of UMF's</text>
-<text x="{1}" y="48" text-anchor="middle" fill="#666">UMF = 1</text>
-<path d="M{1} 54V{2}" stroke="#888" stroke-dasharray="4 3"/>
+<text x="{1:.1f}" y="48" text-anchor="middle" fill="#666">UMF = 1</text>
+<path d="M{1:.1f} 54V{2}" stroke="#888" stroke-dasharray="4 3"/>
 {3}<text x="16" y="{4}" fill="#666">Shorter is faster. A black mark is the row's target.</text>
 </svg>
 )svg",
