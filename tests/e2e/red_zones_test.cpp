@@ -170,6 +170,20 @@ TEST(Quarantine, LeavesAloneOrdinaryMemoryAtAnAddressThatABlockOnceHad) {
   }));
 }
 
+TEST(Fill, ThatIsHeldUpNeverLandsInTheBlockThatTheProgramGets) {
+  EXPECT_SILENT(in_child({.flags = {"--fill=pattern"}, .env = {{"ZEMEM_SIM_ONE_ENGINE", "1"}}}, [] {
+    Gpu gpu;
+    void* early = gpu.allocate(Kind::device, 256);
+    auto* gate = gpu.new_event();
+    EXPECT_OK(zeCommandListAppendWaitOnEvents(gpu.new_immediate_list(), 1, &gate));
+    void* late = gpu.allocate(Kind::device, 256);
+    EXPECT_OK(zeEventHostSignal(gate));
+    EXPECT_EQ(gpu.read(late, 256), Data(256, 0));
+    gpu.free(early);
+    gpu.free(late);
+  }));
+}
+
 TEST(Fill, GivesNewMemoryItsValueAlsoWhereItIsReused) {
   for (const std::string mode : {"zero", "pattern"}) {
     EXPECT_SILENT(in_child({.flags = {"--fill=" + mode}}, [&] {
