@@ -52,6 +52,7 @@ target_include_directories(zemem_header INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 
 add_subdirectory(layer)
+add_subdirectory(tools)
 add_subdirectory(samples)
 if(ZEMEM_TESTS)
   enable_testing()

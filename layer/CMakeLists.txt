@@ -1,12 +1,12 @@
-add_library(zemem_base STATIC base/lasting_memory.cpp base/lock.cpp base/roomy_stack.cpp base/text.cpp
-  base/units.cpp)
-target_include_directories(zemem_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(zemem_base PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
+add_library(zemem_support STATIC support/lasting_memory.cpp support/lock.cpp support/roomy_stack.cpp support/text.cpp
+  support/units.cpp)
+target_include_directories(zemem_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
 # Header-only and hidden, so that it never meets an application's own copy.
-target_link_libraries(zemem_base PUBLIC fmt::fmt-header-only)
+target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only)
 
 add_library(zemem_settings STATIC settings/environment.cpp settings/settings.cpp report/suppressions.cpp)
-target_link_libraries(zemem_settings PUBLIC zemem_base)
+target_link_libraries(zemem_settings PUBLIC zemem_support)
 
 # All but the hooks, so that the unit tests can link it too.
 add_library(zemem_core STATIC
@@ -46,6 +46,4 @@ set_source_files_properties(report/json_text.cpp report/log.cpp PROPERTIES SKIP_
                                                                          COMPILE_OPTIONS -O1)
 install(TARGETS zemem_layer LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
-add_subdirectory(dispatch)
-add_subdirectory(simulator)
-add_subdirectory(cli)
+add_subdirectory(loader)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/host_readable.hpp"
+#include "support/host_readable.hpp"
 
 namespace zemem {
 namespace {

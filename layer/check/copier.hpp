@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "base/lock.hpp"
 #include "driver/devices.hpp"
+#include "support/lock.hpp"
 
 namespace zemem {
 

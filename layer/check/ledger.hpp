@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "base/spare_node.hpp"
 #include "check/block.hpp"
+#include "support/ring.hpp"
+#include "support/spare_node.hpp"
 
 namespace zemem {
 

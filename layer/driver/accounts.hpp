@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/lock.hpp"
-#include "base/relaxed.hpp"
 #include "driver/history.hpp"
 #include "driver/request.hpp"
 #include "settings/settings.hpp"
+#include "support/lock.hpp"
+#include "support/relaxed.hpp"
 
 namespace zemem {
 

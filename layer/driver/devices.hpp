@@ -7,7 +7,7 @@
 #include <deque>
 #include <string>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

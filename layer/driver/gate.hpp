@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "base/spare_node.hpp"
 #include "driver/accounts.hpp"
 #include "driver/request.hpp"
 #include "report/reporting.hpp"
+#include "support/spare_node.hpp"
 
 namespace zemem {
 

@@ -3,8 +3,8 @@
 
 #include <level_zero/ze_ddi.h>
 
-#include "base/relaxed.hpp"
 #include "driver/newer_api.hpp"
+#include "support/relaxed.hpp"
 
 namespace zemem {
 

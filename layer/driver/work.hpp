@@ -10,7 +10,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "base/lock.hpp"
+#include "support/lock.hpp"
 
 namespace zemem {
 

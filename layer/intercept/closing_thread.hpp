@@ -6,7 +6,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "base/side_thread.hpp"
+#include "support/side_thread.hpp"
 
 namespace zemem {
 

@@ -1,6 +1,6 @@
 #include "intercept/drivers.hpp"
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 

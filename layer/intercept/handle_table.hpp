@@ -5,7 +5,7 @@
 
 #include <unordered_map>
 
-#include "base/lock.hpp"
+#include "support/lock.hpp"
 
 namespace zemem {
 

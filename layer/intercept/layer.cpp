@@ -2,10 +2,10 @@
 
 #include <cstdio>
 
-#include "base/clock.hpp"
 #include "intercept/process_life.hpp"
 #include "intercept/take_snapshot.hpp"
 #include "settings/environment.hpp"
+#include "support/clock.hpp"
 
 namespace zemem {
 namespace {

@@ -1,8 +1,8 @@
 // The way of freed memory back: to a slab, to a cache, through the quarantine, or to the driver.
 #pragma once
 
-#include "base/host_readable.hpp"
 #include "intercept/layer.hpp"
+#include "support/host_readable.hpp"
 
 namespace zemem {
 

@@ -5,11 +5,11 @@
 #include <csignal>
 #include <ctime>
 
-#include "base/clock.hpp"
-#include "base/side_thread.hpp"
-#include "base/text.hpp"
 #include "report/json_text.hpp"
 #include "settings/environment.hpp"
+#include "support/clock.hpp"
+#include "support/side_thread.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

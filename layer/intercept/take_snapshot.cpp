@@ -6,11 +6,11 @@
 #include <cerrno>
 #include <ctime>
 
-#include "base/clock.hpp"
 #include "check/census.hpp"
 #include "intercept/layer.hpp"
 #include "limits/usable.hpp"
 #include "settings/environment.hpp"
+#include "support/clock.hpp"
 
 namespace zemem {
 namespace {

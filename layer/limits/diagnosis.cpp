@@ -1,9 +1,9 @@
 #include "limits/diagnosis.hpp"
 
-#include "base/text.hpp"
 #include "driver/result_name.hpp"
 #include "limits/host_memory.hpp"
 #include "limits/relaxed.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

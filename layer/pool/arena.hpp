@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/lock.hpp"
 #include "pool/first_fit.hpp"
 #include "pool/slab.hpp"
 #include "pool/word_store.hpp"
+#include "support/lock.hpp"
 
 namespace zemem {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

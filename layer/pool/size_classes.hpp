@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

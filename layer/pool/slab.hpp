@@ -4,11 +4,11 @@
 #include <array>
 #include <cstdint>
 
-#include "base/address_map.hpp"
-#include "base/relaxed.hpp"
 #include "driver/gate.hpp"
 #include "pool/block_word.hpp"
 #include "pool/page_set.hpp"
+#include "support/address_map.hpp"
+#include "support/relaxed.hpp"
 
 namespace zemem {
 

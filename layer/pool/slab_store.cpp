@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/lasting_memory.hpp"
+#include "support/lasting_memory.hpp"
 
 namespace zemem {
 

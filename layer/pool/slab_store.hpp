@@ -1,9 +1,9 @@
 // Gets slabs from one driver and gives them back, and finds the slab around an address.
 #pragma once
 
-#include "base/ring.hpp"
 #include "driver/gate.hpp"
 #include "pool/slab.hpp"
+#include "support/ring.hpp"
 
 namespace zemem {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/ring.hpp"
 #include "pool/thread_cache.hpp"
+#include "support/ring.hpp"
 
 namespace zemem {
 

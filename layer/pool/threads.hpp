@@ -6,8 +6,8 @@
 #include <atomic>
 #include <deque>
 
-#include "base/process_barrier.hpp"
 #include "pool/thread_state.hpp"
+#include "support/process_barrier.hpp"
 
 namespace zemem {
 

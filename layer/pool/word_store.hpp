@@ -4,9 +4,9 @@
 #include <array>
 #include <span>
 
-#include "base/lasting_memory.hpp"
 #include "pool/block_word.hpp"
 #include "pool/size_classes.hpp"
+#include "support/lasting_memory.hpp"
 
 namespace zemem {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/best_effort.hpp"
-#include "base/clock.hpp"
 #include "settings/environment.hpp"
+#include "support/best_effort.hpp"
+#include "support/clock.hpp"
 
 namespace zemem {
 namespace {

@@ -5,8 +5,8 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include "base/text.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 

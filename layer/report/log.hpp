@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "base/best_effort.hpp"
-#include "base/lock.hpp"
 #include "settings/settings.hpp"
+#include "support/best_effort.hpp"
+#include "support/lock.hpp"
 
 namespace spdlog {
 class logger;

@@ -13,8 +13,8 @@
 #include <system_error>
 #include <utility>
 
-#include "base/text.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

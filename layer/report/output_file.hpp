@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

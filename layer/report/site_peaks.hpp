@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "base/relaxed.hpp"
 #include "report/stack_depot.hpp"
+#include "support/relaxed.hpp"
 
 namespace zemem {
 

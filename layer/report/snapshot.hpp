@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::snapshot {
 

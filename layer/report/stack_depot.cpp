@@ -10,9 +10,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/best_effort.hpp"
-#include "base/text.hpp"
-#include "base/thread_sanitizer.hpp"
+#include "support/best_effort.hpp"
+#include "support/text.hpp"
+#include "support/thread_sanitizer.hpp"
 
 namespace zemem {
 namespace {

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/lock.hpp"
-#include "base/units.hpp"
+#include "support/lock.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

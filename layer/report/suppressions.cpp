@@ -8,7 +8,7 @@
 #include <cstring>
 #include <memory>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

@@ -11,9 +11,9 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/roomy_stack.hpp"
-#include "base/text.hpp"
 #include "report/telling_frame.hpp"
+#include "support/roomy_stack.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

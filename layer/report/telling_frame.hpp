@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.hpp"
 #include "report/snapshot.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 

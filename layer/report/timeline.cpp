@@ -4,10 +4,10 @@
 
 #include <cerrno>
 
-#include "base/clock.hpp"
-#include "base/text.hpp"
 #include "report/json_text.hpp"
 #include "settings/environment.hpp"
+#include "support/clock.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

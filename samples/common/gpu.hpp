@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::samples {
 

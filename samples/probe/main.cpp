@@ -1,8 +1,8 @@
 // levelZeroAlloc: can this device allocate so much? A plain Level Zero program that needs no layer.
 #include <CLI/CLI.hpp>
 
-#include "base/text.hpp"
 #include "probe/probe.hpp"
+#include "support/text.hpp"
 
 namespace zemem::samples {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "driver/result_name.hpp"
 #include "probe/search.hpp"
+#include "support/text.hpp"
 
 namespace zemem::samples {
 namespace {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <concepts>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::samples {
 

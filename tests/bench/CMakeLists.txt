@@ -8,7 +8,7 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 set(counter_path COUNTER_LIBRARY="$<TARGET_FILE:zemem_bench_counter>")
 
 add_library(zemem_bench_counter MODULE worker/counter.cpp)
-target_link_libraries(zemem_bench_counter PRIVATE zemem_base level_zero_headers)
+target_link_libraries(zemem_bench_counter PRIVATE zemem_support level_zero_headers)
 
 add_executable(zemem_bench_worker worker/main.cpp)
 target_compile_options(zemem_bench_worker PRIVATE -O2 -g1)
@@ -19,5 +19,5 @@ add_executable(zemem_bench front/main.cpp front/output.cpp front/rows.cpp front/
 target_compile_options(zemem_bench PRIVATE -O0)
 target_compile_definitions(zemem_bench PRIVATE ${counter_path} ZEMEM_COMMAND="$<TARGET_FILE:zemem>"
                                                WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>")
-target_link_libraries(zemem_bench PRIVATE zemem_base CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(zemem_bench PRIVATE zemem_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(zemem_bench zemem_bench_counter zemem_bench_worker)

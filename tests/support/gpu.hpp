@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "base/units.hpp"
 #include "simulator/inspect.hpp"
 #include "support/newer_calls.hpp"
+#include "support/units.hpp"
 #include "zemem/zemem.h"
 
 namespace zemem::test {

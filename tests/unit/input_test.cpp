@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <random>
 
-#include "base/text.hpp"
 #include "report/suppressions.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

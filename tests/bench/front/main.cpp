@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/text.hpp"
 #include "front/output.hpp"
 #include "front/workers.hpp"
+#include "support/text.hpp"
 
 namespace zemem::bench {
 namespace {

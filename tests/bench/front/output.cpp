@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::bench {
 namespace {

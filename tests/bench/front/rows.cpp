@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::bench {
 

@@ -3,7 +3,7 @@
 
 #include <level_zero/ze_ddi.h>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::bench {
 

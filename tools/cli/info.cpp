@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "base/text.hpp"
 #include "driver/result_name.hpp"
 #include "limits/device_summary.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <new>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

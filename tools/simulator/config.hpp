@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::sim {
 

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdio>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem::sim {
 namespace {

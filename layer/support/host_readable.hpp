@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

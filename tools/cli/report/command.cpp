@@ -9,13 +9,13 @@
 #include <future>
 #include <thread>
 
-#include "base/text.hpp"
 #include "cli/report/answer.hpp"
 #include "cli/report/files.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/parse.hpp"
 #include "cli/report/search.hpp"
 #include "cli/report/summary.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli {
 namespace reports {

@@ -1,4 +1,4 @@
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <charconv>
 #include <limits>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/text.hpp"
 #include "report/suppressions.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli {
 namespace {

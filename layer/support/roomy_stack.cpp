@@ -1,4 +1,4 @@
-#include "base/roomy_stack.hpp"
+#include "support/roomy_stack.hpp"
 
 #include <pthread.h>
 #include <ucontext.h>
@@ -8,7 +8,7 @@
 #include <exception>
 #include <memory>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 namespace {

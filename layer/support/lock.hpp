@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "base/thread_sanitizer.hpp"
+#include "support/thread_sanitizer.hpp"
 
 namespace zemem {
 

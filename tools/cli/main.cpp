@@ -8,11 +8,11 @@
 #include <cstring>
 #include <span>
 
-#include "base/text.hpp"
 #include "cli/info.hpp"
 #include "cli/launch.hpp"
 #include "cli/report/command.hpp"
 #include "settings/environment.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli {
 namespace {

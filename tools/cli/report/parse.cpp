@@ -4,10 +4,10 @@
 #include <charconv>
 #include <utility>
 
-#include "base/text.hpp"
 #include "cli/report/shape.hpp"
 #include "cli/report/wording.hpp"
 #include "report/snapshot_json.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli::reports {
 namespace {

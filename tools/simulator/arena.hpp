@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::sim {
 

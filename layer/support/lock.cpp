@@ -1,4 +1,4 @@
-#include "base/lock.hpp"
+#include "support/lock.hpp"
 
 #include <array>
 #include <chrono>

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <set>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace zemem::cli::reports {
 namespace {

@@ -1,10 +1,10 @@
-#include "base/lasting_memory.hpp"
+#include "support/lasting_memory.hpp"
 
 #include <sys/mman.h>
 
 #include <utility>
 
-#include "base/lock.hpp"
+#include "support/lock.hpp"
 
 namespace zemem {
 namespace {

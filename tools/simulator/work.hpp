@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/units.hpp"
+#include "support/units.hpp"
 
 namespace zemem::sim {
 
