@@ -1,31 +1,42 @@
-add_library(zemem_support STATIC support/lasting_memory.cpp support/lock.cpp support/roomy_stack.cpp support/text.cpp
-  support/units.cpp)
-target_include_directories(zemem_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+# zemem_folder(NAME [USES folder...]): makes the folder NAME the library zemem_NAME. Each folder's headers are
+# reached through a link of its own in the build tree, so an #include of a folder that is not in USES, or used
+# by one of those, does not compile.
+function(zemem_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 folder "" "" USES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(zemem_${name} STATIC ${sources})
+  set(headers ${CMAKE_CURRENT_BINARY_DIR}/headers/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${headers}/${name} SYMBOLIC)
+  target_include_directories(zemem_${name} PUBLIC ${headers})
+  list(TRANSFORM folder_USES PREPEND zemem_)
+  target_link_libraries(zemem_${name} PUBLIC ${folder_USES})
+endfunction()
+
+zemem_folder(support)
 target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
 # Header-only and hidden, so that it never meets an application's own copy.
-target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only)
+target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only Threads::Threads)
 
-add_library(zemem_settings STATIC settings/environment.cpp settings/settings.cpp report/suppressions.cpp)
-target_link_libraries(zemem_settings PUBLIC zemem_support)
+zemem_folder(settings USES support)
+
+zemem_folder(format USES support)
+target_link_libraries(zemem_format PUBLIC nlohmann_json::nlohmann_json)
+
+zemem_folder(diagnostics USES format settings)
+target_compile_definitions(zemem_diagnostics PRIVATE
+  SPDLOG_PREVENT_CHILD_FD SPDLOG_NO_TLS SPDLOG_DISABLE_DEFAULT_LOGGER SPDLOG_FMT_EXTERNAL)
+# libunwind has its own _Unwind_* functions; naming libgcc_s first keeps exceptions away from them.
+target_link_libraries(zemem_diagnostics PRIVATE gcc_s PkgConfig::LIBUNWIND PkgConfig::LIBDW)
+# spdlog's own header-only target would bring in the shared fmt.
+target_include_directories(zemem_diagnostics SYSTEM PRIVATE
+  $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # All but the hooks, so that the unit tests can link it too.
-add_library(zemem_core STATIC
-  report/findings.cpp report/json_text.cpp report/log.cpp report/output_file.cpp report/stack_depot.cpp
-  report/symbolizer.cpp report/timeline.cpp
-  driver/accounts.cpp driver/devices.cpp driver/gate.cpp driver/work.cpp
-  pool/arena.cpp pool/pool.cpp pool/pool_set.cpp pool/slab.cpp pool/slab_store.cpp pool/thread_cache.cpp
-  pool/thread_state.cpp pool/threads.cpp
-  limits/diagnosis.cpp limits/host_memory.cpp limits/relaxed.cpp limits/small_offsets.cpp
-  check/block.cpp check/block_access.cpp check/call_errors.cpp check/census.cpp check/command_check.cpp
-  check/copier.cpp check/leaks.cpp check/ledger.cpp check/list_history.cpp check/poison.cpp)
-target_compile_definitions(zemem_core PRIVATE SPDLOG_PREVENT_CHILD_FD SPDLOG_NO_TLS SPDLOG_DISABLE_DEFAULT_LOGGER)
-# libunwind has its own _Unwind_* functions; naming libgcc_s first keeps exceptions away from them.
-target_link_libraries(zemem_core
-  PUBLIC zemem_settings level_zero_headers Threads::Threads
-  PRIVATE gcc_s PkgConfig::LIBUNWIND PkgConfig::LIBDW nlohmann_json::nlohmann_json)
-# spdlog's own header-only target would bring in the shared fmt.
-target_include_directories(zemem_core SYSTEM PRIVATE $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(zemem_core PRIVATE SPDLOG_FMT_EXTERNAL)
+file(GLOB core_sources CONFIGURE_DEPENDS telemetry/*.cpp driver/*.cpp pool/*.cpp limits/*.cpp check/*.cpp)
+add_library(zemem_core STATIC ${core_sources})
+target_include_directories(zemem_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(zemem_core PUBLIC zemem_diagnostics level_zero_headers)
 
 add_library(zemem_layer MODULE
   intercept/allocate.cpp intercept/block_calls.cpp intercept/block_extras.cpp intercept/context_hooks.cpp
@@ -42,8 +53,7 @@ target_link_options(zemem_layer PRIVATE -static-libstdc++
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/exports.map,-z,nodelete,-z,defs)
 # Every file includes the same heavy headers, so one unit for each target builds five times faster.
 set_target_properties(zemem_core zemem_layer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(report/json_text.cpp report/log.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                                                                         COMPILE_OPTIONS -O1)
+set_source_files_properties(format/json_text.cpp diagnostics/log.cpp PROPERTIES COMPILE_OPTIONS -O1)
 install(TARGETS zemem_layer LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
 add_subdirectory(loader)

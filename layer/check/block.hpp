@@ -50,7 +50,7 @@ std::string describe(const BlockView& block);
 // Outlives its block, for the command lists that name it.
 struct Fate {
   std::atomic<bool> is_freed{false};
-  Relaxed<StackId> freed_at;
+  RelaxedAtomic<StackId> freed_at;
 };
 
 // A block in the ledger.

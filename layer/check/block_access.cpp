@@ -20,7 +20,7 @@ Stake stake_in(const Block& block) { return block.extent.size < slab_size ? Stak
 
 Copier* BlockAccess::copier_for(const Block& block) {
   if (block.owner.device == nullptr || block.is_orphaned) return nullptr;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const auto known = std::ranges::find_if(
       copiers_, [&](const Copier& copier) { return copier.serves(block.context, *block.owner.device); });
   if (known != copiers_.end()) return &*known;
@@ -77,7 +77,7 @@ bool BlockAccess::is_settled(const Block& block) {
 }
 
 void BlockAccess::close_context(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (Copier& copier : copiers_) {
     if (copier.context() == context) copier.close();
   }

@@ -38,7 +38,7 @@ std::optional<Bytes> first_difference(std::span<const std::byte> bytes, std::byt
 }
 
 void Copier::open(ze_context_handle_t context, const Device& device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   staging_.resize(staging_size);
   context_ = context;
   device_ = &device;
@@ -46,7 +46,7 @@ void Copier::open(ze_context_handle_t context, const Device& device) {
 }
 
 void Copier::close() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   // What is still in flight keeps its queue, its list and the staging memory.
   if (!settle(patience_nanoseconds)) return abandon();
   if (list_ != nullptr) next::destroy_list(list_);
@@ -63,7 +63,7 @@ bool Copier::settle(std::uint64_t nanoseconds) {
 }
 
 bool Copier::is_settled() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return settle(0);
 }
 
@@ -144,12 +144,12 @@ bool Copier::is_proven(Stake stake) {
 }
 
 Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Stake stake) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return is_proven(stake) ? fill_locked(ranges, value) : Transfer::skipped;
 }
 
 Scan Copier::scan(Range range, std::byte expected, Stake stake) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return is_proven(stake) ? scan_locked(range, expected) : Scan{Transfer::skipped};
 }
 

@@ -5,7 +5,7 @@
 namespace zemem {
 
 Ledger::Entry Ledger::new_entry() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Entry entry = spare_.take();
   std::destroy_at(&entry.mapped());
   std::construct_at(&entry.mapped());
@@ -15,7 +15,7 @@ Ledger::Entry Ledger::new_entry() {
 void Ledger::add(Entry entry) {
   Block& block = entry.mapped();
   entry.key() = block.extent.base;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   block.process_generation = process_generation_;
   if (&home_of(block) == &blocks_) {
     latest_ = blocks_.insert(latest_, std::move(entry));
@@ -55,26 +55,26 @@ Block* Ledger::live_around(Address address) {
 }
 
 std::optional<BlockView> Ledger::find(Address address) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Block* block = around(blocks_, address);
   return block == nullptr ? std::nullopt : std::optional<BlockView>(*block);
 }
 
 bool Ledger::allows(Range range) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Block* block = around(blocks_, range.base);
   return block == nullptr ? aliases_.empty() : block->life == Life::live && block->range.covers(range);
 }
 
 std::optional<BlockView> Ledger::find_alias(Address address) {
   if (!has_aliases()) return std::nullopt;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Block* block = around(aliases_, address);
   return block == nullptr ? std::nullopt : std::optional<BlockView>(*block);
 }
 
 std::optional<Block> Ledger::claim(Address address, StackId freed_at) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (Blocks* blocks : {&aliases_, &blocks_}) {
     Block* block = around(*blocks, address);
     if (block == nullptr || block->life != Life::live || block->range.base != address) continue;
@@ -86,13 +86,13 @@ std::optional<Block> Ledger::claim(Address address, StackId freed_at) {
 }
 
 std::optional<Block> Ledger::held_at(Address extent_base) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Block* block = around(blocks_, extent_base);
   return block == nullptr ? std::nullopt : std::optional(*block);
 }
 
 StackId Ledger::remove_held(Address extent_base) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return take_out(blocks_, entry_around(blocks_, extent_base)).mapped().held_at;
 }
 
@@ -105,12 +105,12 @@ Ledger::Blocks::iterator Ledger::position_of(const Block& block) {
 }
 
 void Ledger::replace(const Block& block) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   position_of(block)->second = block;
 }
 
 Ledger::Entry Ledger::begin_leaving(const Block& block) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   // Without room a racing second free would reach the driver; that is better than failing this one.
   if (leaving_.size() < leaving_.capacity()) leaving_.push_back(block.range.base);
   Entry entry = take_out(home_of(block), position_of(block));
@@ -124,26 +124,26 @@ void Ledger::end_leaving(const Block& block) {
 }
 
 void Ledger::finish_leaving(Entry entry) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   end_leaving(entry.mapped());
   departed_.push(entry.mapped());
   spare_.keep(std::move(entry));
 }
 
 void Ledger::put_back(Entry entry) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   end_leaving(entry.mapped());
   home_of(entry.mapped()).insert(std::move(entry));
   has_aliases_.set(!aliases_.empty());
 }
 
 bool Ledger::is_leaving(Address address) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return std::ranges::find(leaving_, address) != leaving_.end();
 }
 
 std::optional<BlockView> Ledger::find_departed(Address address) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (std::size_t age = 0; age < departed_.size(); ++age) {
     if (departed_.recent(age).extent.contains(address)) return departed_.recent(age);
   }
@@ -151,7 +151,7 @@ std::optional<BlockView> Ledger::find_departed(Address address) {
 }
 
 std::vector<BlockView> Ledger::departed() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::vector<BlockView> newest_first;
   newest_first.reserve(departed_.size());
   for (std::size_t age = 0; age < departed_.size(); ++age) newest_first.push_back(departed_.recent(age));
@@ -159,7 +159,7 @@ std::vector<BlockView> Ledger::departed() {
 }
 
 void Ledger::for_each(const std::function<void(Block&)>& visit) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (Blocks* blocks : {&blocks_, &aliases_}) {
     for (auto& [base, block] : *blocks) {
       if (!is_inherited(block)) visit(block);

@@ -33,7 +33,7 @@ class Ledger {
   // Changes the live block around the address, under the lock. False if there is none.
   template <typename Change>
   bool update(Address address, Change change) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     Block* block = live_around(address);
     if (block != nullptr) change(*block);
     return block != nullptr;
@@ -41,7 +41,7 @@ class Ledger {
   // Gives what visit(Block&) gives for the block whose extent starts here, under the lock; false if none.
   template <typename Visit>
   bool with_block_at(Address extent_base, Visit visit) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     const auto entry = blocks_.find(extent_base);
     return entry != blocks_.end() && visit(entry->second);
   }
@@ -89,7 +89,7 @@ class Ledger {
   Blocks::iterator latest_ = blocks_.end();
   Blocks aliases_;
   SpareNode<Blocks> spare_;
-  Relaxed<bool> has_aliases_;
+  RelaxedAtomic<bool> has_aliases_;
   std::uint32_t process_generation_ = 0;
   std::vector<Address> leaving_;
   Ring<BlockView, 1024> departed_;

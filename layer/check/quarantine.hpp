@@ -19,14 +19,14 @@ class Quarantine {
   };
 
   void admit(const Inmate& inmate) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     inmates_.push_back(inmate);
     bytes_ += inmate.extent.size;
   }
 
   // The oldest, while the quarantine is over its bounds.
   std::optional<Inmate> take_excess() {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (inmates_.size() <= most_blocks && bytes_ <= most_bytes) return std::nullopt;
     const Inmate oldest = remove(inmates_.begin());
     if (!inmates_.empty()) prefetch(inmates_.front().extent);
@@ -35,14 +35,14 @@ class Quarantine {
 
   // The oldest of this context, or of any for null.
   std::optional<Inmate> take_oldest(ze_context_handle_t context) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     const auto found = std::ranges::find_if(
         inmates_, [&](const Inmate& inmate) { return context == nullptr || inmate.context == context; });
     return found == inmates_.end() ? std::nullopt : std::optional(remove(found));
   }
 
   std::size_t size() {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     return inmates_.size();
   }
 

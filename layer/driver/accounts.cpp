@@ -38,7 +38,7 @@ Accounts::Account& Accounts::enter(Owner owner, Change change) {
 }
 
 void Accounts::open(const Device& device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   while (device.index >= devices_.size()) devices_.push_back(std::make_unique<Account>());
   smallest_total_.set(std::min(smallest_total_.get(), device.root->total));
 }
@@ -48,7 +48,7 @@ std::optional<Bytes> Accounts::budget_of(const Device& device) const {
 }
 
 Refusal Accounts::reserve(Owner owner, Bytes size) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Account& owners = account(owner.device_index());
   if (const auto budget = owner.device_index() ? budget_of(*owner.device) : std::nullopt) {
     if (size > *budget - (owners.all.held.now + owners.reserved)) return Refusal::budget;
@@ -63,13 +63,13 @@ Refusal Accounts::reserve(Owner owner, Bytes size) {
 }
 
 void Accounts::cancel(Owner owner, Bytes size) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   account(owner.device_index()).reserved -= size;
   --reserved_allocations_;
 }
 
 void Accounts::commit(Owner owner, Bytes size) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   account(owner.device_index()).reserved -= size;
   --reserved_allocations_;
   enter(owner, [&](Tally& tally) {
@@ -80,7 +80,7 @@ void Accounts::commit(Owner owner, Bytes size) {
 }
 
 void Accounts::release(Owner owner, Bytes size) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Account& owners = enter(owner, [&](Tally& tally) {
     tally.held.add(-static_cast<std::int64_t>(size), 0);
     --tally.live_driver_allocations;
@@ -90,7 +90,7 @@ void Accounts::release(Owner owner, Bytes size) {
 }
 
 void Accounts::add_demand(Owner owner, const Demand& demand) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Account& owners = enter(owner, [&](Tally& tally) {
     tally.requested.add(demand.bytes, demand.highest_bytes);
     tally.requests += demand.requests;
@@ -110,23 +110,23 @@ void Accounts::sample(Account& owners) {
 }
 
 void Accounts::add_peer_resident(const Device& device, std::int64_t bytes) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   account(device.index).peer_resident += bytes;
   peer_resident_.set(peer_resident_.get() + bytes);
 }
 
 snapshot::Totals Accounts::totals(snapshot::DeviceIndex device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return account(device).all.totals();
 }
 
 snapshot::Totals Accounts::process_totals() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return process_.totals();
 }
 
 snapshot::Memory Accounts::memory(snapshot::DeviceIndex device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Account& owners = account(device);
   snapshot::Memory memory{owners.all.totals().usage, {}, owners.history.samples()};
   for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) {
@@ -137,18 +137,18 @@ snapshot::Memory Accounts::memory(snapshot::DeviceIndex device) {
 }
 
 Bytes Accounts::peer_resident(snapshot::DeviceIndex device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return account(device).peer_resident;
 }
 
 bool Accounts::note_overcommit(const Device& device) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return !std::exchange(account(device.index).is_overcommit_noted, true);
 }
 
 bool Accounts::is_newly_overcommitted(const Device& device) {
   if (held_by_process() + process_peer_resident() <= smallest_total_.get()) return false;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const Account& owners = account(device.index);
   return !owners.is_overcommit_noted && device.root->total != 0 &&
          at_least_zero(owners.all.held.now + owners.peer_resident) > device.root->total;

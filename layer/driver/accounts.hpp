@@ -11,7 +11,7 @@
 #include "driver/request.hpp"
 #include "settings/settings.hpp"
 #include "support/lock.hpp"
-#include "support/relaxed.hpp"
+#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
@@ -90,10 +90,10 @@ class Accounts {
   Account host_;
   std::vector<std::unique_ptr<Account>> devices_;
   std::uint64_t reserved_allocations_ = 0;
-  Relaxed<Bytes> held_by_process_;
-  Relaxed<Bytes> released_;
-  Relaxed<Bytes> smallest_total_{~Bytes{0}};
-  Relaxed<Bytes> peer_resident_;
+  RelaxedAtomic<Bytes> held_by_process_;
+  RelaxedAtomic<Bytes> released_;
+  RelaxedAtomic<Bytes> smallest_total_{~Bytes{0}};
+  RelaxedAtomic<Bytes> peer_resident_;
 };
 
 }  // namespace zemem

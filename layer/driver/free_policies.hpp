@@ -41,7 +41,7 @@ class FreePolicies {
 
   const DriverFacts& facts_;
   Gate& gate_;
-  std::array<Relaxed<Answer>, 4> answers_;
+  std::array<RelaxedAtomic<Answer>, 4> answers_;
 };
 
 }  // namespace zemem

@@ -66,7 +66,7 @@ Outcome Gate::allocate(const Request& request, StackId stack) {
   node.mapped() = holding;
   std::optional<Holding> met;
   {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     const auto after = ranges_.upper_bound(holding.base);
     if (after != ranges_.end() && range_of(after->second).overlaps(range_of(holding))) met = after->second;
     if (after != ranges_.begin() && range_of(std::prev(after)->second).overlaps(range_of(holding)))
@@ -90,7 +90,7 @@ void Gate::report_overlap(const Holding& fresh, const Holding& live) {
 }
 
 Gate::Ranges::node_type Gate::take_out(const Holding& holding) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (auto entry = ranges_.lower_bound(holding.base); entry != ranges_.end() && entry->first == holding.base;
        ++entry) {
     if (entry->second.size == holding.size) return ranges_.extract(entry);
@@ -99,7 +99,7 @@ Gate::Ranges::node_type Gate::take_out(const Holding& holding) {
 }
 
 Gate::Ranges::node_type Gate::spare_node() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return spare_.take();
 }
 
@@ -112,7 +112,7 @@ ze_result_t Gate::release(const Holding& holding, ze_context_handle_t context, F
     if (reporting_.settings.check != CheckMode::full)
       reporting_.site_peaks.add(holding.stack, -static_cast<std::int64_t>(holding.size));
   }
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (result == ZE_RESULT_SUCCESS) {
     spare_.keep(std::move(node));
   } else {

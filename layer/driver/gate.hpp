@@ -5,8 +5,8 @@
 
 #include "driver/accounts.hpp"
 #include "driver/request.hpp"
-#include "report/reporting.hpp"
 #include "support/spare_node.hpp"
+#include "telemetry/reporting.hpp"
 
 namespace zemem {
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem {
 

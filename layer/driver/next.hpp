@@ -4,7 +4,7 @@
 #include <level_zero/ze_ddi.h>
 
 #include "driver/newer_api.hpp"
-#include "support/relaxed.hpp"
+#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
@@ -13,7 +13,7 @@ template <typename Function>
 class NextFunction;
 
 template <typename Result, typename... Parameters>
-class NextFunction<Result (*)(Parameters...)> : public Relaxed<Result (*)(Parameters...)> {
+class NextFunction<Result (*)(Parameters...)> : public RelaxedAtomic<Result (*)(Parameters...)> {
  public:
   explicit operator bool() const { return this->get() != nullptr; }
 

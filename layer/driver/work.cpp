@@ -44,7 +44,7 @@ ze_result_t Lane::wait(Patience patience) {
 }
 
 void Work::add(const void* handle, std::shared_ptr<Lane> lane) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   lanes_[handle] = std::move(lane);
 }
 
@@ -63,14 +63,14 @@ ze_result_t Work::destroy(const void* handle, const std::function<ze_result_t()>
 }
 
 void Work::remove_all_of(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::erase_if(lanes_, [&](const auto& entry) { return entry.second->context() == context; });
 }
 
 ze_result_t Work::wait_for(ze_context_handle_t context, Patience patience) {
   std::vector<std::shared_ptr<Lane>> lanes;
   {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     for (const auto& [handle, lane] : lanes_) {
       if (lane->context() == context) lanes.push_back(lane);
     }

@@ -35,7 +35,7 @@ ze_result_t append_in_turn(const ListRecord* record, InDriver in_driver) {
 template <typename Describe, typename InDriver>
 ze_result_t append_checked(std::string_view function, ze_command_list_handle_t list, Describe describe,
                            InDriver in_driver, Driver* driver = nullptr) {
-  return guarded([&] {
+  return run_hook([&] {
     ListRecord* record = record_for_append(list);
     if (driver == nullptr && (driver = driver_of(record)) == nullptr) return in_driver();
     CommandCheck check(function, driver->finder, driver->ledger, layer().reporting,

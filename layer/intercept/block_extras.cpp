@@ -37,7 +37,7 @@ void BlockExtras::note_peer(const BlockView& block, const Device& peer) {
 
 ze_result_t BlockExtras::make_resident(const BlockView& block, ze_device_handle_t device,
                                        const std::function<ze_result_t()>& in_driver) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::vector<ze_device_handle_t>& devices = by_block_[block.range.base].resident_on;
   devices.reserve(devices.size() + 1);
   const auto residents = residents_.try_emplace(residence_of(block, device)).first;
@@ -62,7 +62,7 @@ bool BlockExtras::leave(const BlockView& block, ze_device_handle_t device) {
 
 ze_result_t BlockExtras::evict(const BlockView& block, ze_device_handle_t device,
                                const std::function<ze_result_t()>& in_driver) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::vector<ze_device_handle_t>& devices = by_block_[block.range.base].resident_on;
   const auto own = std::ranges::find(devices, device);
   const auto residents = residents_.find(residence_of(block, device));
@@ -79,17 +79,17 @@ ze_result_t BlockExtras::evict(const BlockView& block, ze_device_handle_t device
 }
 
 void BlockExtras::set_free_callback(const BlockView& block, const newer::FreeCallbackDesc& callback) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   by_block_[block.range.base].on_free = callback;
 }
 
 void BlockExtras::set_atomic_access(const BlockView& block, std::uint32_t flags) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   by_block_[block.range.base].atomic_access = flags;
 }
 
 std::optional<std::uint32_t> BlockExtras::atomic_access(const BlockView& block) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const auto extras = by_block_.find(block.range.base);
   return extras == by_block_.end() ? std::nullopt : extras->second.atomic_access;
 }

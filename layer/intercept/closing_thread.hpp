@@ -6,7 +6,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "support/side_thread.hpp"
+#include "support/background_thread.hpp"
 
 namespace zemem {
 
@@ -19,7 +19,7 @@ class ClosingThread {
     if (thread_count() == 1U) return;
     sem_init(&begin_, 0, 0);
     sem_init(&done_, 0, 0);
-    if (start_side_thread("zemem exit", wait_and_work, this)) process_ = getpid();
+    if (start_background_thread("zemem exit", wait_and_work, this)) process_ = getpid();
   }
 
   void run() {

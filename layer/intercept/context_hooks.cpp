@@ -21,14 +21,14 @@ ze_result_t create_with(ze_driver_handle_t handle, ze_context_handle_t* context,
 
 ze_result_t create_context(ze_driver_handle_t driver, const ze_context_desc_t* desc,
                            ze_context_handle_t* context) {
-  return guarded([&] {
+  return run_hook([&] {
     return create_with(driver, context, [&] { return next_of<create_context>(driver, desc, context); });
   });
 }
 
 ze_result_t create_context_for(ze_driver_handle_t driver, const ze_context_desc_t* desc, std::uint32_t count,
                                ze_device_handle_t* devices, ze_context_handle_t* context) {
-  return guarded([&] {
+  return run_hook([&] {
     return create_with(driver, context,
                        [&] { return next_of<create_context_for>(driver, desc, count, devices, context); });
   });
@@ -37,7 +37,7 @@ ze_result_t create_context_for(ze_driver_handle_t driver, const ze_context_desc_
 // The driver frees nothing here: live blocks outlive their context, and can be freed through another.
 void part_with(Driver& driver, ze_context_handle_t context) {
   Layer& state = layer();
-  const Guard guard(driver.reclaim);
+  const LockGuard guard(driver.reclaim);
   best_effort([&] { check_live_red_zones(driver, context, "at zeContextDestroy"); });
   let_go(driver, context);
   best_effort([&] {
@@ -54,7 +54,7 @@ void part_with(Driver& driver, ze_context_handle_t context) {
 
 ze_result_t destroy_context(ze_context_handle_t context) {
   if (context == nullptr) return next_of<destroy_context>(context);
-  return guarded([&] {
+  return run_hook([&] {
     Drivers& drivers = layer().drivers;
     Driver& driver = drivers.of(context);
     part_with(driver, context);
@@ -67,7 +67,7 @@ ze_result_t destroy_context(ze_context_handle_t context) {
 
 ze_result_t make_resident(ze_context_handle_t context, ze_device_handle_t device, void* pointer,
                           std::size_t size) {
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(context);
     const auto in_driver = [&] { return next_of<make_resident>(context, device, pointer, size); };
     return with_block(driver, address_of(pointer), in_driver, [&](const BlockView& block) {
@@ -81,7 +81,7 @@ ze_result_t make_resident(ze_context_handle_t context, ze_device_handle_t device
 }
 
 ze_result_t evict(ze_context_handle_t context, ze_device_handle_t device, void* pointer, std::size_t size) {
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(context);
     const auto in_driver = [&] { return next::evict(context, device, pointer, size); };
     return with_block(driver, address_of(pointer), in_driver, [&](const BlockView& block) {

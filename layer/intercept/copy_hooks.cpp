@@ -109,7 +109,7 @@ ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, vo
 
 ze_result_t advise(List list, ze_device_handle_t device, const void* pointer, std::size_t size,
                    ze_memory_advice_t advice) {
-  return guarded([&] {
+  return run_hook([&] {
     const ListRecord* record = record_for_append(list);
     const auto in_driver = [&] {
       return append_in_turn(record, [&] { return next_of<advise>(list, device, pointer, size, advice); });

@@ -11,7 +11,7 @@ namespace {
 ze_result_t extension_function(ze_driver_handle_t handle, const char* name, void** function) {
   if (handle == nullptr || name == nullptr || function == nullptr)
     return next::extension_function(handle, name, function);
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(handle);
     if (void* own = public_function(name)) {
       *function = own;
@@ -38,7 +38,7 @@ ze_result_t last_error(ze_driver_handle_t driver, const char** text) {
 ze_context_handle_t default_context(ze_driver_handle_t driver) {
   ze_context_handle_t context = next::default_context(driver);
   if (context == nullptr) return context;
-  guarded([&] {
+  run_hook([&] {
     layer().drivers.add_context(context, layer().drivers.of(driver));
     return ZE_RESULT_SUCCESS;
   });
@@ -47,7 +47,7 @@ ze_context_handle_t default_context(ze_driver_handle_t driver) {
 
 // Every program comes by here, whichever way it got its driver.
 ze_result_t get_devices(ze_driver_handle_t driver, std::uint32_t* count, ze_device_handle_t* devices) {
-  return guarded([&] {
+  return run_hook([&] {
     const ze_result_t result = next::get_devices(driver, count, devices);
     if (result == ZE_RESULT_SUCCESS) layer().drivers.of(driver);
     return result;
@@ -64,7 +64,7 @@ ze_result_t device_properties(ze_device_handle_t handle, ze_device_properties_t*
 
 ze_result_t set_cache_advice(ze_device_handle_t handle, void* pointer, std::size_t size,
                              ze_cache_ext_region_t region) {
-  return guarded([&] {
+  return run_hook([&] {
     const auto in_driver = [&] { return next_of<set_cache_advice>(handle, pointer, size, region); };
     const Device* device = layer().drivers.find(handle);
     return device == nullptr

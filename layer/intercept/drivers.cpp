@@ -45,18 +45,18 @@ Driver& Drivers::of_locked(ze_driver_handle_t handle) {
 }
 
 Driver& Drivers::of(ze_driver_handle_t handle) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return of_locked(handle);
 }
 
 Driver* Drivers::remembered(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const auto found = by_context_.find(context);
   return found == by_context_.end() ? nullptr : found->second;
 }
 
 Driver& Drivers::look_up(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (const auto found = by_context_.find(context); found != by_context_.end()) return *found->second;
   // A default context is never created. Failing that, the memory is checked but not pooled.
   const auto handles = query_all<ze_driver_handle_t>([](auto... out) { return next::get_drivers(out...); });
@@ -75,12 +75,12 @@ const Device* Drivers::find(ze_device_handle_t device) const {
 }
 
 void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   by_context_[context] = &driver;
 }
 
 void Drivers::remove_context(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   by_context_.erase(context);
 }
 

@@ -90,7 +90,7 @@ class Wrapped<Wrapper, ze_result_t (*)(Driver&, ze_result_t (*)(Parameters...), 
   using Function = ze_result_t (*)(Parameters...);
 
   [[gnu::noinline]] static ze_result_t call(std::size_t driver, Parameters... arguments) {
-    return guarded(
+    return run_hook(
         [&] { return Wrapper(*layer().drivers.all()[driver], own.at(driver).get(), arguments...); });
   }
   template <std::size_t Index>
@@ -98,7 +98,7 @@ class Wrapped<Wrapper, ze_result_t (*)(Driver&, ze_result_t (*)(Parameters...), 
     return call(Index, arguments...);
   }
 
-  static inline std::array<Relaxed<Function>, Driver::most_pooled> own;
+  static inline std::array<RelaxedAtomic<Function>, Driver::most_pooled> own;
 };
 
 }  // namespace

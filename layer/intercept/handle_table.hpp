@@ -14,12 +14,12 @@ template <typename Handle, typename Record>
 class HandleTable {
  public:
   void add(Handle handle, Record record) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     records_.insert_or_assign(handle, std::move(record));
   }
 
   Record* find(Handle handle) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     const auto found = records_.find(handle);
     return found == records_.end() ? nullptr : &found->second;
   }

@@ -88,7 +88,7 @@ void end_call();
 
 // Runs a hook's body. No exception leaves it.
 template <typename Body>
-ze_result_t guarded(Body body) {
+ze_result_t run_hook(Body body) {
   ze_result_t result{};
   try {
     result = body();

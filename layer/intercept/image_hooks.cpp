@@ -30,7 +30,7 @@ ze_result_t create_image(ze_context_handle_t context, ze_device_handle_t device,
 }
 
 ze_result_t destroy_image(ze_image_handle_t image) {
-  return guarded(
+  return run_hook(
       [&] { return layer().images.destroy(image, [&] { return next_of<destroy_image>(image); }); });
 }
 

@@ -16,7 +16,7 @@ using newer::List;
 ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t handle,
                           const ze_module_desc_t* desc, ze_module_handle_t* module,
                           ze_module_build_log_handle_t* log) {
-  return guarded([&] {
+  return run_hook([&] {
     Layer& state = layer();
     const Device* device =
         context == nullptr || desc == nullptr ? nullptr : state.drivers.of(context).facts.find(handle);
@@ -42,7 +42,7 @@ ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t* des
 }
 
 ze_result_t destroy_kernel(Kernel kernel) {
-  return guarded(
+  return run_hook(
       [&] { return layer().kernels.destroy(kernel, [&] { return next_of<destroy_kernel>(kernel); }); });
 }
 

@@ -34,7 +34,7 @@ ze_result_t track_list(ze_result_t created, List* list, MakeRecord make_record) 
 
 ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
                         const ze_command_list_desc_t* desc, List* list) {
-  return guarded([&] {
+  return run_hook([&] {
     return track_list(next::create_list(context, device, desc, list), list, [&] {
       return ListRecord{&layer().drivers.of(context), nullptr,
                         layer().is_full ? std::optional(ListHistory{}) : std::nullopt};
@@ -44,7 +44,7 @@ ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
 
 ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t device,
                              const ze_command_queue_desc_t* desc, List* list) {
-  return guarded([&] {
+  return run_hook([&] {
     return track_list(next_of<create_immediate>(context, device, desc, list), list, [&] {
       return ListRecord{&layer().drivers.of(context),
                         needs_lane(desc) ? std::make_shared<Lane>(context, *list) : nullptr};
@@ -53,7 +53,7 @@ ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t dev
 }
 
 ze_result_t clone_list(List list, List* clone) {
-  return guarded([&] {
+  return run_hook([&] {
     const ListRecord* original = layer().lists.find(list);
     const ze_result_t result = next_of<clone_list>(list, clone);
     return original == nullptr ? result : track_list(result, clone, [&] {
@@ -63,7 +63,7 @@ ze_result_t clone_list(List list, List* clone) {
 }
 
 ze_result_t destroy_list(List list) {
-  return guarded([&] {
+  return run_hook([&] {
     return layer().lists.destroy(
         list, [&] { return layer().work.destroy(list, [&] { return next::destroy_list(list); }); });
   });
@@ -95,7 +95,7 @@ template <typename InDriver>
 ze_result_t run_lists(std::string_view function, std::uint32_t count, const List* lists, InDriver in_driver) {
   layer().submissions.note();
   if (!layer().is_full || lists == nullptr) return in_driver();
-  return guarded([&] {
+  return run_hook([&] {
     bool may_run = true;
     for (List list : std::span(lists, count)) {
       const ListRecord* record = layer().lists.find(list);
@@ -134,7 +134,7 @@ ze_result_t create_queue(ze_context_handle_t context, ze_device_handle_t device,
 }
 
 ze_result_t destroy_queue(Queue queue) {
-  return guarded([&] { return layer().work.destroy(queue, [&] { return next::destroy_queue(queue); }); });
+  return run_hook([&] { return layer().work.destroy(queue, [&] { return next::destroy_queue(queue); }); });
 }
 
 // An append that names no memory. It is still noted, and takes its turn with a blocking free's barrier.

@@ -20,7 +20,7 @@ using HostDesc = ze_host_mem_alloc_desc_t;
                                            std::size_t alignment, ze_device_handle_t device, void** pointer) {
   if (context == nullptr || pointer == nullptr)
     return next::alloc_device(context, desc, size, alignment, device, pointer);
-  return guarded([&] {
+  return run_hook([&] {
     return allocate({{Kind::device}, context, device, desc, nullptr, size, alignment}, pointer);
   });
 }
@@ -30,7 +30,7 @@ using HostDesc = ze_host_mem_alloc_desc_t;
                                            void** pointer) {
   if (context == nullptr || pointer == nullptr)
     return next::alloc_shared(context, desc, host_desc, size, alignment, device, pointer);
-  return guarded([&] {
+  return run_hook([&] {
     return allocate({{Kind::shared}, context, device, desc, host_desc, size, alignment}, pointer);
   });
 }
@@ -39,14 +39,14 @@ using HostDesc = ze_host_mem_alloc_desc_t;
                                          std::size_t alignment, void** pointer) {
   if (context == nullptr || pointer == nullptr)
     return next::alloc_host(context, desc, size, alignment, pointer);
-  return guarded([&] {
+  return run_hook([&] {
     return allocate({{Kind::host}, context, nullptr, nullptr, desc, size, alignment}, pointer);
   });
 }
 
 [[gnu::noinline]] ze_result_t free_plainly(Context context, void* pointer) {
   if (context == nullptr) return next::free(context, pointer);
-  return guarded([&] { return free_memory({"zeMemFree", context, address_of(pointer)}); });
+  return run_hook([&] { return free_memory({"zeMemFree", context, address_of(pointer)}); });
 }
 
 // The fast path. Flags that cannot be pooled need no test here: no cache has them in its key.
@@ -131,14 +131,14 @@ ze_result_t free_quickly(Context context, void* pointer) {
 ze_result_t free_with_policy(Context context, const ze_memory_free_ext_desc_t* desc, void* pointer) {
   if (context == nullptr) return next::free_with_policy(context, desc, pointer);
   if (desc == nullptr) return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
-  return guarded([&] {
+  return run_hook([&] {
     return free_memory(
         {"zeMemFreeExt", context, address_of(pointer), static_cast<FreePolicy>(desc->freePolicy)});
   });
 }
 
 ze_result_t address_range(Context context, const void* pointer, void** base, std::size_t* size) {
-  return guarded([&] {
+  return run_hook([&] {
     const auto block = layer().drivers.of(context).finder.find(address_of(pointer));
     if (!block || block->source == Source::imported) return next::address_range(context, pointer, base, size);
     if (!block->holds(address_of(pointer)))
@@ -151,7 +151,7 @@ ze_result_t address_range(Context context, const void* pointer, void** base, std
 
 ze_result_t properties(Context context, const void* pointer, ze_memory_allocation_properties_t* answer,
                        ze_device_handle_t* device) {
-  return guarded([&] {
+  return run_hook([&] {
     const auto ask = [&](const void* about) { return next_of<properties>(context, about, answer, device); };
     Driver& driver = layer().drivers.of(context);
     const auto block = driver.finder.find(address_of(pointer));
@@ -170,7 +170,7 @@ ze_result_t properties(Context context, const void* pointer, ze_memory_allocatio
 }
 
 ze_result_t ipc_handle(Context context, const void* pointer, ze_ipc_mem_handle_t* handle) {
-  return guarded([&] {
+  return run_hook([&] {
     return export_memory(layer().drivers.of(context), "zeMemGetIpcHandle", address_of(pointer),
                          [&] { return next_of<ipc_handle>(context, pointer, handle); });
   });
@@ -178,7 +178,7 @@ ze_result_t ipc_handle(Context context, const void* pointer, ze_ipc_mem_handle_t
 
 ze_result_t ipc_handle_with_properties(Context context, const void* pointer, void* chain,
                                        ze_ipc_mem_handle_t* handle) {
-  return guarded([&] {
+  return run_hook([&] {
     return export_memory(
         layer().drivers.of(context), "zeMemGetIpcHandleWithProperties", address_of(pointer),
         [&] { return next_of<ipc_handle_with_properties>(context, pointer, chain, handle); });
@@ -187,7 +187,7 @@ ze_result_t ipc_handle_with_properties(Context context, const void* pointer, voi
 
 // To Intel's driver this is a free, of whatever allocation the pointer is in.
 ze_result_t close_ipc_handle(Context context, const void* pointer) {
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(context);
     // A driver may open a handle of this very process at the exported block's own address.
     bool is_exported = false;
@@ -200,7 +200,7 @@ ze_result_t close_ipc_handle(Context context, const void* pointer) {
 
 ze_result_t set_atomic_access(Context context, ze_device_handle_t device, const void* pointer,
                               std::size_t size, std::uint32_t flags) {
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(context);
     const auto in_driver = [&] { return next_of<set_atomic_access>(context, device, pointer, size, flags); };
     return with_block(driver, address_of(pointer), in_driver, [&](const BlockView& block) {
@@ -215,7 +215,7 @@ ze_result_t set_atomic_access(Context context, ze_device_handle_t device, const 
 
 ze_result_t get_atomic_access(Context context, ze_device_handle_t device, const void* pointer,
                               std::size_t size, std::uint32_t* flags) {
-  return guarded([&] {
+  return run_hook([&] {
     Driver& driver = layer().drivers.of(context);
     const auto in_driver = [&] { return next_of<get_atomic_access>(context, device, pointer, size, flags); };
     return with_block(driver, address_of(pointer), in_driver, [&](const BlockView& block) {

@@ -68,9 +68,9 @@ void wind_down() {
   if (!can_take_locks() || is_wound_down.exchange(true)) return;
   layer().threads.wind_down();
   if (!layer().is_full) return;
-  guarded([] {
+  run_hook([] {
     for (Driver* driver : layer().drivers.all()) {
-      const Guard guard(driver->reclaim);
+      const LockGuard guard(driver->reclaim);
       check_live_red_zones(*driver, nullptr, "at exit");
       check_quarantine(*driver);
     }
@@ -111,7 +111,7 @@ void finish() {
 }
 
 constinit ClosingThread closing_thread([] {
-  guarded([] {
+  run_hook([] {
     finish();
     return ZE_RESULT_SUCCESS;
   });

@@ -12,7 +12,7 @@ namespace {
 ze_result_t get_stats(ze_device_handle_t handle, zemem_stats_t* stats) {
   if (stats == nullptr) return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
   if (stats->size < sizeof stats->size) return ZE_RESULT_ERROR_INVALID_SIZE;
-  return guarded([&] {
+  return run_hook([&] {
     Layer& state = layer();
     const Device* device = state.drivers.find(handle);
     if (handle != nullptr && device == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
@@ -35,7 +35,7 @@ ze_result_t get_stats(ze_device_handle_t handle, zemem_stats_t* stats) {
 
 ze_result_t would_fit(ze_device_handle_t handle, std::size_t size, ze_bool_t* fits) {
   if (fits == nullptr) return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
-  return guarded([&] {
+  return run_hook([&] {
     Layer& state = layer();
     const Device* device = state.drivers.find(handle);
     if (device == nullptr)
@@ -55,7 +55,7 @@ ze_result_t would_fit(ze_device_handle_t handle, std::size_t size, ze_bool_t* fi
 }
 
 ze_result_t trim(std::uint64_t* released) {
-  return guarded([&] {
+  return run_hook([&] {
     const Bytes before = layer().accounts.released_so_far();
     release_idle_memory();
     if (released != nullptr) *released = layer().accounts.released_so_far() - before;
@@ -64,7 +64,7 @@ ze_result_t trim(std::uint64_t* released) {
 }
 
 ze_result_t write_report(const char* path) {
-  return guarded([&] {
+  return run_hook([&] {
     ReportWriter& writer = layer().report_writer;
     const std::string chosen = path != nullptr ? path : "";
     if (chosen.empty() && !writer.is_on()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
@@ -73,7 +73,7 @@ ze_result_t write_report(const char* path) {
 }
 
 ze_result_t summarise_device(ze_device_handle_t handle, DeviceSummary* summary) {
-  return guarded([&] {
+  return run_hook([&] {
     Layer& state = layer();
     const Device* device = state.drivers.find(handle);
     if (device == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;

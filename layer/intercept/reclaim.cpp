@@ -152,7 +152,7 @@ void check_live_red_zones(Driver& driver, ze_context_handle_t context, std::stri
 
 void release_idle_memory() {
   for (Driver* driver : layer().drivers.all()) {
-    const Guard guard(driver->reclaim);
+    const LockGuard guard(driver->reclaim);
     let_go(*driver, nullptr);
   }
   layer().threads.drain_all();

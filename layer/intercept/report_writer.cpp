@@ -5,10 +5,10 @@
 #include <csignal>
 #include <ctime>
 
-#include "report/json_text.hpp"
+#include "format/json_text.hpp"
 #include "settings/environment.hpp"
+#include "support/background_thread.hpp"
 #include "support/clock.hpp"
-#include "support/side_thread.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -70,7 +70,7 @@ bool ReportWriter::is_affordable() const {
 
 void ReportWriter::write_if_due(bool has_new_finding) {
   if (!is_on()) return;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (is_finished_) return;
   start_watching();
   const Bytes held = accounts_.held_by_process();
@@ -84,7 +84,7 @@ void ReportWriter::write_if_due(bool has_new_finding) {
 }
 
 bool ReportWriter::write_on_request(const std::string& path) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const std::string pattern = absolute_pattern(path);
   if (path.empty() || pattern == pattern_) return write("request");
   // Each open file holds a descriptor, and a program may name a new one at every step.
@@ -95,7 +95,7 @@ bool ReportWriter::write_on_request(const std::string& path) {
 }
 
 void ReportWriter::finish() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (is_on() && !is_untouched_child_) write("exit");
   is_finished_ = true;
 }
@@ -116,7 +116,7 @@ void ReportWriter::start_watching() {
     static_cast<ReportWriter*>(writer)->watch();
     return nullptr;
   };
-  if (!start_side_thread("zemem report", body, this)) return;
+  if (!start_background_thread("zemem report", body, this)) return;
   watched_process_ = getpid();
 
   struct sigaction action {};
@@ -134,7 +134,7 @@ void ReportWriter::watch() {
     clock_gettime(CLOCK_REALTIME, &deadline);
     ++deadline.tv_sec;
     const bool is_aborting = sem_timedwait(&aborting_, &deadline) == 0;
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (is_finished_) break;
     if (is_aborting) {
       write("abort");

@@ -7,9 +7,9 @@
 #include <functional>
 #include <map>
 
+#include "diagnostics/log.hpp"
+#include "diagnostics/output_file.hpp"
 #include "driver/accounts.hpp"
-#include "report/log.hpp"
-#include "report/output_file.hpp"
 
 namespace zemem {
 
@@ -46,7 +46,7 @@ class ReportWriter {
   Accounts& accounts_;
   TakeSnapshot take_;
   Fingerprint fingerprint_;
-  Relaxed<Bytes> look_again_at_;
+  RelaxedAtomic<Bytes> look_again_at_;
 
   Lock lock_{LockRank::report_writer};
   OutputFile file_;

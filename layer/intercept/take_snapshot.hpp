@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem {
 

@@ -6,7 +6,7 @@
 
 #include "driver/accounts.hpp"
 #include "pool/thread_state.hpp"
-#include "report/reporting.hpp"
+#include "telemetry/reporting.hpp"
 
 namespace zemem {
 

@@ -34,7 +34,7 @@ void SmallOffsets::warn(const Module& module, const LargeBlock& block) {
 void SmallOffsets::add_module(ze_module_handle_t module, const Device& device, const ze_module_desc_t& desc) {
   if (device.forces_large_offsets || has_large_offsets(desc)) return;
   const Module added{&device, desc.format == ZE_MODULE_FORMAT_NATIVE, reporting_.stacks.capture()};
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   modules_[module] = added;
   const auto met =
       std::ranges::find_if(blocks_, [&](const auto& block) { return can_meet(added, block.second); });
@@ -42,14 +42,14 @@ void SmallOffsets::add_module(ze_module_handle_t module, const Device& device, c
 }
 
 void SmallOffsets::remove_module(ze_module_handle_t module) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   modules_.erase(module);
 }
 
 void SmallOffsets::add_block(Range block, Owner owner, StackId stack) {
   if (block.size <= reach) return;
   const LargeBlock added{block.size, owner, stack};
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   blocks_[block.base] = added;
   const auto met =
       std::ranges::find_if(modules_, [&](const auto& module) { return can_meet(module.second, added); });
@@ -58,7 +58,7 @@ void SmallOffsets::add_block(Range block, Owner owner, StackId stack) {
 
 void SmallOffsets::remove_block(Range block) {
   if (block.size <= reach) return;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   blocks_.erase(block.base);
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "driver/request.hpp"
-#include "report/reporting.hpp"
+#include "telemetry/reporting.hpp"
 
 namespace zemem {
 

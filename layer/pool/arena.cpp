@@ -28,7 +28,7 @@ void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
 }
 
 void Arena::plan_evacuation() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (free_pages_.get() * 8 < pages_.get()) return;
   const auto is_thin = [](const Slab* slab) {
     return slab != nullptr && slab->free_page_count * 2 > slab->page_count;
@@ -79,7 +79,7 @@ void Arena::set_aside(Slab& slab) {
 }
 
 Slab* Arena::take_emptied() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Slab* first = emptied_.get();
   emptied_.set(nullptr);
   return first;
@@ -142,17 +142,17 @@ std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
 }
 
 std::size_t Arena::take(Fit fit, std::span<Slot> out) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return take_locked(fit, out);
 }
 
 bool Arena::has_room(Fit fit) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return with_free_slots_[fit.size_class] != nullptr || longest_free_.first_with(fit.pages_to_find());
 }
 
 std::size_t Arena::adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const auto leave_if_unused = [&] {
     if (slab.arena == nullptr) {
       set_aside(slab);
@@ -185,7 +185,7 @@ void Arena::free_slot(Run& run, unsigned slot) {
 }
 
 std::size_t Arena::give_back(std::span<const Slot> slots, const SlabMap& map) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::size_t count = 0;
   for (const Slot& given : slots) {
     // A slot that is out keeps its run open and its slab in place.

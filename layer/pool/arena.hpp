@@ -36,7 +36,7 @@ class alignas(64) Arena {
   // Calls visit(const Slab&) with the lock held.
   template <typename Visit>
   void for_each_slab(Visit visit) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     for (const Slab* slab : slabs_) {
       if (slab != nullptr) visit(*slab);
     }
@@ -55,9 +55,9 @@ class alignas(64) Arena {
   void set_aside(Slab& slab);
 
   Lock lock_{LockRank::arena};
-  Relaxed<Slab*> emptied_;
-  Relaxed<std::uint64_t> pages_;
-  Relaxed<std::uint64_t> free_pages_;
+  RelaxedAtomic<Slab*> emptied_;
+  RelaxedAtomic<std::uint64_t> pages_;
+  RelaxedAtomic<std::uint64_t> free_pages_;
   std::array<Run*, size_classes.size()> with_free_slots_{};
   std::vector<Slab*> slabs_;  // by position, null where one has left
   FirstFit longest_free_;

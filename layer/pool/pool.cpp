@@ -5,7 +5,7 @@
 namespace zemem {
 
 void Pool::open(const PoolKey& key, Owner owner) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   key_ = key;
   owner_ = owner;
   requested_ = 0;
@@ -35,7 +35,7 @@ std::size_t Pool::take(std::size_t arena, Fit fit, std::span<Slot> out) {
   Arena& own = arenas_[arena];
   if (const std::size_t taken = own.take(fit, out)) return taken;
 
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   collect_emptied();
   if (spares_ != nullptr) return own.adopt_and_take(*std::exchange(spares_, spares_->next), fit, out);
   if (const std::size_t taken = take_from_others(fit, out, true)) return taken;
@@ -70,7 +70,7 @@ void Pool::collect_emptied() {
 }
 
 void Pool::release_spares(bool keep_reserve, ze_context_handle_t living) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   may_have_surplus_.store(false, std::memory_order_relaxed);
   collect_emptied();
   const PoolState state = state_;

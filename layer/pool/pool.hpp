@@ -76,7 +76,7 @@ class Pool {
   // Calls visit(const Slab&) for every slab, with a lock held.
   template <typename Visit>
   void for_each_slab(Visit visit) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     collect_emptied();
     for (Arena& arena : arenas_) arena.for_each_slab(visit);
     for (const Slab* slab = spares_; slab != nullptr; slab = slab->next) visit(*slab);

@@ -12,7 +12,7 @@ bool has_context(const Pool& pool) {
 }  // namespace
 
 Pool* PoolSet::pool_for(const PoolKey& key, Owner owner) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (is_stopped_locked(key)) return nullptr;
   for (Pool& pool : pools_) {
     if (has_context(pool) && pool.key() == key) return pool.is_open() ? &pool : nullptr;
@@ -28,7 +28,7 @@ bool PoolSet::is_stopped_locked(const PoolKey& key) const {
 }
 
 bool PoolSet::is_stopped(const PoolKey& key) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return is_stopped_locked(key);
 }
 
@@ -47,24 +47,24 @@ void PoolSet::close_if(const std::function<bool(const Pool&)>& matches) {
 }
 
 void PoolSet::stop(Pool& pool) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   close_if([&](const Pool& other) { return &other == &pool; });
 }
 
 void PoolSet::stop(Kind kind) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   stopped_kinds_.at(index_of(kind)) = true;
   close_if([&](const Pool& pool) { return pool.key().kind == kind; });
 }
 
 void PoolSet::stop(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   stopped_contexts_.insert(context);
   close_if([&](const Pool& pool) { return pool.key().context == context; });
 }
 
 void PoolSet::orphan(ze_context_handle_t context) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   stopped_contexts_.erase(context);
   close_if([&](const Pool& pool) { return pool.key().context == context; });
   for (Pool& pool : pools_) {
@@ -80,7 +80,7 @@ void PoolSet::release_all_empty() {
 }
 
 void PoolSet::for_each(const std::function<void(Pool&)>& visit) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (Pool& pool : pools_) {
     if (pool.state() != PoolState::inherited && !pool.is_reusable()) visit(pool);
   }

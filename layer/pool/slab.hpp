@@ -8,7 +8,7 @@
 #include "pool/block_word.hpp"
 #include "pool/page_set.hpp"
 #include "support/address_map.hpp"
-#include "support/relaxed.hpp"
+#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
@@ -28,11 +28,11 @@ struct Vacancy {
 struct alignas(16) Run {
   static constexpr unsigned reciprocal_bits = 15;
 
-  Relaxed<BlockWord*> words;
-  Relaxed<std::uint16_t> first_unit;
-  Relaxed<std::uint16_t> slot_units;
-  Relaxed<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
-  Relaxed<ClassIndex> size_class;
+  RelaxedAtomic<BlockWord*> words;
+  RelaxedAtomic<std::uint16_t> first_unit;
+  RelaxedAtomic<std::uint16_t> slot_units;
+  RelaxedAtomic<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
+  RelaxedAtomic<ClassIndex> size_class;
   std::uint8_t number = 0;  // in its slab: which stretch of shortest_run bytes it starts in
 
   unsigned slot_of(unsigned units_into_run) const {
@@ -57,10 +57,10 @@ struct Slab {
   // Added to pool_tag, which then names no cache, so that frees bypass the threads' caches.
   static constexpr std::size_t evacuating = 16;
 
-  Relaxed<Address> origin;  // the first page boundary in the allocation
-  Relaxed<Pool*> pool;
-  Relaxed<std::size_t> pool_tag;  // where a thread looks for its cache of that pool
-  Relaxed<Address> base;
+  RelaxedAtomic<Address> origin;  // the first page boundary in the allocation
+  RelaxedAtomic<Pool*> pool;
+  RelaxedAtomic<std::size_t> pool_tag;  // where a thread looks for its cache of that pool
+  RelaxedAtomic<Address> base;
   Arena* arena = nullptr;
   std::uint32_t position = 0;  // in its arena
   std::uint16_t page_count = 0;
@@ -69,7 +69,7 @@ struct Slab {
   StackId opened_at = StackId::none;
   Slab* next = nullptr;  // in whichever list holds it while it is empty
   PageSet free_pages;
-  std::array<Relaxed<std::uint8_t>, pages_per_slab>
+  std::array<RelaxedAtomic<std::uint8_t>, pages_per_slab>
       pages;  // first_run + the run's number, or one of the above
   std::array<Run, most_runs_per_slab> runs;
   std::array<Vacancy, most_runs_per_slab> vacancies;

@@ -2,17 +2,17 @@
 
 #include <utility>
 
-#include "support/lasting_memory.hpp"
+#include "support/persistent_memory.hpp"
 
 namespace zemem {
 
 Slab& SlabStore::take_blank() {
-  const Guard guard(lock_);
-  return blanks_ == nullptr ? make_lasting<Slab>() : *std::exchange(blanks_, blanks_->next);
+  const LockGuard guard(lock_);
+  return blanks_ == nullptr ? make_persistent<Slab>() : *std::exchange(blanks_, blanks_->next);
 }
 
 void SlabStore::recycle(Slab& slab) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   slab.next = std::exchange(blanks_, &slab);
 }
 
@@ -27,7 +27,7 @@ Slab* SlabStore::acquire(const Request& request, Pool& pool, std::size_t pool_ta
       slab.reset(outcome.address, stack);
       slab.pool.set(&pool);
       slab.pool_tag.set(pool_tag);
-      const Guard guard(lock_);
+      const LockGuard guard(lock_);
       map_.insert(slab.range(), &slab, slab.origin.get());
       return &slab;
     }
@@ -43,7 +43,7 @@ Slab* SlabStore::acquire(const Request& request, Pool& pool, std::size_t pool_ta
 
 bool SlabStore::release(Slab& slab, Owner owner, ze_context_handle_t context, FreePolicy policy) {
   {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     map_.erase(slab.range());
     released_.push(slab.base.get());
   }
@@ -52,13 +52,13 @@ bool SlabStore::release(Slab& slab, Owner owner, ze_context_handle_t context, Fr
     recycle(slab);
     return true;
   }
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   map_.insert(slab.range(), &slab, slab.origin.get());
   return false;
 }
 
 bool SlabStore::was_released(Address address) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (std::size_t age = 0; age < released_.size(); ++age) {
     if (Range{released_.recent(age), slab_size}.contains(address)) return true;
   }

@@ -41,10 +41,10 @@ void Threads::wait_until_all_have_left() {
 
 ThreadState& Threads::enrol() {
   if (pthread_setspecific(exit_key_, this) != 0) throw std::bad_alloc();
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   const auto unused = std::ranges::find(states_, 0, &ThreadState::thread_id);
   ThreadState& state = unused != states_.end() ? *unused : states_.emplace_back(states_.size());
-  const Guard held(state.lock);
+  const LockGuard held(state.lock);
   state.can_enter = has_barrier_;
   state.thread_id = gettid();
   state.calls.clear();
@@ -54,7 +54,7 @@ ThreadState& Threads::enrol() {
 
 void Threads::retire(ThreadState& state) {
   {
-    const Guard held(state.lock);
+    const LockGuard held(state.lock);
     for (const auto& cache : state.caches) {
       cache->drain();
       cache->publish();
@@ -62,7 +62,7 @@ void Threads::retire(ThreadState& state) {
     }
     state.detach_if([](const Pool&) { return true; });
   }
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   state.thread_id = 0;
 }
 

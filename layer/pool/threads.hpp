@@ -23,7 +23,7 @@ class Threads {
   // Calls visit(ThreadState&) while every thread is kept out of its state. The caller is in none.
   template <typename Visit>
   void for_each(Visit visit) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     const Pause pause(*this);
     for (ThreadState& state : states_) visit(state);
   }

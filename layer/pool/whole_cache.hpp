@@ -42,14 +42,14 @@ class WholeCache {
 
   // The oldest entry, while the cache is over its bounds.
   std::optional<Entry> take_excess() {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (entries_.size() <= most_entries && bytes_ <= most_bytes) return std::nullopt;
     return remove(entries_.begin());
   }
 
   template <typename Matches>
   std::optional<Entry> take_newest_if(Matches matches) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     for (auto entry = entries_.end(); entry != entries_.begin();) {
       if (matches(*--entry)) return remove(entry);
     }
@@ -58,7 +58,7 @@ class WholeCache {
 
  private:
   bool put(const Entry& entry, std::size_t entry_limit, Bytes byte_limit) {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (entries_.size() >= entry_limit || bytes_ + entry.range.size > byte_limit) return false;
     entries_.push_back(entry);
     bytes_ += entry.range.size;
@@ -74,7 +74,7 @@ class WholeCache {
   }
 
   Lock lock_{LockRank::whole_cache};
-  Relaxed<bool> is_in_use_;
+  RelaxedAtomic<bool> is_in_use_;
   std::vector<Entry> entries_;  // oldest first
   Bytes bytes_ = 0;
 };

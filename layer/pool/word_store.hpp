@@ -6,7 +6,7 @@
 
 #include "pool/block_word.hpp"
 #include "pool/size_classes.hpp"
-#include "support/lasting_memory.hpp"
+#include "support/persistent_memory.hpp"
 
 namespace zemem {
 
@@ -21,7 +21,7 @@ class WordStore {
       return row;
     }
     if (chunk_ == nullptr || used_ + count > words_per_chunk) {
-      chunk_ = &make_lasting<Chunk>();
+      chunk_ = &make_persistent<Chunk>();
       used_ = 0;
     }
     row = chunk_->data() + used_;

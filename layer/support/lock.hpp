@@ -33,7 +33,7 @@ enum class LockRank : std::uint8_t {
   stacks,
   timeline,
   log,
-  lasting_memory,
+  persistent_memory,
   count
 };
 
@@ -78,6 +78,6 @@ class Lock {
   Lock* next_of_rank_ = nullptr;
 };
 
-using Guard = std::lock_guard<Lock>;
+using LockGuard = std::lock_guard<Lock>;
 
 }  // namespace zemem

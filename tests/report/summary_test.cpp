@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "cli/report/merge.hpp"
+#include "format/user_frame.hpp"
 #include "report/support.hpp"
-#include "report/telling_frame.hpp"
 
 namespace zemem::report_tests {
 namespace {
@@ -60,9 +60,9 @@ Pools
 }
 
 TEST(TellingFrame, IsOutsideTheRuntimesAlsoWithoutDebugInformation) {
-  EXPECT_EQ(telling_frame({{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
-                           {.library = "/opt/intel/libsycl.so.8"},
-                           {.library = "/home/app"}}),
+  EXPECT_EQ(first_user_frame({{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
+                              {.library = "/opt/intel/libsycl.so.8"},
+                              {.library = "/home/app"}}),
             2U);
 }
 

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "report/snapshot_json.hpp"
+#include "format/snapshot_json.hpp"
 
 namespace zemem::report_tests {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "cli/report/command.hpp"
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem::report_tests {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "report/suppressions.hpp"
+#include "diagnostics/suppressions.hpp"
 #include "settings/environment.hpp"
 #include "support/text.hpp"
 

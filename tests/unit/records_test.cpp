@@ -8,9 +8,9 @@
 #include <set>
 
 #include "check/region.hpp"
+#include "diagnostics/output_file.hpp"
 #include "driver/history.hpp"
-#include "report/output_file.hpp"
-#include "report/site_peaks.hpp"
+#include "telemetry/site_peaks.hpp"
 
 namespace zemem {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "report/suppressions.hpp"
+#include "diagnostics/suppressions.hpp"
 #include "settings/environment.hpp"
 #include "support/text.hpp"
 

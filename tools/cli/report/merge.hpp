@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "cli/report/stack_table.hpp"
-#include "report/finding_id.hpp"
-#include "report/snapshot.hpp"
+#include "format/finding_id.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem::cli::reports {
 

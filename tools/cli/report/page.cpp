@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/report/wording.hpp"
+#include "format/snapshot_json.hpp"
 #include "page_template.hpp"
-#include "report/snapshot_json.hpp"
 
 namespace zemem::cli::reports {
 namespace {
@@ -40,7 +40,7 @@ json stacks_json(const StackTable& table) {
                         {"location", location_of(frame)},
                         {"path", frame.file.empty() ? frame.library : frame.file}});
     }
-    stacks.push_back({{"frames", std::move(frames)}, {"telling", telling_frame(stack)}});
+    stacks.push_back({{"frames", std::move(frames)}, {"telling", first_user_frame(stack)}});
   }
   return stacks;
 }

@@ -6,7 +6,7 @@
 
 #include "cli/report/shape.hpp"
 #include "cli/report/wording.hpp"
-#include "report/snapshot_json.hpp"
+#include "format/snapshot_json.hpp"
 #include "support/text.hpp"
 
 namespace zemem::cli::reports {

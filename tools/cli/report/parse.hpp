@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem::cli::reports {
 

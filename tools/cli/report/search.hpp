@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem::cli::reports {
 

@@ -1,6 +1,6 @@
 #include "cli/report/shape.hpp"
 
-#include "report/snapshot_json.hpp"
+#include "format/snapshot_json.hpp"
 
 namespace zemem::cli::reports {
 namespace {

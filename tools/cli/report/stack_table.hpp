@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem::cli::reports {
 

@@ -128,7 +128,7 @@ std::string findings_section(const Merge& merge) {
 std::string site_name(const snapshot::Report& report, const snapshot::Site& site) {
   if (!site.stack || report.stacks[*site.stack].empty()) return "(no stack)";
   const snapshot::Stack& stack = report.stacks[*site.stack];
-  const std::size_t depth = telling_frame(stack);
+  const std::size_t depth = first_user_frame(stack);
   // The caller tells apart sites that share an allocation wrapper.
   return frame_text(stack[depth], 60) +
          (depth + 1 < stack.size() ? " < " + frame_text(stack[depth + 1], 40) : "");

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/telling_frame.hpp"
+#include "format/user_frame.hpp"
 
 namespace zemem::cli::reports {
 

@@ -1,4 +1,4 @@
-// The page's data. layer/report/snapshot.hpp has the meaning of the report's members.
+// The page's data. layer/format/snapshot.hpp has the meaning of the report's members.
 
 /**
  * @typedef {{requested: number, held: number, peak_requested: number, peak_held: number}} Usage

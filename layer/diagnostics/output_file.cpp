@@ -1,4 +1,4 @@
-#include "report/output_file.hpp"
+#include "diagnostics/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -9,12 +9,12 @@ namespace zemem {
 
 // Once there is much of it, it comes in huge pages: with millions of blocks a lookup's time is mostly
 // misses in the address translation cache. Throws bad_alloc.
-void* take_lasting_memory(Bytes size);
+void* allocate_persistent(Bytes size);
 
 template <typename Record>
-Record& make_lasting() {
+Record& make_persistent() {
   static_assert(alignof(Record) <= 64);
-  return *new (take_lasting_memory(sizeof(Record))) Record;
+  return *new (allocate_persistent(sizeof(Record))) Record;
 }
 
 }  // namespace zemem

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "report/finding_id.hpp"
-#include "report/snapshot.hpp"
+#include "format/finding_id.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem {
 

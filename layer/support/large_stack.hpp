@@ -6,6 +6,6 @@
 namespace zemem {
 
 // Runs the work on this thread, with at least 1 MiB of stack. Throws what it throws, or bad_alloc.
-void on_roomy_stack(const std::function<void()>& work);
+void run_on_large_stack(const std::function<void()>& work);
 
 }  // namespace zemem

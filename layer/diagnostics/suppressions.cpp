@@ -1,4 +1,4 @@
-#include "report/suppressions.hpp"
+#include "diagnostics/suppressions.hpp"
 
 #include <fmt/format.h>
 

@@ -13,7 +13,7 @@
 namespace zemem {
 
 // Starts a detached thread that takes none of the program's signals. False if there can be none.
-inline bool start_side_thread(const char* name, void* (*body)(void*), void* argument) {
+inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
   sigset_t all{};
   sigset_t before{};
   sigfillset(&all);
@@ -34,7 +34,7 @@ inline std::optional<std::size_t> thread_count() {
   return stat("/proc/self/task", &tasks) == 0 ? std::optional(tasks.st_nlink - 2) : std::nullopt;
 }
 
-// For a side thread: whether only it keeps the process alive. The link goes when the main thread ends.
+// For a background thread: whether only it keeps the process alive. The link goes when the main thread ends.
 inline bool is_last_thread() {
   char first = 0;
   return thread_count() == 2U && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "report/snapshot.hpp"
-#include "report/stack_depot.hpp"
+#include "diagnostics/stack_depot.hpp"
+#include "format/snapshot.hpp"
 
 struct Dwfl_Module;
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "report/log.hpp"
-#include "report/output_file.hpp"
-#include "report/snapshot.hpp"
+#include "diagnostics/log.hpp"
+#include "diagnostics/output_file.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem {
 

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 template <typename Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {

@@ -1,4 +1,4 @@
-#include "report/log.hpp"
+#include "diagnostics/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/basic_file_sink.h>
@@ -36,7 +36,7 @@ void Log::open() {
 
 void Log::write_text(LogLevel level, std::string_view text) {
   static_assert(static_cast<int>(LogLevel::error) == spdlog::level::err);
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (!logger_) open();
   logger_->log(static_cast<spdlog::level::level_enum>(level), text);
 }

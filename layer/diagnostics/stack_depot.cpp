@@ -1,4 +1,4 @@
-#include "report/stack_depot.hpp"
+#include "diagnostics/stack_depot.hpp"
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
@@ -7,6 +7,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <cstdlib>
 
@@ -76,7 +77,7 @@ std::span<void*> unwind_slowly(std::span<void*> buffer) {
 }  // namespace
 
 StackId StackDepot::capture() {
-  const Guard unwinding(stripes_[(pthread_self() * golden_ratio) >> 60].lock);
+  const LockGuard unwinding(stripes_[(pthread_self() * golden_ratio) >> 60].lock);
   std::array<void*, deepest> buffer;
   const std::span<void*> returns =
       has_thread_sanitizer() ? unwind_slowly(buffer)
@@ -84,7 +85,7 @@ StackId StackDepot::capture() {
   std::uint64_t hash = 0;
   for (const void* address : returns) hash = std::rotl(hash, 23) + address_of(address) * golden_ratio;
   {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (const auto known = by_hash_.find(hash); known != by_hash_.end()) return known->second;
     if (by_hash_.size() >= most_stacks) return StackId::none;
   }
@@ -101,7 +102,7 @@ StackId StackDepot::intern(std::uint64_t hash, std::span<void* const> returns) {
     code.push_back({address_of(address) - 1, nullptr, address_of(address) - 1});
   find_libraries(code);
 
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   Locations locations;
   for (const LoadedCode& frame : code) {
     if (frame.library != nullptr && is_plumbing(frame.library)) continue;
@@ -118,7 +119,7 @@ StackId StackDepot::intern(std::uint64_t hash, std::span<void* const> returns) {
 
 std::span<const CodeLocation> StackDepot::locations(StackId stack) {
   if (stack == StackId::none) return {};
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   return *stacks_.at(static_cast<std::size_t>(stack) - 1);
 }
 

@@ -6,10 +6,10 @@
 namespace zemem {
 
 template <typename Value>
-class Relaxed {
+class RelaxedAtomic {
  public:
-  Relaxed() = default;
-  explicit Relaxed(Value value) : value_(value) {}
+  RelaxedAtomic() = default;
+  explicit RelaxedAtomic(Value value) : value_(value) {}
 
   Value get() const { return value_.load(std::memory_order_relaxed); }
   void set(Value value) { value_.store(value, std::memory_order_relaxed); }

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -19,7 +19,7 @@ inline bool is_runtimes(const snapshot::Frame& frame) {
 }
 
 // The innermost with source that is not the system's; else the innermost outside the runtimes; else 0.
-inline std::size_t telling_frame(const snapshot::Stack& stack) {
+inline std::size_t first_user_frame(const snapshot::Stack& stack) {
   auto own = std::ranges::find_if(stack, [](const snapshot::Frame& frame) {
     return !frame.file.empty() && !is_runtimes(frame) && !frame.library.starts_with("/usr/lib") &&
            !frame.library.starts_with("/lib");

@@ -1,4 +1,4 @@
-#include "report/symbolizer.hpp"
+#include "diagnostics/symbolizer.hpp"
 
 #include <cxxabi.h>
 #include <dwarf.h>
@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "report/telling_frame.hpp"
-#include "support/roomy_stack.hpp"
+#include "format/user_frame.hpp"
+#include "support/large_stack.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -145,7 +145,7 @@ const snapshot::Stack& Symbolizer::frames_at(const CodeLocation& location) {
   if (const auto known = resolved_.find(location); known != resolved_.end()) return known->second;
   snapshot::Stack frames;
   // libdw takes over 100 KiB of stack to read a line table.
-  on_roomy_stack([&] {
+  run_on_large_stack([&] {
     const auto [module, is_new] = modules_.emplace(location.library, nullptr);
     if (is_new) module->second = open_module(*location.library);
     frames = look_up(module->second, location);
@@ -154,7 +154,7 @@ const snapshot::Stack& Symbolizer::frames_at(const CodeLocation& location) {
 }
 
 snapshot::Stack Symbolizer::resolve(StackId stack) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   snapshot::Stack frames;
   for (const CodeLocation& location : depot_.locations(stack)) {
     const snapshot::Stack& more = frames_at(location);
@@ -172,7 +172,7 @@ std::string Symbolizer::place(StackId stack) {
   if (frames.empty()) return "an unknown place";
   // Callers tell apart the places that share one wrapper around the allocation.
   constexpr std::size_t most_frames = 3;
-  const std::size_t first = telling_frame(frames);
+  const std::size_t first = first_user_frame(frames);
   std::string text = describe(frames[first]);
   for (std::size_t depth = first + 1; depth < std::min(frames.size(), first + most_frames); ++depth)
     text += " < " + describe(frames[depth]);

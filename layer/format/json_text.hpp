@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "report/snapshot.hpp"
+#include "format/snapshot.hpp"
 
 namespace zemem {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "report/stack_depot.hpp"
-#include "support/relaxed.hpp"
+#include "diagnostics/stack_depot.hpp"
+#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
@@ -20,7 +20,7 @@ class SitePeaks {
 
   void add(StackId stack, std::int64_t bytes) {
     const auto index = static_cast<std::size_t>(stack);
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     if (index >= sites_.size()) sites_.resize(index + 1);
     prepared_.set(sites_.size());
     Site& site = sites_[index];
@@ -32,7 +32,7 @@ class SitePeaks {
   }
 
   std::map<StackId, Bytes> at_peak() {
-    const Guard guard(lock_);
+    const LockGuard guard(lock_);
     std::map<StackId, Bytes> shares;
     for (std::size_t index = 0; index < sites_.size(); ++index) {
       if (const std::int64_t bytes = at_peak(sites_[index]); bytes > 0)
@@ -54,7 +54,7 @@ class SitePeaks {
 
   Lock lock_{LockRank::accounts};
   std::vector<Site> sites_;
-  Relaxed<std::size_t> prepared_;
+  RelaxedAtomic<std::size_t> prepared_;
   std::int64_t sum_ = 0;
   std::int64_t highest_sum_ = 0;
   std::uint64_t peaks_ = 0;

@@ -1,4 +1,4 @@
-#include "report/findings.hpp"
+#include "diagnostics/findings.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -38,8 +38,8 @@ std::vector<std::pair<std::string, StackId>> Finding::places() const {
   return places;
 }
 
-Findings::Findings(const Settings& settings, Log& log, Symbolizer& symbols, Timeline& timeline)
-    : settings_(settings), log_(log), symbols_(symbols), timeline_(timeline) {
+Findings::Findings(const Settings& settings, Log& log, Symbolizer& symbols)
+    : settings_(settings), log_(log), symbols_(symbols) {
   if (settings.suppressions.empty()) return;
   suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
   for (const std::string& complaint : suppressions_.complaints()) log_.write(LogLevel::warn, "{}", complaint);
@@ -51,7 +51,7 @@ Severity Findings::severity_of(FindingId id) const {
 
 bool Findings::is_suppressed(const Origin& origin) {
   if (suppressions_.empty()) return false;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (const auto known = suppressed_.find(origin); known != suppressed_.end()) return known->second;
   snapshot::Stack frames;
   for (const StackId stack : {origin.at, origin.other, origin.freed_at, origin.allocated_at}) {
@@ -101,7 +101,7 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
 void Findings::print(const Finding& finding) {
   const Explanation& explanation = finding.explanation;
   const std::string title = fmt::format("{}[{}]", name_of(finding.severity), kind_of(finding.origin.id).name);
-  timeline_.add_finding(title, explanation.message);
+  if (listener_) listener_(title, explanation.message);
   if (!log_.shows(level_of(finding.severity))) return;
 
   std::string text = fmt::format("{}: {}", title, explanation.message);
@@ -119,7 +119,7 @@ void Findings::print(const Finding& finding) {
 Findings::Aftermath Findings::take_aftermath() { return std::exchange(aftermath, {}); }
 
 std::vector<Finding> Findings::all() {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   std::vector<Finding> findings;
   findings.reserve(seen_.size());
   for (const auto& [origin, finding] : seen_) findings.push_back(finding);
@@ -137,7 +137,7 @@ void Findings::log_repeats() {
         together(finding.bytes),
         places.empty() ? "" : fmt::format(", {} {}", places[0].first, symbols_.place(places[0].second)));
   }
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   for (std::size_t kind = 0; kind < unlisted_.size(); ++kind) {
     const Unlisted& unlisted = unlisted_.at(kind);
     if (unlisted.count == 0) continue;

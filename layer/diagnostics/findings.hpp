@@ -9,11 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "report/finding_id.hpp"
-#include "report/log.hpp"
-#include "report/suppressions.hpp"
-#include "report/symbolizer.hpp"
-#include "report/timeline.hpp"
+#include "diagnostics/log.hpp"
+#include "diagnostics/suppressions.hpp"
+#include "diagnostics/symbolizer.hpp"
+#include "format/finding_id.hpp"
 
 namespace zemem {
 
@@ -59,7 +58,11 @@ class Findings {
     bool must_abort = false;
   };
 
-  Findings(const Settings& settings, Log& log, Symbolizer& symbols, Timeline& timeline);
+  Findings(const Settings& settings, Log& log, Symbolizer& symbols);
+
+  // Also tells `listener` of each new finding, by its title and message. Set before the first finding.
+  using Listener = std::function<void(std::string_view title, std::string_view message)>;
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
 
   // `explain` runs only for the first finding of an origin, and may take any lock that the caller could.
   // `bytes` is for findings whose repeats add up, as leaks do. Does not throw.
@@ -81,7 +84,7 @@ class Findings {
   const Settings& settings_;
   Log& log_;
   Symbolizer& symbols_;
-  Timeline& timeline_;
+  Listener listener_;
   Suppressions suppressions_;
   std::atomic<bool> has_errors_{false};
 

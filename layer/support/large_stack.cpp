@@ -1,4 +1,4 @@
-#include "support/roomy_stack.hpp"
+#include "support/large_stack.hpp"
 
 #include <pthread.h>
 #include <ucontext.h>
@@ -13,14 +13,14 @@
 namespace zemem {
 namespace {
 
-constexpr Bytes roomy_stack_size = 1 * MiB;
+constexpr Bytes large_stack_size = 1 * MiB;
 
-struct Errand {
+struct Task {
   const std::function<void()>& work;
   std::exception_ptr error;
 };
 
-thread_local Errand* current_errand __attribute__((tls_model("initial-exec"))) = nullptr;
+thread_local Task* current_task __attribute__((tls_model("initial-exec"))) = nullptr;
 // Kept, because for the main thread the C library reads all of /proc/self/maps to find it.
 thread_local Range own_stack __attribute__((tls_model("initial-exec")));
 
@@ -35,42 +35,42 @@ bool has_room_on_own_stack() {
     own_stack = {address_of(lowest), size};
   }
   const Address here = address_of(__builtin_frame_address(0));
-  return own_stack.contains(here) && here - own_stack.base >= roomy_stack_size;
+  return own_stack.contains(here) && here - own_stack.base >= large_stack_size;
 }
 
-void run_errand() {
-  Errand& errand = *current_errand;
+void run_task() {
+  Task& task = *current_task;
   try {
-    errand.work();
+    task.work();
   } catch (...) {
-    errand.error = std::current_exception();
+    task.error = std::current_exception();
   }
 }
 
 }  // namespace
 
-void on_roomy_stack(const std::function<void()>& work) {
+void run_on_large_stack(const std::function<void()>& work) {
   // Only where it must: AddressSanitizer warns of any switch of stacks.
   if (has_room_on_own_stack()) return work();
 
-  struct Excursion {
-    std::array<std::byte, roomy_stack_size> stack;
+  struct Detour {
+    std::array<std::byte, large_stack_size> stack;
     ucontext_t there;
     ucontext_t back;
   };
-  const auto excursion = std::make_unique_for_overwrite<Excursion>();
-  getcontext(&excursion->there);
-  excursion->there.uc_stack = {.ss_sp = excursion->stack.data(), .ss_size = excursion->stack.size()};
-  excursion->there.uc_link = &excursion->back;
+  const auto detour = std::make_unique_for_overwrite<Detour>();
+  getcontext(&detour->there);
+  detour->there.uc_stack = {.ss_sp = detour->stack.data(), .ss_size = detour->stack.size()};
+  detour->there.uc_link = &detour->back;
   // The program's handlers, such as a garbage collector's, must not find themselves on a strange stack.
-  sigfillset(&excursion->there.uc_sigmask);
-  makecontext(&excursion->there, run_errand, 0);
+  sigfillset(&detour->there.uc_sigmask);
+  makecontext(&detour->there, run_task, 0);
 
-  Errand errand{work};
-  current_errand = &errand;
-  swapcontext(&excursion->back, &excursion->there);
-  current_errand = nullptr;
-  if (errand.error) std::rethrow_exception(errand.error);
+  Task task{work};
+  current_task = &task;
+  swapcontext(&detour->back, &detour->there);
+  current_task = nullptr;
+  if (task.error) std::rethrow_exception(task.error);
 }
 
 }  // namespace zemem

@@ -1,4 +1,4 @@
-#include "support/lasting_memory.hpp"
+#include "support/persistent_memory.hpp"
 
 #include <sys/mman.h>
 
@@ -13,7 +13,7 @@ constexpr Bytes huge_page = 2 * MiB;
 // From here on, a partly used huge page is a small share of the whole.
 constexpr Bytes huge_from = 8 * MiB;
 
-Lock lasting_lock{LockRank::lasting_memory};
+Lock persistent_lock{LockRank::persistent_memory};
 Range unused_memory;
 Bytes mapped_so_far = 0;
 
@@ -30,9 +30,9 @@ Range map_more() {
 
 }  // namespace
 
-void* take_lasting_memory(Bytes size) {
+void* allocate_persistent(Bytes size) {
   size = round_up(size, 64);
-  const Guard guard(lasting_lock);
+  const LockGuard guard(persistent_lock);
   if (unused_memory.size < size) unused_memory = map_more();
   return pointer_to(
       std::exchange(unused_memory, {unused_memory.base + size, unused_memory.size - size}).base);

@@ -1,6 +1,6 @@
-#include "report/json_text.hpp"
+#include "format/json_text.hpp"
 
-#include "report/snapshot_json.hpp"
+#include "format/snapshot_json.hpp"
 
 namespace zemem {
 namespace {

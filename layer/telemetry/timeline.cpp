@@ -1,10 +1,10 @@
-#include "report/timeline.hpp"
+#include "telemetry/timeline.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "report/json_text.hpp"
+#include "format/json_text.hpp"
 #include "settings/environment.hpp"
 #include "support/clock.hpp"
 #include "support/text.hpp"
@@ -64,7 +64,7 @@ void Timeline::append(std::string_view events) {
 
 void Timeline::add_call(std::string_view function, Range block, snapshot::DeviceIndex device,
                         const snapshot::Totals& totals) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (++calls_ <= most_calls) {
     const auto arguments = fmt::format(R"("address":"{:#x}","bytes":{})", block.base, block.size);
     append(event(function, R"("cat":"allocation","ph":"i","s":"t")", arguments) + counters(device, totals));
@@ -75,13 +75,13 @@ void Timeline::add_call(std::string_view function, Range block, snapshot::Device
 }
 
 void Timeline::add_counters(snapshot::DeviceIndex device, const snapshot::Totals& totals) {
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   if (calls_ != 0) append(counters(device, totals));
 }
 
 void Timeline::add_finding(std::string_view title, std::string_view message) {
   if (!is_on_) return;
-  const Guard guard(lock_);
+  const LockGuard guard(lock_);
   append(event(title, R"("cat":"finding","ph":"i","s":"p")", "\"message\":" + to_json_string(message)));
 }
 

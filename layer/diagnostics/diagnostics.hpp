@@ -1,0 +1,18 @@
+// What the rest of the layer needs in order to tell the user something: the log, call stacks and findings.
+#pragma once
+
+#include "diagnostics/findings.hpp"
+
+namespace zemem {
+
+struct Diagnostics {
+  explicit Diagnostics(const Settings& chosen) : settings(chosen) {}
+
+  const Settings& settings;
+  Log log{settings};
+  StackDepot stacks;
+  Symbolizer symbols{stacks};
+  Findings findings{settings, log, symbols};
+};
+
+}  // namespace zemem
