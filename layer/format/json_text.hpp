@@ -1,4 +1,5 @@
-// JSON as text. The library behind it is slow to compile, so one file includes it for the whole layer.
+// Writes JSON text. The JSON library is slow to compile, so json_text.cpp is the only file of the layer that
+// includes it.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace zemem {
 
-// Both replace bytes that are not UTF-8.
+// Both write U+FFFD for bytes that are not valid UTF-8.
 std::string to_json_text(const snapshot::Report& report);
 std::string to_json_string(std::string_view text);
 

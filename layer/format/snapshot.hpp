@@ -42,7 +42,7 @@ struct Usage {
 
 struct Totals {
   Usage usage;
-  Bytes idle = 0;  // held, and in no live block
+  Bytes idle = 0;  // held from the driver, but in no live block
   std::uint64_t requests = 0;
   std::uint64_t pooled_requests = 0;
   std::uint64_t live_blocks = 0;
@@ -50,7 +50,7 @@ struct Totals {
   std::uint64_t live_driver_allocations = 0;
 };
 
-// The values hold until the next sample.
+// A point of a memory's history. Its values apply from `seconds` until the next sample.
 struct Sample {
   double seconds = 0;
   Bytes held = 0;
@@ -87,7 +87,7 @@ using Stack = std::vector<Frame>;  // innermost first
 
 struct Site {
   StackIndex stack;
-  bool sampled = false;  // stands for the pooled blocks in the slabs that this place opened
+  bool sampled = false;  // an estimate: all blocks of the slabs that this call made the pool allocate
   Bytes live_bytes = 0;
   std::uint64_t live_blocks = 0;
   Bytes peak_bytes = 0;  // its share at the moment when the sum over all sites peaked
@@ -106,7 +106,7 @@ struct Slab {
   Bytes requested = 0;
   std::uint64_t live_blocks = 0;
   StackIndex opened_at;
-  std::optional<std::vector<Run>> runs;  // none once the report's allowance of runs is spent
+  std::optional<std::vector<Run>> runs;  // none if the report has reached its size limit
 };
 
 struct Pool {

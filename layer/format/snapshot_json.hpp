@@ -1,8 +1,9 @@
-// The report's JSON form, in both directions. Slow to compile: include it in few places.
+// The JSON form of a report. The JSON library is slow to compile, so include this in few files.
 #pragma once
 
 #include <fmt/format.h>
 
+#include <concepts>
 #include <nlohmann/json.hpp>
 
 #include "format/snapshot.hpp"
@@ -10,46 +11,62 @@
 template <typename Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {
   static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(); }
-  static void from_json(const json& in, std::optional<Value>& value) {
-    value = in.is_null() ? std::nullopt : std::optional(in.get<Value>());
-  }
 };
 
 namespace zemem::snapshot {
 
+// A struct's members are listed once, below, and both the writer and the reader work from that list.
+// ZEMEM_JSON_OBJECT makes a struct an object with a key for each member, and ZEMEM_JSON_ARRAY makes it an
+// array of its members in order. Both define for_each_member(value, visit), which calls visit(name, member).
+template <typename Type>
+inline constexpr bool is_json_array = false;
+
+#define ZEMEM_VISIT_MEMBER(member) visit(#member, value.member);
+#define ZEMEM_JSON_OBJECT(Type, ...)                                           \
+  template <typename Value, typename Visit>                                    \
+  requires std::same_as<std::remove_const_t<Value>, Type>                      \
+  void for_each_member(Value& value, Visit visit) {                            \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(ZEMEM_VISIT_MEMBER, __VA_ARGS__)) \
+  }
+#define ZEMEM_JSON_ARRAY(Type, ...)                 \
+  template <>                                       \
+  inline constexpr bool is_json_array<Type> = true; \
+  ZEMEM_JSON_OBJECT(Type, __VA_ARGS__)
+
+// Samples and runs are most of a large report, so they do without keys.
+ZEMEM_JSON_ARRAY(Sample, seconds, held, requested)
+ZEMEM_JSON_ARRAY(Run, offset, slot_size, slots)
+ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, started, seconds, reason, zemem)
+ZEMEM_JSON_OBJECT(Usage, requested, held, peak_requested, peak_held)
+ZEMEM_JSON_OBJECT(Totals, usage, idle, requests, pooled_requests, live_blocks, driver_allocations,
+                  live_driver_allocations)
+ZEMEM_JSON_OBJECT(Memory, usage, kinds, history)
+ZEMEM_JSON_OBJECT(Device, name, integrated, relaxed_limits, total, max_alloc, usable, budget, peer_resident,
+                  memory)
+ZEMEM_JSON_OBJECT(Frame, function, file, line, library, offset)
+ZEMEM_JSON_OBJECT(Site, stack, sampled, live_bytes, live_blocks, peak_bytes)
+ZEMEM_JSON_OBJECT(Slab, address, size, requested, live_blocks, opened_at, runs)
+ZEMEM_JSON_OBJECT(Pool, device, kind, open, held, requested, live_blocks, slabs, omitted_slabs)
+ZEMEM_JSON_OBJECT(Block, address, size, kind, device, live, pooled, allocated_at, freed_at)
+ZEMEM_JSON_OBJECT(Call, thread, function, size, address)
+ZEMEM_JSON_OBJECT(Place, label, stack)
+ZEMEM_JSON_OBJECT(Finding, id, severity, seconds, count, device, message, details, places, advice)
+ZEMEM_JSON_OBJECT(Report, format, version, process, settings, totals, devices, host, stacks, sites, pools,
+                  blocks, omitted_blocks, recent_calls, findings)
+
+// One of the structs listed above.
+template <typename Type>
+concept Record = requires(Type& value) {
+  for_each_member(value, nullptr);
+};
+
 inline void to_json(nlohmann::json& out, const Hex& hex) { out = fmt::format("{:#x}", hex.value); }
-inline void from_json(const nlohmann::json& in, Hex& hex) { hex.value = parse_count(in.get<std::string>()); }
 
-// Samples and runs are most of a large report, so they are arrays without keys.
-inline void to_json(nlohmann::json& out, const Sample& sample) {
-  out = {sample.seconds, sample.held, sample.requested};
+template <Record Type>
+void to_json(nlohmann::json& out, const Type& value) {
+  for_each_member(value, [&out](const char* name, const auto& member) {
+    (is_json_array<Type> ? out.emplace_back() : out[name]) = member;
+  });
 }
-inline void from_json(const nlohmann::json& in, Sample& sample) {
-  sample = {in.at(0).get<double>(), in.at(1).get<Bytes>(), in.at(2).get<Bytes>()};
-}
-inline void to_json(nlohmann::json& out, const Run& run) { out = {run.offset, run.slot_size, run.slots}; }
-inline void from_json(const nlohmann::json& in, Run& run) {
-  run = {in.at(0).get<Bytes>(), in.at(1).get<Bytes>(), in.at(2).get<std::string>()};
-}
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, pid, host, rank, command, started, seconds, reason, zemem)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Usage, requested, held, peak_requested, peak_held)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, usage, idle, requests, pooled_requests, live_blocks,
-                                   driver_allocations, live_driver_allocations)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Memory, usage, kinds, history)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, integrated, relaxed_limits, total, max_alloc, usable, budget,
-                                   peer_resident, memory)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Frame, function, file, line, library, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, stack, sampled, live_bytes, live_blocks, peak_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slab, address, size, requested, live_blocks, opened_at, runs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pool, device, kind, open, held, requested, live_blocks, slabs,
-                                   omitted_slabs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, address, size, kind, device, live, pooled, allocated_at, freed_at)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, thread, function, size, address)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, label, stack)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, severity, seconds, count, device, message, details, places,
-                                   advice)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, format, version, process, settings, totals, devices, host, stacks,
-                                   sites, pools, blocks, omitted_blocks, recent_calls, findings)
 
 }  // namespace zemem::snapshot

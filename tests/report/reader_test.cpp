@@ -18,9 +18,9 @@ namespace {
 using namespace cli::reports;
 using nlohmann::json;
 
-std::string refusal_of(const std::string& text, Extent extent = Extent::whole) {
+std::string refusal_of(const std::string& text) {
   try {
-    parse_report(text, extent);
+    parse_report(text);
   } catch (const BadFile& problem) {
     return problem.what();
   }
@@ -46,7 +46,7 @@ class Reader : public InScratchFolder {
 
 TEST_F(Reader, GivesBackWhatWasWritten) {
   const std::string text = json_of(sample_report());
-  EXPECT_EQ(json_of(parse_report(text, Extent::whole)), text);
+  EXPECT_EQ(json_of(parse_report(text)), text);
 }
 
 // The layer wrote this file on the simulator. It is never regenerated: every later version must open it.
@@ -97,20 +97,21 @@ TEST_F(Reader, NamesThePlaceOfDamage) {
       {"/findings/0/device", 1},        {"/findings/1/seconds", -0.5}, {"/process/command", nullptr},
       {"/pools/0/slabs/0/runs/0/2", 3}, {"/devices", json::object()},  {"/settings/budget", 1}};
   for (const auto& [pointer, value] : damage) {
-    for (const Extent extent : {Extent::whole, Extent::outline}) {
-      EXPECT_THAT(refusal_of(sample_with(pointer, value), extent), HasSubstr("is damaged: " + pointer + ' '));
-    }
+    EXPECT_THAT(refusal_of(sample_with(pointer, value)), HasSubstr("is damaged: " + pointer + ' '));
   }
   EXPECT_EQ(refusal_of(sample_with("/devices/0/memory/history/1", {1.5, 2})),
             "is damaged: /devices/0/memory/history/1/2 is missing");
-  EXPECT_EQ(refusal_of(sample_with("/host/usage", json::object())),
+  EXPECT_EQ(refusal_of(sample_with("/host/usage", {{"requested", 0}})),
             "is damaged: /host/usage/held is missing");
+  EXPECT_EQ(refusal_of(sample_with("/blocks/2/freed_at", 5)),
+            "is damaged: /blocks/2/freed_at names stack 5, but the report has 5 stacks");
+  EXPECT_THAT(refusal_of(R"({"later":1e999})"), HasSubstr("is damaged"));
 }
 
 TEST_F(Reader, IgnoresWhatItDoesNotKnow) {
   for (const char* pointer : {"/later", "/blocks/0/later", "/devices/0/memory/history/0/3"}) {
     const std::string text = sample_with(pointer, {{"size", {-1, nullptr}}, {"version", 9}});
-    EXPECT_EQ(json_of(parse_report(text, Extent::whole)), json_of(sample_report()));
+    EXPECT_EQ(json_of(parse_report(text)), json_of(sample_report()));
   }
 }
 
@@ -133,9 +134,18 @@ TEST_F(Reader, RefusesWhatIsPastItsLimits) {
 TEST_F(Reader, ShortensLongTextBetweenCharacters) {
   std::string name;
   while (name.size() < 2 * most_text_bytes) name += "é";
-  const std::string read = parse_report(sample_with("/process/command", name), Extent::whole).process.command;
+  const std::string read = parse_report(sample_with("/process/command", name)).process.command;
   EXPECT_LE(read.size(), most_text_bytes);
   EXPECT_THAT(read, testing::EndsWith("é..."));
+}
+
+TEST_F(Reader, KeepsEverySlotAndDoesNotCountBracketsInText) {
+  const std::string slots(2 * most_text_bytes, 'L');
+  const snapshot::Report report = parse_report(sample_with("/pools/0/slabs/0/runs/0/2", slots));
+  EXPECT_THAT(report.pools[0].slabs[0].runs,
+              testing::Optional(testing::ElementsAre(testing::Field(&snapshot::Run::slots, slots))));
+  EXPECT_EQ(refusal_of(sample_with("/process/command", "\\\"" + std::string(2 * most_depth, '['))),
+            "accepted");
 }
 
 TEST_F(Reader, DrawsAPageFromAPipe) {
@@ -149,9 +159,8 @@ TEST_F(Reader, DrawsAPageFromAPipe) {
 bool survives_every_use(const std::string& text) {
   snapshot::Report report;
   try {
-    report = parse_report(text, Extent::whole);
-  } catch (const BadFile& problem) {
-    EXPECT_EQ(refusal_of(text, Extent::outline), problem.what());
+    report = parse_report(text);
+  } catch (const BadFile&) {
     return false;
   }
   Merge merge;

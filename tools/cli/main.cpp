@@ -40,7 +40,8 @@ void add_launch_flags(CLI::App& command, LaunchFlags& flags) {
       ->each([&flags](const std::string& model) { flags.simulate = model; });
 }
 
-// The flag parser takes each of these for the bare flag. The words after the first `own` are a program's.
+// CLI11 would silently read "--simulate dg2" and "--flag=" as the flag without a value, so they are refused
+// here. Only the first `own` words are zemem's; the rest belong to the program that it runs.
 void refuse_stray_values(std::span<char* const> words, std::size_t own) {
   for (std::size_t index = 0; index < own; ++index) {
     const std::string_view word = words[index];

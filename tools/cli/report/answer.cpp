@@ -36,8 +36,9 @@ std::string match_lines(const snapshot::Report& report, const Match& match) {
          stack_lines("its slab was opened at", report.stacks, match.slab->opened_at);
 }
 
-// What holds the address, or else its neighbours, nearest first; then the rest of its page.
-std::vector<Match> telling_matches(const Surroundings& found) {
+// The blocks to show: those that contain the address, or else its neighbours, nearest first. For a
+// page-aligned address, the blocks that begin later in that page follow.
+std::vector<Match> matches_to_show(const Surroundings& found) {
   std::vector<Match> matches = found.at;
   if (matches.empty()) {
     for (const std::optional<Match>& side : {found.below, found.above}) {
@@ -61,7 +62,8 @@ Nearness nearness_of(const std::vector<Match>& matches) {
   return matches.front().live ? Nearness::in_live : Nearness::in_freed;
 }
 
-std::string reading_notes(const Surroundings& found, const std::vector<Match>& matches, Address typed) {
+std::string interpretation_notes(const Surroundings& found, const std::vector<Match>& matches,
+                                 Address typed) {
   std::string text;
   if (!matches.empty() && matches.front().sought != typed) {
     text += fmt::format("Taking {:#x} as {:#x}: drivers often print an address without its top bits.\n",
@@ -89,7 +91,7 @@ std::string calls_lines(const Surroundings& found) {
   return rows.empty() ? "" : "\nRecent calls with this address\n" + table_lines("<<><", rows);
 }
 
-std::string limits_lines(const snapshot::Report& report, const Surroundings& found, Nearness nearness) {
+std::string caveat_lines(const snapshot::Report& report, const Surroundings& found, Nearness nearness) {
   std::string text;
   if (found.slab != nullptr && found.at.empty()) {
     text += fmt::format("The address is in the pool's slab at {:#x}{}.\n", found.slab->address.value,
@@ -119,9 +121,9 @@ std::string limits_lines(const snapshot::Report& report, const Surroundings& fou
 
 Answer answer_from(const snapshot::Report& report, Address typed) {
   const Surroundings found = search(report, typed);
-  const std::vector<Match> matches = telling_matches(found);
+  const std::vector<Match> matches = matches_to_show(found);
   const Nearness nearness = nearness_of(matches);
-  std::string text = reading_notes(found, matches, typed);
+  std::string text = interpretation_notes(found, matches, typed);
   if (nearness == Nearness::far) {
     text += fmt::format("No block is at {:#x} or within {} of it.{}\n", typed, brief_size(neighbourhood),
                         matches.empty() ? "" : " The nearest that the report lists:");
@@ -130,7 +132,7 @@ Answer answer_from(const snapshot::Report& report, Address typed) {
     if (!text.empty()) text += '\n';
     text += match_lines(report, match);
   }
-  return {nearness, text + calls_lines(found) + limits_lines(report, found, nearness)};
+  return {nearness, text + calls_lines(found) + caveat_lines(report, found, nearness)};
 }
 
 void Answers::add(RankIndex rank, Answer answer) {

@@ -10,7 +10,7 @@
 
 namespace zemem::cli::reports {
 
-// The most telling first.
+// Where the address lies. The likeliest cause of a fault comes first.
 enum class Nearness : std::uint8_t { in_freed, in_live, next_to, far };
 
 struct Answer {
@@ -20,7 +20,8 @@ struct Answer {
 
 Answer answer_from(const snapshot::Report& report, Address typed);
 
-// Keeps a few texts for each nearness, and only the ranks of the rest.
+// The answers of many reports. To stay short, it keeps the text of only a few distinct answers for each
+// Nearness; of the other reports it keeps just which ranks they were.
 class Answers {
  public:
   void add(RankIndex rank, Answer answer);

@@ -28,14 +28,12 @@ void complain(const std::string& file, const BadFile& problem) {
 }
 
 struct Loaded {
-  std::string text;
   snapshot::Report report;
   std::optional<Answer> answer;
 };
 
 Loaded load(const std::string& file, std::optional<Address> address) {
-  Loaded loaded{read_report_text(file)};
-  loaded.report = parse_report(loaded.text, address ? Extent::whole : Extent::outline);
+  Loaded loaded{parse_report(read_report_text(file))};
   if (address) loaded.answer = answer_from(loaded.report, *address);
   return loaded;
 }
@@ -43,11 +41,11 @@ Loaded load(const std::string& file, std::optional<Address> address) {
 struct Gathered {
   Merge merge;
   Answers answers;
-  Loaded worst;  // with its text, as a pipe or a running program's file cannot be read twice alike
+  Loaded worst;
   std::size_t bad_files = 0;
 };
 
-// Parses a few files ahead on other threads, and merges in the order given.
+// Merges the files in the order given, while other threads already parse the next few.
 Gathered gather(const std::vector<std::string>& files, std::optional<Address> address) {
   const std::size_t most_ahead = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
   Gathered gathered;
@@ -78,7 +76,7 @@ bool print_whole(std::string_view text) {
   return false;
 }
 
-// Throws BadValue about the address, and BadFile about the page.
+// Returns whether all went well. Throws BadValue for a bad --address, and BadFile for a bad --html.
 bool carry_out(const ReportRequest& request) {
   std::optional<Address> address;
   if (request.address) address = parse_address(*request.address);
@@ -87,9 +85,8 @@ bool carry_out(const ReportRequest& request) {
   const Gathered gathered = gather(distinct_files(request.files), address);
   const Merge& merge = gathered.merge;
   if (merge.ranks().empty()) return false;
-  // The page comes first, so that a pager that is closed early does not cost it.
-  if (request.html)
-    write_for_owner(*request.html, page_text(merge, parse_report(gathered.worst.text, Extent::whole)));
+  // The page is written before the summary, because closing a pager early ends this process with SIGPIPE.
+  if (request.html) write_for_owner(*request.html, page_text(merge, gathered.worst.report));
   const bool printed =
       print_whole(address ? gathered.answers.text(merge) : summary_text(merge, gathered.worst.report));
   if (request.html) fmt::print(stderr, "zemem: wrote {}\n", printable(*request.html));

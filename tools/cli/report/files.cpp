@@ -46,7 +46,7 @@ std::string read_report_text(const std::string& path) {
   struct stat status {};
   if (!file || fstat(fileno(file.get()), &status) != 0) throw_errno("read");
 
-  // Piece by piece, as a pipe has no size to ask for.
+  // Read in pieces, because the size of a pipe is not known in advance.
   std::string text;
   std::array<char, 64 * KiB> piece{};
   while (const std::size_t length = std::fread(piece.data(), 1, piece.size(), file.get())) {
@@ -72,7 +72,7 @@ void require_room_for_page(const std::string& path, std::span<const std::string>
     if (std::filesystem::equivalent(path, input, absent))
       throw BadFile("is an input, and --html would overwrite it");
   }
-  // In "--html mem.*.json", the first report becomes the flag's value.
+  // Someone who types "--html mem.*.json" and forgets the page's name makes a report the flag's value.
   char first = 0;
   std::ifstream(path) >> first;
   if (first == '{' || first == '[') {

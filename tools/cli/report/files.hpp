@@ -12,7 +12,7 @@ namespace zemem::cli::reports {
 
 inline constexpr Bytes most_file_bytes = 64 * MiB;
 
-// In their order, without the second name of any file.
+// Keeps the order, and drops a path that leads to the same file as an earlier one.
 std::vector<std::string> distinct_files(std::span<const std::string> paths);
 
 // These throw BadFile.

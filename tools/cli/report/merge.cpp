@@ -83,7 +83,7 @@ void Merge::add_findings(const snapshot::Report& report, RankIndex rank) {
   for (const snapshot::Finding& finding : report.findings) {
     const Severity severity = severity_of(finding);
     const std::size_t place = finding.places.empty() ? 0 : stacks.fingerprint(finding.places.front().stack);
-    // What one process kept apart stays apart.
+    // Two findings of one report are never merged: the process had a reason to list them separately.
     const FindingKey key{finding.id, severity, place, earlier[{finding.id, severity, place, 0}]++};
     auto position = finding_positions_.find(key);
     if (position == finding_positions_.end()) {
@@ -138,7 +138,7 @@ std::string Merge::names_of(std::span<const RankIndex> ranks) const {
 }
 
 std::string Merge::absent_ranks() const {
-  // With over half of them absent, the files were picked and not lost.
+  // If over half of the ranks are missing, the user most likely chose some files on purpose.
   if (!ranks_are_distinct() || std::cmp_greater_equal(*rank_numbers_.rbegin(), 2 * ranks_.size())) return "";
   std::vector<std::int64_t> absent;
   for (std::int64_t number = 0; number < *rank_numbers_.rbegin(); ++number) {

@@ -38,8 +38,8 @@ struct Rank {
 using RankIndex = std::uint32_t;  // into Merge::ranks()
 
 struct SharedFinding {
-  snapshot::Finding first;       // its count is that of all reports, and its stacks are in Merge::stacks()
-  std::vector<RankIndex> ranks;  // the first one gave the wording
+  snapshot::Finding first;       // count is the sum over all reports; stacks index Merge::stacks()
+  std::vector<RankIndex> ranks;  // the reports that have it; the text is that of the first
 };
 
 class Merge {
@@ -57,11 +57,12 @@ class Merge {
   // "ranks 0-3, 7", or file names if ranks do not tell the reports apart. Safe for a terminal.
   std::string names_of(std::span<const RankIndex> ranks) const;
   std::string name_of(RankIndex rank) const { return names_of({&rank, 1}); }
-  // "4-5" for the ranks below the highest that have no report, or nothing.
+  // The rank numbers that are missing below the highest one, such as "4-5"; empty if there are none.
   std::string absent_ranks() const;
 
  private:
-  // The id, the severity, the first place's fingerprint, and how many such came before it in its report.
+  // Findings of different reports are merged if they have the same key: the id, the severity, the hash of the
+  // first stack, and how many earlier findings of the same report agree in those three.
   using FindingKey = std::tuple<std::string, Severity, std::size_t, std::size_t>;
 
   void add_findings(const snapshot::Report& report, RankIndex rank);

@@ -23,7 +23,7 @@ void trim_for_page(snapshot::Report& report, StackTable& table) {
   for (snapshot::Pool& pool : report.pools) {
     for (snapshot::Slab& slab : pool.slabs) slab.opened_at = stacks.add(slab.opened_at);
   }
-  // These only mark the charts; the list of findings comes from the merge.
+  // The page uses these findings only for the marks on its charts. Its list of findings comes from Merge.
   for (snapshot::Finding& finding : report.findings) {
     finding.details.clear();
     finding.places.clear();
@@ -40,7 +40,7 @@ json stacks_json(const StackTable& table) {
                         {"location", location_of(frame)},
                         {"path", frame.file.empty() ? frame.library : frame.file}});
     }
-    stacks.push_back({{"frames", std::move(frames)}, {"telling", first_user_frame(stack)}});
+    stacks.push_back({{"frames", std::move(frames)}, {"user_frame", first_user_frame(stack)}});
   }
   return stacks;
 }

@@ -7,7 +7,7 @@
 
 namespace zemem::cli::reports {
 
-// `worst` is the whole of the worst merged report, or of the only one.
+// `worst` is the worst of the merged reports, or of the only one.
 std::string page_text(const Merge& merge, snapshot::Report worst);
 
 }  // namespace zemem::cli::reports

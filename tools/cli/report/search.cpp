@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t most_matches = 4;
 
-// A GPU's addresses have 48 or 57 bits. Pointers fill the bits above, and fault messages often do not.
+// A GPU address has 48 or 57 significant bits. In a pointer the bits above them may be set, while a driver's
+// fault message often leaves them out. So an address that lacks them borrows them from the block.
 Address with_top_bits_of(Address base, Address typed) {
   for (const int width : {48, 57}) {
     if (typed >> width == 0) return typed | (base >> width << width);
@@ -43,7 +44,7 @@ void consider(Surroundings& found, const Match& match) {
   }
 }
 
-// The addresses of listed blocks, each after whether it is live.
+// Each block in Report::blocks, as whether it is live and its address.
 using Listed = std::set<std::pair<bool, Address>>;
 
 void consider_slots(Surroundings& found, Match slot, const snapshot::Run& run, const Listed& listed) {
@@ -54,7 +55,8 @@ void consider_slots(Surroundings& found, Match slot, const snapshot::Run& run, c
     if (run.slots[index] != 'L' && run.slots[index] != 'F') continue;
     slot.live = run.slots[index] == 'L';
     slot.range = {slot.slab->address.value + run.offset + index * run.slot_size, run.slot_size};
-    // A listed block has the exact size and its own stacks. After a red zone, it begins inside its slot.
+    // Skip a slot whose block is in Report::blocks, as that entry has the exact size and the stacks. The
+    // block may begin anywhere in the slot, because full mode puts a red zone before it.
     const auto next = listed.lower_bound({slot.live, slot.range.base});
     if (next == listed.end() || next->first != slot.live || !slot.range.contains(next->second))
       consider(found, slot);

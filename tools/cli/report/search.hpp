@@ -19,23 +19,23 @@ Address parse_address(std::string_view text);
 struct Match {
   Range range;
   bool live = false;
-  Address sought = 0;                      // with the top bits that this block's address has
-  const snapshot::Block* block = nullptr;  // null for a slot, which has these two
+  Address sought = 0;                      // the typed address, with this block's top bits
+  const snapshot::Block* block = nullptr;  // null for a slot, which has pool and slab set
   const snapshot::Pool* pool = nullptr;
   const snapshot::Slab* slab = nullptr;
 
-  // 0 inside, and 1 for the first byte on either side.
+  // From the sought address to the block: 0 inside it, and 1 for the first byte before or after it.
   Bytes distance() const;
 };
 
-// Points into the report that was searched.
+// What lies at and around an address. Its pointers point into the report that was searched.
 struct Surroundings {
   std::vector<Match> at;  // live first, then freed, newest first
   std::optional<Match> below;
   std::optional<Match> above;
   std::vector<Match> in_page;  // the first few that begin above a page-aligned address, in its page
   std::size_t all_in_page = 0;
-  const snapshot::Slab* slab = nullptr;  // that holds the address
+  const snapshot::Slab* slab = nullptr;  // the slab that contains the address, if any
   std::vector<const snapshot::Call*> calls;
 };
 

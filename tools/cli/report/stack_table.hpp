@@ -10,15 +10,16 @@
 
 namespace zemem::cli::reports {
 
-// Stacks are equal if they name the same code, wherever a process or a node had it.
+// Two stacks count as equal if their frames have the same function, file name and line (or library name and
+// offset). Load addresses and folders are ignored, because they differ between processes and machines.
 class StackTable {
  public:
-  // Turns one report's indices into the table's, and looks at each stack once.
+  // Copies stacks of one report into the table, and translates that report's indices to the table's.
   class Import {
    public:
     Import(StackTable& table, std::span<const snapshot::Stack> source) : table_(table), source_(source) {}
     snapshot::StackIndex add(snapshot::StackIndex index);
-    // Equal for equal stacks, and stores nothing. 0 stands for no stack.
+    // A hash that is the same for equal stacks, or 0 for no stack. Adds nothing to the table.
     std::size_t fingerprint(snapshot::StackIndex index);
 
    private:

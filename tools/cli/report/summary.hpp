@@ -7,7 +7,7 @@
 
 namespace zemem::cli::reports {
 
-// `worst` is the worst of the merged reports, or the only one; its outline is enough.
+// `worst` is the worst of the merged reports, or the only one.
 std::string summary_text(const Merge& merge, const snapshot::Report& worst);
 
 }  // namespace zemem::cli::reports

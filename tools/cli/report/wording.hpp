@@ -12,7 +12,7 @@ namespace zemem::cli::reports {
 
 // At most `most` bytes, cut between characters and marked with "...".
 std::string shortened(std::string_view text, std::size_t most);
-// Shortened, and safe for a terminal.
+// Shortened, with control characters escaped so that it is safe to print.
 std::string shown(std::string_view text, std::size_t most = 400);
 // "device memory on device 0", "host memory"
 std::string memory_name(std::string_view kind, snapshot::DeviceIndex device);
@@ -21,7 +21,7 @@ std::string moment_of(const snapshot::Process& process);
 // "0-3, 7"
 std::string number_ranges(std::vector<std::int64_t> numbers);
 
-// "model.cpp:88" or "libfoo.so+0x1a2b"; not yet safe for a terminal.
+// "model.cpp:88" or "libfoo.so+0x1a2b". Pass it through shown() before printing it.
 std::string location_of(const snapshot::Frame& frame);
 // "load_weights (model.cpp:88)"
 std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes);

@@ -8,7 +8,8 @@ function tickStep(span, factors, base) {
   return magnitude * (factors.find((factor) => factor * magnitude >= span / 5) ?? base);
 }
 
-/** Keeps the highest sample of each stretch, so that no peak is lost. @param {Sample[]} history */
+/** Reduces a long history to 2,048 samples. Of neighbours it keeps the highest, so that no peak is lost.
+ * @param {Sample[]} history */
 function thinned(history) {
   const stride = Math.ceil(history.length / 2048);
   /** @type {Sample[]} */
@@ -202,7 +203,8 @@ function memoryChart(deviceIndex) {
   );
 }
 
-/** The devices, and null for the host: those that refused something, then the others in use by peak.
+/** The memories that get a chart, as device indices and null for the host. Those where an allocation
+ * failed come first, then the other used ones, highest peak first.
  * @returns {(?number)[]} */
 function chartedMemories() {
   const refusing = new Set(

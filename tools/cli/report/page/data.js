@@ -7,7 +7,7 @@
  * @typedef {{name: string, total: number, max_alloc: number, budget: ?number, peer_resident: number,
  *            memory: Memory}} Device
  * @typedef {{name: string, location: string, path: string}} Frame
- * @typedef {{frames: Frame[], telling: number}} Stack
+ * @typedef {{frames: Frame[], user_frame: number}} Stack
  * @typedef {{stack: ?number, sampled: boolean, live_bytes: number, live_blocks: number,
  *            peak_bytes: number}} Site
  * @typedef {[offset: number, slotSize: number, slots: string]} Run

@@ -1,6 +1,7 @@
 # Puts the page's markup, style and scripts together as page_template.hpp.
 
-# The base64 SHA-256 by which a Content-Security-Policy admits an inline script or style.
+# A Content-Security-Policy allows an inline script or style by its SHA-256 in base64. CMake gives the hash only
+# in hexadecimal, so this converts it, three hexadecimal digits to two base64 ones.
 function(zemem_policy_hash result text)
   set(alphabet ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
   string(SHA256 hex "${text}")

@@ -1,4 +1,4 @@
-// Small pieces of the page. Text enters the document as text nodes alone, never as markup.
+// Small pieces of the page. Text is only ever added as text nodes, so a name cannot inject markup.
 
 /** @typedef {Node | string | false | null} Child */
 
@@ -87,7 +87,7 @@ function bar(...layers) {
   );
 }
 
-/** Builds `first` items, and more on request, so that no list delays the page.
+/** Builds the first `first` items now and more at each click of a button, so that a long list opens quickly.
  * @template Item
  * @param {HTMLElement} list @param {Item[]} items @param {number} first
  * @param {(item: Item, index: number) => Element} build
@@ -147,14 +147,14 @@ function frameView(frame) {
   return view;
 }
 
-/** A stack in one line: the frame that tells most, and its caller. @param {?number} index */
+/** A stack in one line: the program's own innermost frame, and its caller. @param {?number} index */
 function stackName(index) {
   if (index === null) return el("span.muted", "no stack");
-  const { frames, telling } = data.stacks[index];
-  const caller = frames[telling + 1];
+  const { frames, user_frame } = data.stacks[index];
+  const caller = frames[user_frame + 1];
   return el(
     "span.stack-name",
-    frameView(frames[telling]),
+    frameView(frames[user_frame]),
     caller && el("span.muted", ` ‹ ${caller.name || caller.location}`),
   );
 }

@@ -2,7 +2,7 @@
 
 const mapWidth = 1024;
 
-/** The share of each of `width` stretches of a slab that is in live slots, and in freed ones.
+/** Divides a slab into `width` pixel columns, and gives each column's share of live and of freed slots.
  * @param {Slab} slab @param {number} width */
 function occupancy(slab, width) {
   const live = new Float32Array(width);
