@@ -4,6 +4,8 @@ add_compile_options(-O0 -g)
 add_library(zemem_sample_gpu STATIC common/gpu.cpp)
 target_include_directories(zemem_sample_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(zemem_sample_gpu PUBLIC zemem_support level_zero_loader)
+# For the names of results, which are in a header alone.
+target_include_directories(zemem_sample_gpu PUBLIC ${PROJECT_SOURCE_DIR}/layer)
 
 add_executable(levelZeroAlloc probe/block.cpp probe/main.cpp probe/probe.cpp)
 target_link_libraries(levelZeroAlloc PRIVATE zemem_sample_gpu CLI11::CLI11 nlohmann_json::nlohmann_json)
