@@ -4,8 +4,10 @@
 #include <fmt/format.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "diagnostics/guarded_file.hpp"
 #include "settings/settings.hpp"
 #include "support/best_effort.hpp"
 #include "support/lock.hpp"
@@ -29,15 +31,17 @@ class Log {
   }
 
   // In a forked child, whose %p names another file.
-  void reopen_later() { logger_.reset(); }
+  void reopen_later() { is_new_process_ = true; }
 
  private:
   void write_text(LogLevel level, std::string_view text);
-  void open();
+  void choose_file();
 
   Lock lock_{LockRank::log};
   LogLevel level_;
   std::string path_pattern_;
+  std::optional<GuardedFile> file_;  // none for stderr
+  bool is_new_process_ = false;
   std::shared_ptr<spdlog::logger> logger_;
 };
 

@@ -3,48 +3,27 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
-#include <sys/resource.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
 
+#include "diagnostics/descriptor.hpp"
 #include "settings/environment.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
 namespace {
 
-[[noreturn]] void fail(int cause = errno) { throw std::system_error(cause, std::generic_category()); }
-
-struct Descriptor {
-  int number;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-};
-
-void write_all(int file, Bytes offset, std::string_view content) {
-  // Passing this limit would end the program with SIGXFSZ.
-  rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + content.size() > limit.rlim_cur) fail(EFBIG);
-  while (!content.empty()) {
-    const ssize_t written = pwrite(file, content.data(), content.size(), static_cast<off_t>(offset));
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail();
-    content.remove_prefix(written);
-    offset += written;
-  }
-}
-
 // Gives the file a second name; false if that is taken.
 bool link_if_free(const std::string& from, const std::string& to) {
   if (link(from.c_str(), to.c_str()) == 0) return true;
-  if (errno != EEXIST) fail();
+  if (errno != EEXIST) throw_system_error();
   return false;
 }
 
@@ -53,18 +32,18 @@ bool take_name(const std::string& temporary, const std::string& path) {
     unlink(temporary.c_str());
     return true;
   }
-  const Descriptor earlier{open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
+  const Descriptor earlier(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   struct stat opened {};
   struct stat named {};
-  if (earlier.number < 0 || flock(earlier.number, LOCK_EX | LOCK_NB) != 0) return false;
+  if (!earlier.is_open() || flock(earlier.get(), LOCK_EX | LOCK_NB) != 0) return false;
   // Its writer may have replaced it between the open and the lock.
-  if (fstat(earlier.number, &opened) != 0 || lstat(path.c_str(), &named) != 0 ||
+  if (fstat(earlier.get(), &opened) != 0 || lstat(path.c_str(), &named) != 0 ||
       opened.st_ino != named.st_ino) {
     return false;
   }
   for (unsigned number = 1; opened.st_size != 0 && !link_if_free(path, fmt::format("{}.{}", path, number));)
     ++number;
-  if (rename(temporary.c_str(), path.c_str()) != 0) fail();
+  if (rename(temporary.c_str(), path.c_str()) != 0) throw_system_error();
   return true;
 }
 
@@ -98,33 +77,48 @@ void OutputFile::replace(std::string_view content) {
       throw std::runtime_error("it is not a regular file");
     }
   }
+  run_with_own_descriptors([&] { write_and_rename(content); });
+}
+
+void OutputFile::write_and_rename(std::string_view content) {
   const std::string_view name = file_name(path_);
   std::string temporary = fmt::format("{}.zemem-XXXXXX", path_.substr(0, path_.size() - name.size()));
-  Descriptor fresh{mkostemp(temporary.data(), O_CLOEXEC)};
-  if (fresh.number < 0) fail();
+  const Descriptor fresh(mkostemp(temporary.data(), O_CLOEXEC));
+  flock(fresh.get(), LOCK_EX | LOCK_NB);
   try {
-    flock(fresh.number, LOCK_EX | LOCK_NB);
-    write_all(fresh.number, 0, content);
+    if (const int error = write_quietly(fresh.get(), content)) throw_system_error(error);
     if (!is_claimed()) {
       claim(temporary);
     } else if (rename(temporary.c_str(), path_.c_str()) != 0) {
-      fail();
+      throw_system_error();
     }
   } catch (...) {
     unlink(temporary.c_str());
     throw;
   }
-  std::swap(file_, fresh.number);
+  forget();
+  file_.emplace(path_, O_WRONLY | O_NOFOLLOW, FileIdentity::of(fresh.get()));
+  void* mapping = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, fresh.get(), 0);
+  lock_mapping_ = mapping == MAP_FAILED ? nullptr : mapping;
 }
 
-void OutputFile::write_at(Bytes offset, std::string_view content) const { write_all(file_, offset, content); }
+void OutputFile::write_at(Bytes offset, std::string_view content) {
+  file_.value().write(content, static_cast<off_t>(offset));
+}
 
-void OutputFile::truncate(Bytes size) const {
-  if (ftruncate(file_, static_cast<off_t>(size)) != 0) fail();
+void OutputFile::truncate(Bytes size) { file_.value().truncate(static_cast<off_t>(size)); }
+
+void OutputFile::open_shortcut() {
+  try {
+    if (file_) file_->open_shortcut();
+  } catch (const std::runtime_error&) {
+    // The next write meets the same fault, and reports it.
+  }
 }
 
 void OutputFile::forget() {
-  if (is_claimed()) close(std::exchange(file_, -1));
+  file_.reset();
+  if (lock_mapping_ != nullptr) munmap(std::exchange(lock_mapping_, nullptr), 1);
 }
 
 }  // namespace zemem

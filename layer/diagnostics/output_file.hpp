@@ -1,9 +1,11 @@
 // A file that only its owner can read, that appears whole, and that never overwrites another process's.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "diagnostics/guarded_file.hpp"
 #include "support/units.hpp"
 
 namespace zemem {
@@ -20,22 +22,28 @@ class OutputFile {
 
   void replace(std::string_view content);
   // These two change the file in place.
-  void write_at(Bytes offset, std::string_view content) const;
-  void truncate(Bytes size) const;
+  void write_at(Bytes offset, std::string_view content);
+  void truncate(Bytes size);
+  // Makes those two cheap. Only while the layer starts, for the reason given at GuardedFile::open_shortcut.
+  void open_shortcut();
   // In a forked child, which needs a file of its own.
   void forget();
 
-  bool is_claimed() const { return file_ >= 0; }
+  bool is_claimed() const { return file_.has_value(); }
   const std::string& path() const { return path_; }
   // Whether a living process had the name that was asked for.
   bool was_diverted() const { return diverted_; }
 
  private:
+  void write_and_rename(std::string_view content);
   void claim(const std::string& temporary);
 
   std::string pattern_;
   std::string path_;
-  int file_ = -1;
+  std::optional<GuardedFile> file_;
+  // A lock lasts as long as anything refers to the open file. A mapping does, and the program cannot close
+  // it.
+  void* lock_mapping_ = nullptr;
   bool diverted_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "support/no_cancellation.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -90,6 +91,7 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view source)
 
 Suppressions Suppressions::load(const std::string& path) {
   const auto close = [](std::FILE* open) { std::fclose(open); };
+  const NoCancellation no_cancellation;
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
   std::string text(largest_file + 1, '\0');
   if (file) text.resize(std::fread(text.data(), 1, text.size(), file.get()));

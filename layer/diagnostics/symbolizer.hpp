@@ -1,19 +1,18 @@
-// Turns stored stacks into functions, files and lines, with libdw.
+// Turns stored stacks into functions, files and lines.
 #pragma once
 
 #include <map>
 #include <string>
 
+#include "diagnostics/debug_info.hpp"
 #include "diagnostics/stack_depot.hpp"
 #include "format/snapshot.hpp"
-
-struct Dwfl_Module;
 
 namespace zemem {
 
 class Symbolizer {
  public:
-  explicit Symbolizer(StackDepot& depot) : depot_(depot) {}
+  explicit Symbolizer(StackDepot& depot);
 
   // With inlined calls, and without what the C library does before main.
   snapshot::Stack resolve(StackId stack);
@@ -21,12 +20,12 @@ class Symbolizer {
   std::string place(StackId stack);
 
  private:
-  const snapshot::Stack& frames_at(const CodeLocation& location);
+  void look_up(std::span<const Location* const> locations);
 
   StackDepot& depot_;
   Lock lock_{LockRank::symbols};
-  std::map<const std::string*, Dwfl_Module*> modules_;
-  std::map<CodeLocation, snapshot::Stack> resolved_;
+  std::map<const ObjectFile*, DebugInfo> files_;
+  std::map<const Location*, snapshot::Stack> resolved_;
 };
 
 // "load_weights (model.cpp:88)", or with the library and offset where there is no line.

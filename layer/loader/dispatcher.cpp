@@ -58,7 +58,7 @@ void complain(Path name, const char* cause) {
   for (char& letter : line) {
     if (letter > '\0' && letter < ' ') letter = '?';
   }
-  dprintf(STDERR_FILENO, "zemem: %s\n", line.data());
+  tell("zemem: %s\n", line.data());
 }
 
 void open_layer(const Path& name) {
@@ -120,8 +120,7 @@ ze_result_t pass_table(const char* getter_name, ze_api_version_t version, void* 
     auto* getter = own_symbol<ze_result_t(ze_api_version_t, void*)>(layer_store[index], getter_name);
     if (getter == nullptr) continue;
     if (const ze_result_t result = getter(version, table); result != ZE_RESULT_SUCCESS) {
-      dprintf(STDERR_FILENO, "zemem: %s of a layer in ZE_ENABLE_LAYERS failed with %#x\n", getter_name,
-              result);
+      tell("zemem: %s of a layer in ZE_ENABLE_LAYERS failed with %#x\n", getter_name, result);
       return result;
     }
   }

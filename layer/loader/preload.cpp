@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "slot.hpp"
+#include "watched_calls.hpp"
 
 namespace zemem::dispatch {
 namespace {
@@ -54,14 +55,14 @@ void explain_absence() {
   if (loader == nullptr) return;
   dlclose(loader);
   if (obstacle[0] != '\0') {
-    dprintf(STDERR_FILENO, "zemem: ZE_ENABLE_LAYERS has no effect: %s\n", obstacle.data());
+    tell("zemem: ZE_ENABLE_LAYERS has no effect: %s\n", obstacle.data());
     engaged = true;
   } else if (!is_on(slot_switch)) {
-    dprintf(STDERR_FILENO, "zemem: ZE_ENABLE_LAYERS had no effect: the program turned %s off\n", slot_switch);
+    tell("zemem: ZE_ENABLE_LAYERS had no effect: the program turned %s off\n", slot_switch);
   } else if (slot_path_for_loader() != slot_alias) {
-    dprintf(STDERR_FILENO,
-            "zemem: ZE_ENABLE_LAYERS had no effect: the program changed ZEL_LIBRARY_PATH; set it before the "
-            "program starts\n");
+    tell(
+        "zemem: ZE_ENABLE_LAYERS had no effect: the program changed ZEL_LIBRARY_PATH; set it before the "
+        "program starts\n");
   }
 }
 
@@ -114,6 +115,7 @@ void open_slot() {
 __attribute__((constructor)) void start() {
   if (started || environ == nullptr) return;
   started = true;
+  start_watching_calls();
   const char* layers = variable("ZE_ENABLE_LAYERS");
   if (layers == nullptr || layers[std::strspn(layers, ", \t\r\n")] == '\0') {
     if (variable(claim_variable) == nullptr) return;

@@ -6,9 +6,12 @@
 
 #include <array>
 #include <climits>
+#include <cstdarg>
 #include <cstdio>
 #include <cstring>
 #include <string_view>
+
+#include "../support/preload_facts.hpp"
 
 #define ZEMEM_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -56,6 +59,16 @@ inline int count_checker_switches() {
                               (text.starts_with("ZEL_ENABLE_") && text.ends_with("_CHECKER=1")));
   }
   return count;
+}
+
+// Like printf, to stderr.
+__attribute__((format(printf, 1, 2))) inline void tell(const char* format, ...) {
+  std::array<char, 2 * sizeof(Path)> text{};
+  std::va_list values;
+  va_start(values, format);
+  std::vsnprintf(text.data(), text.size(), format, values);
+  va_end(values);
+  write_to_stderr(text.data());
 }
 
 // The path of a file in the folder of the library that holds this address.

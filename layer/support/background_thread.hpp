@@ -12,18 +12,30 @@
 
 namespace zemem {
 
-// Starts a detached thread that takes none of the program's signals. False if there can be none.
-inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
+// Starts a thread that takes none of the program's signals, and whose stack does not depend on `ulimit -s`.
+inline std::optional<pthread_t> start_thread_without_signals(void* (*body)(void*), void* argument) {
+  // The program's thread-local variables come out of this too.
+  constexpr std::size_t stack_size = std::size_t{8} << 20;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_size);
   sigset_t all{};
   sigset_t before{};
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
-  const int error = pthread_create(&thread, nullptr, body, argument);
+  const int error = pthread_create(&thread, &attributes, body, argument);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) return false;
-  pthread_setname_np(thread, name);
-  pthread_detach(thread);
+  pthread_attr_destroy(&attributes);
+  return error == 0 ? std::optional(thread) : std::nullopt;
+}
+
+// Starts such a thread, and detaches it. False if there can be none.
+inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
+  const std::optional<pthread_t> thread = start_thread_without_signals(body, argument);
+  if (!thread) return false;
+  pthread_setname_np(*thread, name);
+  pthread_detach(*thread);
   return true;
 }
 

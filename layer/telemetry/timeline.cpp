@@ -32,7 +32,9 @@ std::string counters(snapshot::DeviceIndex device, const snapshot::Totals& total
 
 Timeline::Timeline(const Settings& settings, Log& log)
     : is_on_(!settings.timeline.empty()), log_(log), file_(absolute_pattern(settings.timeline)) {
-  if (is_on_) append("");
+  if (!is_on_) return;
+  append("");
+  file_.open_shortcut();
 }
 
 void Timeline::append(std::string_view events) {

@@ -1,0 +1,107 @@
+#include "diagnostics/loaded_objects.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <new>
+
+#include "support/best_effort.hpp"
+
+namespace zemem {
+namespace {
+
+std::span<const unsigned char> find_build_id(const LoadedObject& object) {
+  for (const auto& segment : object.segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    const Range notes{object.bias + segment.p_vaddr, segment.p_memsz};
+    const Bytes alignment = segment.p_align == 8 ? 8 : 4;
+    for (Address at = notes.base; notes.covers({at, sizeof(ElfW(Nhdr))});) {
+      const auto& note = *static_cast<const ElfW(Nhdr)*>(pointer_to(at));
+      const Address name = at + sizeof note;
+      const Range content{round_up(name + note.n_namesz, alignment), note.n_descsz};
+      if (!notes.covers(content)) break;
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+          std::memcmp(pointer_to(name), "GNU", 4) == 0)
+        return {static_cast<const unsigned char*>(pointer_to(content.base)), content.size};
+      at = round_up(content.end(), alignment);
+    }
+  }
+  return {};
+}
+
+LoadedObject describe_object(const dl_phdr_info& info) {
+  LoadedObject object{
+      .bias = info.dlpi_addr, .name = info.dlpi_name, .segments = {info.dlpi_phdr, info.dlpi_phnum}};
+  // The format lists the loaded segments in the order of their addresses.
+  for (const auto& segment : object.segments) {
+    if (segment.p_type != PT_LOAD) continue;
+    if (object.addresses.size == 0) object.addresses.base = object.bias + segment.p_vaddr;
+    object.addresses.size = object.bias + segment.p_vaddr + segment.p_memsz - object.addresses.base;
+  }
+  return object;
+}
+
+// `visit` gives false to stop. It must not throw, because the dynamic linker holds a lock.
+template <typename Visit>
+void for_each_loaded(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* own) { return (*static_cast<Visit*>(own))(*info) ? 0 : 1; },
+      &visit);
+}
+
+}  // namespace
+
+std::string object_version(std::span<const unsigned char> build_id, const std::string& path) {
+  if (!build_id.empty()) return fmt::format("{:02x}", fmt::join(build_id, ""));
+  struct stat file {};
+  stat(path.c_str(), &file);
+  return fmt::format("{} {}.{}", file.st_ino, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+}
+
+ObjectFile LoadedObject::identify() const {
+  std::string path = name;
+  // A relative name would not survive a change of directory.
+  if (!path.starts_with('/')) {
+    std::error_code error;
+    const auto resolved = std::filesystem::canonical(path.empty() ? "/proc/thread-self/exe" : name, error);
+    if (!error) path = resolved;
+    if (path.empty()) path = program_invocation_name;
+  }
+  return {path, object_version(find_build_id(*this), path)};
+}
+
+bool LoadedObjects::update() {
+  std::vector<LoadedObject> objects;
+  std::uint64_t loads = 0;
+  std::uint64_t unloads = 0;
+  bool has_memory = true;
+  for_each_loaded([&](const dl_phdr_info& info) {
+    loads = info.dlpi_adds;
+    unloads = info.dlpi_subs;
+    if (loads == loads_ && unloads == unloads_) return false;
+    return has_memory = best_effort([&] { objects.push_back(describe_object(info)); });
+  });
+  if (!has_memory) throw std::bad_alloc();
+  if (objects.empty()) return false;
+
+  const bool has_unloaded = unloads != unloads_;
+  for (LoadedObject& object : objects) {
+    if (const LoadedObject* known = has_unloaded ? nullptr : find(object.addresses.base)) object = *known;
+  }
+  std::ranges::sort(objects, {}, [](const LoadedObject& object) { return object.addresses.base; });
+  objects_ = std::move(objects);
+  loads_ = loads;
+  unloads_ = unloads;
+  return has_unloaded;
+}
+
+LoadedObject* LoadedObjects::find(Address address) {
+  const auto object = std::ranges::upper_bound(objects_, address, {},
+                                               [](const LoadedObject& one) { return one.addresses.end(); });
+  return object != objects_.end() && object->addresses.contains(address) ? &*object : nullptr;
+}
+
+}  // namespace zemem

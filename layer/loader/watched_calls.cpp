@@ -1,0 +1,94 @@
+#include "watched_calls.hpp"
+
+#include <pthread.h>
+
+#include "slot.hpp"
+
+extern "C" {
+constinit zemem::PreloadFacts zememPreloadFacts;
+}
+
+namespace zemem::dispatch {
+namespace {
+
+// The definition that the program would have called without the preload.
+template <typename Function>
+class Original {
+ public:
+  explicit constexpr Original(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (function_ == nullptr) function_ = symbol<Function>(RTLD_NEXT, name_);
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_{nullptr};
+};
+
+using Reopen = std::FILE*(const char*, const char*, std::FILE*);
+constinit Original<int(int, int)> original_dup2("dup2");
+constinit Original<int(int, int, int)> original_dup3("dup3");
+constinit Original<Reopen> original_freopen("freopen");
+constinit Original<Reopen> original_freopen64("freopen64");
+constinit Original<int(void*)> original_dlclose("dlclose");
+
+// A child of vfork shares this memory with its parent, but not its descriptors.
+pid_t own_process = 0;
+
+int note_if_stderr(int descriptor) {
+  if (descriptor != STDERR_FILENO || getpid() != own_process) return descriptor;
+  if (const auto file = FileIdentity::of(descriptor)) {
+    zememPreloadFacts.stderr_device = file->device;
+    zememPreloadFacts.stderr_inode = file->inode;
+  }
+  return descriptor;
+}
+
+std::FILE* note_if_stderr(std::FILE* stream) {
+  if (stream != nullptr && stream == stderr) note_if_stderr(fileno(stream));
+  return stream;
+}
+
+}  // namespace
+
+void start_watching_calls() {
+  const int programs_errno = errno;
+  // Programs call these two in signal handlers and between fork and exec, where dlsym is not safe.
+  original_dup2.get();
+  original_dup3.get();
+  own_process = getpid();
+  pthread_atfork(nullptr, nullptr, [] { own_process = getpid(); });
+  note_if_stderr(STDERR_FILENO);
+  errno = programs_errno;
+}
+
+// Each has its own name in C++, because the C library's headers may declare or redirect the real one.
+ZEMEM_EXPORT int zememDup2(int from, int to) __asm__("dup2");
+ZEMEM_EXPORT int zememDup3(int from, int to, int flags) __asm__("dup3");
+ZEMEM_EXPORT std::FILE* zememReopen(const char* path, const char* mode, std::FILE* stream) __asm__("freopen");
+ZEMEM_EXPORT std::FILE* zememReopen64(const char* path, const char* mode,
+                                      std::FILE* stream) __asm__("freopen64");
+ZEMEM_EXPORT int zememClose(void* library) __asm__("dlclose");
+
+int zememDup2(int from, int to) { return note_if_stderr(original_dup2.get()(from, to)); }
+
+int zememDup3(int from, int to, int flags) { return note_if_stderr(original_dup3.get()(from, to, flags)); }
+
+std::FILE* zememReopen(const char* path, const char* mode, std::FILE* stream) {
+  return note_if_stderr(original_freopen.get()(path, mode, stream));
+}
+
+std::FILE* zememReopen64(const char* path, const char* mode, std::FILE* stream) {
+  return note_if_stderr(original_freopen64.get()(path, mode, stream));
+}
+
+int zememClose(void* library) {
+  ++zememPreloadFacts.unloads_begun;
+  const int result = original_dlclose.get()(library);
+  ++zememPreloadFacts.unloads_ended;
+  return result;
+}
+
+}  // namespace zemem::dispatch
