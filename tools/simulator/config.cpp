@@ -67,6 +67,7 @@ constexpr std::array variables{
     Variable{"FAIL_ALLOC", read_count<&Config::fail_alloc>},
     Variable{"FAIL_CALL", read_count<&Config::fail_call>},
     Variable{"OVERLAP_AT", read_count<&Config::overlap_at>},
+    Variable{"DELAY", read_count<&Config::delay_microseconds, 0, 60'000'000>},
     Variable{"FREE_POLICIES", read_policies},
     Variable{"INTEGRATED", read_switch<&Config::integrated>},
     Variable{"OVERCOMMIT", read_switch<&Config::overcommit>},

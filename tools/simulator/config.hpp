@@ -21,6 +21,7 @@ struct Config {
   std::uint64_t fail_alloc = 0;
   std::uint64_t fail_call = 0;
   std::uint64_t overlap_at = 0;
+  std::uint64_t delay_microseconds = 0;
   FreePolicies free_policies = FreePolicies::both;
   bool integrated = false;
   bool overcommit = false;

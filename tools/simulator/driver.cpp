@@ -1,4 +1,4 @@
-// Start-up, the driver, its devices and contexts.
+// Start-up, the driver and its contexts.
 #include <algorithm>
 #include <cstdio>
 
@@ -51,7 +51,10 @@ ze_result_t get_ipc_properties(ze_driver_handle_t /*driver*/, ze_driver_ipc_prop
 
 ze_result_t get_extensions(ze_driver_handle_t /*driver*/, std::uint32_t* count,
                            ze_driver_extension_properties_t* extensions) {
-  std::vector<const char*> names{ZE_MODULE_PROGRAM_EXP_NAME};
+  std::vector<const char*> names{ZE_MODULE_PROGRAM_EXP_NAME, ZE_GLOBAL_OFFSET_EXP_NAME,
+                                 "ZE_experimental_event_pool_counter_based"};
+  if (state().api_version >= ZE_MAKE_VERSION(1, 9))
+    names.push_back("ZE_experimental_immediate_command_list_append");
   if (state().config.relaxed_limits) names.push_back(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
   if (state().config.free_policies < FreePolicies::none) names.push_back(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
   return enumerate(names.size(), count, extensions, [&](auto& written, std::uint32_t index) {
@@ -102,84 +105,6 @@ ze_context_handle_t get_default_context(ze_driver_handle_t /*driver*/) {
   return reinterpret_cast<ze_context_handle_t>(&state().default_context);
 }
 
-ze_result_t get_devices(ze_driver_handle_t /*driver*/, std::uint32_t* count, ze_device_handle_t* devices) {
-  return enumerate(state().config.devices, count, devices,
-                   [](auto& handle, std::uint32_t index) { hand_out(&handle, &state().devices[index]); });
-}
-
-ze_result_t get_sub_devices(ze_device_handle_t device, std::uint32_t* count, ze_device_handle_t* devices) {
-  const auto& children = object<Device>(device).children;
-  return enumerate(children.size(), count, devices,
-                   [&](auto& handle, std::uint32_t index) { hand_out(&handle, children[index]); });
-}
-
-ze_result_t get_root_device(ze_device_handle_t handle, ze_device_handle_t* root) {
-  const Device& device = object<Device>(handle);
-  return hand_out(root, device.root == &device ? nullptr : device.root);
-}
-
-ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_properties_t* properties) {
-  const Device& device = object<Device>(handle);
-  *properties = {.stype = properties->stype,
-                 .pNext = properties->pNext,
-                 .type = ZE_DEVICE_TYPE_GPU,
-                 .maxMemAllocSize = state().config.max_alloc_size,
-                 .maxHardwareContexts = 1024,
-                 .numThreadsPerEU = 1,
-                 .physicalEUSimdWidth = 1,
-                 .numEUsPerSubslice = 1,
-                 .numSubslicesPerSlice = 1,
-                 .numSlices = 1,
-                 .timerResolution = 1,
-                 .uuid = {{'z', 'e', 'm', 'e', 'm', static_cast<std::uint8_t>(device.index)}}};
-  std::snprintf(properties->name, sizeof properties->name, "zemem simulator");
-  if (state().config.integrated) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
-  if (device.root != &device) {
-    properties->flags |= ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
-    properties->subdeviceId = device.index - device.root->children.front()->index;
-  }
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count,
-                             ze_command_queue_group_properties_t* groups) {
-  return enumerate(1, count, groups, [](auto& group, auto) {
-    group.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-    group.maxMemoryFillPatternSize = 128;
-    group.numQueues = 1;
-  });
-}
-
-ze_result_t get_memories(ze_device_handle_t device, std::uint32_t* count,
-                         ze_device_memory_properties_t* memories) {
-  return enumerate(1, count, memories, [&](auto& memory, auto) {
-    memory = {memory.stype, memory.pNext, 0, 0, 64, state().memory_of(object<Device>(device)), "simulated"};
-  });
-}
-
-ze_result_t get_memory_access(ze_device_handle_t /*device*/, ze_device_memory_access_properties_t* access) {
-  constexpr std::uint32_t full = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
-  *access = {access->stype, access->pNext, full, full, full, full, 0};
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t can_access_peer(ze_device_handle_t /*device*/, ze_device_handle_t /*peer*/, ze_bool_t* can) {
-  *can = 1;
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t set_cache_advice(ze_device_handle_t /*device*/, void* pointer, std::size_t /*size*/,
-                             ze_cache_ext_region_t /*region*/) {
-  Allocation* allocation = state().heap.live(pointer);
-  if (allocation == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  allocation->advice |= 1U << 31;
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t synchronize_device(ze_device_handle_t device) {
-  return state().wait(UINT64_MAX, [&] { return !state().scheduler.busy(object<Device>(device)); });
-}
-
 // A destroyed context's handle comes back at once, as it can from Intel's driver.
 ze_result_t create_context_for(ze_driver_handle_t /*driver*/, const ze_context_desc_t* /*desc*/,
                                std::uint32_t count, ze_device_handle_t* devices,
@@ -221,21 +146,6 @@ void fill_driver(Table table) {
   driver.pfnGetExtensionFunctionAddress = entry<get_extension_function>;
   table.since(6, 6, entry<get_last_error>);
   table.since(14, 8, get_default_context);
-}
-
-void fill_device(Table table) {
-  auto& device = table.as<ze_device_dditable_t>();
-  device.pfnGet = entry<get_devices>;
-  device.pfnGetSubDevices = entry<get_sub_devices>;
-  device.pfnGetProperties = entry<get_device_properties>;
-  device.pfnGetCommandQueueGroupProperties = entry<get_queue_groups>;
-  device.pfnGetMemoryProperties = entry<get_memories>;
-  device.pfnGetMemoryAccessProperties = entry<get_memory_access>;
-  device.pfnCanAccessPeer = entry<can_access_peer>;
-  device.pfnGetStatus = succeed;
-  device.pfnSetCacheAdviceExt = entry<set_cache_advice>;
-  table.since(7, 18, entry<get_root_device>);
-  table.since(14, 22, entry<synchronize_device>);
 }
 
 void fill_context(Table table) {

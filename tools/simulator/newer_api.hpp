@@ -9,10 +9,16 @@ namespace zemem::sim {
 
 inline constexpr std::uint32_t use_host_pointer = 1U << 30;
 inline constexpr std::uint32_t gpu_driver_type = 1;
+inline constexpr std::uint32_t ip_version_type = 0x1000f;
+inline constexpr std::uint32_t max_group_size_type = 0x10013;
+inline constexpr std::uint32_t counter_based_pool_type = 0x20014;
 inline constexpr std::uint32_t mutable_list_type = 0x20016;
 inline constexpr std::uint32_t mutable_command_id_type = 0x20017;
 inline constexpr std::uint32_t mutable_commands_type = 0x20018;
 inline constexpr std::uint32_t mutable_argument_type = 0x20019;
+inline constexpr std::uint32_t mutable_group_count_type = 0x2001a;
+inline constexpr std::uint32_t mutable_group_size_type = 0x2001b;
+inline constexpr std::uint32_t mutable_global_offset_type = 0x2001c;
 inline constexpr std::uint32_t init_drivers_type = 0x20021;
 inline constexpr std::uint32_t map_system_memory_type = 0x20037;
 
@@ -22,7 +28,7 @@ struct Node {
   const void* next;
 };
 
-// ze_init_driver_type_desc_t, ze_mutable_commands_exp_desc_t and several others.
+// ze_init_driver_type_desc_t, ze_mutable_commands_exp_desc_t and others that hold one 32-bit number.
 struct FlagsDesc {
   Node node;
   std::uint32_t flags;
@@ -34,6 +40,19 @@ struct MutableArgumentDesc {
   std::uint32_t index;
   std::size_t size;
   const void* value;
+};
+
+struct MutableGroupCountDesc {
+  Node node;
+  std::uint64_t command;
+  const ze_group_count_t* count;
+};
+
+// ze_mutable_group_size_exp_desc_t and ze_mutable_global_offset_exp_desc_t.
+struct MutableDimensionsDesc {
+  Node node;
+  std::uint64_t command;
+  std::uint32_t x, y, z;
 };
 
 struct MapSystemMemoryDesc {

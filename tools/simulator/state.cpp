@@ -11,6 +11,8 @@ void after_fork_in_child() {
   // The threads that waited on it do not exist here.
   new (&state().changed) std::condition_variable;
   state().counters.waiting_threads = 0;
+  state().scheduler.forget_workers();
+  state().heap.protection().forget_running_kernels();
   state().lock.unlock();
 }
 
@@ -26,7 +28,7 @@ State::State() : configured(config.read_environment()), heap(config, counters) {
   for (std::uint32_t index = 0; index < devices.size(); ++index) {
     const bool is_root = index < config.devices;
     Device& root = devices[is_root ? index : (index - config.devices) / config.sub_devices];
-    devices[index] = {index, &root, {}, std::make_shared<Engine>()};
+    devices[index] = {index, &root, {}, std::make_shared<Stream>()};
     if (!is_root) root.children.push_back(&devices[index]);
   }
 }
@@ -38,18 +40,40 @@ bool State::call_fails() {
 }
 
 ze_result_t State::wait(std::uint64_t nanoseconds, const std::function<bool()>& done) {
-  if (done()) return ZE_RESULT_SUCCESS;
-  constexpr std::uint64_t decades = std::uint64_t{1} << 60;
-  std::unique_lock held(lock, std::adopt_lock);
-  ++counters.waiting_threads;
-  const bool in_time = changed.wait_for(held, std::chrono::nanoseconds(std::min(nanoseconds, decades)), done);
-  --counters.waiting_threads;
-  held.release();
-  return in_time ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+  bool in_time = done();
+  if (!in_time) {
+    scheduler.advance();  // a forked child has to start workers of its own
+    in_time = done();
+  }
+  if (!in_time && nanoseconds != 0) {
+    constexpr std::uint64_t decades = std::uint64_t{1} << 60;
+    std::unique_lock held(lock, std::adopt_lock);
+    ++counters.waiting_threads;
+    in_time = changed.wait_for(held, std::chrono::nanoseconds(std::min(nanoseconds, decades)), done);
+    --counters.waiting_threads;
+    held.release();
+  }
+  if (!in_time) return ZE_RESULT_NOT_READY;
+  if (!scheduler.has_running_work()) heap.protection().close_after_kernels();
+  return ZE_RESULT_SUCCESS;
+}
+
+void State::await_running_work(const void* pointer, Use use) {
+  if (!scheduler.has_running_work()) return;
+  wait(UINT64_MAX, [&] {
+    const Allocation* allocation = heap.live(pointer);
+    return allocation == nullptr || !scheduler.in_running_use(*allocation, use);
+  });
 }
 
 Bytes State::memory_of(const Device& device) const {
   return device.root == &device ? config.total : config.total / device.root->children.size();
+}
+
+ze_result_t hand_out_text(const std::string& whole, std::size_t* size, char* text) {
+  if (text != nullptr && *size != 0) text[whole.copy(text, *size - 1)] = '\0';
+  *size = whole.size() + 1;
+  return ZE_RESULT_SUCCESS;
 }
 
 State& state() {

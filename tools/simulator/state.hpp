@@ -8,8 +8,8 @@
 #include <functional>
 #include <mutex>
 
-#include "simulator/heap.hpp"
-#include "simulator/work.hpp"
+#include "simulator/memory/heap.hpp"
+#include "simulator/work/scheduler.hpp"
 
 namespace zemem::sim {
 
@@ -17,7 +17,7 @@ struct Device {
   std::uint32_t index = 0;
   Device* root = nullptr;  // itself, unless it is a sub-device
   std::vector<Device*> children;
-  std::shared_ptr<Engine> engine;  // used with ZEMEM_SIM_ONE_ENGINE
+  std::shared_ptr<Stream> stream;  // used with ZEMEM_SIM_ONE_ENGINE
 
   std::uint64_t bit() const { return std::uint64_t{1} << index; }
 };
@@ -33,6 +33,8 @@ struct State {
   bool call_fails();
   // Lets go of the lock while it waits. SUCCESS or NOT_READY.
   ze_result_t wait(std::uint64_t nanoseconds, const std::function<bool()>& done);
+  // Waits until no running work uses the allocation at `pointer`. Work behind an event is not waited for.
+  void await_running_work(const void* pointer, Use use);
   Bytes memory_of(const Device& device) const;
 
   std::mutex lock;
@@ -83,6 +85,9 @@ ze_result_t enumerate(std::size_t length, std::uint32_t* count, Item* items, Wri
   return ZE_RESULT_SUCCESS;
 }
 
+// Level Zero's way to return text: the size counts the final NUL, and no buffer asks for the size.
+ze_result_t hand_out_text(const std::string& whole, std::size_t* size, char* text);
+
 template <typename Desc>
 Desc* find_in_chain(const void* chain, std::uint32_t stype) {
   for (const auto* node = static_cast<const Node*>(chain); node != nullptr;
@@ -112,6 +117,21 @@ struct Locked<function> {
 // A function as the loader may call it: from any thread, and with no exception.
 template <auto function>
 inline constexpr auto entry = &Locked<function>::call;
+
+template <auto member>
+struct Getter;
+
+template <typename Object, typename Value, Value Object::*member>
+struct Getter<member> {
+  static ze_result_t call(const Object* handle, Value* value) noexcept {
+    *value = handle->*member;
+    return ZE_RESULT_SUCCESS;
+  }
+};
+
+// An entry point that gives a member, set at creation, of the object behind a handle.
+template <auto member>
+inline constexpr auto getter = &Getter<member>::call;
 
 // A dispatch table, which is only as long as the loader's version says.
 struct Table {

@@ -10,45 +10,55 @@ namespace zemem::sim {
 // driver.cpp
 void fill_global(Table table);
 void fill_driver(Table table);
-void fill_device(Table table);
 void fill_context(Table table);
 void fill_sysman_global(Table table);
 void fill_sysman_driver(Table table);
 
-// memory.cpp
+// devices.cpp
+void fill_device(Table table);
+
+// memory/allocations.cpp
 void fill_memory(Table table);
 void fill_memory_exp(Table table);
 void fill_residency(Table table);
 void* memory_extension(std::string_view name);
 
-// sharing.cpp
+// memory/sharing.cpp
 void fill_ipc(Table table);
 void fill_ipc_exp(Table table);
 void fill_physical_memory(Table table);
 void fill_virtual_memory(Table table);
 void* ipc_extension(std::string_view name);
+// Lets go of the lock while it waits, so it comes before the look-up of the allocation.
+void prepare_export(const void* pointer);
 // The file through which other processes reach the allocation, or -1.
 int export_file(Allocation& allocation);
 ze_result_t import_file(int file, Device* device, void** pointer);
 
-// queues.cpp
+// work/queues.cpp
 void fill_queue(Table table);
+
+// work/events.cpp
 void fill_fence(Table table);
 void fill_event_pool(Table table);
 void fill_event(Table table);
+void fill_event_exp(Table table);
 
-// lists.cpp
+// work/lists.cpp
 void fill_list(Table table);
 void fill_list_exp(Table table);
 
-// images.cpp
+// memory/images.cpp
 void fill_image(Table table);
 void fill_image_copies(Table table);
 
-// kernels.cpp
+// kernels/modules.cpp
 void fill_module(Table table);
 void fill_build_log(Table table);
+
+// kernels/kernels.cpp
 void fill_kernel(Table table);
+void fill_kernel_exp(Table table);
 void fill_launches(Table table);
 void fill_mutable_launches(Table table);
 void* kernel_extension(std::string_view name);

@@ -1,4 +1,4 @@
-#include "simulator/arena.hpp"
+#include "simulator/memory/arena.hpp"
 
 #include <sys/mman.h>
 

@@ -137,6 +137,9 @@ ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_e
       const Allocation* allocation = sim.heap.live(pointer);
       return allocation == nullptr || !sim.scheduler.in_use(*allocation);
     });
+  } else if (policy != ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE) {
+    // Intel's driver also waits for an allocation's last use, though the specification does not ask for it.
+    sim.await_running_work(pointer, Use::named);
   }
   Allocation* allocation = sim.heap.live(pointer);
   if (allocation == nullptr || allocation->origin == Origin::virtual_map)
@@ -173,6 +176,7 @@ ze_result_t free_ext(ze_context_handle_t /*context*/, const ze_memory_free_ext_d
 ze_result_t get_allocation_properties(ze_context_handle_t /*context*/, const void* pointer,
                                       ze_memory_allocation_properties_t* properties,
                                       ze_device_handle_t* device) {
+  if (properties->pNext != nullptr) prepare_export(pointer);
   Allocation* allocation = state().heap.live(pointer);
   properties->type = allocation == nullptr ? ZE_MEMORY_TYPE_UNKNOWN : allocation->type;
   if (allocation == nullptr) return ZE_RESULT_SUCCESS;
@@ -234,8 +238,10 @@ ze_result_t get_atomic_attributes(ze_context_handle_t /*context*/, ze_device_han
 // Maps from the allocation's base, wherever the pointer points.
 ze_result_t map_to_host(ze_context_handle_t /*context*/, const void* pointer, void** mapped, void* next) {
   if (next != nullptr) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-  const Allocation* allocation = state().heap.live(pointer);
+  Allocation* allocation = state().heap.live(pointer);
   if (allocation == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (!std::exchange(allocation->mapped_to_host, true))
+    state().heap.protection().open(state().heap.host_view(allocation->range()));
   return hand_out(mapped, pointer_to(state().heap.host_view(allocation->base)));
 }
 

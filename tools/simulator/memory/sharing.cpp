@@ -57,6 +57,7 @@ bool write_at(int file, Bytes offset, const void* bytes, Bytes size) {
 }
 
 ze_result_t get_ipc_handle(ze_context_handle_t context, const void* pointer, ze_ipc_mem_handle_t* handle) {
+  prepare_export(pointer);
   Allocation* allocation = state().heap.live(pointer);
   if (allocation == nullptr || allocation->pages.size == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   const int file = export_file(*allocation);
@@ -139,7 +140,7 @@ ze_result_t map_virtual(ze_context_handle_t /*context*/, const void* pointer, st
   const bool mapped =
       std::ranges::any_of(state().reservations, [&](Range reserved) { return reserved.covers(range); }) &&
       heap.holding(range.base) == nullptr && Range{0, physical.size}.covers({offset, size}) &&
-      Arena::map_file({heap.host_view(range.base), size}, physical.file, offset);
+      heap.map_file({heap.host_view(range.base), size}, physical.file, offset);
   if (!mapped) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   heap.insert({{.base = range.base, .size = size, .type = ZE_MEMORY_TYPE_DEVICE},
                Origin::virtual_map,
@@ -153,7 +154,7 @@ ze_result_t unmap_virtual(ze_context_handle_t /*context*/, const void* pointer, 
     Allocation* mapping = heap.holding(address_of(pointer) + offset);
     if (mapping == nullptr) continue;
     if (mapping->origin != Origin::virtual_map) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    Arena::unmap_file({heap.host_view(mapping->base), mapping->size});
+    heap.unmap_file({heap.host_view(mapping->base), mapping->size});
     heap.release(*mapping);
   }
   return ZE_RESULT_SUCCESS;
@@ -171,6 +172,12 @@ ze_result_t free_virtual(ze_context_handle_t context, const void* pointer, std::
 
 }  // namespace
 
+// A write that came while the pages move into their file would be lost.
+void prepare_export(const void* pointer) {
+  const Allocation* allocation = state().heap.live(pointer);
+  if (allocation != nullptr && allocation->file < 0) state().await_running_work(pointer, Use::reachable);
+}
+
 // Moves the allocation's pages into a file, which is then mapped in their place.
 int export_file(Allocation& allocation) {
   const Range pages = allocation.pages;
@@ -178,6 +185,7 @@ int export_file(Allocation& allocation) {
   const int file = create_file(page_size + pages.size);
   const FileHeader header{file_mark, allocation.size, state().heap.host_view(allocation.base) - pages.base,
                           allocation.type};
+  const Protection::Window readable(state().heap.protection(), pages);
   bool written = write_at(file, 0, &header, sizeof header);
   static constexpr std::array<char, page_size> zeroes{};
   for (Bytes offset = 0; written && offset < pages.size; offset += page_size) {
@@ -185,7 +193,7 @@ int export_file(Allocation& allocation) {
     if (std::memcmp(page, zeroes.data(), page_size) == 0) continue;
     written = write_at(file, page_size + offset, page, page_size);
   }
-  if (!written || !Arena::map_file(pages, file, page_size)) {
+  if (!written || !state().heap.map_file(pages, file, page_size)) {
     close(file);
     return -1;
   }
@@ -203,7 +211,7 @@ ze_result_t import_file(int file, Device* device, void** pointer) {
   if (!heap.place(wanted, 0, header.skew)) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   Allocation& imported = heap.insert(wanted);
   imported.file = fcntl(file, F_DUPFD_CLOEXEC, 0);
-  if (Arena::map_file(imported.pages, imported.file, page_size))
+  if (heap.map_file(imported.pages, imported.file, page_size))
     return hand_out(pointer, pointer_to(imported.base));
   heap.release(imported);
   return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;

@@ -1,22 +1,22 @@
 // Command lists, with their copies, fills, barriers and hints.
 #include <algorithm>
 
-#include "simulator/queues.hpp"
 #include "simulator/tables.hpp"
+#include "simulator/work/queues.hpp"
 
 namespace zemem::sim {
 namespace {
 
-ze_result_t create_list(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
-                        const ze_command_list_desc_t* /*desc*/, ze_command_list_handle_t* handle) {
+ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
+                        const ze_command_list_desc_t* desc, ze_command_list_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  return hand_out(handle, new List);
+  return hand_out(handle, new List{{}, {}, context, device, desc->commandQueueGroupOrdinal});
 }
 
-ze_result_t create_immediate_list(ze_context_handle_t /*context*/, ze_device_handle_t device,
+ze_result_t create_immediate_list(ze_context_handle_t context, ze_device_handle_t device,
                                   const ze_command_queue_desc_t* desc, ze_command_list_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  return hand_out(handle, new List{{}, Queue(device, *desc)});
+  return hand_out(handle, new List{{}, Queue(device, *desc), context, device, desc->ordinal});
 }
 
 ze_result_t clone_list(ze_command_list_handle_t list, ze_command_list_handle_t* clone) {
@@ -36,6 +36,13 @@ ze_result_t synchronize_list(ze_command_list_handle_t list, std::uint64_t nanose
 
 ze_result_t is_immediate(ze_command_list_handle_t list, ze_bool_t* immediate) {
   *immediate = object<List>(list).immediate ? 1 : 0;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_immediate_index(ze_command_list_handle_t list, std::uint32_t* index) {
+  const auto& queue = object<List>(list).immediate;
+  if (!queue) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  *index = queue->index;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -59,7 +66,23 @@ ze_result_t append_wait(ze_command_list_handle_t list, std::uint32_t count, ze_e
 }
 
 ze_result_t append_event_reset(ze_command_list_handle_t list, ze_event_handle_t event) {
-  return object<List>(list).append({ResetEvent{object<Signal>(event)}}, {});
+  return object<List>(list).append({ResetEvent{object<EventRef>(event)}}, {});
+}
+
+ze_result_t append_time(ze_command_list_handle_t list, std::uint64_t* to, ze_event_handle_t signal,
+                        std::uint32_t count, ze_event_handle_t* waits) {
+  return object<List>(list).append({WriteTime{address_of(to)}}, {signal, count, waits});
+}
+
+ze_result_t append_event_times(ze_command_list_handle_t list, std::uint32_t event_count,
+                               ze_event_handle_t* events, void* to, const std::size_t* offsets,
+                               ze_event_handle_t signal, std::uint32_t count, ze_event_handle_t* waits) {
+  WriteEventTimes write;
+  for (std::uint32_t index = 0; index < event_count; ++index) {
+    const Bytes offset = offsets != nullptr ? offsets[index] : index * sizeof(ze_kernel_timestamp_result_t);
+    write.targets.emplace_back(object<EventRef>(events[index]), address_of(to) + offset);
+  }
+  return object<List>(list).append({std::move(write)}, {signal, count, waits});
 }
 
 ze_result_t append_copy(ze_command_list_handle_t list, void* to, const void* from, std::size_t size,
@@ -159,6 +182,8 @@ void fill_list(Table table) {
   list.pfnAppendSignalEvent = entry<append_signal>;
   list.pfnAppendWaitOnEvents = entry<append_wait>;
   list.pfnAppendEventReset = entry<append_event_reset>;
+  list.pfnAppendWriteGlobalTimestamp = entry<append_time>;
+  list.pfnAppendQueryKernelTimestamps = entry<append_event_times>;
   list.pfnAppendMemoryCopy = entry<append_copy>;
   list.pfnAppendMemoryCopyFromContext = entry<append_copy_from_context>;
   list.pfnAppendMemoryCopyRegion = entry<append_copy_region>;
@@ -166,6 +191,10 @@ void fill_list(Table table) {
   list.pfnAppendMemoryPrefetch = entry<append_prefetch>;
   list.pfnAppendMemAdvise = entry<append_advice>;
   table.since(6, 28, entry<synchronize_list>);
+  table.since(9, 29, getter<&List::device>);
+  table.since(9, 30, getter<&List::context>);
+  table.since(9, 31, getter<&List::ordinal>);
+  table.since(9, 32, entry<get_immediate_index>);
   table.since(9, 33, entry<is_immediate>);
   table.since(16, 38, entry<append_copy_with>);
   table.since(16, 39, entry<append_fill_with>);

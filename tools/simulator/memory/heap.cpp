@@ -1,4 +1,4 @@
-#include "simulator/heap.hpp"
+#include "simulator/memory/heap.hpp"
 
 #include <unistd.h>
 
@@ -11,7 +11,8 @@ namespace zemem::sim {
 Heap::Heap(const Config& config, Counters& counters)
     : config_(config),
       counters_(counters),
-      device_shift_(0xff00'0000'0000'0000 - (config.same_addresses ? device_arena_.whole().base : 0)) {}
+      protection_(device_arena_.whole()),
+      device_shift_(config.same_addresses ? 0xff00'0000'0000'0000 - device_arena_.whole().base : 0) {}
 
 Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping) {
   const auto fits = [&](Bytes used, Bytes total) { return used <= total && wanted.size <= total - used; };
@@ -69,8 +70,9 @@ Allocation& Heap::insert(Allocation placed) {
 void Heap::release(Allocation& allocation) {
   if (allocation.origin == Origin::allocated) count(allocation, -1);
   if (allocation.aliases) --alias_count_;
+  if (allocation.mapped_to_host) protection_.close(host_view(allocation.range()));
   if (allocation.file >= 0) {
-    Arena::unmap_file(allocation.pages);
+    unmap_file(allocation.pages);
     close(allocation.file);
   }
   const Range pages = allocation.pages;
@@ -93,6 +95,17 @@ Allocation* Heap::holding(Address address) {
 Allocation* Heap::live(const void* pointer) {
   Allocation* allocation = holding(address_of(pointer));
   return allocation != nullptr && !allocation->free_deferred ? allocation : nullptr;
+}
+
+bool Heap::map_file(Range pages, int file, Bytes offset) {
+  const bool mapped = Arena::map_file(pages, file, offset);
+  protection_.apply(pages);
+  return mapped;
+}
+
+void Heap::unmap_file(Range pages) {
+  Arena::unmap_file(pages);
+  protection_.apply(pages);
 }
 
 Arena& Heap::arena_for(const Allocation& allocation) {

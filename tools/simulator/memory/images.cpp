@@ -1,8 +1,8 @@
 // Images of plain pixels, and copies between them and memory.
 #include <algorithm>
 
-#include "simulator/queues.hpp"
 #include "simulator/tables.hpp"
+#include "simulator/work/queues.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 struct Image {
   Bytes pixel_size;
   ze_image_region_t whole;
-  std::vector<std::byte> pixels;
+  std::shared_ptr<std::vector<std::byte>> pixels;
 };
 
 ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
@@ -29,7 +29,8 @@ ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t /*d
                                 static_cast<std::uint32_t>(desc->width),
                                 std::max(desc->height, 1U),
                                 std::max(desc->depth, 1U)};
-  std::vector<std::byte> pixels(pixel_size * whole.width * whole.height * whole.depth);
+  auto pixels =
+      std::make_shared<std::vector<std::byte>>(pixel_size * whole.width * whole.height * whole.depth);
   return hand_out(handle, new Image{pixel_size, whole, std::move(pixels)});
 }
 
@@ -49,9 +50,13 @@ ze_result_t append_image_copy(ze_command_list_handle_t list, Direction direction
   if (memory.pitch == 0) memory.pitch = width;
   if (memory.slice_pitch == 0) memory.slice_pitch = memory.pitch * box.height;
   const Bytes pitch = image.whole.width * image.pixel_size;
-  Copy copy{rows_at(image.pixels.data(), box.originX * image.pixel_size, box.originY, box.originZ, pitch,
+  Copy copy{rows_at(image.pixels->data(), box.originX * image.pixel_size, box.originY, box.originZ, pitch,
                     pitch * image.whole.height),
-            memory, width, box.height, box.depth};
+            memory,
+            width,
+            box.height,
+            box.depth,
+            image.pixels};
   if (direction == Direction::to_memory) std::swap(copy.to, copy.from);
   return object<List>(list).append({copy}, events);
 }

@@ -4,9 +4,10 @@
 #include <array>
 #include <map>
 
-#include "simulator/arena.hpp"
 #include "simulator/config.hpp"
 #include "simulator/inspect.hpp"
+#include "simulator/memory/arena.hpp"
+#include "simulator/memory/protection.hpp"
 #include "simulator/newer_api.hpp"
 
 namespace zemem::sim {
@@ -23,6 +24,7 @@ struct Allocation : AllocationFacts {
   Range pages;    // taken from an arena; empty if the bytes lie elsewhere
   int file = -1;  // once exported or imported
   bool aliases = false;
+  bool mapped_to_host = false;
   FreeCallbackDesc on_free{};
 
   Range range() const { return {base, size}; }
@@ -43,13 +45,22 @@ class Heap {
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);
 
-  // Device addresses are not canonical, so the host faults on them.
-  bool is_device_address(Address address) const { return address >> 56 == 0xff; }
+  // A device address is the address of its bytes in this process. Only ZEMEM_SIM_SAME_ADDRESSES sets the two
+  // apart, as two copies of this library cannot both have their memory in one place.
+  bool is_device_address(Address address) const {
+    return device_arena_.whole().contains(address - device_shift_);
+  }
   Address host_view(Address address) const {
     return is_device_address(address) ? address - device_shift_ : address;
   }
+  Range host_view(Range range) const { return {host_view(range.base), range.size}; }
   Address device_view(Address address) const { return address + device_shift_; }
   Arena& device_arena() { return device_arena_; }
+  Protection& protection() { return protection_; }
+
+  // Puts a part of a file in place of an arena's pages, and fresh pages back.
+  bool map_file(Range pages, int file, Bytes offset);
+  void unmap_file(Range pages);
 
  private:
   Arena& arena_for(const Allocation& allocation);
@@ -61,6 +72,7 @@ class Heap {
   Counters& counters_;
   Arena device_arena_;
   Arena host_arena_;
+  Protection protection_;
   Address device_shift_;
   std::multimap<Address, Allocation> allocations_;
   std::size_t alias_count_ = 0;

@@ -1,4 +1,4 @@
-// The objects behind queue and list handles. An event's or a fence's handle points to a Signal.
+// The objects behind queue and list handles.
 #pragma once
 
 #include <optional>
@@ -15,8 +15,11 @@ class Queue {
   // DEVICE_LOST, once, after a fault.
   ze_result_t synchronize(std::uint64_t nanoseconds);
 
+  std::uint32_t ordinal;
+  std::uint32_t index;
+
  private:
-  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Stream> stream_;
   std::shared_ptr<Progress> progress_;
   bool synchronous_;
 };
@@ -31,6 +34,9 @@ struct Events {
 struct List {
   std::vector<Command> commands;
   std::optional<Queue> immediate;
+  ze_context_handle_t context = nullptr;
+  ze_device_handle_t device = nullptr;
+  std::uint32_t ordinal = 0;
 
   ze_result_t append(Command command, Events events);
 };

@@ -1,0 +1,158 @@
+// The devices, and what a program can ask about them.
+#include <algorithm>
+#include <cstdio>
+#include <thread>
+
+#include "simulator/tables.hpp"
+
+namespace zemem::sim {
+namespace {
+
+// SYCL drops a Level Zero device of any other vendor.
+constexpr std::uint32_t intel_vendor_id = 0x8086;
+// Programs compute a mask as (1 << bits) - 1, which 64 bits would overflow.
+constexpr std::uint32_t timestamp_bits = 63;
+
+ze_result_t get_devices(ze_driver_handle_t /*driver*/, std::uint32_t* count, ze_device_handle_t* devices) {
+  return enumerate(state().config.devices, count, devices,
+                   [](auto& handle, std::uint32_t index) { hand_out(&handle, &state().devices[index]); });
+}
+
+ze_result_t get_sub_devices(ze_device_handle_t device, std::uint32_t* count, ze_device_handle_t* devices) {
+  const auto& children = object<Device>(device).children;
+  return enumerate(children.size(), count, devices,
+                   [&](auto& handle, std::uint32_t index) { hand_out(&handle, children[index]); });
+}
+
+ze_result_t get_root_device(ze_device_handle_t handle, ze_device_handle_t* root) {
+  const Device& device = object<Device>(handle);
+  return hand_out(root, device.root == &device ? nullptr : device.root);
+}
+
+ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_properties_t* properties) {
+  const Device& device = object<Device>(handle);
+  static const std::uint32_t processors = std::max(std::thread::hardware_concurrency(), 1U);
+  // The newer structure asks for ticks in a second, and the older one for nanoseconds in a tick.
+  const bool wants_frequency = properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
+  *properties = {.stype = properties->stype,
+                 .pNext = properties->pNext,
+                 .type = ZE_DEVICE_TYPE_GPU,
+                 .vendorId = intel_vendor_id,
+                 .maxMemAllocSize = state().config.max_alloc_size,
+                 .maxHardwareContexts = 1024,
+                 .numThreadsPerEU = 1,
+                 .physicalEUSimdWidth = 1,
+                 .numEUsPerSubslice = processors,
+                 .numSubslicesPerSlice = 1,
+                 .numSlices = 1,
+                 .timerResolution = wants_frequency ? 1'000'000'000U : 1U,
+                 .timestampValidBits = timestamp_bits,
+                 .kernelTimestampValidBits = timestamp_bits,
+                 .uuid = {{'z', 'e', 'm', 'e', 'm', static_cast<std::uint8_t>(device.index)}}};
+  std::snprintf(properties->name, sizeof properties->name, "zemem simulator");
+  // No architecture is claimed, so that programs choose no code that only one kind of GPU can run.
+  if (auto* version = find_in_chain<FlagsDesc>(properties->pNext, ip_version_type)) version->flags = 0;
+  if (auto* count = find_in_chain<ze_eu_count_ext_t>(properties->pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT)) {
+    count->numTotalEUs = processors;
+  }
+  if (state().config.integrated) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
+  if (device.root != &device) {
+    properties->flags |= ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
+    properties->subdeviceId = device.index - device.root->children.front()->index;
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count,
+                             ze_command_queue_group_properties_t* groups) {
+  return enumerate(1, count, groups, [](auto& group, auto) {
+    group.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    group.maxMemoryFillPatternSize = 128;
+    group.numQueues = 1;
+  });
+}
+
+ze_result_t get_memories(ze_device_handle_t device, std::uint32_t* count,
+                         ze_device_memory_properties_t* memories) {
+  return enumerate(1, count, memories, [&](auto& memory, auto) {
+    memory = {memory.stype, memory.pNext, 0, 0, 64, state().memory_of(object<Device>(device)), "simulated"};
+  });
+}
+
+ze_result_t get_memory_access(ze_device_handle_t /*device*/, ze_device_memory_access_properties_t* access) {
+  constexpr std::uint32_t full = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
+  *access = {access->stype, access->pNext, full, full, full, full, 0};
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_caches(ze_device_handle_t /*device*/, std::uint32_t* count,
+                       ze_device_cache_properties_t* caches) {
+  return enumerate(1, count, caches, [](auto& cache, auto) {
+    cache = {cache.stype, cache.pNext, 0, 4 * MiB};
+  });
+}
+
+// Zeroes say that kernels cannot use images. The simulator only copies to and from them.
+ze_result_t get_image_limits(ze_device_handle_t /*device*/, ze_device_image_properties_t* limits) {
+  *limits = {limits->stype, limits->pNext};
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_external_memory(ze_device_handle_t /*device*/,
+                                ze_device_external_memory_properties_t* kinds) {
+  constexpr std::uint32_t file = ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;
+  *kinds = {kinds->stype, kinds->pNext, file, file, 0, 0};
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_peer_properties(ze_device_handle_t /*device*/, ze_device_handle_t /*peer*/,
+                                ze_device_p2p_properties_t* properties) {
+  properties->flags = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t get_times(ze_device_handle_t /*device*/, std::uint64_t* on_host, std::uint64_t* on_device) {
+  *on_host = *on_device = device_time();
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t can_access_peer(ze_device_handle_t /*device*/, ze_device_handle_t /*peer*/, ze_bool_t* can) {
+  *can = 1;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t set_cache_advice(ze_device_handle_t /*device*/, void* pointer, std::size_t /*size*/,
+                             ze_cache_ext_region_t /*region*/) {
+  Allocation* allocation = state().heap.live(pointer);
+  if (allocation == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  allocation->advice |= 1U << 31;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t synchronize_device(ze_device_handle_t device) {
+  return state().wait(UINT64_MAX, [&] { return !state().scheduler.busy(object<Device>(device)); });
+}
+
+}  // namespace
+
+void fill_device(Table table) {
+  auto& device = table.as<ze_device_dditable_t>();
+  device.pfnGet = entry<get_devices>;
+  device.pfnGetSubDevices = entry<get_sub_devices>;
+  device.pfnGetProperties = entry<get_device_properties>;
+  device.pfnGetCommandQueueGroupProperties = entry<get_queue_groups>;
+  device.pfnGetMemoryProperties = entry<get_memories>;
+  device.pfnGetMemoryAccessProperties = entry<get_memory_access>;
+  device.pfnGetCacheProperties = entry<get_caches>;
+  device.pfnGetImageProperties = entry<get_image_limits>;
+  device.pfnGetExternalMemoryProperties = entry<get_external_memory>;
+  device.pfnGetP2PProperties = entry<get_peer_properties>;
+  device.pfnGetGlobalTimestamps = entry<get_times>;
+  device.pfnCanAccessPeer = entry<can_access_peer>;
+  device.pfnGetStatus = succeed;
+  device.pfnSetCacheAdviceExt = entry<set_cache_advice>;
+  table.since(7, 18, entry<get_root_device>);
+  table.since(14, 22, entry<synchronize_device>);
+}
+
+}  // namespace zemem::sim

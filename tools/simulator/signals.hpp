@@ -1,0 +1,49 @@
+// The process's signals belong to the program.
+#pragma once
+
+#include <array>
+#include <csignal>
+
+namespace zemem::sim {
+
+// A thread that is started while this lives takes none of the signals that are sent to the process. Its own
+// faults stay unblocked, because a blocked fault ends the process without calling any handler.
+class ProgramSignalsBlocked {
+ public:
+  ProgramSignalsBlocked() {
+    sigset_t blocked{};
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before_);
+  }
+  ProgramSignalsBlocked(const ProgramSignalsBlocked&) = delete;
+  ~ProgramSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// Undoes what an OpenCL engine does to the handlers, and to this thread's alternate stack, while this lives.
+class SignalHandlersKept {
+ public:
+  SignalHandlersKept() {
+    for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &handlers_[number]);
+    sigaltstack(nullptr, &stack_);
+  }
+  SignalHandlersKept(const SignalHandlersKept&) = delete;
+  ~SignalHandlersKept() {
+    for (int number = 1; number < NSIG; ++number) {
+      struct sigaction now {};
+      if (sigaction(number, nullptr, &now) == 0 && now.sa_handler != handlers_[number].sa_handler) {
+        sigaction(number, &handlers_[number], nullptr);
+      }
+    }
+    sigaltstack(&stack_, nullptr);
+  }
+
+ private:
+  std::array<struct sigaction, NSIG> handlers_{};
+  stack_t stack_{};
+};
+
+}  // namespace zemem::sim

@@ -1,0 +1,34 @@
+// What each kind of command does to memory. All of these are called under the simulator's lock.
+#pragma once
+
+#include "simulator/work/command.hpp"
+
+namespace zemem::sim {
+
+// False is a fault. The action is changed by what an indirect launch reads.
+bool execute(Action& action, Execution execution);
+bool execute(const Copy& copy, Execution execution);
+// As on a GPU, the write may stray from the live allocation at `pointer` into whatever lies next to it.
+bool write_bytes(Address pointer, Bytes offset, const void* bytes, Bytes size);
+// False if ZEMEM_SIM_RESIDENCY is on and this launch may not use the memory at `pointer`.
+bool is_resident(const Launch& launch, Address pointer, const Device& device);
+
+// The bytes that the action will move, or nothing if it may run for any time.
+std::optional<Bytes> cost_of(const Action& action);
+
+// `reachable` adds all memory for a compiled kernel that may follow pointers.
+enum class Use : std::uint8_t { named, reachable };
+bool uses(const Action& action, Range range, Use use);
+
+// Lets go of the simulator's lock for its lifetime, if the command runs on a worker.
+class Unlocked {
+ public:
+  explicit Unlocked(Execution execution);
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked();
+
+ private:
+  bool unlocked_;
+};
+
+}  // namespace zemem::sim

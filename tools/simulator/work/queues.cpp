@@ -1,0 +1,72 @@
+#include "simulator/work/queues.hpp"
+
+#include <utility>
+
+#include "simulator/tables.hpp"
+
+namespace zemem::sim {
+namespace {
+
+ze_result_t create_queue(ze_context_handle_t /*context*/, ze_device_handle_t device,
+                         const ze_command_queue_desc_t* desc, ze_command_queue_handle_t* handle) {
+  if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  return hand_out(handle, new Queue(device, *desc));
+}
+
+ze_result_t execute_lists(ze_command_queue_handle_t queue, std::uint32_t count,
+                          ze_command_list_handle_t* lists, ze_fence_handle_t fence) {
+  std::vector<Command> commands;
+  for (auto* handle : std::span(lists, count)) {
+    const List& list = object<List>(handle);
+    if (list.immediate) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    commands.insert(commands.end(), list.commands.begin(), list.commands.end());
+  }
+  if (fence != nullptr) commands.emplace_back().signal = object<EventRef>(fence);
+  return object<Queue>(queue).submit(commands);
+}
+
+ze_result_t synchronize_queue(ze_command_queue_handle_t queue, std::uint64_t nanoseconds) {
+  return object<Queue>(queue).synchronize(nanoseconds);
+}
+
+}  // namespace
+
+Queue::Queue(ze_device_handle_t device, const ze_command_queue_desc_t& desc)
+    : ordinal(desc.ordinal),
+      index(desc.index),
+      stream_(state().config.one_engine ? object<Device>(device).root->stream : std::make_shared<Stream>()),
+      progress_(std::make_shared<Progress>(Progress{&object<Device>(device)})),
+      synchronous_(desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS) {}
+
+ze_result_t Queue::submit(std::span<const Command> commands) {
+  if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  state().scheduler.submit(stream_, progress_, commands);
+  return synchronous_ ? synchronize(UINT64_MAX) : ZE_RESULT_SUCCESS;
+}
+
+ze_result_t Queue::synchronize(std::uint64_t nanoseconds) {
+  const auto progress = progress_;  // another thread may destroy the queue meanwhile
+  const ze_result_t result = state().wait(nanoseconds, [&] { return progress->pending == 0; });
+  return std::exchange(progress->faulted, false) ? ZE_RESULT_ERROR_DEVICE_LOST : result;
+}
+
+ze_result_t List::append(Command command, Events events) {
+  if (events.signal != nullptr) command.signal = object<EventRef>(events.signal);
+  for (auto* event : std::span(events.waits, events.wait_count))
+    command.waits.push_back(object<EventRef>(event));
+  if (immediate) return immediate->submit({&command, 1});
+  commands.push_back(std::move(command));
+  return ZE_RESULT_SUCCESS;
+}
+
+void fill_queue(Table table) {
+  auto& queue = table.as<ze_command_queue_dditable_t>();
+  queue.pfnCreate = entry<create_queue>;
+  queue.pfnDestroy = entry<destroy<Queue, ze_command_queue_handle_t>>;
+  queue.pfnExecuteCommandLists = entry<execute_lists>;
+  queue.pfnSynchronize = entry<synchronize_queue>;
+  table.since(9, 4, getter<&Queue::ordinal>);
+  table.since(9, 5, getter<&Queue::index>);
+}
+
+}  // namespace zemem::sim

@@ -1,0 +1,173 @@
+#include "simulator/work/scheduler.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "simulator/signals.hpp"
+#include "simulator/state.hpp"
+
+namespace zemem::sim {
+namespace {
+
+// How much one call may move before it leaves the rest to a worker, and the least that a job counts as.
+constexpr Bytes allowance_per_call = 1 * MiB;
+constexpr Bytes least_cost = 256;
+// A worker ends when it is not needed, so that it does not keep a process alive whose own threads are gone.
+constexpr std::chrono::milliseconds worker_idle_time{100};
+
+bool stream_uses(const Stream& stream, const Allocation& allocation, Use use) {
+  return std::ranges::any_of(stream.jobs,
+                             [&](const Job& job) { return uses(job.action, allocation.range(), use); });
+}
+
+Job job_for(const Command& command, const std::shared_ptr<Progress>& progress) {
+  Job job{.action = command.action, .progress = progress};
+  for (const EventRef& event : command.waits) job.waits.push_back(event->signal);
+  if (command.signal) {
+    if (command.signal->counter_based) command.signal->signal = std::make_shared<Signal>();
+    job.signal = command.signal->signal;
+  }
+  if (const std::uint64_t delay = state().config.delay_microseconds; delay != 0) {
+    job.not_before = std::chrono::steady_clock::now() + std::chrono::microseconds(delay);
+  }
+  return job;
+}
+
+}  // namespace
+
+void Scheduler::submit(const std::shared_ptr<Stream>& stream, const std::shared_ptr<Progress>& progress,
+                       std::span<const Command> commands) {
+  if (std::ranges::find(busy_, stream) == busy_.end()) busy_.push_back(stream);
+  for (const Command& command : commands) {
+    stream->jobs.push_back(job_for(command, progress));
+    ++progress->pending;
+    ++state().counters.commands_in_flight;
+  }
+  advance();
+}
+
+void Scheduler::advance() {
+  notice_signals();
+  run_short_jobs();
+  hand_out_long_jobs();
+  std::erase_if(busy_, [](const auto& stream) { return stream->jobs.empty(); });
+  std::erase_if(deferred_, [&](Allocation* allocation) {
+    if (in_use(*allocation)) return false;
+    state().heap.release(*allocation);
+    return true;
+  });
+  state().changed.notify_all();
+}
+
+// A waiting job remembers that it saw a signal, so a reset that follows at once cannot hide it.
+void Scheduler::notice_signals() {
+  for (const auto& stream : busy_) {
+    if (stream->jobs.empty()) continue;
+    std::erase_if(stream->jobs.front().waits, [](const auto& signal) { return signal->set; });
+  }
+}
+
+void Scheduler::run_first(Stream& stream, bool on_worker) {
+  Job& job = stream.jobs.front();
+  const Execution execution{*job.progress->device, on_worker};
+  stream.running = true;
+  if (job.not_before) {
+    const Unlocked unlocked(execution);
+    std::this_thread::sleep_until(*job.not_before);
+  }
+  const std::uint64_t start = device_time();
+  if (!execute(job.action, execution)) {
+    job.progress->faulted = true;
+    ++state().counters.faults;
+  }
+  if (job.signal) *job.signal = {true, {start, device_time()}};
+  --job.progress->pending;
+  --state().counters.commands_in_flight;
+  stream.jobs.pop_front();
+  stream.running = false;
+  notice_signals();
+}
+
+// One job from each stream in turn, so that none gets far ahead of the others.
+void Scheduler::run_short_jobs() {
+  Bytes allowance = allowance_per_call;
+  for (bool ran = true; ran;) {
+    ran = false;
+    for (const auto& stream : busy_) {
+      if (!stream->is_ready() || stream->jobs.front().not_before) continue;
+      const Bytes cost = std::max(cost_of(stream->jobs.front().action).value_or(UINT64_MAX), least_cost);
+      if (cost > allowance) continue;
+      allowance -= cost;
+      run_first(*stream, false);
+      ran = true;
+    }
+  }
+}
+
+void Scheduler::hand_out_long_jobs() {
+  const auto ready = static_cast<std::size_t>(std::ranges::count_if(busy_, &Stream::is_ready));
+  for (; free_workers_ < ready; ++free_workers_) {
+    const ProgramSignalsBlocked inherited_by_the_worker;
+    std::thread([this] { work(); }).detach();
+  }
+  if (ready > free_workers_ - sleeping_workers_) work_is_ready_.notify_all();
+}
+
+void Scheduler::work() {
+  pthread_setname_np(pthread_self(), "zemem simulator");
+  std::unique_lock held(state().lock);
+  for (bool is_needed = true; is_needed;) {
+    if (const auto ready = std::ranges::find_if(busy_, &Stream::is_ready); ready != busy_.end()) {
+      const std::shared_ptr<Stream> stream = *ready;  // other threads change busy_ while the job runs
+      --free_workers_;
+      run_first(*stream, true);
+      ++free_workers_;
+      advance();
+    } else {
+      ++sleeping_workers_;
+      is_needed = work_is_ready_.wait_for(held, worker_idle_time,
+                                          [&] { return std::ranges::any_of(busy_, &Stream::is_ready); });
+      --sleeping_workers_;
+    }
+  }
+  --free_workers_;
+  state().heap.protection().close_after_kernels();
+}
+
+bool Scheduler::in_use(const Allocation& allocation) const {
+  return std::ranges::any_of(
+      busy_, [&](const auto& stream) { return stream_uses(*stream, allocation, Use::reachable); });
+}
+
+bool Scheduler::in_running_use(const Allocation& allocation, Use use) const {
+  return std::ranges::any_of(busy_, [&](const auto& stream) {
+    return (stream->running || stream->is_ready()) && stream_uses(*stream, allocation, use);
+  });
+}
+
+bool Scheduler::busy(const Device& device) const {
+  return std::ranges::any_of(busy_, [&](const auto& stream) {
+    return !stream->jobs.empty() && stream->jobs.front().progress->device->root == device.root;
+  });
+}
+
+bool Scheduler::has_running_work() const {
+  return std::ranges::any_of(busy_, [](const auto& stream) { return stream->running || stream->is_ready(); });
+}
+
+void Scheduler::defer_free(Allocation& allocation) {
+  deferred_.push_back(&allocation);
+  allocation.free_deferred = true;
+  advance();
+}
+
+void Scheduler::forget_workers() {
+  new (&work_is_ready_) std::condition_variable;
+  free_workers_ = 0;
+  sleeping_workers_ = 0;
+  for (const auto& stream : busy_) stream->running = false;
+}
+
+}  // namespace zemem::sim
