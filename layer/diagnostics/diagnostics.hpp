@@ -10,7 +10,7 @@ struct Diagnostics {
 
   const Settings& settings;
   Log log{settings};
-  StackDepot stacks;
+  StackDepot stacks{settings, log};
   Symbolizer symbols{stacks};
   Findings findings{settings, log, symbols};
 };

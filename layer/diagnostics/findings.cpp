@@ -10,7 +10,6 @@
 namespace zemem {
 namespace {
 
-constexpr std::size_t most_printed_frames = 16;
 thread_local Findings::Aftermath aftermath __attribute__((tls_model("initial-exec")));
 
 LogLevel level_of(Severity severity) {
@@ -21,6 +20,12 @@ LogLevel level_of(Severity severity) {
 Origin shared_by_repeats(Origin origin) {
   origin.other = StackId::none;
   return origin;
+}
+
+// The ranks of a job share one terminal or log.
+std::string rank_suffix() {
+  const auto rank = launcher_variable() ? launcher_rank() : std::nullopt;
+  return rank ? fmt::format(" (rank {})", *rank) : "";
 }
 
 std::string together(Bytes bytes) {
@@ -39,7 +44,7 @@ std::vector<std::pair<std::string, StackId>> Finding::places() const {
 }
 
 Findings::Findings(const Settings& settings, Log& log, Symbolizer& symbols)
-    : settings_(settings), log_(log), symbols_(symbols) {
+    : settings_(settings), log_(log), symbols_(symbols), rank_suffix_(rank_suffix()) {
   if (settings.suppressions.empty()) return;
   suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
   for (const std::string& complaint : suppressions_.complaints()) log_.write(LogLevel::warn, "{}", complaint);
@@ -104,13 +109,12 @@ void Findings::print(const Finding& finding) {
   if (listener_) listener_(title, explanation.message);
   if (!log_.shows(level_of(finding.severity))) return;
 
-  std::string text = fmt::format("{}: {}", title, explanation.message);
+  std::string text = fmt::format("{}: {}{}", title, explanation.message, rank_suffix_);
   for (const std::string& detail : explanation.details) text += "\n  " + detail;
+  const Folding folding = settings_.frames == FramesMode::all ? Folding::none : Folding::runtime_frames;
   for (const auto& [label, stack] : finding.places()) {
-    const snapshot::Stack frames = symbols_.resolve(stack);
-    for (std::size_t depth = 0; depth < std::min(frames.size(), most_printed_frames); ++depth) {
-      text += fmt::format("\n  {} {}", depth == 0 ? label : "  from", describe(frames[depth]));
-    }
+    const std::vector<std::string> lines = stack_lines(symbols_.resolve(stack), folding);
+    if (!lines.empty()) text += fmt::format("\n  {} {}", label, fmt::join(lines, "\n    "));
   }
   if (!explanation.advice.empty()) text += "\n  " + explanation.advice;
   log_.write(level_of(finding.severity), "{}", text);
@@ -133,18 +137,21 @@ void Findings::log_repeats() {
     if (finding.count == 1 || !log_.shows(level)) continue;
     const auto places = finding.places();
     log_.write(
-        level, "{} was found {} times in all{}{}", kind_of(finding.origin.id).name, finding.count,
+        level, "{} was found {} times in all{}{}{}", kind_of(finding.origin.id).name, finding.count,
         together(finding.bytes),
-        places.empty() ? "" : fmt::format(", {} {}", places[0].first, symbols_.place(places[0].second)));
+        places.empty() ? "" : fmt::format(", {} {}", places[0].first, symbols_.place(places[0].second)),
+        rank_suffix_);
   }
   const LockGuard guard(lock_);
   for (std::size_t kind = 0; kind < unlisted_.size(); ++kind) {
     const Unlisted& unlisted = unlisted_.at(kind);
     if (unlisted.count == 0) continue;
     log_.write(level_of(finding_kinds.at(kind).severity),
-               "{} was found {} more, beyond the {} places shown{}", finding_kinds.at(kind).name,
-               counted(unlisted.count, "time"), most_places, together(unlisted.bytes));
+               "{} was found {} more, beyond the {} places shown{}{}", finding_kinds.at(kind).name,
+               counted(unlisted.count, "time"), most_places, together(unlisted.bytes), rank_suffix_);
   }
+  for (const std::string& rule : suppressions_.unused_rules())
+    log_.write(LogLevel::info, "this suppression matched nothing: {}{}", rule, rank_suffix_);
 }
 
 void Findings::restart_in_child() {

@@ -71,6 +71,7 @@ class Findings {
   static Aftermath take_aftermath();
   bool has_errors() const { return has_errors_; }
   std::vector<Finding> all();
+  // At exit: how often each finding was repeated, and which suppressions were not needed.
   void log_repeats();
   void restart_in_child();
 
@@ -84,6 +85,7 @@ class Findings {
   const Settings& settings_;
   Log& log_;
   Symbolizer& symbols_;
+  const std::string rank_suffix_;
   Listener listener_;
   Suppressions suppressions_;
   std::atomic<bool> has_errors_{false};

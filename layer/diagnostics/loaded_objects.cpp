@@ -32,6 +32,19 @@ std::span<const unsigned char> find_build_id(const LoadedObject& object) {
   return {};
 }
 
+template <typename Entry>
+const Entry* dynamic_table(const LoadedObject& object, ElfW(Sxword) tag) {
+  const auto segment = std::ranges::find(object.segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
+  if (segment == object.segments.end()) return nullptr;
+  const auto* entry = static_cast<const ElfW(Dyn)*>(pointer_to(object.bias + segment->p_vaddr));
+  while (entry->d_tag != tag && entry->d_tag != DT_NULL) ++entry;
+  if (entry->d_tag == DT_NULL) return nullptr;
+  // The dynamic linker adds the bias in place, unless the segment is read-only.
+  const Address address = entry->d_un.d_ptr;
+  return static_cast<const Entry*>(
+      pointer_to(object.addresses.contains(address) ? address : object.bias + address));
+}
+
 LoadedObject describe_object(const dl_phdr_info& info) {
   LoadedObject object{
       .bias = info.dlpi_addr, .name = info.dlpi_name, .segments = {info.dlpi_phdr, info.dlpi_phnum}};
@@ -71,6 +84,26 @@ ObjectFile LoadedObject::identify() const {
     if (path.empty()) path = program_invocation_name;
   }
   return {path, object_version(find_build_id(*this), path)};
+}
+
+Address LoadedObject::find_symbol(std::string_view wanted) const {
+  const auto* hash_table = dynamic_table<std::uint32_t>(*this, DT_GNU_HASH);
+  const auto* symbols = dynamic_table<ElfW(Sym)>(*this, DT_SYMTAB);
+  const auto* names = dynamic_table<char>(*this, DT_STRTAB);
+  if (hash_table == nullptr || symbols == nullptr || names == nullptr || hash_table[0] == 0) return 0;
+  // The table: four counts, a Bloom filter, the buckets, and the hash of each symbol from the first hashed
+  // on.
+  const std::span buckets(hash_table + 4 + hash_table[2] * (sizeof(ElfW(Addr)) / 4), hash_table[0]);
+  const std::uint32_t first_hashed = hash_table[1];
+  const std::uint32_t* hashes = buckets.data() + buckets.size();
+  std::uint32_t hash = 5381;
+  for (const char letter : wanted) hash = hash * 33 + static_cast<unsigned char>(letter);
+  for (std::uint32_t index = buckets[hash % buckets.size()]; index != 0 && index >= first_hashed; ++index) {
+    const auto& symbol = symbols[index];
+    if (symbol.st_shndx != SHN_UNDEF && names + symbol.st_name == wanted) return bias + symbol.st_value;
+    if (const bool is_last_of_bucket = (hashes[index - first_hashed] & 1) != 0; is_last_of_bucket) break;
+  }
+  return 0;
 }
 
 bool LoadedObjects::update() {

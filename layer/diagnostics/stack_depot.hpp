@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "diagnostics/python_stacks.hpp"
 #include "diagnostics/unwinder.hpp"
 
 namespace zemem {
@@ -13,7 +14,10 @@ enum class StackId : std::uint32_t { none = 0 };
 
 class StackDepot {
  public:
-  // The caller's stack, without the frames of the layer and the loader. None if it cannot be stored.
+  StackDepot(const Settings& settings, Log& log);
+
+  // The caller's stack, with its Python frames and without those of the layer and the loader.
+  // None if it cannot be stored.
   // A stack that was seen before takes no lock and no memory.
   StackId capture();
   // Innermost first.
@@ -22,12 +26,17 @@ class StackDepot {
  private:
   static constexpr std::size_t most_stacks = std::size_t{1} << 18;
 
+  StackId intern_with_python(NativeTrace& native);
+  void mark_cut(Trace& trace) const;
+  StackId intern(Trace& trace);
   StackId intern(std::span<const LocationId> frames);
 
   Locations locations_;
-  Unwinder unwinder_{locations_};
-  LocationId cut_ = locations_.intern(SourceLocation{"(outer frames not recorded)"});
-  // The hash has 64 bits, so among the most stacks that are kept, two share one in a run in 500 million.
+  PythonStacks python_;
+  Unwinder unwinder_{locations_, [this](const LoadedObject& object) { return python_.adopt(object); }};
+  InterpreterFrames interpreter_frames_;
+  LocationId cut_;
+  // The hash has 63 bits, so among the most stacks that are kept, two share one in a run in 250 million.
   ReadMostlyMap by_hash_;
   alignas(64) Lock lock_{LockRank::stacks};
   std::vector<std::vector<LocationId>> stacks_;

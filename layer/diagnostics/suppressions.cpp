@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 
+#include "format/stack_text.hpp"
 #include "support/no_cancellation.hpp"
 #include "support/text.hpp"
 
@@ -29,9 +31,33 @@ bool occurs_in(std::string_view pattern, std::string_view text) {
   return true;
 }
 
-bool matches(std::string_view pattern, const snapshot::Frame& frame) {
-  return occurs_in(pattern, frame.function) || occurs_in(pattern, frame.library) ||
-         (!frame.file.empty() && occurs_in(pattern, fmt::format("{}:{}", frame.file, frame.line)));
+// Each way in which a frame can be named, the last being that of the log.
+std::array<std::string, 4> spellings_of(const snapshot::Frame& frame) {
+  return {frame.function, frame.library,
+          frame.file.empty() ? "" : fmt::format("{}:{}", frame.file, frame.line), describe(frame)};
+}
+
+// People paste lines of the log. So the words that the log puts around a frame are dropped, and a chain of
+// frames, "load (model.cpp:88) < main (app.cpp:19)", gives a pattern for each.
+std::vector<std::string> patterns_in(std::string_view text) {
+  // "at", and labels such as "allocated at".
+  const std::size_t second_word = text.find(' ') + 1;
+  if (text.substr(second_word).starts_with("at ")) text.remove_prefix(second_word);
+  for (const std::string_view label : {"at ", "from ", "via "}) {
+    if (text.starts_with(label)) text.remove_prefix(label.size());
+  }
+  // A count of frames in brackets. No name ends so, apart from "operator new []".
+  if (text.ends_with(']') && !text.ends_with("[]") && text.rfind(" [") != std::string_view::npos &&
+      text.substr(text.rfind(" [")).find(" frame") != std::string_view::npos) {
+    text = text.substr(0, text.rfind(" ["));
+  }
+  std::vector<std::string> patterns;
+  constexpr std::string_view link = ") < ";
+  for (std::size_t end = 0; (end = text.find(link)) != std::string_view::npos;
+       text.remove_prefix(end + link.size()))
+    patterns.emplace_back(text.substr(0, end + 1));
+  patterns.emplace_back(trimmed(text));
+  return patterns;
 }
 
 FindingId parse_id(const std::string& name) {
@@ -61,7 +87,7 @@ Suppressions::Rule Suppressions::parse_rule(std::string_view line) {
 
   std::string name = lowercase(trimmed(line.substr(0, colon)));
   std::ranges::replace(name, '_', '-');
-  return {name == "*" ? std::nullopt : std::optional(parse_id(name)), std::string(pattern)};
+  return {name == "*" ? std::nullopt : std::optional(parse_id(name)), patterns_in(pattern)};
 }
 
 Suppressions Suppressions::parse(std::string_view text, std::string_view source) {
@@ -81,6 +107,7 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view source)
     if (line.empty() || line.starts_with('#')) continue;
     try {
       parsed.rules_.push_back(parse_rule(line));
+      parsed.rules_.back().source = fmt::format("{}:{}: {}", printable(source), number, printable(line));
     } catch (const BadValue& bad) {
       if (parsed.complaints_.size() == most_complaints) continue;
       parsed.complaints_.push_back(fmt::format("{}:{}: {}", printable(source), number, bad.what()));
@@ -109,12 +136,28 @@ Suppressions Suppressions::load(const std::string& path) {
   return none;
 }
 
-bool Suppressions::silences(FindingId id, std::span<const snapshot::Frame> frames) const {
-  return std::ranges::any_of(rules_, [&](const Rule& rule) {
-    if (rule.id && *rule.id != id) return false;
-    return rule.pattern == "*" ||
-           std::ranges::any_of(frames, [&](const auto& frame) { return matches(rule.pattern, frame); });
-  });
+bool Suppressions::silences(FindingId id, std::span<const snapshot::Frame> frames) {
+  std::vector<std::string> names;
+  for (const snapshot::Frame& frame : frames)
+    std::ranges::move(spellings_of(frame), std::back_inserter(names));
+  const auto matches = [&](const std::string& pattern) {
+    return pattern == "*" ||
+           std::ranges::any_of(names, [&](const auto& name) { return occurs_in(pattern, name); });
+  };
+  bool is_silenced = false;
+  for (Rule& rule : rules_) {
+    if ((!rule.id || *rule.id == id) && std::ranges::all_of(rule.patterns, matches))
+      is_silenced = rule.has_matched = true;
+  }
+  return is_silenced;
+}
+
+std::vector<std::string> Suppressions::unused_rules() const {
+  std::vector<std::string> unused;
+  for (const Rule& rule : rules_) {
+    if (!rule.has_matched) unused.push_back(rule.source);
+  }
+  return unused;
 }
 
 }  // namespace zemem

@@ -20,14 +20,18 @@ class Suppressions {
   static Suppressions load(const std::string& path);
 
   // `frames` are those of all the finding's stacks.
-  bool silences(FindingId id, std::span<const snapshot::Frame> frames) const;
+  bool silences(FindingId id, std::span<const snapshot::Frame> frames);
+  // Those that have matched no finding so far, each as "FILE:LINE: id:pattern".
+  std::vector<std::string> unused_rules() const;
   bool empty() const { return rules_.empty(); }
   const std::vector<std::string>& complaints() const { return complaints_; }
 
  private:
   struct Rule {
-    std::optional<FindingId> id;  // none for *
-    std::string pattern;
+    std::optional<FindingId> id;        // none for *
+    std::vector<std::string> patterns;  // each must match a frame
+    std::string source;
+    bool has_matched = false;
   };
 
   static Rule parse_rule(std::string_view line);

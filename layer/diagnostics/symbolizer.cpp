@@ -1,10 +1,7 @@
 #include "diagnostics/symbolizer.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "format/user_frame.hpp"
 #include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
@@ -52,24 +49,6 @@ snapshot::Stack Symbolizer::resolve(StackId stack) {
   return frames;
 }
 
-std::string Symbolizer::place(StackId stack) {
-  const snapshot::Stack frames = resolve(stack);
-  if (frames.empty()) return "an unknown place";
-  // Callers tell apart the places that share one wrapper around the allocation.
-  constexpr std::size_t most_frames = 3;
-  const std::size_t first = first_user_frame(frames);
-  std::string text = describe(frames[first]);
-  for (std::size_t depth = first + 1; depth < std::min(frames.size(), first + most_frames); ++depth)
-    text += " < " + describe(frames[depth]);
-  return text;
-}
-
-std::string describe(const snapshot::Frame& frame) {
-  if (frame.file.empty() && frame.library.empty() && !frame.function.empty()) return frame.function;
-  const std::string where =
-      frame.file.empty() ? fmt::format("{}+{:#x}", printable(file_name(frame.library)), frame.offset.value)
-                         : fmt::format("{}:{}", printable(file_name(frame.file)), frame.line);
-  return frame.function.empty() ? where : fmt::format("{} ({})", printable(frame.function), where);
-}
+std::string Symbolizer::place(StackId stack) { return brief_place(resolve(stack)); }
 
 }  // namespace zemem

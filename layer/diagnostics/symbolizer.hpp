@@ -6,7 +6,7 @@
 
 #include "diagnostics/debug_info.hpp"
 #include "diagnostics/stack_depot.hpp"
-#include "format/snapshot.hpp"
+#include "format/stack_text.hpp"
 
 namespace zemem {
 
@@ -27,8 +27,5 @@ class Symbolizer {
   std::map<const ObjectFile*, DebugInfo> files_;
   std::map<const Location*, snapshot::Stack> resolved_;
 };
-
-// "load_weights (model.cpp:88)", or with the library and offset where there is no line.
-std::string describe(const snapshot::Frame& frame);
 
 }  // namespace zemem

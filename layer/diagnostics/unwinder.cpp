@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "format/user_frame.hpp"
 #include "support/host_readable.hpp"
 #include "support/preload_facts.hpp"
 #include "support/text.hpp"
@@ -14,7 +15,8 @@ namespace {
 
 constexpr Bytes word = sizeof(Address);
 // Room for the frames that are left out, and an end to a damaged stack that leads in a circle.
-constexpr std::size_t most_steps = deepest_stack + 96;
+constexpr std::size_t most_steps = 8 * deepest_stack;
+constexpr Bytes largest_usual_stack = 8 * MiB;
 
 bool is_plumbing(std::string_view library) {
   constexpr std::array<std::string_view, 7> prefixes{
@@ -81,20 +83,30 @@ void Unwinder::notice_unloads() {
   unloads_noticed_.store(ended, std::memory_order_release);
 }
 
+void Unwinder::identify(LoadedObject& object) {
+  ObjectFile file = object.identify();
+  if (is_plumbing(object.name)) {
+    object.role = ObjectRole::plumbing;
+  } else if (is_interpreter_(object)) {
+    object.role = is_python_binary(file.path) ? ObjectRole::interpreter : ObjectRole::embeds_interpreter;
+  }
+  object.file = locations_.intern(std::move(file));
+}
+
 Unwinder::CallSite Unwinder::learn(Address return_address) {
   const LockGuard guard(lock_);
   update_objects();
   // One byte back from a return address is inside the call, and so in the right function and on its line.
   const Address call = return_address - 1;
-  CallSite site{find_frame_rule(call), LocationId::none};
-  if (LoadedObject* object = objects_.find(call); object == nullptr) {
-    site.location = locations_.intern(CodeLocation{locations_.intern(ObjectFile{}), call});
-    // Generated code can be replaced without a dlclose, so no rule for it may be kept.
-    if (site.rule.kind != FrameRule::Kind::undescribed) site.rule = {};
-  } else if (!is_plumbing(object->name)) {
-    if (object->file == nullptr) object->file = locations_.intern(object->identify());
-    site.location = locations_.intern(CodeLocation{object->file, call - object->bias});
-  }
+  FrameRule rule = find_frame_rule(call);
+  LoadedObject* object = objects_.find(call);
+  // Generated code can be replaced without a dlclose, so no rule for it may be kept.
+  if (object == nullptr && rule.kind != FrameRule::Kind::undescribed) rule = {};
+  if (object != nullptr && object->file == nullptr) identify(*object);
+  const CodeLocation location = object == nullptr ? CodeLocation{locations_.intern(ObjectFile{}), call}
+                                                  : CodeLocation{object->file, call - object->bias};
+  const CallSite site{rule, static_cast<std::uint32_t>(locations_.intern(location)),
+                      static_cast<std::uint32_t>(object == nullptr ? ObjectRole::ordinary : object->role)};
   call_sites_.set(return_address, std::bit_cast<std::uint64_t>(site));
   return site;
 }
@@ -111,49 +123,69 @@ bool Unwinder::is_loaded(Address address) {
   return objects_.find(address) != nullptr;
 }
 
-__attribute__((noinline)) bool Unwinder::unwind_by_rules(Trace& trace) {
+inline bool Unwinder::add(CallSite site, Address stack_pointer, InterpreterFrames interpreter_frames,
+                          NativeTrace& trace) {
+  const auto role = static_cast<ObjectRole>(site.role);
+  if (role == ObjectRole::plumbing) return true;
+  if (role != ObjectRole::ordinary) [[unlikely]] {
+    trace.has_interpreter = true;
+    if (role == ObjectRole::interpreter && interpreter_frames == InterpreterFrames::left_out) return true;
+  }
+  return trace.add(static_cast<LocationId>(site.location), stack_pointer);
+}
+
+__attribute__((noinline)) bool Unwinder::unwind_by_rules(NativeTrace& trace,
+                                                         InterpreterFrames interpreter_frames) {
   // Asking for the frame's address makes this function keep a frame pointer.
   const auto* own_frame = static_cast<const Address*>(__builtin_frame_address(0));
   Registers frame{address_of(__builtin_return_address(0)), address_of(own_frame + 2), own_frame[0]};
+  const Address lowest = frame.rsp;
+  Address highest = lowest;
   StackReader stack;
-  for (std::size_t steps = 0; frame.rip != 0 && steps < most_steps; ++steps) {
+  for (std::size_t steps = 0; frame.rip != 0; ++steps) {
     if (stack.is_guessing() && !is_loaded(frame.rip)) break;
+    if (!stack.is_guessing()) highest = frame.rsp;
     const CallSite site = call_site(frame.rip);
-    if (site.rule.kind == FrameRule::Kind::unusual) return stack.is_guessing();
-    if (site.location != LocationId::none && !trace.add(site.location)) break;
+    if (site.rule.kind == FrameRule::Kind::unusual && !stack.is_guessing()) return false;
+    if (!add(site, frame.rsp, interpreter_frames, trace)) break;
+    if (steps == most_steps) [[unlikely]] {
+      trace.is_cut = true;
+      break;
+    }
     frame = step_out(frame, site.rule, stack);
   }
+  // A coroutine library may describe how to get from its own stack to another, across unmapped memory.
+  if (highest - lowest <= largest_usual_stack) trace.walked = {lowest, highest - lowest};
   return true;
 }
 
-void Unwinder::unwind_slowly(Trace& trace) {
-  struct Returns {
-    std::array<Address, most_steps> addresses;
-    std::size_t size = 0;
-  } returns;
+void Unwinder::unwind_slowly(NativeTrace& trace, InterpreterFrames interpreter_frames) {
+  std::vector<Registers> frames;
+  frames.reserve(most_steps);
   const auto note = [](_Unwind_Context* frame, void* own) {
-    Returns& found = *static_cast<Returns*>(own);
+    auto& found = *static_cast<std::vector<Registers>*>(own);
     int was_interrupted = 0;
     const Address address = _Unwind_GetIPInfo(frame, &was_interrupted);
-    if (address == 0 || found.size == most_steps) return _URC_END_OF_STACK;
+    if (address == 0 || found.size() == most_steps) return _URC_END_OF_STACK;
     // Under a signal frame the address is that of the instruction itself, not of the one after a call.
-    found.addresses[found.size++] = address + (was_interrupted != 0 ? 1 : 0);
+    found.push_back({.rip = address + (was_interrupted != 0 ? 1 : 0), .rsp = _Unwind_GetCFA(frame)});
     return _URC_NO_REASON;
   };
   {
     const LockGuard guard(lock_);
-    _Unwind_Backtrace(note, &returns);
+    _Unwind_Backtrace(note, &frames);
   }
-  trace.size = 0;
-  for (const Address address : std::span(returns.addresses).first(returns.size)) {
-    const LocationId location = call_site(address).location;
-    if (location != LocationId::none && !trace.add(location)) break;
+  trace.clear();
+  for (const Registers& frame : frames) {
+    if (!add(call_site(frame.rip), frame.rsp, interpreter_frames, trace)) break;
   }
+  trace.is_cut |= frames.size() == most_steps;
 }
 
-void Unwinder::unwind(Trace& trace) {
+void Unwinder::unwind(NativeTrace& trace, InterpreterFrames interpreter_frames) {
   notice_unloads();
-  if (!unwind_by_rules(trace)) unwind_slowly(trace);
+  trace.clear();
+  if (!unwind_by_rules(trace, interpreter_frames)) unwind_slowly(trace, interpreter_frames);
 }
 
 }  // namespace zemem

@@ -6,54 +6,57 @@
 // a pipe whose descriptors the program may have closed and reused.
 #pragma once
 
-#include <array>
 #include <atomic>
+#include <functional>
 
 #include "diagnostics/frame_rule.hpp"
 #include "diagnostics/loaded_objects.hpp"
+#include "diagnostics/trace.hpp"
 #include "support/read_mostly_map.hpp"
 
 namespace zemem {
 
-inline constexpr std::size_t deepest_stack = 128;
-
-// The frames of a thread, innermost first.
-struct Trace {
-  std::array<LocationId, deepest_stack> locations;
-  std::size_t size = 0;
-  bool is_cut = false;  // there were more
-
-  // False once it is full.
-  bool add(LocationId location) {
-    is_cut = size == deepest_stack;
-    if (!is_cut) locations[size++] = location;
-    return !is_cut;
-  }
+struct NativeTrace : Trace {
+  Range walked;  // the part of the C stack that was passed
+  bool has_interpreter = false;
 };
+
+// Python's own frames say more than the interpreter's. Those also change as it specialises a function, and
+// would split one call site into several.
+enum class InterpreterFrames : std::uint8_t { kept, left_out };
 
 class Unwinder {
  public:
-  explicit Unwinder(Locations& locations) : locations_(locations) {}
+  // It is asked about each object that a stack passes through, when that object is first met.
+  using IsInterpreter = std::function<bool(const LoadedObject&)>;
+
+  Unwinder(Locations& locations, IsInterpreter is_interpreter)
+      : locations_(locations), is_interpreter_(std::move(is_interpreter)) {}
 
   // Leaves out the frames of the layer and the loader. Throws bad_alloc.
-  void unwind(Trace& trace);
+  void unwind(NativeTrace& trace, InterpreterFrames interpreter_frames);
   // The same frames, from libgcc's unwinder. It serves the stacks that have an unusual frame.
-  void unwind_slowly(Trace& trace);
+  void unwind_slowly(NativeTrace& trace, InterpreterFrames interpreter_frames);
 
  private:
   struct CallSite {
     FrameRule rule;
-    LocationId location;  // none for a frame that is left out
+    std::uint32_t location : 29;
+    std::uint32_t role : 3;
   };
 
-  bool unwind_by_rules(Trace& trace);
+  static bool add(CallSite site, Address stack_pointer, InterpreterFrames interpreter_frames,
+                  NativeTrace& trace);
+  bool unwind_by_rules(NativeTrace& trace, InterpreterFrames interpreter_frames);
   CallSite call_site(Address return_address);
   CallSite learn(Address return_address);
+  void identify(LoadedObject& object);
   bool is_loaded(Address address);
   void notice_unloads();
   void update_objects();
 
   Locations& locations_;
+  IsInterpreter is_interpreter_;
   ReadMostlyMap call_sites_;
   std::atomic<std::uint64_t> unloads_noticed_{0};
   // Also held around libgcc and the dynamic linker, so that fork never copies a lock of theirs taken.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "slot.hpp"
+#include "sycl_pool.hpp"
 #include "watched_calls.hpp"
 
 namespace zemem::dispatch {
@@ -17,15 +18,6 @@ char* slot_true_name = nullptr;
 Path slot_alias{};
 // Why the dispatcher is not in place. Said only in a process that has the loader.
 std::array<char, PATH_MAX + 256> obstacle{};
-
-void set_variable(const char* name, const char* value) {
-  // libc's own, for the reason given at variable().
-  if (value == nullptr) {
-    symbol<int(const char*)>(RTLD_NEXT, "unsetenv")(name);
-  } else {
-    symbol<int(const char*, const char*, int)>(RTLD_NEXT, "setenv")(name, value, 1);
-  }
-}
 
 Path slot_path_for_loader() {
   Path path{};
@@ -83,14 +75,6 @@ void claim_slot() {
   set_variable(slot_switch, "1");
 }
 
-// SYCL's own pool hides its users' bugs, and SYCL reads this switch before it loads any layer.
-void turn_off_sycl_pool_for_full_checks() {
-  constexpr const char* sycl_switch = "UR_L0_DISABLE_USM_ALLOCATOR";
-  const char* check = variable("ZEMEM_CHECK");
-  if (check != nullptr && strcasestr(check, "full") != nullptr && variable(sycl_switch) == nullptr)
-    set_variable(sycl_switch, "1");
-}
-
 void open_slot() {
   if (void* taken = dlopen(slot_name, RTLD_LAZY | RTLD_NOLOAD)) {
     // Another copy of this preload has done the work already.
@@ -109,7 +93,7 @@ void open_slot() {
   control->on_engage = on_engage;
   answer_to_loader_path(slot);
   claim_slot();
-  turn_off_sycl_pool_for_full_checks();
+  choose_sycl_pool();
 }
 
 __attribute__((constructor)) void start() {
@@ -121,6 +105,7 @@ __attribute__((constructor)) void start() {
     if (variable(claim_variable) == nullptr) return;
     set_variable(claim_variable, nullptr);
     set_variable(slot_switch, nullptr);
+    restore_sycl_pool();
     return;
   }
   open_slot();

@@ -88,4 +88,13 @@ Function* symbol(void* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
+// Null removes it. This is the C library's own setenv, for the reason given at variable().
+inline void set_variable(const char* name, const char* value) {
+  if (value == nullptr) {
+    symbol<int(const char*)>(RTLD_NEXT, "unsetenv")(name);
+  } else {
+    symbol<int(const char*, const char*, int)>(RTLD_NEXT, "setenv")(name, value, 1);
+  }
+}
+
 }  // namespace zemem::dispatch

@@ -91,6 +91,15 @@ FillMode parse_fill(std::string_view text) {
   return parse_word<FillMode>(text, {{"none", none}, {"off", none}, {"zero", zero}, {"pattern", pattern}});
 }
 
+SyclPoolMode parse_sycl_pool(std::string_view text) {
+  using enum SyclPoolMode;
+  return parse_word<SyclPoolMode>(text, {{"auto", automatic}, {"keep", keep}, {"replace", replace}});
+}
+
+FramesMode parse_frames(std::string_view text) {
+  return parse_word<FramesMode>(text, {{"user", FramesMode::user}, {"all", FramesMode::all}});
+}
+
 LogLevel parse_log_level(std::string_view text) {
   using enum LogLevel;
   return parse_word<LogLevel>(text, {{"trace", trace},
@@ -109,7 +118,7 @@ std::string parse_path(std::string_view text, std::string_view absent) {
 constexpr std::string_view toggles = "1/0, on/off, true/false or yes/no";
 
 // clang-format off
-constexpr std::array<Setting, 16> table{{
+constexpr auto table = std::to_array<Setting>({
     {"pool", ValueKind::word, "auto|on|off", "auto", "auto, on or off",
      "Serve small requests from pools; auto is off under an MPI or torchrun launcher",
      [](std::string_view value, Settings& into) { into.pool = parse_pool(value); }},
@@ -119,6 +128,9 @@ constexpr std::array<Setting, 16> table{{
     {"check", ValueKind::word, "off|basic|full", "basic", "off, basic or full",
      "full adds stacks, red zones, a quarantine and command-list tracking",
      [](std::string_view value, Settings& into) { into.check = parse_check(value); }},
+    {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
+     "replace turns SYCL's own pool off, so that zemem sees each block; auto does so in a judged run",
+     [](std::string_view value, Settings& into) { into.sycl_pool = parse_sycl_pool(value); }},
     {"relaxed", ValueKind::toggle, "", "off", toggles,
      "Allow allocations over maxMemAllocSize, and build kernels that can address them",
      [](std::string_view value, Settings& into) { into.relaxed = parse_toggle(value); }},
@@ -143,6 +155,9 @@ constexpr std::array<Setting, 16> table{{
     {"log-file", ValueKind::path, "PATH", "stderr", "a path, or stderr",
      "Append the log to this file",
      [](std::string_view value, Settings& into) { into.log_file = parse_path(value, "stderr"); }},
+    {"frames", ValueKind::word, "user|all", "user", "user or all",
+     "user folds the frames of SYCL, Python and other runtimes in a printed stack",
+     [](std::string_view value, Settings& into) { into.frames = parse_frames(value); }},
     {"report", ValueKind::path, "PATH", "none", "a path, or none",
      "Write a JSON report for 'zemem report'; %p, %h and %r are process id, host and rank",
      [](std::string_view value, Settings& into) { into.report = parse_path(value, "none"); }},
@@ -158,7 +173,7 @@ constexpr std::array<Setting, 16> table{{
     {"suppressions", ValueKind::path, "PATH", "none", "a path, or none",
      "A file of finding-id:pattern lines that silence findings",
      [](std::string_view value, Settings& into) { into.suppressions = parse_path(value, "none"); }},
-}};
+});
 // clang-format on
 
 }  // namespace

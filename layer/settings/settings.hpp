@@ -16,6 +16,8 @@ namespace zemem {
 enum class PoolMode : std::uint8_t { automatic, on, off };
 enum class CheckMode : std::uint8_t { off, basic, full };
 enum class FillMode : std::uint8_t { none, zero, pattern };
+enum class SyclPoolMode : std::uint8_t { automatic, keep, replace };
+enum class FramesMode : std::uint8_t { user, all };
 enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, off };
 
 inline constexpr Bytes largest_pool_threshold = 2 * MiB;
@@ -52,9 +54,14 @@ struct Settings {
   std::optional<int> error_exitcode;
   bool abort_on_error = false;
   std::string suppressions;
+  SyclPoolMode sycl_pool{};
+  FramesMode frames{};
 
   // By flag name, as typed or as the default.
   std::map<std::string, std::string> text;
+
+  // Whether someone relies on the verdict of this run. The preload has to decide the same, in sycl_pool.cpp.
+  bool is_judged() const { return check == CheckMode::full || error_exitcode || abort_on_error || fail_at; }
 };
 
 enum class ValueKind : std::uint8_t { word, toggle, path };

@@ -9,6 +9,13 @@
 
 namespace zemem {
 
+inline constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+
+// Adds a word to a hash that serves as a key, and so is never 0.
+inline std::uint64_t mix_hash(std::uint64_t hash, std::uint64_t word) {
+  return std::rotl((hash ^ word) * golden_ratio, 29) | std::uint64_t{1} << 63;
+}
+
 // 0 is no key, and as a value it means absent. The owner lets only one thread write at a time. A key never
 // leaves its slot, and an outgrown table is kept, because a reader may still be in it.
 class ReadMostlyMap {
@@ -29,8 +36,6 @@ class ReadMostlyMap {
     for (Slot& slot : tables_.back()->slots) slot.value.store(0, std::memory_order_relaxed);
   }
 
-  std::size_t key_count() const { return keys_; }
-
  private:
   struct Slot {
     std::atomic<std::uint64_t> key{0};
@@ -46,7 +51,6 @@ class ReadMostlyMap {
       Slot* vacant;
     };
     Probe probe(std::uint64_t key) {
-      constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
       for (std::size_t index = key * golden_ratio >> shift;; index = (index + 1) & mask) {
         const std::uint64_t present = slots[index].key.load(std::memory_order_acquire);
         if (present == key) return {&slots[index], nullptr};

@@ -164,14 +164,18 @@ const snapshot::Stack example_stack{
     {"ns::Cache<int>::operator[]", "/src/cache.cpp", 88, "/lib/libmodel.so.2"}};
 
 TEST(Suppressions, MatchFunctionsFilesAndLibraries) {
-  for (const char* rule :
-       {"leak:operator[]", "leak:Cache<*>::op", "leak:cache.cpp:88", "leak:libmodel.so", "*:Cache", "leak:*",
-        "\xEF\xBB\xBF# known\r\n\r\n  LEAK : Cache  # why\r\n", "overrun:x\rleak:\"Cache\""}) {
-    const Suppressions rules = Suppressions::parse(rule, "rules");
+  for (const char* rule : {"leak:operator[]", "leak:Cache<*>::op", "leak:cache.cpp:88", "leak:libmodel.so",
+                           "*:Cache", "leak:*", "\xEF\xBB\xBF# known\r\n\r\n  LEAK : Cache  # why\r\n",
+                           "overrun:x\rleak:\"Cache\"", "leak:ns::Cache<int>::operator[] (cache.cpp:88)",
+                           "leak:  freed at ns::Cache<int>::operator[] (cache.cpp:88)",
+                           "leak: via ns::Cache<int>::operator[] [3 frames of SYCL]"}) {
+    Suppressions rules = Suppressions::parse(rule, "rules");
     EXPECT_TRUE(rules.complaints().empty()) << rule;
     EXPECT_TRUE(rules.silences(FindingId::leak, example_stack)) << rule;
   }
-  for (const char* rule : {"leak:other", "overrun:Cache", "leak:op*Cache", "leak:cache.cpp:89"}) {
+  for (const char* rule :
+       {"leak:other", "overrun:Cache", "leak:op*Cache", "leak:cache.cpp:89", "leak:operator[] (cache.cpp:8)",
+        "leak:operator[] (cache.cpp:88) < main (app.cpp:3)"}) {
     EXPECT_FALSE(Suppressions::parse(rule, "rules").silences(FindingId::leak, example_stack)) << rule;
   }
 }
@@ -182,7 +186,7 @@ TEST(Suppressions, OnlyAStarMatchesNoStack) {
 }
 
 TEST(Suppressions, ABadLineIsNamedAndTheOthersHold) {
-  const Suppressions rules = Suppressions::parse("\r\nleaks:x\r\nleak:Cache\r\nleak\r\nleak:\r\n", "rules");
+  Suppressions rules = Suppressions::parse("\r\nleaks:x\r\nleak:Cache\r\nleak\r\nleak:\r\n", "rules");
   EXPECT_EQ(rules.complaints(),
             (std::vector<std::string>{"rules:2: 'leaks' is not a finding id. Did you mean leak?",
                                       "rules:4: 'leak' is not finding-id:pattern",

@@ -72,14 +72,14 @@ void through_a_signal(const Continuation& next) {
 
 // Locks are never destroyed.
 Unwinder& shared_unwinder() {
-  static auto* const unwinder = new Unwinder(*new Locations);
+  static auto* const unwinder = new Unwinder(*new Locations, [](const LoadedObject&) { return false; });
   return *unwinder;
 }
 
 void expect_same_as_libgcc() {
-  std::array<Trace, 2> traces;
-  shared_unwinder().unwind(traces[0]);
-  shared_unwinder().unwind_slowly(traces[1]);
+  std::array<NativeTrace, 2> traces;
+  shared_unwinder().unwind(traces[0], InterpreterFrames::kept);
+  shared_unwinder().unwind_slowly(traces[1], InterpreterFrames::kept);
   // Only the frames from this function's caller outward are the same for both.
   const auto outer_frames = [&](const Trace& trace, std::size_t count) {
     return std::vector(trace.locations.begin() + trace.size - count, trace.locations.begin() + trace.size);

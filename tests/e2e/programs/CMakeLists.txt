@@ -26,6 +26,22 @@ target_link_libraries(printing_layer PRIVATE level_zero_headers)
 add_dependencies(zemem_e2e links_owning_library leaking_library static_owner ends_its_main_thread reopens_loader
                  own_spdlog printing_layer)
 
+add_library(block_library MODULE block_library.c)
+target_link_libraries(block_library PRIVATE level_zero_loader)
+configure_file(python_stacks.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/python_stacks.py COPYONLY)
+
+add_executable(strange_python strange_python.c)
+target_link_libraries(strange_python PRIVATE level_zero_loader)
+set_target_properties(strange_python PROPERTIES ENABLE_EXPORTS ON)
+
+add_library(first_plugin MODULE plugin.c)
+target_compile_definitions(first_plugin PRIVATE NAME=first_plugin FRAME_SIZE=4000)
+add_library(second_plugin MODULE plugin.c)
+target_compile_definitions(second_plugin PRIVATE NAME=second_plugin FRAME_SIZE=400)
+set_source_files_properties(plugin.c PROPERTIES COMPILE_OPTIONS -O1)
+
+add_dependencies(zemem_e2e block_library strange_python first_plugin second_plugin)
+
 if(NOT ZEMEM_SANITIZE)
   add_executable(static_owner_asan static_owner.cpp)
   target_compile_options(static_owner_asan PRIVATE -fsanitize=address)

@@ -1,0 +1,15 @@
+// C++ names that are short enough to leave room on a line for the file and the line number.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace zemem {
+
+inline constexpr std::size_t longest_function_name = 72;
+
+// Drops a template's return type, and inline namespaces such as sycl::_V1. A name that is still too long
+// loses what is inside its brackets, as in "Pool<...>::grow", and after that its middle.
+std::string short_function_name(std::string_view name);
+
+}  // namespace zemem

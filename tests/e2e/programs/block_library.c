@@ -1,0 +1,23 @@
+/* A library that allocates for its caller, as an extension module does for Python. */
+#include "one_block.h"
+
+static ze_context_handle_t context;
+
+void start(void) {
+  const struct one_block first = allocate_one_block();
+  context = first.context;
+  zeMemFree(context, first.memory);
+}
+
+void* allocate(size_t size) {
+  const ze_host_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+  void* block = NULL;
+  zeMemAllocHost(context, &desc, size, 0, &block);
+  return block;
+}
+
+void allocate_and_free(size_t size, size_t times) {
+  while (times-- > 0) zeMemFree(context, allocate(size));
+}
+
+void call_back(void (*function)(void)) { function(); }
