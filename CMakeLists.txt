@@ -50,6 +50,7 @@ add_library(zemem_header INTERFACE)
 target_include_directories(zemem_header INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 
+include(cmake/sycl.cmake)
 add_subdirectory(layer)
 add_subdirectory(tools)
 add_subdirectory(samples)

@@ -23,3 +23,7 @@ target_link_libraries(leak PRIVATE zemem_sample_gpu)
 
 add_executable(askTheLayer ask_the_layer.c)
 target_link_libraries(askTheLayer PRIVATE zemem_header level_zero_loader)
+
+if(ZEMEM_SYCL_PREFIX)
+  zemem_sycl_program(sycl_sample sycl/usm_and_buffers.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/usmAndBuffers)
+endif()

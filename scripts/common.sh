@@ -52,7 +52,7 @@ need_packages() {
 # The packages that every build needs, with Intel's driver, and any that are named.
 need_build_packages() {
   need_packages g++ cmake ninja-build pkgconf libze-dev libfmt-dev libspdlog-dev libcli11-dev \
-    nlohmann-json3-dev libdw-dev intel-opencl-icd "$@"
+    nlohmann-json3-dev libdw-dev opencl-c-headers spirv-headers intel-opencl-icd "$@"
 }
 
 has_micromamba() { command -v micromamba >/dev/null; }
@@ -69,6 +69,10 @@ need_conda() {
   touch "$folder/.complete"
 }
 
+# DPC++ comes with Intel's OpenCL engine for the CPU, and needs a newer loader than Debian's.
+sycl=$root/build/conda/sycl
+need_sycl() { need_conda "$sycl" dpcpp_linux-64=2025.3.2 level-zero=1.33.1; }
+
 # UMF is for the benchmark alone.
 umf=$root/build/conda/umf
 need_bench_packages() {
@@ -81,7 +85,8 @@ configure() {
   local folder=$1 werror=OFF
   shift
   if in_ci; then werror=ON; fi
-  quietly cmake -S "$root" -B "$folder" -G Ninja -DZEMEM_WERROR="$werror" -DZEMEM_TESTS=OFF -DZEMEM_BENCH=OFF "$@"
+  quietly cmake -S "$root" -B "$folder" -G Ninja -DZEMEM_WERROR="$werror" -DZEMEM_TESTS=OFF -DZEMEM_BENCH=OFF \
+    -DZEMEM_{SYCL,POCL}_PREFIX= "$@"
 }
 
 # build FOLDER [CMAKE-OPTION...]

@@ -65,9 +65,8 @@ bool run(bool large) {
     right += double_in_buffer(queue, count) ? 1 : 0;
     submitted += kinds.size() + 1;
   }
-  // A driver without hardware accepts kernels and runs none of them.
   std::printf("%d kernels submitted, %d gave the right numbers\n", submitted, right);
-  bool good = right == submitted || right == 0;
+  bool good = right == submitted;
   if (large) {
     for (const Kind& kind : kinds) good &= allocate_large(queue, kind);
   }

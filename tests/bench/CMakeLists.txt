@@ -21,3 +21,7 @@ target_compile_definitions(zemem_bench PRIVATE ${counter_path} ZEMEM_COMMAND="$<
                                                WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>")
 target_link_libraries(zemem_bench PRIVATE zemem_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(zemem_bench zemem_bench_counter zemem_bench_worker)
+
+if(ZEMEM_SYCL_PREFIX)
+  zemem_sycl_program(zemem_bench_kernels sycl/kernels.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernels -O2 -Xarch_host -O2)
+endif()

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "support/e2e.hpp"
+#include "support/host_readable.hpp"
 
 namespace zemem::test {
 namespace {
@@ -16,6 +17,121 @@ TEST(Simulator, KeepsDeviceMemoryFromTheHost) {
     std::signal(SIGSEGV, SIG_DFL);  // a sanitizer would catch it
     *static_cast<volatile char*>(gpu.allocate(Kind::device, 64)) = 1;
   });
+}
+
+TEST(Simulator, KeepsDeviceMemoryFromTheHostAfterCopiesExportsAndAHostMappingOfANeighbour) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    for (const Bytes size : {Bytes{64}, 4 * MiB}) {
+      void* block = gpu.allocate(Kind::device, size);
+      void* neighbour = gpu.allocate(Kind::device, size);
+      char* mapped = nullptr;
+      using Map = ze_result_t(ze_context_handle_t, void*, char**, void*);
+      ASSERT_OK(gpu.extension<Map>("zeIntelMemMapDeviceMemToHost")(gpu.context, neighbour, &mapped, nullptr));
+      gpu.fill(block, 5, size);
+      gpu.copy(neighbour, block, size);
+      EXPECT_FALSE(is_host_readable(address_of(block)));
+      EXPECT_EQ(mapped[size - 1], 5);
+      ze_ipc_mem_handle_t handle{};
+      EXPECT_OK(zeMemGetIpcHandle(gpu.context, block, &handle));
+      EXPECT_FALSE(is_host_readable(address_of(block)));
+      gpu.free(neighbour);
+      EXPECT_FALSE(is_host_readable(address_of(mapped)));
+    }
+  });
+}
+
+TEST(Simulator, RunsWorkAfterItsAppendHasReturned) {
+  on_simulator({{"ZEMEM_SIM_DELAY", "60000000"}}, [] {
+    Gpu gpu;
+    auto* byte = static_cast<char*>(gpu.allocate(Kind::host, 1));
+    auto* done = gpu.new_event();
+    EXPECT_OK(zeCommandListAppendMemoryFill(gpu.new_immediate_list(), byte, "a", 1, 1, done, 0, nullptr));
+    EXPECT_EQ(zeEventHostSynchronize(done, 1'000'000), ZE_RESULT_NOT_READY);
+    EXPECT_EQ(*byte, 0);
+    EXPECT_EQ(gpu.counters().commands_in_flight, 1U);
+  });
+}
+
+// Short copies run in the caller and long ones on workers, and each takes over what the one before wrote.
+TEST(Simulator, RunsShortAndLongWorkInOrderAcrossLists) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    constexpr Bytes size = 2 * MiB;
+    const std::array lists{gpu.new_immediate_list(), gpu.new_immediate_list(), gpu.new_immediate_list()};
+    const Data data = pattern(size, 1);
+    const void* from = data.data();
+    auto* gate = gpu.new_event();
+    auto* before = gate;
+    for (std::size_t step = 0; step < 20; ++step) {
+      auto* list = lists[step % lists.size()];
+      auto* after = gpu.new_event();
+      void* to = gpu.allocate(Kind::device, size);
+      EXPECT_OK(zeCommandListAppendMemoryCopy(list, to, from, size - 8, nullptr, 1, &before));
+      EXPECT_OK(zeCommandListAppendMemoryCopy(list, offset(to, size - 8), offset(from, size - 8), 8, after, 0,
+                                              nullptr));
+      from = to;
+      before = after;
+    }
+    EXPECT_OK(zeEventHostSignal(gate));
+    EXPECT_OK(zeEventHostSynchronize(before, UINT64_MAX));
+    EXPECT_TRUE(gpu.read(from, size) == data);
+  });
+}
+
+TEST(Simulator, RunsWorkToItsEndBeforeAPlainFreeOfItsMemory) {
+  on_simulator({{"ZEMEM_SIM_DELAY", "20000"}}, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 64);
+    EXPECT_OK(append_fill(gpu.new_immediate_list(), block, 64));
+    gpu.free(block);
+    EXPECT_EQ(gpu.counters().commands_in_flight, 0U);
+    EXPECT_EQ(gpu.counters().faults, 0U);
+  });
+}
+
+TEST(Simulator, KeepsWorkWaitingForTheUseOfACounterBasedEventThatItNamed) {
+  on_simulator({}, [] {
+    Gpu gpu;
+    const sim::FlagsDesc counter_based{{sim::counter_based_pool_type}};
+    const ze_event_pool_desc_t pool_desc{ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, &counter_based, 0, 1};
+    const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC};
+    ze_event_pool_handle_t pool = nullptr;
+    ze_event_handle_t event = nullptr;
+    ASSERT_OK(zeEventPoolCreate(gpu.context, &pool_desc, 0, nullptr, &pool));
+    ASSERT_OK(zeEventCreate(pool, &desc, &event));
+    auto* gate = gpu.new_event();
+    auto* waiter_done = gpu.new_event();
+    EXPECT_OK(zeCommandListAppendBarrier(gpu.new_immediate_list(), event, 1, &gate));
+    EXPECT_OK(zeCommandListAppendBarrier(gpu.new_immediate_list(), waiter_done, 1, &event));
+    EXPECT_EQ(zeEventQueryStatus(event), ZE_RESULT_NOT_READY);
+    EXPECT_OK(zeCommandListAppendSignalEvent(gpu.list(), event));
+    EXPECT_OK(zeEventQueryStatus(event));
+    EXPECT_EQ(zeEventQueryStatus(waiter_done), ZE_RESULT_NOT_READY);
+    EXPECT_OK(zeEventHostSignal(gate));
+    EXPECT_OK(zeEventHostSynchronize(waiter_done, UINT64_MAX));
+    EXPECT_OK(zeEventDestroy(event));
+    EXPECT_OK(zeEventPoolDestroy(pool));
+  });
+}
+
+// With two drivers the loader stands between, and would answer UNINITIALIZED for an empty entry.
+TEST(Simulator, RefusesWhatItLacksAsUnsupported) {
+  for (const int drivers : {1, 2}) {
+    EXPECT_SILENT(in_child({.drivers = drivers}, [] {
+      Gpu gpu;
+      const ze_sampler_desc_t desc{ZE_STRUCTURE_TYPE_SAMPLER_DESC};
+      ze_sampler_handle_t sampler = nullptr;
+      ze_pci_ext_properties_t pci{ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
+      void* function = nullptr;
+      for (const ze_result_t result : {zeSamplerCreate(gpu.context, gpu.device, &desc, &sampler),
+                                       zeDevicePciGetPropertiesExt(gpu.device, &pci),
+                                       zeModuleGetFunctionPointer(gpu.new_module(), "store", &function),
+                                       zeDeviceReserveCacheExt(gpu.device, 3, 4096)}) {
+        EXPECT_EQ(result, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+      }
+    }));
+  }
 }
 
 TEST(Simulator, CopiesRegionsAndImagesAndFillsPatterns) {

@@ -10,6 +10,7 @@
 #include "driver/result_name.hpp"
 #include "limits/device_summary.hpp"
 #include "settings/environment.hpp"
+#include "simulator/inspect.hpp"
 #include "support/text.hpp"
 
 namespace zemem::cli {
@@ -82,6 +83,23 @@ Json describe_devices(void* loader) {
   return devices;
 }
 
+// Null unless a driver is zemem's simulator.
+Json describe_simulator(void* loader) {
+  for (auto* driver : list_of<ze_driver_handle_t, std::uint32_t>(ZEMEM_FROM(loader, zeDriverGet))) {
+    void* ask = nullptr;
+    ZEMEM_FROM(loader, zeDriverGetExtensionFunctionAddress)(driver, sim::engine_function_name, &ask);
+    sim::EngineFacts engine;
+    if (ask == nullptr || reinterpret_cast<sim::EngineFunction*>(ask)(&engine) != ZE_RESULT_SUCCESS) continue;
+    if (engine.name == nullptr) {
+      return {{"engine", nullptr}, {"engine_problem", engine.problem}, {"host_faults", "always"}};
+    }
+    return {{"engine", {{"name", engine.name}, {"path", engine.path}}},
+            {"engine_problem", nullptr},
+            {"host_faults", "between kernels"}};
+  }
+  return nullptr;
+}
+
 Json describe(const Launch& launch) {
   void* loader = dlopen("libze_loader.so.1", RTLD_NOW);
   if (loader == nullptr) throw std::runtime_error(fmt::format("no Level Zero loader: {}", dlerror()));
@@ -95,6 +113,7 @@ Json describe(const Launch& launch) {
       {"loader", describe_loader(loader)},
       {"layer", {{"version", ZEMEM_VERSION}, {"path", (launch.libraries / "libzemem_layer.so").string()}}},
       {"simulation", launch.simulation ? Json(*launch.simulation) : Json()},
+      {"simulator", describe_simulator(loader)},
       {"pool_threshold", launch.settings.pool_threshold},
       {"devices", describe_devices(loader)}};
 }
@@ -109,6 +128,15 @@ void print_table(const Json& info, const Settings& settings) {
   fmt::print("loader {}, {}\n", text(info["loader"]["version"]), text(info["loader"]["path"]));
   fmt::print("layer  {}, {}\n", text(info["layer"]["version"]), text(info["layer"]["path"]));
   if (!info["simulation"].is_null()) fmt::print("simulated: {}\n", text(info["simulation"]));
+  if (const Json& simulator = info["simulator"]; !simulator.is_null()) {
+    if (const Json& engine = simulator["engine"]; engine.is_null()) {
+      row("engine", "none. " + simulator["engine_problem"].get<std::string>());
+      row("device memory", "the host faults on it");
+    } else {
+      row("engine", fmt::format("{}, {}", text(engine["name"]), text(engine["path"])));
+      row("device memory", "the host faults on it, but not while kernels run, and not after every short one");
+    }
+  }
 
   int index = 0;
   for (const Json& device : info["devices"]) {

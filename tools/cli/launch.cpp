@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 
 #include "diagnostics/suppressions.hpp"
 #include "settings/environment.hpp"
+#include "simulator/kernels/engine_search.hpp"
 #include "support/text.hpp"
 
 namespace zemem::cli {
@@ -89,10 +91,66 @@ void plan_simulation(Launch& launch, const std::string& typed) {
   }
 }
 
+// The C++ library that was installed with an engine, if it is newer than the one that programs get here. Its
+// real file's name ends in its version.
+std::optional<fs::path> newer_cpp_library(const fs::path& engine) {
+  std::error_code missing;
+  const std::string usual = fs::canonical(sim::loaded_library("libstdc++.so"), missing).filename();
+  for (const fs::path& folder : {engine.parent_path(), engine.parent_path().parent_path()}) {
+    const fs::path own = fs::canonical(folder / "libstdc++.so.6", missing);
+    if (folder.is_absolute() && !missing && strverscmp(own.filename().c_str(), usual.c_str()) > 0) return own;
+  }
+  return std::nullopt;
+}
+
+void plan_engine(Launch& launch) {
+  std::string choice(trimmed(current(launch, sim::engine_variable)));
+  // A name with no folder is left to the dynamic linker, unless it is a file here.
+  if (!choice.empty() && !sim::means_no_engine(choice) &&
+      (choice.find('/') != std::string::npos || fs::exists(choice))) {
+    if (!fs::exists(choice)) {
+      throw UsageError(
+          fmt::format("bad value '{}' for {}: there is no such file. Accepted: none, an OpenCL library, its "
+                      ".icd file, or the folder that it is installed in.",
+                      printable(choice), sim::engine_variable));
+    }
+    choice = fs::absolute(choice);  // the program may change its folder
+    launch.variables[sim::engine_variable] = choice;
+  }
+  // A process has one C++ library. If the system's came first, an engine from conda could not be opened.
+  for (const fs::path& engine : sim::engine_candidates(choice)) {
+    const auto library = newer_cpp_library(engine);
+    if (!library) continue;
+    // LD_PRELOAD cannot quote.
+    if (library->native().find_first_of(" :") == std::string::npos)
+      add_to_list(launch, "LD_PRELOAD", *library, ": ");
+    return;
+  }
+}
+
+// What the simulator needs of the libraries around it. The user's own values win.
+void plan_runtimes(Launch& launch) {
+  const auto unless_set = [&](const char* name, const char* value) {
+    if (current(launch, name).empty()) launch.variables[name] = value;
+  };
+  // Otherwise PoCL compiles a kernel again for each group size, inside the program: it starts a linker there
+  // and installs signal handlers, and if that fails, it skips the kernel and reports success.
+  unless_set("POCL_WORK_GROUP_SPECIALIZATION", "0");
+  // With regular lists, SYCL's first adapter puts the signal for another device's queue into a batch that it
+  // never submits, and the program hangs. On Arc and later GPUs it uses immediate lists anyway.
+  if (const std::string devices = current(launch, "ZEMEM_SIM_DEVICES");
+      !devices.empty() && trimmed(devices) != "1") {
+    unless_set("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1");
+  }
+}
+
+bool uses_simulator(const Launch& launch) {
+  return current(launch, "ZE_ENABLE_ALT_DRIVERS").ends_with(simulator_file);
+}
+
 // From the variables and not the flag, since an earlier `zemem env` may have set them.
 std::optional<std::string> describe_simulation(const Launch& launch) {
-  const std::string drivers = current(launch, "ZE_ENABLE_ALT_DRIVERS");
-  if (drivers.ends_with(simulator_file)) return "zemem's simulator, on host memory";
+  if (uses_simulator(launch)) return "zemem's simulator, on host memory";
   if (current(launch, "NEOReadDebugKeys") != "1" || current(launch, "SetCommandStreamReceiver") != "1")
     return std::nullopt;
   return fmt::format("Intel's driver as a {}, with no hardware: nothing executes",
@@ -139,6 +197,10 @@ Launch plan_launch(const LaunchFlags& flags) {
   plan_settings(launch, flags);
   if (flags.simulate) plan_simulation(launch, *flags.simulate);
   launch.simulation = describe_simulation(launch);
+  if (uses_simulator(launch)) {
+    plan_engine(launch);
+    plan_runtimes(launch);
+  }
 
   library_name(launch, "libzemem_dispatch.so");
   library_name(launch, "libzemem_layer.so");

@@ -1,8 +1,31 @@
+find_path(OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
+find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp REQUIRED)
+include_directories(SYSTEM ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
+
+# The zemem command uses this too.
+add_library(zemem_engine_search STATIC kernels/engine_search.cpp)
+target_link_libraries(zemem_engine_search PUBLIC zemem_support)
+
+# The tests fuzz this without an engine.
+add_library(zemem_spirv STATIC kernels/spirv.cpp)
+target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
+
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/builtins.cpp kernels/kernels.cpp kernels/modules.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_support level_zero_headers Threads::Threads)
+  kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
+  kernels/opencl.cpp kernels/program.cpp)
+target_link_libraries(zemem_simulator PRIVATE zemem_engine_search zemem_spirv Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
+
+# An engine may need a newer C++ library than the system's. It can load its own only into a process that has
+# none yet, so this program keeps a private copy, and no sanitizer's runtime may bring one in.
+add_executable(zemem-compile kernels/compiler_main.cpp kernels/opencl.cpp)
+target_compile_options(zemem-compile PRIVATE -fno-sanitize=all)
+target_link_options(zemem-compile PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+target_link_libraries(zemem-compile PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(zemem-compile PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_dependencies(zemem_simulator zemem-compile)
+install(TARGETS zemem-compile RUNTIME DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdio>
 
+#include "support/preload_facts.hpp"
 #include "support/text.hpp"
 
 namespace zemem::sim {
@@ -51,12 +51,15 @@ void read_policies(Config& config, std::string_view text) {
   config.free_policies = static_cast<FreePolicies>(word - words.begin());
 }
 
+void read_engine(Config& config, std::string_view text) { config.engine = text; }
+
 struct Variable {
   std::string_view name;
   void (*read)(Config&, std::string_view);
 };
 
 constexpr std::array variables{
+    Variable{"ENGINE", read_engine},
     Variable{"MAX_ALLOC_SIZE", read_size<&Config::max_alloc_size>},
     Variable{"TOTAL", read_size<&Config::total>},
     Variable{"HOST_TOTAL", read_size<&Config::host_total>},
@@ -79,6 +82,8 @@ constexpr std::array variables{
 
 }  // namespace
 
+void say(const std::string& message) { write_to_stderr("zemem simulator: " + message + '\n'); }
+
 bool Config::set(std::string_view variable, std::string_view value) {
   std::string names;
   for (const auto& [name, read] : variables) {
@@ -88,13 +93,11 @@ bool Config::set(std::string_view variable, std::string_view value) {
       if (!trimmed(value).empty()) read(*this, trimmed(value));
       return true;
     } catch (const BadValue& error) {
-      std::fprintf(stderr, "zemem simulator: bad value '%s' for %s: %s\n", printable(value).c_str(),
-                   printable(variable).c_str(), error.what());
+      say("bad value '" + printable(value) + "' for " + printable(variable) + ": " + error.what());
       return false;
     }
   }
-  std::fprintf(stderr, "zemem simulator: %s is not a setting. After ZEMEM_SIM_ comes one of:%s\n",
-               printable(variable).c_str(), names.c_str());
+  say(printable(variable) + " is not a setting. After ZEMEM_SIM_ comes one of:" + names);
   return false;
 }
 

@@ -1,11 +1,15 @@
 // The ZEMEM_SIM_ variables.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "support/units.hpp"
 
 namespace zemem::sim {
+
+// Prints a line of the simulator's own on stderr.
+void say(const std::string& message);
 
 // `unreported` takes blocking frees and reports no policy, as Intel's driver of 2022 does.
 enum class FreePolicies { both, blocking, defer, none, unreported };
@@ -23,6 +27,7 @@ struct Config {
   std::uint64_t overlap_at = 0;
   std::uint64_t delay_microseconds = 0;
   FreePolicies free_policies = FreePolicies::both;
+  std::string engine;  // see engine_candidates
   bool integrated = false;
   bool overcommit = false;
   bool relaxed_limits = true;

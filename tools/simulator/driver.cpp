@@ -80,7 +80,7 @@ ze_result_t change_setting(const char* variable, const char* value) {
   const Config& now = state().config;
   const bool possible = changed.set(variable, value) && changed.devices == now.devices &&
                         changed.sub_devices == now.sub_devices && changed.integrated == now.integrated &&
-                        changed.same_addresses == now.same_addresses;
+                        changed.same_addresses == now.same_addresses && changed.engine == now.engine;
   if (!possible) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   state().config = changed;
   return ZE_RESULT_SUCCESS;
@@ -93,7 +93,8 @@ void* inspection_extension(std::string_view name) {
 }
 
 ze_result_t get_extension_function(ze_driver_handle_t /*driver*/, const char* name, void** address) {
-  for (const auto find : {inspection_extension, memory_extension, ipc_extension, kernel_extension}) {
+  for (const auto find :
+       {inspection_extension, memory_extension, ipc_extension, kernel_extension, engine_extension}) {
     if (void* function = find(name)) return hand_out(address, function);
   }
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;

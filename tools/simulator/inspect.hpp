@@ -1,4 +1,4 @@
-// What tests can ask the simulator, through zeDriverGetExtensionFunctionAddress.
+// What tests and `zemem info` can ask the simulator, through zeDriverGetExtensionFunctionAddress.
 #pragma once
 
 #include <level_zero/ze_api.h>
@@ -39,6 +39,16 @@ struct AllocationFacts {
   bool free_deferred;
 };
 
+// The OpenCL engine that runs kernels. The texts last as long as the process.
+struct EngineFacts {
+  const char* name = nullptr;  // null if there is none
+  const char* path = nullptr;
+  const char* problem = nullptr;  // why there is none
+};
+
+// Opens the engine, if nothing has yet.
+inline constexpr const char* engine_function_name = "zememSimEngine";
+using EngineFunction = ze_result_t(EngineFacts*);
 // "zememSimCounters"
 using CountersFunction = ze_result_t(Counters*);
 // "zememSimDescribe"; INVALID_ARGUMENT if no allocation holds the pointer.

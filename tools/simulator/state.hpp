@@ -54,6 +54,21 @@ struct State {
 // Never destroyed: programs call a driver while they exit.
 State& state();
 
+// Lets go of the simulator's lock for its lifetime, around something slow.
+class Unlocked {
+ public:
+  explicit Unlocked(bool lets_go = true) : lets_go_(lets_go) {
+    if (lets_go_) state().lock.unlock();
+  }
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked() {
+    if (lets_go_) state().lock.lock();
+  }
+
+ private:
+  bool lets_go_;
+};
+
 template <typename Object, typename Handle>
 Object& object(Handle handle) {
   return *reinterpret_cast<Object*>(handle);

@@ -55,6 +55,8 @@ void fill_image_copies(Table table);
 // kernels/modules.cpp
 void fill_module(Table table);
 void fill_build_log(Table table);
+void fill_compute_queries(Table table);
+void* engine_extension(std::string_view name);
 
 // kernels/kernels.cpp
 void fill_kernel(Table table);

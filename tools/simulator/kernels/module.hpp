@@ -7,8 +7,17 @@
 
 namespace zemem::sim {
 
+class Program;
+
+struct ModuleInput {
+  std::string bytes;  // with its specialization constants set
+  std::string flags;
+};
+
 struct Module {
-  std::vector<std::string> flags;  // one for each input of a program
+  std::vector<ModuleInput> inputs;
+  // Null if the inputs were no SPIR-V. Such a module has only the built-in kernels, and needs no engine.
+  std::shared_ptr<const Program> program;
 
   ze_result_t find_kernel(std::string_view name, std::shared_ptr<const KernelCode>& code) const;
 };

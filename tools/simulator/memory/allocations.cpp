@@ -142,13 +142,15 @@ ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_e
     sim.await_running_work(pointer, Use::named);
   }
   Allocation* allocation = sim.heap.live(pointer);
-  if (allocation == nullptr || allocation->origin == Origin::virtual_map)
+  if (allocation == nullptr || allocation->origin == Origin::virtual_map ||
+      allocation->origin == Origin::global_variable)
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (const FreeCallbackDesc callback = std::exchange(allocation->on_free, {});
       callback.function != nullptr) {
-    sim.lock.unlock();  // it may call the driver
-    callback.function(callback.argument);
-    sim.lock.lock();
+    {
+      const Unlocked may_call_the_driver;
+      callback.function(callback.argument);
+    }
     if (sim.heap.live(pointer) != allocation) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   }
   if (policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE) {

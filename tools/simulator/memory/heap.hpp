@@ -16,7 +16,7 @@ inline constexpr Bytes device_page_size = 64 * KiB;
 
 struct Device;
 
-enum class Origin { allocated, host_pointer, file, virtual_map };
+enum class Origin { allocated, host_pointer, file, virtual_map, global_variable };
 
 struct Allocation : AllocationFacts {
   Origin origin = Origin::allocated;

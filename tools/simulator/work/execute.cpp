@@ -58,7 +58,7 @@ struct Executor {
     const Access access(fill.range.base, 0, size);
     std::byte* to = access.start;
     if (to == nullptr) return false;
-    const Unlocked unlocked(execution);
+    const Unlocked unlocked(execution.on_worker);
     Bytes done = std::min<Bytes>(size, fill.pattern.size());
     std::memcpy(to, fill.pattern.data(), done);
     for (; done < size; done *= 2) std::memcpy(to + done, to, std::min(done, size - done));
@@ -144,7 +144,7 @@ bool execute(const Copy& copy, Execution execution) {
   const Access to(copy.to.first, 0, extent(copy.to));
   const Access from(copy.from.first, 0, extent(copy.from));
   if (to.start == nullptr || from.start == nullptr) return false;
-  const Unlocked unlocked(execution);
+  const Unlocked unlocked(execution.on_worker);
   for (std::uint64_t z = 0; z < copy.depth; ++z) {
     for (std::uint64_t y = 0; y < copy.height; ++y) {
       std::memmove(to.start + row_offset(copy.to, y, z), from.start + row_offset(copy.from, y, z),
@@ -174,13 +174,5 @@ std::optional<Bytes> cost_of(const Action& action) {
 }
 
 bool uses(const Action& action, Range range, Use use) { return std::visit(UseFinder{range, use}, action); }
-
-Unlocked::Unlocked(Execution execution) : unlocked_(execution.on_worker) {
-  if (unlocked_) state().lock.unlock();
-}
-
-Unlocked::~Unlocked() {
-  if (unlocked_) state().lock.lock();
-}
 
 }  // namespace zemem::sim

@@ -20,15 +20,4 @@ std::optional<Bytes> cost_of(const Action& action);
 enum class Use : std::uint8_t { named, reachable };
 bool uses(const Action& action, Range range, Use use);
 
-// Lets go of the simulator's lock for its lifetime, if the command runs on a worker.
-class Unlocked {
- public:
-  explicit Unlocked(Execution execution);
-  Unlocked(const Unlocked&) = delete;
-  ~Unlocked();
-
- private:
-  bool unlocked_;
-};
-
 }  // namespace zemem::sim

@@ -74,7 +74,7 @@ void Scheduler::run_first(Stream& stream, bool on_worker) {
   const Execution execution{*job.progress->device, on_worker};
   stream.running = true;
   if (job.not_before) {
-    const Unlocked unlocked(execution);
+    const Unlocked unlocked(on_worker);
     std::this_thread::sleep_until(*job.not_before);
   }
   const std::uint64_t start = device_time();

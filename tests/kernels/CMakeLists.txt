@@ -1,0 +1,39 @@
+# Tests with real kernels. Those that need an engine are skipped unless its prefix is given.
+file(GLOB kernel_test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(zemem_kernel_tests ${kernel_test_sources} ../e2e/main.cpp)
+target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_spirv)
+target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
+set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\"")
+add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
+gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                     PROPERTIES LABELS kernels)
+
+# opencl_module(NAME [OPTIONS]) makes SPIR-V from opencl/NAME.cl, for spirv_of("NAME").
+find_program(OCLOC ocloc REQUIRED)
+function(opencl_module name)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/opencl/${name}.cl)
+  set(folder ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/opencl)
+  add_custom_command(OUTPUT ${folder}/${name}.spv DEPENDS ${source} VERBATIM
+    COMMAND ${OCLOC} compile -q -file ${source} -device pvc -spv_only -options "-cl-std=CL2.0 ${ARGN}"
+            -output ${name} -output_no_suffix -out_dir ${folder})
+  add_custom_target(opencl_${name} DEPENDS ${folder}/${name}.spv)
+  add_dependencies(zemem_kernel_tests opencl_${name})
+endfunction()
+
+# sycl_test_program(NAME [FLAG...]) builds sycl/NAME.cpp as the target sycl_NAME, for run_sycl("NAME", ...).
+# With a module for each kernel, a run compiles only the kernels of its own scenarios.
+function(sycl_test_program name)
+  if(ZEMEM_SYCL_PREFIX)
+    zemem_sycl_program(sycl_${name} sycl/${name}.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl/${name}
+                       -fsycl-device-code-split=per_kernel ${ARGN})
+    add_dependencies(zemem_kernel_tests sycl_${name})
+  endif()
+endfunction()
+
+opencl_module(features)
+opencl_module(caller)
+opencl_module(callee)
+opencl_module(image)
+# As at the compiler's default level, kernels lose their unused arguments. See "stale-argument" in docs/simulator.md.
+sycl_test_program(features -fsycl-dead-args-optimization)

@@ -1,0 +1,94 @@
+#include "simulator/kernels/engine.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "simulator/kernels/engine_search.hpp"
+#include "simulator/signals.hpp"
+#include "support/text.hpp"
+
+namespace zemem::sim {
+namespace {
+
+ComputeLimits limits_of(const OpenCl& opencl) {
+  ComputeLimits limits;
+  const auto lower = [](std::uint32_t& limit, std::uint64_t own) {
+    limit = static_cast<std::uint32_t>(std::min<std::uint64_t>(limit, own));
+  };
+  lower(limits.group_size, opencl.value<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  lower(limits.local_memory, opencl.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
+  lower(limits.arguments_size, opencl.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE));
+  lower(limits.printf_buffer, opencl.value<std::size_t>(CL_DEVICE_PRINTF_BUFFER_SIZE));
+  const auto sub_groups = opencl.list<std::size_t>(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+  std::erase_if(limits.sub_group_sizes,
+                [&](std::size_t size) { return std::ranges::count(sub_groups, size) == 0; });
+  if (limits.sub_group_sizes.empty()) limits.sub_group_sizes = {1};
+
+  const std::string versions = opencl.text(CL_DEVICE_IL_VERSION);
+  for (std::uint32_t minor = 0; minor <= 9; ++minor) {
+    if (versions.find("SPIR-V_1." + std::to_string(minor)) != std::string::npos) limits.spirv_minor = minor;
+  }
+  const std::string extensions = opencl.text(CL_DEVICE_EXTENSIONS);
+  limits.half_floats = extensions.find("cl_khr_fp16") != std::string::npos;
+  limits.double_floats = extensions.find("cl_khr_fp64") != std::string::npos;
+  limits.long_atomics = extensions.find("cl_khr_int64_base_atomics") != std::string::npos;
+  return limits;
+}
+
+EngineChoice open_first(const std::string& setting) {
+  const SignalHandlersKept handlers;
+  const ProgramSignalsBlocked inherited_by_the_engines_threads;
+  std::string refusals;
+  for (const auto& library : engine_candidates(setting)) {
+    try {
+      return {new Engine(library)};
+    } catch (const OpenClError& error) {
+      refusals += " Tried " + printable(library.native()) + ": " + printable(error.what()) + '.';
+    }
+  }
+  const std::string cause = setting.empty()
+                                ? "none was found"
+                                : std::string(engine_variable) + '=' + printable(setting) + " gives none";
+  return {nullptr, "Kernels need an OpenCL engine for the CPU, and " + cause +
+                       ". Install Intel's CPU runtime (conda-forge's intel-opencl-rt, or oneAPI's) or PoCL 7 "
+                       "(conda-forge's pocl-cpu), and activate its environment or name it in " +
+                       engine_variable + '.' + refusals};
+}
+
+}  // namespace
+
+Engine::Engine(const std::string& library)
+    : opencl(library),
+      path(library),
+      name(opencl.platform_name() + ' ' + opencl.text(CL_DRIVER_VERSION)),
+      limits(limits_of(opencl)),
+      process_(getpid()) {}
+
+bool Engine::is_lost_to_fork() const { return getpid() != process_; }
+
+cl_command_queue Engine::take_queue() {
+  const std::lock_guard hold(lock_);
+  if (idle_queues_.empty()) {
+    cl_int result = CL_SUCCESS;
+    cl_command_queue queue =
+        opencl.api->clCreateCommandQueueWithProperties(opencl.context, opencl.device, nullptr, &result);
+    check(result, "clCreateCommandQueueWithProperties");
+    return queue;
+  }
+  cl_command_queue queue = idle_queues_.back();
+  idle_queues_.pop_back();
+  return queue;
+}
+
+void Engine::give_back(cl_command_queue queue) {
+  const std::lock_guard hold(lock_);
+  idle_queues_.push_back(queue);
+}
+
+const EngineChoice& choose_engine(const std::string& setting) {
+  static const auto* const choice = new EngineChoice(open_first(setting));
+  return *choice;
+}
+
+}  // namespace zemem::sim
