@@ -26,7 +26,8 @@ target_link_libraries(zemem_format PUBLIC nlohmann_json::nlohmann_json)
 zemem_folder(diagnostics USES format settings)
 target_compile_definitions(zemem_diagnostics PRIVATE
   SPDLOG_PREVENT_CHILD_FD SPDLOG_NO_TLS SPDLOG_DISABLE_DEFAULT_LOGGER SPDLOG_FMT_EXTERNAL)
-target_link_libraries(zemem_diagnostics PRIVATE PkgConfig::LIBDW)
+# libunwind has its own _Unwind_* functions; naming libgcc_s first keeps exceptions away from them.
+target_link_libraries(zemem_diagnostics PRIVATE gcc_s PkgConfig::LIBUNWIND PkgConfig::LIBDW)
 # spdlog's own header-only target would bring in the shared fmt.
 target_include_directories(zemem_diagnostics SYSTEM PRIVATE
   $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -115,20 +115,29 @@ bool LoadedObjects::update() {
     loads = info.dlpi_adds;
     unloads = info.dlpi_subs;
     if (loads == loads_ && unloads == unloads_) return false;
-    return has_memory = best_effort([&] { objects.push_back(describe_object(info)); });
+    return has_memory = best_effort([&] {
+             LoadedObject& object = objects.emplace_back(describe_object(info));
+             const LoadedObject* known = find(object.addresses.base);
+             if (known == nullptr || known->file == nullptr || known->bias != object.bias ||
+                 known->name != object.name)
+               return;
+             // After an unload, another file may lie at the very same addresses.
+             if (unloads != unloads_ && object.identify().version != known->file->version) return;
+             object.file = known->file;
+             object.role = known->role;
+           });
   });
   if (!has_memory) throw std::bad_alloc();
   if (objects.empty()) return false;
 
-  const bool has_unloaded = unloads != unloads_;
-  for (LoadedObject& object : objects) {
-    if (const LoadedObject* known = has_unloaded ? nullptr : find(object.addresses.base)) object = *known;
-  }
   std::ranges::sort(objects, {}, [](const LoadedObject& object) { return object.addresses.base; });
+  const auto is_identified = [](const LoadedObject& object) { return object.file != nullptr; };
+  const bool has_lost_one =
+      std::ranges::count_if(objects, is_identified) != std::ranges::count_if(objects_, is_identified);
   objects_ = std::move(objects);
   loads_ = loads;
   unloads_ = unloads;
-  return has_unloaded;
+  return has_lost_one;
 }
 
 LoadedObject* LoadedObjects::find(Address address) {

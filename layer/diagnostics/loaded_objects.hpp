@@ -22,8 +22,8 @@ enum class ObjectRole : std::uint8_t {
 // Its pointers are good only while it stays loaded, as it does while it has a frame on the caller's stack.
 struct LoadedObject {
   Range addresses;
-  Address bias = 0;       // added to the addresses in its file
-  const char* name = "";  // as the dynamic linker has it: maybe relative, and empty for the executable
+  Address bias = 0;  // added to the addresses in its file
+  std::string name;  // as the dynamic linker has it: maybe relative, and empty for the executable
   std::span<const ElfW(Phdr)> segments;
   // These two are set by whoever first needs them.
   const ObjectFile* file = nullptr;
@@ -40,7 +40,7 @@ std::string object_version(std::span<const unsigned char> build_id, const std::s
 
 class LoadedObjects {
  public:
-  // Catches up with the dynamic linker. True if a library has been unloaded since the last call.
+  // Catches up with the dynamic linker. True if an object whose `file` was set has gone since the last call.
   bool update();
   LoadedObject* find(Address address);
 

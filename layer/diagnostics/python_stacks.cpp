@@ -1,10 +1,14 @@
 #include "diagnostics/python_stacks.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstdio>
 
 #include "diagnostics/python_code.hpp"
 #include "support/text.hpp"
+
+extern "C" void* __libc_stack_end;  // NOLINT(bugprone-reserved-identifier): the C library's name
 
 namespace zemem {
 namespace {
@@ -33,6 +37,17 @@ Bytes finalizing_offset(const PythonLayout& layout, Address runtime) {
   return layout.minor_version == 10 ? 16 : 24;
 }
 
+// From here to the top of this thread's stack. The C library puts a thread's own record at that top, except
+// for the main thread's. Empty on a fiber.
+Range stack_in_use() {
+  constexpr Bytes usual_stack_size = 8 * MiB;
+  const Address here = address_of(__builtin_frame_address(0));
+  for (const Address top : {Address{pthread_self()}, address_of(__libc_stack_end)}) {
+    if (top - here < usual_stack_size) return {here, top - here};
+  }
+  return {};
+}
+
 struct RawFrame {
   Address code;
   Address instruction;
@@ -46,13 +61,10 @@ struct RawFrames {
   bool is_cut = false;
 };
 
-void copy_frames(const PythonLayout& layout, Address thread, MemoryPeeker& memory, RawFrames& found,
-                 std::span<Address> stack_addresses) {
+void copy_frames(const PythonLayout& layout, Address frame, Address cframe, MemoryPeeker& memory,
+                 RawFrames& found, std::span<Address> stack_addresses) {
   constexpr std::uint8_t first_owner_without_code = 3;
   constexpr Address reference_tags = 3;
-  Address cframe = layout.thread.cframe == 0 ? 0 : memory.read(thread + layout.thread.cframe);
-  Address frame = layout.thread.frame != 0 ? memory.read(thread + layout.thread.frame)
-                                           : memory.read(cframe + layout.thread.cframe_frame);
   std::size_t placed = 0;
   const auto place_run_at = [&](Address address) {
     while (placed < found.size) stack_addresses[placed++] = address;
@@ -128,7 +140,7 @@ LocationId PythonStacks::locate(const PythonCode& code, std::uint32_t instructio
   return location;
 }
 
-void PythonStacks::read(Range own_stack, Trace& trace) {
+void PythonStacks::read(Trace& trace) {
   Interpreter& interpreter = *interpreter_.load();
   if (interpreter.is_unknown) return;
   const PythonLayout& layout = *interpreter.layout;
@@ -138,12 +150,23 @@ void PythonStacks::read(Range own_stack, Trace& trace) {
   // The thread that shuts Python down frees the states and frames of daemon threads without waiting for their
   // native calls. It says so first. So the frames are copied with care, and count only if it had not begun
   // by the end of that. The code objects outlast it, because it never releases those frames' references.
-  MemoryPeeker memory(own_stack);
+  MemoryPeeker memory(stack_in_use());
+  const auto is_doomed = [&] {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const Address finalizing_thread = MemoryPeeker::read_directly(interpreter.finalizing_thread_at);
+    return finalizing_thread != 0 && finalizing_thread != thread;
+  };
+  // The higher field first, so that one copy has both.
+  const Address cframe = layout.thread.cframe == 0 ? 0 : memory.read(thread + layout.thread.cframe);
+  const Address innermost = memory.read(layout.thread.frame != 0 ? thread + layout.thread.frame
+                                                                 : cframe + layout.thread.cframe_frame);
+  if (is_doomed()) return;
+  // Frames that are objects outlast it too. They lie far apart, and a copy of each would take too long.
+  if (layout.frames == PythonFrames::objects && interpreter.code_type != 0)
+    memory.trust({4 * KiB, ~Address{0} - 4 * KiB});
   RawFrames raw;
-  copy_frames(layout, thread, memory, raw, trace.stack_addresses);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  const Address finalizing_thread = MemoryPeeker::read_directly(interpreter.finalizing_thread_at);
-  if (raw.size == 0 || (finalizing_thread != 0 && finalizing_thread != thread)) return;
+  copy_frames(layout, innermost, cframe, memory, raw, trace.stack_addresses);
+  if (raw.size == 0 || is_doomed()) return;
 
   if (interpreter.code_type == 0) {
     const PythonCode first(layout, raw.frames[0].code);

@@ -23,7 +23,7 @@ class PythonStacks {
   bool adopt(const LoadedObject& object);
   // Only while the interpreter has a frame on this thread's stack, so that it cannot be unloaded.
   // Adds nothing for an interpreter that is not known. Throws bad_alloc.
-  void read(Range own_stack, Trace& trace);
+  void read(Trace& trace);
 
  private:
   struct Interpreter {

@@ -1,5 +1,7 @@
 #include "diagnostics/stack_depot.hpp"
 
+#include <bit>
+
 #include "format/user_frame.hpp"
 #include "support/best_effort.hpp"
 
@@ -7,65 +9,105 @@ namespace zemem {
 
 StackDepot::StackDepot(const Settings& settings, Log& log)
     : python_(locations_, log),
-      interpreter_frames_(settings.frames == FramesMode::all ? InterpreterFrames::kept
-                                                             : InterpreterFrames::left_out),
+      code_(locations_,
+            {.is_interpreter = [this](const LoadedObject& object) { return python_.adopt(object); },
+             .on_unload = [this] { forget_addresses(); }}),
+      shows_interpreter_frames_(settings.frames == FramesMode::all),
       cut_(locations_.intern(SourceLocation{std::string(cut_mark)})) {}
 
 StackId StackDepot::capture() {
   StackId stack = StackId::none;
-  best_effort([&] {
-    NativeTrace native;
-    unwinder_.unwind(native, interpreter_frames_);
-    stack = native.has_interpreter ? intern_with_python(native) : intern(native);
-  });
+  best_effort([&] { stack = capture_or_throw(); });
   return stack;
 }
 
-// Not inlined, so that other programs' threads need no stack for it.
-__attribute__((noinline)) StackId StackDepot::intern_with_python(NativeTrace& native) {
-  Trace python;
-  python_.read(native.walked, python);
-  if (python.size == 0) {
-    if (interpreter_frames_ == InterpreterFrames::left_out) unwinder_.unwind(native, InterpreterFrames::kept);
-    return intern(native);
+StackId StackDepot::capture_or_throw() {
+  code_.notice_unloads();
+  Unwinder::Buffer buffer;
+  const std::span<void* const> returns = unwinder_.unwind(buffer);
+  std::uint64_t key = mix_hash(0, returns.size());
+  for (const void* address : returns) key = mix_hash(key, address_of(address));
+
+  auto path = std::bit_cast<Path>(paths_.find(key));
+  if (path.kind == Path::Kind{}) [[unlikely]] {
+    std::vector<NativeFrame> frames;
+    frames.reserve(returns.size());
+    for (const void* address : returns) frames.push_back({address_of(address)});
+    static const Trace no_python{};
+    path = store(frames, no_python);
+    remember(key, path);
   }
-  mark_cut(native);
-  mark_cut(python);
-  std::array<LocationId, 2 * Trace::capacity> merged;
+  return path.kind == Path::Kind::native ? path.stack : add_python_frames(key, path.stack);
+}
+
+// Not inlined, so that other programs' threads need no stack for it.
+__attribute__((noinline)) StackId StackDepot::add_python_frames(std::uint64_t key, StackId native_stack) {
+  Trace python;
+  python_.read(python);
+  if (python.size == 0) return native_stack;
+  key = mix_hash(key, python.is_cut ? 1 : 0);
+  for (const LocationId frame : std::span(python.locations).first(python.size))
+    key = mix_hash(key, static_cast<std::uint64_t>(frame));
+  if (const std::uint64_t known = paths_.find(key)) return std::bit_cast<Path>(known).stack;
+  const Path path = store(unwinder_.unwind_with_stack_pointers(), python);
+  remember(key, path);
+  return path.stack;
+}
+
+// Puts the Python frames among the native ones, by their places on the C stack.
+StackDepot::Path StackDepot::store(std::span<const NativeFrame> frames, const Trace& python) {
+  const std::vector<CallSite> sites = code_.look_up(frames);
+  // Python's frames say more than the interpreter's. Those also change as it specialises a function, and
+  // would split one call site into several.
+  const bool hides_interpreter = python.size != 0 && !shows_interpreter_frames_;
+  Path::Kind kind = Path::Kind::native;
+  std::vector<LocationId> merged;
+  merged.reserve(frames.size() + python.size + 2);
   std::size_t natives = 0;
   std::size_t pythons = 0;
-  for (LocationId& frame : std::span(merged).first(native.size + python.size)) {
-    const bool is_python =
-        natives == native.size ||
-        (pythons < python.size && python.stack_addresses[pythons] < native.stack_addresses[natives]);
-    frame = is_python ? python.locations[pythons++] : native.locations[natives++];
+  const auto add_python_frames_below = [&](Address limit) {
+    while (pythons < python.size && python.stack_addresses[pythons] <= limit) {
+      merged.push_back(python.locations[pythons++]);
+      if (pythons == python.size && python.is_cut) merged.push_back(cut_);
+    }
+  };
+  for (std::size_t depth = 0; depth < frames.size(); ++depth) {
+    const ObjectRole role = sites[depth].role;
+    if (role == ObjectRole::interpreter || role == ObjectRole::embeds_interpreter)
+      kind = Path::Kind::through_interpreter;
+    if (role == ObjectRole::plumbing || (role == ObjectRole::interpreter && hides_interpreter)) continue;
+    if (++natives > deepest_stack) continue;
+    add_python_frames_below(frames[depth].stack_pointer);
+    merged.push_back(sites[depth].location);
   }
-  return intern(std::span(merged).first(native.size + python.size));
+  // Python frames beyond the last native one are still worth having. Native ones may be missing among them.
+  if (natives <= deepest_stack && !frames.empty()) add_python_frames_below(frames.back().stack_pointer);
+  const bool is_cut = natives > deepest_stack || frames.size() == most_unwound_frames;
+  if (is_cut && (merged.empty() || merged.back() != cut_)) merged.push_back(cut_);
+  add_python_frames_below(~Address{0});
+  return {intern(merged), kind};
 }
 
-void StackDepot::mark_cut(Trace& trace) const {
-  if (!trace.is_cut) return;
-  trace.locations[trace.size] = cut_;
-  trace.stack_addresses[trace.size] = trace.size == 0 ? 0 : trace.stack_addresses[trace.size - 1];
-  ++trace.size;
+void StackDepot::remember(std::uint64_t key, Path path) {
+  const LockGuard guard(lock_);
+  if (paths_.key_count() < 2 * most_stacks) paths_.set(key, std::bit_cast<std::uint64_t>(path));
 }
 
-StackId StackDepot::intern(Trace& trace) {
-  mark_cut(trace);
-  return intern(std::span(trace.locations).first(trace.size));
+void StackDepot::forget_addresses() {
+  unwinder_.stop_using_cache();
+  const LockGuard guard(lock_);
+  paths_.clear_values();
 }
 
 StackId StackDepot::intern(std::span<const LocationId> frames) {
   if (frames.empty()) return StackId::none;
   std::uint64_t hash = mix_hash(0, frames.size());
   for (const LocationId frame : frames) hash = mix_hash(hash, static_cast<std::uint64_t>(frame));
-  if (const std::uint64_t known = by_hash_.find(hash)) return static_cast<StackId>(known);
-
   const LockGuard guard(lock_);
-  if (const std::uint64_t known = by_hash_.find(hash)) return static_cast<StackId>(known);
+  if (const std::uint64_t known = by_locations_.find(hash)) return static_cast<StackId>(known);
   if (stacks_.size() == most_stacks) return StackId::none;
   stacks_.emplace_back(frames.begin(), frames.end());
-  by_hash_.set(hash, stacks_.size());
+  by_locations_.set(hash, stacks_.size());
   return static_cast<StackId>(stacks_.size());
 }
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "diagnostics/code_map.hpp"
 #include "diagnostics/python_stacks.hpp"
-#include "diagnostics/unwinder.hpp"
 
 namespace zemem {
 
@@ -16,9 +16,8 @@ class StackDepot {
  public:
   StackDepot(const Settings& settings, Log& log);
 
-  // The caller's stack, with its Python frames and without those of the layer and the loader.
-  // None if it cannot be stored.
-  // A stack that was seen before takes no lock and no memory.
+  // The caller's stack, with its Python frames and without those of the layer and the loader. None if it
+  // cannot be stored. A stack that was seen before takes no memory, and no lock that all threads share.
   StackId capture();
   // Innermost first.
   std::vector<const Location*> locations(StackId stack);
@@ -26,18 +25,29 @@ class StackDepot {
  private:
   static constexpr std::size_t most_stacks = std::size_t{1} << 18;
 
-  StackId intern_with_python(NativeTrace& native);
-  void mark_cut(Trace& trace) const;
-  StackId intern(Trace& trace);
+  // What a row of return addresses stands for.
+  struct Path {
+    StackId stack;
+    enum class Kind : std::uint32_t { native = 1, through_interpreter } kind;
+  };
+
+  StackId capture_or_throw();
+  StackId add_python_frames(std::uint64_t key, StackId native_stack);
+  Path store(std::span<const NativeFrame> frames, const Trace& python);
+  void remember(std::uint64_t key, Path path);
   StackId intern(std::span<const LocationId> frames);
+  void forget_addresses();
 
   Locations locations_;
+  Unwinder unwinder_;
   PythonStacks python_;
-  Unwinder unwinder_{locations_, [this](const LoadedObject& object) { return python_.adopt(object); }};
-  InterpreterFrames interpreter_frames_;
-  LocationId cut_;
-  // The hash has 63 bits, so among the most stacks that are kept, two share one in a run in 250 million.
-  ReadMostlyMap by_hash_;
+  CodeMap code_;
+  const bool shows_interpreter_frames_;
+  const LocationId cut_;
+  // Both have hashes for keys. With 63 bits, two of the most stacks that are kept share one in a run in 250
+  // million. There are two maps because paths through the layer differ where the program's frames do not.
+  ReadMostlyMap paths_;
+  ReadMostlyMap by_locations_;
   alignas(64) Lock lock_{LockRank::stacks};
   std::vector<std::vector<LocationId>> stacks_;
 };

@@ -1,67 +1,48 @@
-// Walks the calling thread's stack.
-//
-// libgcc's unwinder reads the unwind tables anew for every frame, which takes microseconds for a stack. So
-// what the tables say about each return address is kept, in a map that all threads read without a lock.
-// libunwind has such a cache too, but cannot empty it after dlclose, and checks addresses by writing them to
-// a pipe whose descriptors the program may have closed and reused.
+// The return addresses on the calling thread's stack, from libunwind or from libgcc.
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <functional>
+#include <span>
+#include <vector>
 
-#include "diagnostics/frame_rule.hpp"
-#include "diagnostics/loaded_objects.hpp"
-#include "diagnostics/trace.hpp"
-#include "support/read_mostly_map.hpp"
+#include "support/lock.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 
-struct NativeTrace : Trace {
-  Range walked;  // the part of the C stack that was passed
-  bool has_interpreter = false;
-};
+// Room for a stack's frames, and for those of the layer, the loader and an interpreter, which it leaves out.
+inline constexpr std::size_t most_unwound_frames = 512;
 
-// Python's own frames say more than the interpreter's. Those also change as it specialises a function, and
-// would split one call site into several.
-enum class InterpreterFrames : std::uint8_t { kept, left_out };
+struct NativeFrame {
+  Address return_address;
+  Address stack_pointer;
+};
 
 class Unwinder {
  public:
-  // It is asked about each object that a stack passes through, when that object is first met.
-  using IsInterpreter = std::function<bool(const LoadedObject&)>;
+  using Buffer = std::array<void*, most_unwound_frames>;
 
-  Unwinder(Locations& locations, IsInterpreter is_interpreter)
-      : locations_(locations), is_interpreter_(std::move(is_interpreter)) {}
+  Unwinder();
 
-  // Leaves out the frames of the layer and the loader. Throws bad_alloc.
-  void unwind(NativeTrace& trace, InterpreterFrames interpreter_frames);
-  // The same frames, from libgcc's unwinder. It serves the stacks that have an unusual frame.
-  void unwind_slowly(NativeTrace& trace, InterpreterFrames interpreter_frames);
+  // Innermost first. A few nanoseconds for each frame that this thread has had before.
+  std::span<void* const> unwind(Buffer& buffer);
+  // The same, with each frame's place on the stack. It takes a hundred times as long.
+  std::vector<NativeFrame> unwind_with_stack_pointers();
+
+  // Once a library that was on a stack has been unloaded. libunwind keeps the size of the frame at each
+  // address, for good, and would crash on the frames of another library at those addresses.
+  void stop_using_cache() { is_cache_usable_ = false; }
 
  private:
-  struct CallSite {
-    FrameRule rule;
-    std::uint32_t location : 29;
-    std::uint32_t role : 3;
+  // Held while unwinding, so that fork never copies an unwinder's or the dynamic linker's lock taken.
+  struct alignas(64) Stripe {
+    Lock lock{LockRank::unwinder};
   };
+  Lock& own_stripe();
 
-  static bool add(CallSite site, Address stack_pointer, InterpreterFrames interpreter_frames,
-                  NativeTrace& trace);
-  bool unwind_by_rules(NativeTrace& trace, InterpreterFrames interpreter_frames);
-  CallSite call_site(Address return_address);
-  CallSite learn(Address return_address);
-  void identify(LoadedObject& object);
-  bool is_loaded(Address address);
-  void notice_unloads();
-  void update_objects();
-
-  Locations& locations_;
-  IsInterpreter is_interpreter_;
-  ReadMostlyMap call_sites_;
-  std::atomic<std::uint64_t> unloads_noticed_{0};
-  // Also held around libgcc and the dynamic linker, so that fork never copies a lock of theirs taken.
-  alignas(64) Lock lock_{LockRank::unwinder};
-  LoadedObjects objects_;
+  std::atomic<bool> is_cache_usable_;
+  std::array<Stripe, 16> stripes_;
 };
 
 }  // namespace zemem

@@ -17,8 +17,10 @@ namespace zemem {
 // the address: the records that this is used for are read from the top of a stack downwards.
 class MemoryPeeker {
  public:
-  // `own_stack` is known to stay mapped, and is read directly.
-  explicit MemoryPeeker(Range own_stack) : own_stack_(own_stack) {}
+  // `trusted` is known to stay mapped, and is read directly.
+  explicit MemoryPeeker(Range trusted) : trusted_(trusted) {}
+
+  void trust(Range trusted) { trusted_ = trusted; }
 
   // 0 if the address cannot be read, or is not aligned for the type.
   template <typename Number = Address>
@@ -26,7 +28,7 @@ class MemoryPeeker {
     const Range wanted{address, sizeof(Number)};
     Number number = 0;
     if (address % sizeof number != 0) return 0;
-    if (own_stack_.covers(wanted)) return read_directly<Number>(address);
+    if (trusted_.covers(wanted)) return read_directly<Number>(address);
     if (window_.covers(wanted) || move_window(address))
       std::memcpy(&number, &copy_[address - window_.base], sizeof number);
     return number;
@@ -60,7 +62,7 @@ class MemoryPeeker {
     return is_copied;
   }
 
-  Range own_stack_;
+  Range trusted_;
   Range window_;
   pid_t thread_ = 0;
   std::array<std::byte, 2 * KiB> copy_;

@@ -36,6 +36,8 @@ class ReadMostlyMap {
     for (Slot& slot : tables_.back()->slots) slot.value.store(0, std::memory_order_relaxed);
   }
 
+  std::size_t key_count() const { return keys_; }
+
  private:
   struct Slot {
     std::atomic<std::uint64_t> key{0};

@@ -141,7 +141,7 @@ TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALogger) {
   }
 }
 
-TEST(Registration, ExceptionsStayWithTheSystemsUnwinder) {
+TEST(Registration, LibunwindNeverCapturesExceptionHandling) {
   const Outcome run = run_under_zemem({.late_env = {{"LD_DEBUG", "bindings"}, {"LD_BIND_NOW", "1"}}},
                                       {test_file("reopens_loader")});
   int of_the_layer = 0;
@@ -150,7 +150,7 @@ TEST(Registration, ExceptionsStayWithTheSystemsUnwinder) {
     if (!contains(line, "`_Unwind_")) continue;
     const std::string user = line.substr(0, line.find(" to "));
     of_the_layer += contains(user, "libzemem_layer") ? 1 : 0;
-    EXPECT_FALSE(contains(line, "libunwind")) << line;
+    EXPECT_EQ(contains(line, "libunwind"), contains(user, "libunwind")) << line;
   }
   EXPECT_GT(of_the_layer, 0);
 }

@@ -5,6 +5,6 @@ target_compile_definitions(zemem PRIVATE ZEMEM_PRIVATE_LIBDIR="${ZEMEM_PRIVATE_L
 target_link_libraries(zemem PRIVATE zemem_core zemem_cli_report zemem_engine_search
                                     CLI11::CLI11 nlohmann_json::nlohmann_json
                                     level_zero_headers ${CMAKE_DL_LIBS})
-# It takes only the parsers from the layer's folders, and so does not need libdw.
+# It takes only the parsers from the layer's folders, and so needs neither libunwind nor libdw.
 target_link_options(zemem PRIVATE LINKER:--as-needed)
 install(TARGETS zemem RUNTIME DESTINATION bin)
