@@ -14,7 +14,8 @@ function(zemem_folder name)
 endfunction()
 
 zemem_folder(support)
-target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}"
+  ZEMEM_VERSION_NUMBERS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
 # Header-only and hidden, so that it never meets an application's own copy.
 target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only Threads::Threads)
 
@@ -32,28 +33,32 @@ target_link_libraries(zemem_diagnostics PRIVATE gcc_s PkgConfig::LIBUNWIND PkgCo
 target_include_directories(zemem_diagnostics SYSTEM PRIVATE
   $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
 
-# All but the hooks, so that the unit tests can link it too.
-file(GLOB core_sources CONFIGURE_DEPENDS telemetry/*.cpp driver/*.cpp pool/*.cpp limits/*.cpp check/*.cpp)
-add_library(zemem_core STATIC ${core_sources})
-target_include_directories(zemem_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(zemem_core PUBLIC zemem_diagnostics level_zero_headers)
+set_source_files_properties(format/json_text.cpp diagnostics/log.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_library(zemem_layer MODULE
-  intercept/allocate.cpp intercept/block_calls.cpp intercept/block_extras.cpp intercept/context_hooks.cpp
-  intercept/copy_hooks.cpp intercept/driver_hooks.cpp intercept/drivers.cpp intercept/extensions.cpp
-  intercept/free.cpp intercept/hooks.cpp intercept/image_hooks.cpp intercept/kernel_hooks.cpp
-  intercept/layer.cpp intercept/list_hooks.cpp intercept/mem_hooks.cpp intercept/observe.cpp
-  intercept/process_life.cpp intercept/public_api.cpp intercept/reclaim.cpp intercept/report_writer.cpp
-  intercept/take_snapshot.cpp)
-target_compile_definitions(zemem_layer PRIVATE
-  ZEMEM_VERSION_NUMBERS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
-target_link_libraries(zemem_layer PRIVATE zemem_core zemem_header ${CMAKE_DL_LIBS})
+zemem_folder(provider USES diagnostics)
+target_link_libraries(zemem_provider PUBLIC level_zero_headers)
+
+zemem_folder(heap USES provider)
+zemem_folder(sanitizer USES heap)
+zemem_folder(telemetry USES sanitizer)
+
+zemem_folder(runtime USES telemetry)
+target_link_libraries(zemem_runtime PUBLIC zemem_header ${CMAKE_DL_LIBS})
+
+zemem_folder(hooks USES runtime)
+
+add_library(zemem_layer MODULE $<TARGET_OBJECTS:zemem_hooks>)
+target_link_libraries(zemem_layer PRIVATE zemem_runtime)
 # Applications bring their own libstdc++, which may be older than the compiler's.
 target_link_options(zemem_layer PRIVATE -static-libstdc++
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/exports.map,-z,nodelete,-z,defs)
-# Every file includes the same heavy headers, so one unit for each target builds five times faster.
-set_target_properties(zemem_core zemem_layer PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(format/json_text.cpp diagnostics/log.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map,-z,nodelete,-z,defs)
+
+# Nearly all of a file's compile time goes to the same few library headers.
+target_precompile_headers(zemem_provider PRIVATE <algorithm> <chrono> <deque> <functional> <list> <map> <memory> <mutex>
+  <shared_mutex> <thread> <unordered_map> <unordered_set> <fmt/format.h> <level_zero/ze_ddi.h>)
+foreach(folder heap sanitizer telemetry runtime hooks)
+  target_precompile_headers(zemem_${folder} REUSE_FROM zemem_provider)
+endforeach()
 install(TARGETS zemem_layer LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
 add_subdirectory(loader)

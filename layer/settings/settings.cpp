@@ -45,16 +45,16 @@ std::optional<std::uint64_t> parse_limit(std::string_view text) {
   return is_none(text) ? std::nullopt : std::optional(positive(parse_count(text)));
 }
 
-std::optional<Budget> parse_budget(std::string_view text) {
+std::optional<MemoryShare> parse_budget(std::string_view text) {
   if (is_none(text)) return std::nullopt;
-  if (!text.ends_with('%')) return Budget{.size = positive(parse_size(text))};
+  if (!text.ends_with('%')) return MemoryShare{.size = positive(parse_size(text))};
   const std::string_view number = trimmed(text.substr(0, text.size() - 1));
   const char* end = number.data() + number.size();
   double percent = 0;
   const auto parsed = std::from_chars(number.data(), end, percent, std::chars_format::fixed);
   if (parsed.ec != std::errc{} || parsed.ptr != end) throw BadValue("it is not a percentage");
   if (!(percent > 0 && percent <= 100)) throw BadValue("a share is above 0% and at most 100%");
-  return Budget{.percent = percent};
+  return MemoryShare{.percent = percent};
 }
 
 ReportedMax parse_reported_max(std::string_view text) {

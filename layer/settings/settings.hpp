@@ -22,7 +22,7 @@ enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, off };
 
 inline constexpr Bytes largest_pool_threshold = 2 * MiB;
 
-struct Budget {
+struct MemoryShare {
   Bytes size = 0;
   std::optional<double> percent;
 
@@ -42,7 +42,7 @@ struct Settings {
   Bytes pool_threshold = 0;
   CheckMode check{};
   bool relaxed = false;
-  std::optional<Budget> budget;
+  std::optional<MemoryShare> budget;
   std::optional<std::uint64_t> max_allocations;
   ReportedMax reported_max;
   std::optional<std::uint64_t> fail_at;

@@ -112,13 +112,17 @@ class AddressMap {
   Root root_;
 };
 
-// One thread's way into a map. It remembers the latest leaf, which covers 32 GiB.
+// Looks addresses up for one thread, faster: it remembers the latest leaf, which covers 32 GiB.
 template <typename Value>
 class AddressMap<Value>::Finger {
  public:
   explicit Finger(const AddressMap& map) : map_(&map) {}
 
-  // The start spares the caller a cache miss on the value before it can go on.
+  void point_at(const AddressMap& map) {
+    if (&map != map_) *this = Finger(map);
+  }
+
+  // Also gives the start, so that the caller can go on without first waiting for the value's cache line.
   Candidate candidate(Address address) {
     if (const Address number = address >> (granule_bits + node_bits); number != leaf_number_) [[unlikely]] {
       const Leaf* leaf = map_->leaf_of(address);

@@ -10,7 +10,9 @@
 
 namespace zemem {
 
-// The cheapest call that reads user memory: it copies the signal set in before it rejects the operation.
+// rt_sigprocmask is the cheapest system call that reads from an address. It copies the signal set in before
+// it looks at the operation, so an invalid operation gives EFAULT for a bad address and EINVAL for a good
+// one.
 inline bool is_host_readable(Address address) {
   constexpr int no_such_operation = -1;
   constexpr Bytes kernel_signal_set = 8;

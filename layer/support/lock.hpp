@@ -1,4 +1,5 @@
-// The layer's lock. All of them are known to one list, so that fork can take them in a safe order.
+// The layer's mutex. Each has a rank, which fixes the order in which a thread may take them; fork takes them
+// all in that order, so that a child never inherits one that is held.
 #pragma once
 
 #include <atomic>
@@ -9,24 +10,32 @@
 
 namespace zemem {
 
-// A thread that holds a lock takes only locks further down. A lock is created while one further up is held,
-// or before the hooks are in place.
+// A thread that holds a lock takes only locks further down this list. Debug builds assert that.
 enum class LockRank : std::uint8_t {
+  // These may be held across a driver call. No steady allocation or free takes them.
   report_writer,
-  registry,
-  reclaim,
-  copiers,
-  copier,
-  pool_set,
+  cache_decay,
+  context_life,
+  drivers,
+  inspection,
+  residency,
+  slab_growth,
+  work,
+
+  // A steady allocation or free may need these, so none is held across a driver call, a wait or an unwind.
+  quarantine,
+  pools,
   threads,
-  thread,
+  thread,  // the one rank of which a thread may hold several
   pool,
   arena,
-  slab_store,
-  extras,
-  table,  // any container that calls nothing while it is locked, except the ranks below
-  whole_cache,
-  accounts,
+  large_cache,
+  tracker,
+  attributes,
+  table,  // any other container that takes only the ranks below while it is locked
+  statistics,
+
+  // Telling the user.
   unwinder,
   findings,
   symbols,
@@ -37,44 +46,77 @@ enum class LockRank : std::uint8_t {
   count
 };
 
-// Spins, then yields, then sleeps; so unlocking is one plain store. Never destroyed.
+// Not std::mutex: a thread's cache needs is_free(), and the ThreadSanitizer of a host program would abort at
+// fork, when more mutexes are held than it can follow.
 class Lock {
  public:
   explicit Lock(LockRank rank);
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
+  // The layer's own locks last as long as the process; tests destroy theirs.
+  ~Lock();
 
   void lock() {
-    if (!try_lock()) wait_and_lock();
-    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
-      __tsan_acquire(this);
+    note_taken(rank_);
+    acquire();
   }
   void unlock() {
-    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
-      __tsan_release(this);
-    holder_.store(nullptr, std::memory_order_release);
+    release();
+    note_released(rank_);
   }
-
-  bool is_free() const { return holder_.load(std::memory_order_acquire) == nullptr; }
+  bool is_free() const { return state_.load(std::memory_order_acquire) == State::free; }
 
   // True in a signal handler that interrupted the layer, where waiting for a lock would never end.
-  static bool any_held_by_this_thread();
-  // From the first rank up to, but not including, the second.
+  static bool any_held_by_this_thread() { return held_count != 0; }
+  // For assertions: whether this thread holds none that a steady allocation or free may need. Always true
+  // without assertions.
+  static bool allows_slow_call();
+
+  // Around fork. From the first rank up to, but not including, the second.
   static void lock_all(LockRank from, LockRank to);
   static void unlock_all();
 
- private:
-  static const void* this_thread() { return __builtin_thread_pointer(); }
-  bool try_lock() {
-    const void* nobody = nullptr;
-    return holder_.compare_exchange_strong(nobody, this_thread(), std::memory_order_acquire,
-                                           std::memory_order_relaxed);
+  // Also for code that gains a lock's rights in another way, so that the assertions see it.
+  static void note_taken([[maybe_unused]] LockRank rank) {
+    ++held_count;
+#ifndef NDEBUG
+    check_order(rank);
+#endif
   }
-  void wait_and_lock();
-  template <typename Visit>
-  static void for_each(Visit visit, LockRank from = {}, LockRank to = LockRank::count);
+  static void note_released([[maybe_unused]] LockRank rank) {
+    --held_count;
+#ifndef NDEBUG
+    forget_rank(rank);
+#endif
+  }
 
-  std::atomic<const void*> holder_{nullptr};
+ private:
+  // As wide as the kernel's futex, so that std::atomic waits on the value itself.
+  enum class State : std::uint32_t { free, held, contended };
+
+  void acquire() {
+    State expected = State::free;
+    if (!state_.compare_exchange_strong(expected, State::held, std::memory_order_acquire)) [[unlikely]]
+      wait_and_acquire();
+    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
+      __tsan_acquire(this);
+  }
+  void release() {
+    if (is_hidden_from_thread_sanitizer()) [[unlikely]]
+      __tsan_release(this);
+    if (state_.exchange(State::free, std::memory_order_release) == State::contended) [[unlikely]]
+      wake_a_waiter();
+  }
+  void wait_and_acquire();
+  void wake_a_waiter();
+  static void check_order(LockRank rank);
+  static void forget_rank(LockRank rank);
+
+  static constinit inline thread_local unsigned held_count __attribute__((tls_model("initial-exec"))) = 0;
+
+  std::atomic<State> state_{State::free};
+  const LockRank rank_;
+  bool is_held_for_fork_ = false;
   Lock* next_of_rank_ = nullptr;
 };
 

@@ -7,8 +7,8 @@
 
 namespace zemem {
 
-// Once there is much of it, it comes in huge pages: with millions of blocks a lookup's time is mostly
-// misses in the address translation cache. Throws bad_alloc.
+// After the first 8 MiB it comes in huge pages, because with millions of blocks most of a lookup's time is
+// spent on TLB misses. Throws bad_alloc.
 void* allocate_persistent(Bytes size);
 
 template <typename Record>

@@ -1,4 +1,5 @@
-// A memory barrier on every thread of the process, so that the threads themselves need none.
+// The slow half of an asymmetric fence: the kernel runs a memory barrier on every thread of the process, so
+// that the threads' own fast paths need only plain loads and stores.
 #pragma once
 
 #include <linux/membarrier.h>

@@ -1,11 +1,11 @@
-// One node of a map, kept from an erase for the next insert.
+// Keeps the node of a map's latest erase for its next insert, which then needs no malloc.
 #pragma once
 
 #include <utility>
 
 namespace zemem {
 
-// Needs its map's lock. An insert that uses the node cannot throw.
+// Needs its map's lock.
 template <typename Map>
 class SpareNode {
  public:
@@ -13,12 +13,13 @@ class SpareNode {
 
   Node take() {
     if (node_) return std::move(node_);
-    Map one;
-    return one.extract(one.emplace());
+    maker_.emplace();
+    return maker_.extract(maker_.begin());
   }
   void keep(Node node) { node_ = std::move(node); }
 
  private:
+  Map maker_;  // always empty; only a map can make a node
   Node node_;
 };
 

@@ -6,23 +6,16 @@
 #include <vector>
 
 #include "diagnostics/stack_depot.hpp"
-#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
 // Each change costs constant time: a site copies its own figure aside when it first changes after a peak.
 class SitePeaks {
  public:
-  // After this, add() for that stack cannot throw.
-  void prepare(StackId stack) {
-    if (static_cast<std::size_t>(stack) >= prepared_.get()) add(stack, 0);
-  }
-
   void add(StackId stack, std::int64_t bytes) {
     const auto index = static_cast<std::size_t>(stack);
     const LockGuard guard(lock_);
     if (index >= sites_.size()) sites_.resize(index + 1);
-    prepared_.set(sites_.size());
     Site& site = sites_[index];
     site = {site.now + bytes, at_peak(site), peaks_};
     sum_ += bytes;
@@ -52,9 +45,8 @@ class SitePeaks {
     return site.copied_after_peak == peaks_ ? site.copied : site.now;
   }
 
-  Lock lock_{LockRank::accounts};
+  Lock lock_{LockRank::statistics};
   std::vector<Site> sites_;
-  RelaxedAtomic<std::size_t> prepared_;
   std::int64_t sum_ = 0;
   std::int64_t highest_sum_ = 0;
   std::uint64_t peaks_ = 0;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "driver/result_name.hpp"
+#include "provider/result_name.hpp"
 
 namespace zemem::samples {
 namespace {

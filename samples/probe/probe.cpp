@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "driver/result_name.hpp"
 #include "probe/search.hpp"
+#include "provider/result_name.hpp"
 #include "support/text.hpp"
 
 namespace zemem::samples {

@@ -1,4 +1,5 @@
-add_executable(zemem_unit gate_test.cpp input_test.cpp pool_test.cpp records_test.cpp stack_text_test.cpp)
-target_link_libraries(zemem_unit PRIVATE zemem_core GTest::gtest_main)
-set_target_properties(zemem_unit PROPERTIES UNITY_BUILD ON)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(zemem_unit ${unit_sources})
+target_link_libraries(zemem_unit PRIVATE zemem_telemetry GTest::gtest_main)
+target_precompile_headers(zemem_unit PRIVATE <deque> <list> <map> <random> <thread> <fmt/format.h> <gtest/gtest.h>)
 add_test(NAME unit COMMAND zemem_unit --gtest_brief=1)

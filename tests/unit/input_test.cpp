@@ -113,7 +113,7 @@ TEST(Settings, IgnoreCaseAndSpaces) {
   EXPECT_FALSE(setting_named("budget").apply("12.5 %", "", settings));
   EXPECT_EQ(settings.check, CheckMode::full);
   EXPECT_TRUE(settings.relaxed);
-  EXPECT_EQ(settings.budget.value_or(Budget{}).of(800), 100U);
+  EXPECT_EQ(settings.budget.value_or(MemoryShare{}).of(800), 100U);
 }
 
 TEST(Settings, ABadValueIsNamedAndChangesNothing) {

@@ -2,7 +2,7 @@ add_subdirectory(report)
 
 add_executable(zemem main.cpp launch.cpp info.cpp)
 target_compile_definitions(zemem PRIVATE ZEMEM_PRIVATE_LIBDIR="${ZEMEM_PRIVATE_LIBDIR}")
-target_link_libraries(zemem PRIVATE zemem_core zemem_cli_report zemem_engine_search
+target_link_libraries(zemem PRIVATE zemem_provider zemem_cli_report zemem_engine_search
                                     CLI11::CLI11 nlohmann_json::nlohmann_json
                                     level_zero_headers ${CMAKE_DL_LIBS})
 # It takes only the parsers from the layer's folders, and so needs neither libunwind nor libdw.

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "driver/result_name.hpp"
-#include "limits/device_summary.hpp"
+#include "provider/device_summary.hpp"
+#include "provider/result_name.hpp"
 #include "settings/environment.hpp"
 #include "simulator/inspect.hpp"
 #include "support/text.hpp"

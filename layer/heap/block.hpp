@@ -1,0 +1,57 @@
+// A block: what one allocation call gave to the program.
+#pragma once
+
+#include <string>
+
+#include "heap/pool_key.hpp"
+#include "heap/slot_metadata.hpp"
+#include "provider/provider.hpp"
+
+namespace zemem {
+
+struct LargeBlock;
+struct Slab;
+
+enum class BlockState : std::uint8_t {
+  live,
+  freed,   // and still held by the layer
+  unused,  // a part of a slab that was never handed out
+};
+
+// A copy of what the Tracker knew at one moment. The pointers stay valid while the block is live or claimed.
+struct Block {
+  Range range;   // what the program asked for; empty where that is no longer known
+  Range extent;  // with its padding: a slot of a slab, or a whole segment
+  Range segment;
+  Owner owner;
+  ze_context_handle_t context = nullptr;
+  BlockState state = BlockState::live;
+  Tenure tenure = Tenure::current;
+  bool is_import = false;
+  bool is_alias = false;  // an import, or a range that overlapped: another block may have the same bytes
+  bool is_exported = false;
+  StackId allocated_at = StackId::none;
+  StackId freed_at = StackId::none;
+  SlotMetadata* metadata = nullptr;
+  Slab* slab = nullptr;  // one of these two
+  LargeBlock* large = nullptr;
+
+  // The driver does not know the block's address as that of an allocation.
+  bool is_pooled() const { return slab != nullptr || range.base != segment.base; }
+  bool holds(Address address) const {
+    return state == BlockState::live && (range.contains(address) || address == range.base);
+  }
+  // What it adds to the bytes that the program has requested.
+  std::int64_t requested_bytes() const { return is_import ? 0 : static_cast<std::int64_t>(range.size); }
+};
+
+// Whether it is device memory, and of another device than this one.
+inline bool is_peer(const Block& block, const Device& device) {
+  return block.owner.kind == Kind::device && block.owner.device != nullptr &&
+         block.owner.device->root != device.root;
+}
+
+// "256-byte device block at 0x7f00 on device 0"
+std::string describe(const Block& block);
+
+}  // namespace zemem

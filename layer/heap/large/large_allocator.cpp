@@ -1,0 +1,249 @@
+#include "heap/large/large_allocator.hpp"
+
+#include "support/host_readable.hpp"
+#include "support/persistent_memory.hpp"
+
+namespace zemem {
+namespace {
+
+bool is_aligned(Address address, Bytes alignment) {
+  return alignment == 0 || (address & (alignment - 1)) == 0;
+}
+
+Bytes capacity_for(Bytes size, const LargeAllocator::Options& options) {
+  const Bytes padded = size + options.padding;
+  return options.is_small && options.is_cacheable ? round_up(padded, page_size) : padded;
+}
+
+}  // namespace
+
+Allocation LargeAllocator::allocate(const Request& request, const Options& options) {
+  if (!options.is_cacheable) return allocate_new(request, options);
+  const PoolKey key = PoolKey::of(request);
+  LargeBlock* cached = reuse(key, request.size, request.alignment, options);
+  if (cached == nullptr && !cache_.is_empty() && !provider_.work().is_idle()) {
+    // The work that a cached block waits for may have ended without the program having asked.
+    provider_.work().poll_queues();
+    cached = reuse(key, request.size, request.alignment, options);
+  }
+  return cached != nullptr ? Allocation{{}, cached->view()} : allocate_new(request, options);
+}
+
+LargeBlock* LargeAllocator::reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options) {
+  const Bytes least = capacity_for(size, options);
+  const Bytes most = std::max(least, size + size / 8);
+  const auto accept = [&](LargeBlock& block) {
+    return is_aligned(block.segment.range.base, alignment) && block.work_at_free.has_ended() &&
+           recharge_slack(block, block.segment.range.size - size - options.padding);
+  };
+  for (;;) {
+    LargeBlock* block = cache_.take(key, least, most, accept);
+    if (block == nullptr) return nullptr;
+    if (!is_on_host(*block)) {
+      if (release_cached(*block)) continue;
+      return nullptr;
+    }
+    const bool needs_stack = options.stack == StackId::none && !options.is_small;
+    block->allocated_at.set(needs_stack ? environment_.diagnostics.stacks.capture() : options.stack);
+    block->size.set(size);
+    block->on_host_at = provider_.work().submission_count();
+    block->metadata.store(SlotState::live(0));
+    tracker_.note_reuse(*block);
+    count(block->view(), static_cast<std::int64_t>(size), true);
+    return block;
+  }
+}
+
+// The slack of a live block cannot be given back when memory is short, so there is only so much of it.
+bool LargeAllocator::recharge_slack(LargeBlock& block, Bytes slack) {
+  if (slack > block.slack && !allowance_.try_spend(block.segment.owner, slack - block.slack)) return false;
+  if (slack < block.slack) allowance_.refund(block.segment.owner, block.slack - slack);
+  block.slack = slack;
+  return true;
+}
+
+// New shared memory is on the host. What work has moved to a discrete device would fail in read(2) and
+// write(2), and a kernel with indirect access moves every shared allocation, also those in the cache.
+bool LargeAllocator::is_on_host(const LargeBlock& block) {
+  return block.segment.owner.kind != Kind::shared ||
+         provider_.work().submission_count() == block.on_host_at ||
+         is_host_readable(block.segment.range.base);
+}
+
+Allocation LargeAllocator::allocate_new(const Request& request, const Options& options) {
+  // All that can throw comes before the driver's allocation, which could then not be given back safely.
+  const StackId stack =
+      options.stack != StackId::none ? options.stack : environment_.diagnostics.stacks.capture();
+  Tracker::Entry entry = tracker_.new_entry(request.context);
+  LargeBlock& block = take_blank();
+  block.segment.owner = request.owner;
+  block.on_host_at = provider_.work().submission_count();
+
+  Request exact = request;
+  exact.size += options.padding;
+  Request rounded = request;
+  rounded.size = capacity_for(request.size, options);
+  Provider::Grant grant{Outcome::refused(Kind::host)};
+  best_effort([&] {
+    if (rounded.size != exact.size && recharge_slack(block, rounded.size - exact.size))
+      grant = provider_.allocate(rounded, stack);
+    if (!grant.ok() && recharge_slack(block, 0)) grant = provider_.allocate(exact, stack);
+  });
+  if (!grant.ok()) {
+    recycle(block);
+    return {grant};
+  }
+
+  Address base = grant.segment.range.base;
+  if (options.is_small && !is_aligned(base, request.alignment) && !tracker_.find(base)) {
+    if (const Provider::Grant roomier = realign(exact, grant.segment); roomier.ok()) {
+      grant = roomier;
+      base = round_up(grant.segment.range.base, request.alignment);
+    }
+  }
+  block.segment = grant.segment;
+  block.is_cacheable = options.is_cacheable && base == grant.segment.range.base;
+  if (block.is_cacheable) block.key = PoolKey::of(request);
+  block.base.set(base);
+  block.size.set(grant.segment.is_import ? grant.segment.range.size : request.size);
+  block.allocated_at.set(stack);
+  block.tenure.set(Tenure::current);
+  block.is_resident.set(false);
+  block.metadata.store(SlotState::live(0));
+  const auto overlapped = tracker_.add(std::move(entry), block);
+  const Block added = block.view();
+  if (overlapped) environment_.observer.on_overlap(grant.segment, *overlapped);
+  count(added, added.requested_bytes(), false);
+  return {{}, added, true};
+}
+
+// Intel's older driver ignores the alignment. This swaps the segment for one with room to align in.
+Provider::Grant LargeAllocator::realign(Request request, const Segment& misaligned) {
+  request.size += std::exchange(request.alignment, 0);
+  const Provider::Grant roomier = provider_.allocate(request, misaligned.stack);
+  if (roomier.ok()) provider_.release(misaligned, misaligned.context, FreePolicy::plain);
+  return roomier;
+}
+
+void LargeAllocator::count(const Block& block, std::int64_t bytes, bool is_cached) {
+  ThreadState* thread = this_thread_state;
+  if (thread != nullptr) {
+    const ThreadState::Access access(*thread);
+    // What the thread has counted so far goes in first, or a peak could be missed.
+    is_cached ? thread->count_cached(block.owner, bytes) : thread->publish();
+  }
+  if (!is_cached || thread == nullptr) {
+    const std::uint64_t requests = block.state == BlockState::live ? 1 : 0;
+    environment_.statistics.add_demand(
+        block.owner, {bytes, std::max<std::int64_t>(bytes, 0), requests, is_cached ? requests : 0});
+  }
+  if (block.allocated_at != StackId::none) environment_.observer.on_block(block, bytes);
+}
+
+void LargeAllocator::count_free(const Block& block, std::int64_t bytes) {
+  assert(block.state == BlockState::freed);
+  count(block, -bytes, false);
+}
+
+bool LargeAllocator::try_cache(ze_context_handle_t context, Address address) {
+  LargeBlock* block = tracker_.guess_large(address);
+  if (block == nullptr) return false;
+  const SlotState state = block->metadata.load();
+  if (!state.is_plain() || block->tenure.get() != Tenure::current ||
+      !block->metadata.replace(state, state.freed()))
+    return false;
+  // Only now is it certain that no other thread changes the record.
+  const Block freed = block->view();
+  if (freed.range.base != address || freed.context != context || !store(*block, context)) {
+    block->metadata.store(state);
+    return false;
+  }
+  count(freed, -freed.requested_bytes(), true);
+  return true;
+}
+
+ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t living, FreePolicy policy,
+                                       bool may_cache) {
+  return may_cache && store(*block.large, living) ? ZE_RESULT_SUCCESS : release(block, living, policy);
+}
+
+bool LargeAllocator::store(LargeBlock& block, ze_context_handle_t living) {
+  if (!block.is_cacheable || block.tenure.get() != Tenure::current || !is_on_host(block)) return false;
+  // Outside its own pool Intel's driver makes a free wait for the block's last use, and programs rely on
+  // that.
+  block.work_at_free.clear();
+  WorkTracker& work = provider_.work();
+  if (!work.is_idle() && !best_effort([&] { block.work_at_free = work.mark(block.segment.context, living); }))
+    return false;
+
+  const Owner owner = block.segment.owner;
+  const LargeCache::Put put = cache_.put(block);
+  if (put == LargeCache::Put::stored_first) environment_.observer.on_cache_filled();
+  for (bool is_over = put == LargeCache::Put::stored_past_limit; is_over;) {
+    std::optional<ContextUses::Use> use;
+    LargeBlock* oldest = cache_.take_excess(owner, [&](const LargeBlock& taken) {
+      use.emplace(provider_.context_uses(), taken.segment.context);
+    });
+    is_over = oldest != nullptr && release_cached(*oldest);
+  }
+  return put != LargeCache::Put::refused;
+}
+
+ze_result_t LargeAllocator::release(const Block& block, ze_context_handle_t living, FreePolicy policy) {
+  LargeBlock& record = *block.large;
+  const ze_result_t result =
+      tracker_.remove(block, [&] { return provider_.release(record.segment, living, policy); });
+  if (result == ZE_RESULT_SUCCESS) recycle(record);
+  return result;
+}
+
+// False if the driver refused, and the block is back in the cache.
+bool LargeAllocator::release_cached(LargeBlock& block) {
+  if (release(block.view(), block.segment.context, FreePolicy::plain) == ZE_RESULT_SUCCESS) return true;
+  // If its context is about to be destroyed it can never go, and is given up.
+  if (block.tenure.get() != Tenure::current) return true;
+  cache_.put(block);
+  return false;
+}
+
+void LargeAllocator::evict(ze_context_handle_t context, std::uint32_t age) {
+  for (bool goes_on = !cache_.is_empty(); goes_on;) {
+    std::optional<ContextUses::Use> use;
+    LargeBlock* oldest = cache_.take_oldest(context, age, [&](const LargeBlock& taken) {
+      use.emplace(provider_.context_uses(), taken.segment.context);
+    });
+    goes_on = oldest != nullptr && release_cached(*oldest);
+  }
+}
+
+bool LargeAllocator::decay(std::uint32_t age) {
+  cache_.next_epoch();
+  evict(nullptr, age);
+  return !cache_.is_empty();
+}
+
+// The parent's cached blocks stay the parent's.
+void LargeAllocator::restart_in_child() {
+  while (cache_.take_oldest(nullptr, 0, [](const LargeBlock&) {}) != nullptr) {
+  }
+}
+
+LargeBlock& LargeAllocator::take_blank() {
+  if (LargeBlock* latest = latest_blank_.exchange(nullptr)) return *latest;
+  const LockGuard guard(blanks_lock_);
+  if (blanks_.empty()) return make_persistent<LargeBlock>();
+  LargeBlock& block = *blanks_.first();
+  blanks_.remove(block);
+  return block;
+}
+
+void LargeAllocator::recycle(LargeBlock& block) {
+  recharge_slack(block, 0);
+  block.work_at_free.clear();
+  LargeBlock* earlier = latest_blank_.exchange(&block);
+  if (earlier == nullptr) return;
+  const LockGuard guard(blanks_lock_);
+  blanks_.push_front(*earlier);
+}
+
+}  // namespace zemem

@@ -1,0 +1,75 @@
+// Gives a block a segment of its own: one from the cache of freed ones, or a new one from the driver.
+#pragma once
+
+#include "heap/environment.hpp"
+#include "heap/large/large_cache.hpp"
+#include "heap/tracker.hpp"
+#include "provider/overhead_allowance.hpp"
+
+namespace zemem {
+
+class LargeAllocator {
+ public:
+  struct Options {
+    Bytes padding = 0;  // after the block
+    bool is_cacheable = false;
+    // Small enough to be pooled. Its size is then rounded up to a page, so that nearby sizes can reuse it,
+    // its reuse takes no stack, and its alignment is made good if the driver ignores it.
+    bool is_small = false;
+    StackId stack = StackId::none;  // if the caller has taken one already
+  };
+
+  LargeAllocator(Provider& provider, Tracker& tracker, const HeapEnvironment& environment,
+                 OverheadAllowance& allowance, MemoryShare cache_limit)
+      : provider_(provider),
+        tracker_(tracker),
+        environment_(environment),
+        allowance_(allowance),
+        cache_(cache_limit) {}
+
+  Allocation allocate(const Request& request, const Options& options);
+  // The cache alone. Null if it has nothing. Does not throw.
+  LargeBlock* reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
+
+  // For a claimed block. `may_cache` is false if it is no longer as good as a new one. Otherwise the driver
+  // gets the free, with the policy, and if it refuses the block is still claimed.
+  ze_result_t deallocate(const Block& block, ze_context_handle_t living, FreePolicy policy, bool may_cache);
+  // The whole free of a plain cacheable block. False, having changed nothing, for any other. Does not throw.
+  bool try_cache(ze_context_handle_t context, Address address);
+  void count_free(const Block& block, std::int64_t bytes);
+
+  // Gives back the cached blocks of one context, or of all for null.
+  void trim(ze_context_handle_t context) { evict(context, 0); }
+  // Ages the cache by an epoch, and gives back what is this many old. False once it is empty.
+  bool decay(std::uint32_t age);
+  void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
+    tracker_.for_each_large(context, visit);
+  }
+  void restart_in_child();
+
+ private:
+  Allocation allocate_new(const Request& request, const Options& options);
+  Provider::Grant realign(Request request, const Segment& misaligned);
+  bool recharge_slack(LargeBlock& block, Bytes slack);
+  bool is_on_host(const LargeBlock& block);
+  bool store(LargeBlock& block, ze_context_handle_t living);
+  ze_result_t release(const Block& block, ze_context_handle_t living, FreePolicy policy);
+  bool release_cached(LargeBlock& block);
+  void evict(ze_context_handle_t context, std::uint32_t age);
+  void count(const Block& block, std::int64_t bytes, bool is_cached);
+  LargeBlock& take_blank();
+  void recycle(LargeBlock& block);
+
+  Provider& provider_;
+  Tracker& tracker_;
+  const HeapEnvironment& environment_;
+  OverheadAllowance& allowance_;
+  LargeCache cache_;
+  // One blank record is kept outside the lock, as the free of one block is mostly followed by the next
+  // allocation.
+  std::atomic<LargeBlock*> latest_blank_{nullptr};
+  Lock blanks_lock_{LockRank::table};
+  IntrusiveList<LargeBlock, &LargeBlock::in_bin> blanks_;
+};
+
+}  // namespace zemem

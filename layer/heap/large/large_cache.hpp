@@ -1,0 +1,78 @@
+// Freed large blocks, kept whole for the next request that they fit. It only stores them: the LargeAllocator
+// decides what goes in, and calls the driver for what must go.
+#pragma once
+
+#include <array>
+#include <bit>
+
+#include "heap/large/large_block.hpp"
+#include "support/function_ref.hpp"
+
+namespace zemem {
+
+class LargeCache {
+ public:
+  // Each is a driver allocation, and drivers limit their number. It holds for each memory.
+  static constexpr std::size_t most_entries = 512;
+  static constexpr Bytes largest_entry = 2 * GiB;
+
+  // `limit` is a size, or a share of each device's memory. Host memory gets as much as the first device.
+  explicit LargeCache(MemoryShare limit) : limit_(limit) {}
+
+  // The latest block with this key whose segment has from `least` to `most` bytes, and that `accept` takes.
+  template <typename Accept>
+  LargeBlock* take(const PoolKey& key, Bytes least, Bytes most, Accept accept) {
+    if (is_empty()) return nullptr;
+    const LockGuard guard(lock_);
+    for (std::size_t bin = bin_of(least); bin <= bin_of(most); ++bin) {
+      LargeBlock* found = bins_[bin].find_if([&](LargeBlock& block) {
+        return block.segment.range.size - least <= most - least && block.key == key && accept(block);
+      });
+      if (found != nullptr) return &remove(*found);
+    }
+    return nullptr;
+  }
+
+  enum class Put : std::uint8_t { refused, stored, stored_first, stored_past_limit };
+  Put put(LargeBlock& block);
+
+  // These give null when nothing more must go. `on_taken` runs under the lock.
+  using OnTaken = FunctionRef<void(const LargeBlock&)>;
+  LargeBlock* take_excess(Owner owner, OnTaken on_taken);
+  // Of one context, or of any for null, and at least `age` epochs old.
+  LargeBlock* take_oldest(ze_context_handle_t context, std::uint32_t age, OnTaken on_taken);
+
+  void next_epoch();
+  bool is_empty() const { return entries_.get() == 0; }
+
+ private:
+  using Bin = IntrusiveList<LargeBlock, &LargeBlock::in_bin>;
+  using AgeOrder = IntrusiveList<LargeBlock, &LargeBlock::in_age_order>;
+  struct Memory {
+    AgeOrder blocks;
+    std::size_t entries = 0;
+    Bytes cost = 0;
+    std::optional<Bytes> limit;
+
+    bool is_over_limit() const { return entries > most_entries || cost > limit; }
+  };
+
+  // Eight bins for each doubling.
+  static constexpr std::size_t bin_of(Bytes size) {
+    const unsigned shift = std::bit_width(size | 8) - 4;
+    return std::size_t{shift} * 8 + (size >> shift);
+  }
+  static Bytes cost_of(const LargeBlock& block) {
+    return round_up(block.segment.range.size, driver_page_size);
+  }
+  LargeBlock& remove(LargeBlock& block);
+
+  const MemoryShare limit_;
+  Lock lock_{LockRank::large_cache};
+  RelaxedAtomic<std::size_t> entries_;
+  std::uint32_t epoch_ = 0;
+  std::array<Bin, 256> bins_;
+  std::array<Memory, Owner::memory_slots> memories_;
+};
+
+}  // namespace zemem

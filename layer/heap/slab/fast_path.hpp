@@ -1,0 +1,92 @@
+// The steady allocation and free of a block in a slab, which the hooks inline. They take no lock, and change
+// nothing if the general path must decide.
+#pragma once
+
+#include "heap/thread_state.hpp"
+#include "support/best_effort.hpp"
+
+namespace zemem {
+
+// For a size from 1 to the threshold, and an alignment of at most unit_size.
+[[gnu::always_inline]] inline bool try_allocate_quickly(const PoolKey& key, Bytes size, void** pointer) {
+  ThreadState* thread = this_thread_state;
+  if (thread == nullptr || !thread->enter()) [[unlikely]]
+    return false;
+  ThreadCache& cache = *thread->by_key[index_of(key.kind)][ThreadState::guess_index(key)];
+  const ClassIndex size_class = class_of(size);
+  const bool can_serve = cache.key().matches_of_same_kind(key) && cache.has_slot(size_class);
+  if (can_serve) [[likely]] {
+    const Address address = cache.pop(size_class, size).address;
+    thread->calls.push({address, size, key.kind});
+    *pointer = pointer_to(address);
+  }
+  thread->leave();
+  return can_serve;
+}
+
+// The same where the thread's cache must be searched for, or refilled from its arena.
+inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** pointer) {
+  ThreadState* thread = this_thread_state;
+  if (thread == nullptr) return false;
+  Pool* pool = nullptr;
+  {
+    const ThreadState::Access access(*thread);
+    ThreadCache* cache = thread->cache_for(key);
+    if (cache == nullptr) return false;
+    Slot slot;
+    best_effort([&] { slot = cache->take({class_of(size)}, SlotState::live(size), Search::own_arena); });
+    if (slot.metadata == nullptr) return false;
+    thread->calls.push({slot.address, size, key.kind});
+    *pointer = pointer_to(slot.address);
+    pool = cache->pool();
+  }
+  pool->purge_if_due();
+  return true;
+}
+
+// Out of line, so that the steady free makes no call and saves no registers.
+[[gnu::noinline]] inline ze_result_t give_and_leave(ThreadCache& cache, ClassIndex size_class, Slot slot,
+                                                    Bytes size) {
+  Pool& pool = *cache.pool();
+  cache.give(size_class, slot, size);
+  this_thread_state->leave();
+  pool.purge_if_due();
+  return ZE_RESULT_SUCCESS;
+}
+
+// Gives the result of `otherwise()` if the address is not a plain live block of a pool that the thread
+// caches.
+template <typename Otherwise>
+[[gnu::always_inline]] inline ze_result_t free_quickly_or(ze_context_handle_t context, Address address,
+                                                          Otherwise otherwise) {
+  ThreadState* thread = this_thread_state;
+  if (thread == nullptr || !thread->enter()) [[unlikely]]
+    return otherwise();
+  const auto give_up = [&] {
+    thread->leave();
+    return otherwise();
+  };
+  const auto [slab, origin] = thread->slabs.candidate(address);
+  if (slab == nullptr) [[unlikely]]
+    return give_up();
+  unsigned slot = 0;
+  const Run* run = slab->run_with_slot_at(address - origin, slot);
+  if (run == nullptr) [[unlikely]]
+    return give_up();
+  ThreadCache& cache = *thread->by_tag[slab->pool_tag.get()];
+  if (cache.pool() != slab->pool.get() || cache.key().context != context) [[unlikely]]
+    return give_up();
+
+  SlotMetadata* metadata = run->metadata.get() + slot;
+  const ClassIndex size_class = run->size_class.get();
+  const SlotState state = metadata->load();
+  if (!state.is_plain() || !metadata->replace(state, state.freed())) [[unlikely]]
+    return give_up();
+  if (!cache.has_room(size_class, state.size())) [[unlikely]]
+    return give_and_leave(cache, size_class, {address, metadata}, state.size());
+  cache.push(size_class, {address, metadata}, state.size());
+  thread->leave();
+  return ZE_RESULT_SUCCESS;
+}
+
+}  // namespace zemem

@@ -1,0 +1,79 @@
+#include "heap/slab/pool.hpp"
+
+#include <utility>
+
+namespace zemem {
+
+void Pool::open(const PoolKey& key, Owner owner) {
+  const LockGuard guard(lock_);
+  assert(is_reusable());
+  key_ = key;
+  owner_ = owner;
+  requested_ = 0;
+  release_policy_ = FreePolicy::plain;
+  is_stopped_ = false;
+  tenure_ = Tenure::current;
+}
+
+std::size_t Pool::take(std::size_t arena, Fit fit, std::span<Slot> out, Search search) {
+  Arena& own = arenas_[arena];
+  if (const std::size_t taken = own.take(fit, out); taken != 0 || search == Search::own_arena) return taken;
+
+  const LockGuard guard(lock_);
+  collect_emptied();
+  if (spares_ != nullptr) return own.adopt_and_take(*std::exchange(spares_, spares_->next), fit, out);
+  for (Arena& other : arenas_) {
+    if (search == Search::nearby && !other.is_roomy()) continue;
+    if (const std::size_t taken = other.take(fit, out)) return taken;
+  }
+  return 0;
+}
+
+bool Pool::has_room(Fit fit) {
+  return std::ranges::any_of(arenas_, [&](Arena& arena) { return arena.has_room(fit); });
+}
+
+void Pool::give_back(std::span<const Slot> slots) {
+  while (!slots.empty()) {
+    Arena& arena = *map_.candidate(slots.front().address)->arena;
+    slots = slots.subspan(arena.give_back(slots, map_));
+    if (Purge none = Purge::none; arena.has_emptied()) due_.compare_exchange_strong(none, Purge::surplus);
+  }
+}
+
+void Pool::compact(std::size_t arena) {
+  arenas_[arena].plan_evacuation();
+  due_ = Purge::all;
+}
+
+void Pool::collect_emptied() {
+  for (Arena& arena : arenas_) {
+    for (Slab* slab = arena.has_emptied() ? arena.take_emptied() : nullptr; slab != nullptr;) {
+      Slab* following = std::exchange(slab->next, spares_);
+      spares_ = std::exchange(slab, following);
+    }
+  }
+}
+
+void Pool::add_slab(Slab& slab) {
+  held_ += slab.range().size;
+  return_empty_slab(slab);
+}
+
+Slab* Pool::take_empty_slab(Purge extent, FunctionRef<void()> on_taken) {
+  const LockGuard guard(lock_);
+  collect_emptied();
+  if (spares_ == nullptr || extent == Purge::none) return nullptr;
+  if (extent == Purge::surplus && is_open() && (held() <= reserve || spares_->next == nullptr))
+    return nullptr;
+  on_taken();
+  return std::exchange(spares_, spares_->next);
+}
+
+void Pool::return_empty_slab(Slab& slab) {
+  assert(slab.is_empty() && slab.arena == nullptr);
+  const LockGuard guard(lock_);
+  slab.next = std::exchange(spares_, &slab);
+}
+
+}  // namespace zemem

@@ -1,0 +1,111 @@
+// The slabs for one context, device, kind of memory, ordinal and set of flags. A pool never calls the driver.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "heap/slab/arena.hpp"
+#include "support/function_ref.hpp"
+
+namespace zemem {
+
+class Pool;
+
+// Which of a pool's empty slabs go back to the driver.
+enum class Purge : std::uint8_t { none, surplus, all };
+
+// Whoever gets a pool's slabs from the driver, and gives them back.
+class SlabSource {
+ public:
+  // The caller holds no lock, and is outside its thread's state.
+  virtual void purge(Pool& pool, Purge extent, ze_context_handle_t living) = 0;
+
+ protected:
+  ~SlabSource() = default;
+};
+
+// How hard a pool looks for a free slot.
+enum class Search : std::uint8_t {
+  own_arena,
+  nearby,      // also the empty slabs, and other arenas with much room: all that beats a new slab
+  everywhere,  // when no new slab can be had
+};
+
+// Reused, never destroyed.
+class Pool : public PoolIdentity {
+ public:
+  static constexpr std::size_t arena_count = 8;
+  static constexpr std::size_t tag_count = Slab::evacuating;
+  // A pool that holds no more than this keeps its empty slabs; a larger one keeps one.
+  static constexpr Bytes reserve = 3 * slab_size;
+
+  Pool(SlabSource& source, const SlabMap& map, std::size_t number)
+      : source_(source), map_(map), tag_(number % tag_count) {}
+
+  // For a new pool, or one that is_reusable().
+  void open(const PoolKey& key, Owner owner);
+  bool is_reusable() const { return tenure() == Tenure::orphaned && held() == 0; }
+
+  // Gives how many slots were put at the start of `out`.
+  std::size_t take(std::size_t arena, Fit fit, std::span<Slot> out, Search search);
+  bool has_room(Fit fit);
+  void give_back(std::span<const Slot> slots);
+  // Has the arena empty its thinly used slabs, and asks for all empty ones to be purged.
+  void compact(std::size_t arena);
+  // Follows give_back() and compact(), once the caller may call the driver. `living` is a context to free
+  // through, should the pool's own be destroyed.
+  void purge_if_due(ze_context_handle_t living = nullptr) {
+    if (due_.load(std::memory_order_relaxed) != Purge::none)
+      source_.purge(*this, due_.exchange(Purge::none), living);
+  }
+
+  // For the SlabSource. A slab counts as held from add_slab() until forget_slab().
+  Lock& growth_lock() { return growth_lock_; }
+  void add_slab(Slab& slab);
+  // Null if no empty slab should go. `on_taken` runs under the pool's lock.
+  Slab* take_empty_slab(Purge extent, FunctionRef<void()> on_taken);
+  void return_empty_slab(Slab& slab);
+  void forget_slab(Bytes size) { held_ -= size; }
+  FreePolicy release_policy() const { return release_policy_; }
+  // For a closed pool that gets back a slot which work may still use.
+  void stop_and_defer() {
+    stop();
+    release_policy_ = FreePolicy::deferred;
+  }
+
+  // Calls visit(Slab&) for every slab, with a lock held.
+  template <typename Visit>
+  void for_each_slab(Visit visit) {
+    const LockGuard guard(lock_);
+    collect_emptied();
+    for (Arena& arena : arenas_) arena.for_each_slab(visit);
+    for (Slab* slab = spares_; slab != nullptr; slab = slab->next) visit(*slab);
+  }
+
+  std::size_t tag() const { return tag_; }
+  const SlabMap& map() const { return map_; }
+  Bytes held() const { return held_.load(std::memory_order_relaxed); }
+  // The threads add to this now and then. Gives the new sum.
+  std::int64_t add_requested(std::int64_t bytes) { return requested_.fetch_add(bytes) + bytes; }
+
+ private:
+  void collect_emptied();
+
+  SlabSource& source_;
+  const SlabMap& map_;
+  const std::size_t tag_;
+  std::atomic<Bytes> held_{0};
+  std::atomic<FreePolicy> release_policy_{FreePolicy::plain};
+  std::atomic<Purge> due_{Purge::none};
+  // Held while the driver is asked for a slab, so that threads that run out together get one between them.
+  Lock growth_lock_{LockRank::slab_growth};
+
+  alignas(64) Lock lock_{LockRank::pool};
+  std::atomic<std::int64_t> requested_{0};
+  Slab* spares_ = nullptr;  // empty slabs
+  std::array<Arena, arena_count> arenas_;
+};
+
+inline Pool& pool_of(const Slab& slab) { return static_cast<Pool&>(*slab.pool.get()); }
+
+}  // namespace zemem

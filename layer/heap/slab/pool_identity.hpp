@@ -1,0 +1,27 @@
+// What a lookup needs to know about the pool that a slab is in.
+#pragma once
+
+#include "heap/pool_key.hpp"
+
+namespace zemem {
+
+class PoolIdentity {
+ public:
+  const PoolKey& key() const { return key_; }
+  Owner owner() const { return owner_; }
+  Tenure tenure() const { return tenure_; }
+  // A pool that is not open hands out nothing, and gives each slab back as soon as it is empty.
+  bool is_open() const { return !is_stopped_ && tenure_ == Tenure::current; }
+
+  // After either of these has closed the pool, the threads' caches must be detached from it.
+  void set_tenure(Tenure tenure) { tenure_ = tenure; }
+  void stop() { is_stopped_ = true; }
+
+ protected:
+  PoolKey key_;
+  Owner owner_;
+  std::atomic<Tenure> tenure_{Tenure::orphaned};
+  std::atomic<bool> is_stopped_{false};
+};
+
+}  // namespace zemem

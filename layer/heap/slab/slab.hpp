@@ -1,0 +1,159 @@
+// One driver allocation, cut into runs of slots. Everything here is in host memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "heap/slab/page_set.hpp"
+#include "heap/slab/pool_identity.hpp"
+#include "heap/slot_metadata.hpp"
+#include "provider/provider.hpp"
+#include "support/address_map.hpp"
+#include "support/relaxed_atomic.hpp"
+
+namespace zemem {
+
+class Arena;
+struct Run;
+struct Slab;
+
+// What only the arena needs of a run. It is kept apart, so that lookups fill fewer cache lines.
+struct Vacancy {
+  std::uint64_t free_slots = 0;
+  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
+  Run* previous = nullptr;
+};
+
+// A row of equal slots. The atomic members, here and in Slab, are read by lookups without a lock; the rest
+// need the arena's lock.
+struct alignas(16) Run {
+  static constexpr unsigned reciprocal_bits = 15;
+
+  RelaxedAtomic<SlotMetadata*> metadata;
+  RelaxedAtomic<std::uint16_t> first_unit;
+  RelaxedAtomic<std::uint16_t> slot_units;
+  RelaxedAtomic<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
+  RelaxedAtomic<ClassIndex> size_class;
+  std::uint8_t number = 0;  // in its slab: which stretch of shortest_run bytes it starts in
+
+  unsigned slot_of(unsigned units_into_run) const {
+    return (units_into_run * reciprocal.get() >> reciprocal_bits) % most_slots_per_run;
+  }
+  Slab& slab();
+  Vacancy& vacancy();
+};
+
+// What an address in a slab is part of.
+struct SlotView {
+  Range range;                       // empty between runs
+  SlotMetadata* metadata = nullptr;  // null between runs
+  bool was_used = false;             // between runs: whether a run has been here
+};
+
+// Recycled, never destroyed.
+struct Slab {
+  static constexpr std::uint8_t never_used = 0;
+  static constexpr std::uint8_t released = 1;
+  static constexpr std::uint8_t first_run = 2;
+  // Added to pool_tag while the slab is being emptied. No thread has a cache under such a tag, so frees skip
+  // the caches and go straight to the arena.
+  static constexpr std::size_t evacuating = 16;
+
+  RelaxedAtomic<Address> origin;  // the first page boundary in the allocation
+  RelaxedAtomic<PoolIdentity*> pool;
+  RelaxedAtomic<std::size_t> pool_tag;  // where a thread looks for its cache of that pool
+  RelaxedAtomic<Address> base;
+  Arena* arena = nullptr;
+  std::uint32_t position = 0;  // in its arena
+  std::uint16_t page_count = 0;
+  std::uint16_t free_page_count = 0;
+  std::uint16_t longest_free = 0;
+  std::atomic<bool> is_resident{false};  // on the pool's own device
+  Slab* next = nullptr;                  // in whichever list holds it while it is empty
+  PageSet free_pages;
+  std::array<RelaxedAtomic<std::uint8_t>, pages_per_slab>
+      pages;  // first_run + the run's number, or one of the above
+  std::array<Run, most_runs_per_slab> runs;
+  std::array<Vacancy, most_runs_per_slab> vacancies;
+  Segment segment;
+
+  void reset(const Segment& fresh);
+  Range range() const { return {base.get(), slab_size}; }
+  bool is_evacuating() const { return pool_tag.get() >= evacuating; }
+  bool is_empty() const { return free_page_count == page_count; }
+
+  // The best-fitting place for a run; longest_free is at least fit.pages_to_find().
+  Run& open_run(Fit fit, SlotMetadata* metadata);
+  void close_run(Run& run);
+
+  Address address_of(const Run& run, unsigned slot) const {
+    return origin.get() + (Bytes{run.first_unit.get() + slot * run.slot_units.get()} << unit_bits);
+  }
+  // For an address in range().
+  SlotView view(Address address) {
+    const Bytes offset = address - origin.get();
+    const std::uint8_t entry = offset < slab_size ? pages[offset / page_size].get() : never_used;
+    if (entry < first_run) return {{address, 0}, nullptr, entry == released};
+    const Run& run = runs[entry - first_run];
+    const unsigned slot = run.slot_of(static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get());
+    SlotMetadata* metadata = run.metadata.get();
+    if (metadata == nullptr) return {{address, 0}};
+    return {{address_of(run, slot), Bytes{run.slot_units.get()} << unit_bits}, metadata + slot};
+  }
+
+  // The run in which a slot starts at exactly this offset from the origin, if any. The offset need not be in
+  // the slab.
+  Run* run_with_slot_at(Bytes offset, unsigned& slot) {
+    if ((offset & ~(slab_size - unit_size)) != 0) return nullptr;
+    // A run's record is at the index of the 32 KiB in which it starts. That is most likely this one or the
+    // one before, so both are fetched while the page table is read.
+    const std::byte* likely = reinterpret_cast<const std::byte*>(&runs[offset / shortest_run]);
+    __builtin_prefetch(likely);
+    __builtin_prefetch(likely - sizeof(Run));
+    const std::size_t entry = pages[offset / page_size].get();
+    if (entry < first_run) return nullptr;
+    Run& run = runs[entry - first_run];
+    const unsigned units = static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get();
+    slot = run.slot_of(units);
+    return slot * run.slot_units.get() == units ? &run : nullptr;
+  }
+
+  // Calls visit(const Run&) for each open run, lowest first.
+  template <typename Visit>
+  void for_each_run(Visit visit) const {
+    for (unsigned page = 0; page < page_count;) {
+      if (pages[page].get() < first_run) {
+        ++page;
+        continue;
+      }
+      const Run& run = runs[pages[page].get() - first_run];
+      visit(run);
+      page += size_classes[run.size_class.get()].pages;
+    }
+  }
+
+  // These call visit(Address slot, SlotState) for each slot, lowest first.
+  template <typename Visit>
+  void for_each_slot(const Run& run, Visit visit) const {
+    const SlotMetadata* metadata = run.metadata.get();
+    for (unsigned slot = 0; slot < size_classes[run.size_class.get()].slots; ++slot)
+      visit(address_of(run, slot), metadata[slot].load(std::memory_order_seq_cst));
+  }
+  template <typename Visit>
+  void for_each_slot(Visit visit) const {
+    for_each_run([&](const Run& run) { for_each_slot(run, visit); });
+  }
+};
+
+inline Slab& Run::slab() {
+  return *reinterpret_cast<Slab*>(reinterpret_cast<std::byte*>(this - number) - offsetof(Slab, runs));
+}
+
+inline Vacancy& Run::vacancy() { return slab().vacancies[number]; }
+
+using SlabMap = AddressMap<Slab>;
+static_assert(slab_size >= SlabMap::granule);
+
+constexpr std::uint64_t all_slots(unsigned count) { return ~std::uint64_t{0} >> (64 - count); }
+
+}  // namespace zemem

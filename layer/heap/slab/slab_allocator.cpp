@@ -1,0 +1,222 @@
+#include "heap/slab/slab_allocator.hpp"
+
+#include <algorithm>
+
+#include "support/persistent_memory.hpp"
+
+namespace zemem {
+namespace {
+
+// Other threads may empty a new slab before the one that asked for it gets a slot.
+constexpr int most_slabs_per_request = 4;
+
+}  // namespace
+
+Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
+  {
+    ThreadState& thread = environment_.threads.current();
+    const ThreadState::Access access(thread);
+    if (ThreadCache* cache = thread.cache_for(key)) return cache->pool();
+  }
+  const LockGuard guard(lock_);
+  if (stopped_kinds_.at(index_of(key.kind)) || stopped_contexts_.contains(key.context)) return nullptr;
+  for (Pool& pool : pools_) {
+    if (pool.tenure() == Tenure::current && pool.key() == key) return pool.is_open() ? &pool : nullptr;
+  }
+  const auto reusable = std::ranges::find_if(pools_, &Pool::is_reusable);
+  SlabSource& source = *this;
+  Pool& pool =
+      reusable != pools_.end() ? *reusable : pools_.emplace_back(source, tracker_.slabs(), pools_.size());
+  pool.open(key, owner);
+  return &pool;
+}
+
+Allocation SlabAllocator::allocate(Pool& pool, Fit fit, Bytes size, Bytes offset) {
+  const SlotState state = SlotState::live(size).with_offset(offset);
+  Slot slot = take(pool, fit, state, Search::nearby);
+  bool has_grown = false;
+  if (slot.metadata == nullptr) {
+    const LockGuard growing(pool.growth_lock());
+    slot = take(pool, fit, state, Search::nearby);
+    for (int slabs = 0; slot.metadata == nullptr && slabs < most_slabs_per_request; ++slabs) {
+      const bool has_slab = pool.is_open() && grow(pool);
+      has_grown |= has_slab;
+      slot = take(pool, fit, state, has_slab ? Search::nearby : Search::everywhere);
+      if (!has_slab) break;
+    }
+  }
+  // A new slab that served nothing is surplus too.
+  has_grown&& slot.metadata == nullptr ? purge(pool, Purge::all, nullptr) : pool.purge_if_due();
+  if (slot.metadata == nullptr) return {Outcome::refused(pool.owner().kind)};
+  return {{}, tracker_.block_in(*tracker_.find_slab(slot.address), slot.address), has_grown};
+}
+
+Slot SlabAllocator::take(Pool& pool, Fit fit, SlotState state, Search search) {
+  ThreadState& thread = environment_.threads.current();
+  const ThreadState::Access access(thread);
+  ThreadCache* cache = thread.cache_for(pool, largest_request_);
+  return cache == nullptr ? Slot{} : cache->take(fit, state, search);
+}
+
+bool SlabAllocator::grow(Pool& pool) {
+  const PoolKey& key = pool.key();
+  const ze_device_mem_alloc_desc_t on_device{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, nullptr,
+                                             key.device_flags, key.ordinal};
+  const ze_host_mem_alloc_desc_t on_host{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, nullptr, key.host_flags};
+  const StackId stack = environment_.diagnostics.stacks.capture();
+  Tracker::Entry entry = tracker_.new_entry(key.context);
+  Slab& slab = take_blank();
+  Provider::Grant grant{Outcome::refused(key.kind)};
+  std::optional<Segment> overlapped;
+  const bool has_host_memory = best_effort([&] {
+    grant =
+        provider_.allocate({pool.owner(), key.context, key.device, &on_device, &on_host, slab_size}, stack);
+    if (!grant.ok()) return;
+    slab.reset(grant.segment);
+    slab.pool.set(&pool);
+    slab.pool_tag.set(pool.tag());
+    overlapped = tracker_.add(std::move(entry), slab);
+  });
+  if (grant.ok() && has_host_memory && !overlapped) {
+    environment_.observer.on_slab(grant.segment, static_cast<std::int64_t>(grant.segment.range.size));
+    pool.add_slab(slab);
+    return true;
+  }
+  recycle(slab);
+  // An overlapping slab is kept but never used: to free it could free the memory that it meets.
+  if (overlapped) environment_.observer.on_overlap(grant.segment, *overlapped);
+  if (grant.ok() && !overlapped) provider_.release(grant.segment, key.context, FreePolicy::plain);
+  return false;
+}
+
+void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) {
+  for (;;) {
+    std::optional<ContextUses::Use> use;
+    Slab* slab =
+        pool.take_empty_slab(extent, [&] { use.emplace(provider_.context_uses(), pool.key().context); });
+    if (slab == nullptr) return;
+    const Segment segment = slab->segment;
+    const Tenure tenure = pool.tenure();
+    ze_context_handle_t context = tenure == Tenure::current ? segment.context : living;
+    const auto release = [&] { return provider_.release(segment, context, pool.release_policy()); };
+    if (tenure == Tenure::inherited || context == nullptr ||
+        tracker_.remove(*slab, release) != ZE_RESULT_SUCCESS)
+      return pool.return_empty_slab(*slab);
+    pool.forget_slab(segment.range.size);
+    recycle(*slab);
+    environment_.observer.on_slab(segment, -static_cast<std::int64_t>(segment.range.size));
+  }
+}
+
+Slab& SlabAllocator::take_blank() {
+  const LockGuard guard(lock_);
+  return blanks_ == nullptr ? make_persistent<Slab>() : *std::exchange(blanks_, blanks_->next);
+}
+
+void SlabAllocator::recycle(Slab& slab) {
+  const LockGuard guard(lock_);
+  slab.next = std::exchange(blanks_, &slab);
+}
+
+void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {
+  Pool& pool = pool_of(*block.slab);
+  ThreadCache* cache = nullptr;
+  best_effort([&] {
+    ThreadState& thread = environment_.threads.current();
+    const ThreadState::Access access(thread);
+    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr) cache->count_free(bytes);
+  });
+  if (cache == nullptr) environment_.statistics.add_demand(block.owner, {.bytes = -bytes});
+  if (block.allocated_at != StackId::none) environment_.observer.on_block(block, -bytes);
+}
+
+void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living) {
+  assert(block.metadata->load().is_freed() && !block.metadata->load().has_attributes());
+  Pool& pool = pool_of(*block.slab);
+  const Slot slot{block.extent.base, block.metadata};
+  ThreadCache* cache = nullptr;
+  best_effort([&] {
+    ThreadState& thread = environment_.threads.current();
+    const ThreadState::Access access(thread);
+    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr)
+      cache->give(class_of(block.extent.size), slot, 0);
+  });
+  if (cache == nullptr) pool.give_back({&slot, 1});
+  pool.purge_if_due(living);
+}
+
+void SlabAllocator::trim(ze_context_handle_t context) {
+  const std::vector<Pool*> trimmed = pools(context);
+  if (!trimmed.empty()) environment_.threads.drain_all();
+  for (Pool* pool : trimmed) purge(*pool, Purge::all, context);
+}
+
+void SlabAllocator::for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
+  for (Pool* pool : pools(context)) {
+    pool->for_each_slab([&](Slab& slab) {
+      slab.for_each_slot([&](Address slot, SlotState state) {
+        if (state.is_live() || state.is_freed()) visit(tracker_.block_in(slab, slot));
+      });
+    });
+  }
+}
+
+std::vector<Pool*> SlabAllocator::pools(ze_context_handle_t context) {
+  std::vector<Pool*> found;
+  const LockGuard guard(lock_);
+  for (Pool& pool : pools_) {
+    const bool is_meant = context == nullptr || pool.key().context == context;
+    if (is_meant && pool.tenure() != Tenure::inherited && !pool.is_reusable()) found.push_back(&pool);
+  }
+  return found;
+}
+
+bool SlabAllocator::stop_if(FunctionRef<bool(const Pool&)> matches) {
+  std::vector<Pool*> stopped = pools();
+  std::erase_if(stopped, [&](const Pool* pool) { return !matches(*pool); });
+  const bool was_any_open = std::ranges::any_of(stopped, &Pool::is_open);
+  for (Pool* pool : stopped) pool->stop();
+  environment_.threads.detach_from_closed_pools();
+  for (Pool* pool : stopped) purge(*pool, Purge::all, nullptr);
+  return was_any_open;
+}
+
+bool SlabAllocator::stop(Pool& pool) {
+  return stop_if([&](const Pool& other) { return &other == &pool; });
+}
+
+bool SlabAllocator::stop(Kind kind) {
+  {
+    const LockGuard guard(lock_);
+    stopped_kinds_.at(index_of(kind)) = true;
+  }
+  return stop_if([&](const Pool& pool) { return pool.key().kind == kind; });
+}
+
+bool SlabAllocator::stop(ze_context_handle_t context) {
+  {
+    const LockGuard guard(lock_);
+    stopped_contexts_.insert(context);
+  }
+  return stop_if([&](const Pool& pool) { return pool.key().context == context; });
+}
+
+void SlabAllocator::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+  {
+    const LockGuard guard(lock_);
+    for (Pool& pool : pools_) {
+      if (pool.key().context == context && pool.tenure() == from) pool.set_tenure(to);
+    }
+    // The handle may come again, and then starts afresh.
+    if (to == Tenure::orphaned) stopped_contexts_.erase(context);
+  }
+  if (from == Tenure::current) environment_.threads.detach_from_closed_pools();
+}
+
+void SlabAllocator::restart_in_child() {
+  for (Pool& pool : pools_) {
+    if (!pool.is_reusable()) pool.set_tenure(Tenure::inherited);
+  }
+}
+
+}  // namespace zemem

@@ -1,0 +1,104 @@
+#include "heap/slab/thread_cache.hpp"
+
+#include <algorithm>
+
+namespace zemem {
+namespace {
+
+constexpr Bytes bytes_per_bin = 384 * KiB;
+constexpr Bytes bytes_per_small_bin = 128 * KiB;
+constexpr std::size_t small_bin_slots = 64;
+constexpr std::int64_t publish_step = 512 * KiB;
+// Slots of sizes that are no longer asked for would pin their slabs for ever.
+constexpr std::uint64_t drain_period = 8192;
+
+std::size_t bin_capacity(const SizeClass& shape) {
+  return std::min(bytes_per_bin / shape.size, std::max(bytes_per_small_bin / shape.size, small_bin_slots));
+}
+
+}  // namespace
+
+ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, Bytes largest_request)
+    : key_(pool.key()), pool_(&pool), statistics_(&statistics), arena_(arena) {
+  // Alignment and red zones can move a request up by a page.
+  const std::size_t bins = class_of(std::min(largest_request + page_size, slab_size)) + 1;
+  std::size_t slots = 0;
+  for (std::size_t index = 0; index < bins; ++index) slots += bin_capacity(size_classes[index]);
+  storage_.resize(slots);
+  Slot* next = storage_.data();
+  for (std::size_t index = 0; index < bins; ++index) {
+    bins_[index] = {next, next, next + bin_capacity(size_classes[index])};
+    next = bins_[index].ceiling;
+  }
+}
+
+Slot ThreadCache::take(Fit fit, SlotState state, Search search) {
+  Bin& bin = bins_[fit.size_class];
+  Slot slot;
+  if (fit.run_alignment > page_size || bin.floor == bin.ceiling) {
+    if (pool_->take(arena_, fit, {&slot, 1}, search) == 0) return {};
+  } else {
+    if (bin.top == bin.floor) {
+      bin.top += pool_->take(arena_, fit, refill_space(bin), search);
+      if (bin.top == bin.floor) return {};
+    }
+    slot = *--bin.top;
+  }
+  hand_out(slot, state, state.size());
+  maintain();
+  return slot;
+}
+
+void ThreadCache::flush_oldest(Bin& bin, std::size_t count) {
+  pool_->give_back({bin.floor, count});
+  bin.top = std::copy(bin.floor + count, bin.top, bin.floor);
+}
+
+void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
+  Bin& bin = bins_[size_class];
+  if (bin.floor == bin.ceiling || pool_->map().candidate(slot.address)->is_evacuating()) {
+    requested_ -= static_cast<std::int64_t>(size);
+    pool_->give_back({&slot, 1});
+  } else {
+    if (bin.top == bin.ceiling) flush_oldest(bin, (bin.ceiling - bin.floor + 1) / 2);
+    push(size_class, slot, size);
+  }
+  maintain();
+}
+
+void ThreadCache::drain() {
+  for (Bin& bin : bins_) {
+    if (bin.top != bin.floor) flush_oldest(bin, bin.top - bin.floor);
+  }
+  served_since_drain_ = 0;
+}
+
+void ThreadCache::publish() {
+  if (has_unpublished()) statistics_->add_demand(pool_->owner(), {requested_, highest_, served_, served_});
+  pool_requested_ = pool_->add_requested(requested_);
+  served_since_drain_ += served_;
+  requested_ = highest_ = 0;
+  served_ = 0;
+  held_when_published_ = pool_->held();
+  drain_below_ = std::max(drain_below_, pool_requested_ / 2);
+  review_at_ = held_when_published_ > Pool::reserve ? drain_below_ - pool_requested_ : never;
+}
+
+// A slot in a cache keeps its slab from going back to the driver. So the caches of a large pool are drained
+// each time the pool's use halves, which includes the free of its last block, and at regular intervals.
+void ThreadCache::maintain() {
+  if (requested_ <= review_at_ || std::abs(requested_) >= publish_step ||
+      pool_->held() != held_when_published_)
+    publish();
+  if (review_at_ >= 0) {
+    drain();
+    drain_below_ = std::max<std::int64_t>(pool_requested_, 0) / 2;
+    review_at_ = pool_requested_ > 0 ? drain_below_ - pool_requested_ : never;
+  } else if (review_at_ != never && served_since_drain_ + served_ >= drain_period) {
+    publish();
+    drain();
+    pool_->compact(arena_);
+  }
+}
+
+}  // namespace zemem

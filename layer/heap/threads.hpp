@@ -1,0 +1,65 @@
+// Every thread's state, and what becomes of it when the thread ends or the process forks.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <deque>
+
+#include "heap/thread_state.hpp"
+#include "support/process_barrier.hpp"
+
+namespace zemem {
+
+class Threads {
+ public:
+  explicit Threads(Statistics& statistics);
+
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+  // The layer's own is never destroyed. A test's is, once its other threads have ended.
+  ~Threads();
+
+  ThreadState& current() { return this_thread_state != nullptr ? *this_thread_state : enroll(); }
+
+  // Whether threads may enter their state without its lock.
+  bool allows_fast_path() const { return has_barrier_; }
+
+  // Calls visit(ThreadState&) while every thread is kept out of its state. The caller is outside its own.
+  template <typename Visit>
+  void for_each(Visit visit) {
+    const LockGuard guard(lock_);
+    const Pause pause(*this);
+    for (ThreadState& state : states_) visit(state);
+  }
+  // With the list's lock and every state's held.
+  void wait_until_all_have_left();
+
+  void publish_all();
+  void drain_all();
+  void detach_from_closed_pools();
+
+  // The drivers may be gone soon, so a thread that ends must no longer free slabs.
+  void wind_down() { is_winding_down_ = true; }
+  void restart_in_child();
+
+ private:
+  struct Pause {
+    explicit Pause(Threads& paused);
+    ~Pause();
+    Threads& threads;
+  };
+
+  ThreadState& enroll();
+  void retire(ThreadState& state);
+
+  // The ThreadSanitizer of a host program cannot see the fence, and would report a block's reuse as a race.
+  const bool has_barrier_ = !is_hidden_from_thread_sanitizer() && enable_process_barrier();
+  Statistics& statistics_;
+  pthread_key_t exit_key_{};
+  std::atomic<bool> is_winding_down_{false};
+  Lock lock_{LockRank::threads};
+  std::deque<ThreadState> states_;
+};
+
+}  // namespace zemem

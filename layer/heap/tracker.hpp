@@ -1,0 +1,131 @@
+// The one map from an address to its segment and block, for one driver. Any context of a driver can free or
+// query any of its blocks, while two drivers can give out the same address.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "heap/block_attributes.hpp"
+#include "heap/large/large_block.hpp"
+#include "heap/slab/slab.hpp"
+#include "support/ring.hpp"
+
+namespace zemem {
+
+// What the heap has made of a segment: one of these two.
+struct Occupant {
+  Slab* slab = nullptr;
+  LargeBlock* large = nullptr;
+
+  const Segment& segment() const { return slab != nullptr ? slab->segment : large->segment; }
+};
+
+// Segments are in an ordered map under a lock. Two indexes into it serve the fast paths without the lock: a
+// radix tree of the slabs, and a small hash table of the latest cacheable large blocks.
+class Tracker {
+  using Segments = std::multimap<Address, Occupant>;
+
+ public:
+  // Room for one segment. It is made before the driver is asked, so that adding the segment cannot fail, and
+  // it is held while the driver frees one, so that the segment can be put back.
+  using Entry = Segments::node_type;
+
+  // What is at an address. Nothing if the layer holds no memory there.
+  std::optional<Block> find(Address address);
+  std::optional<Block> find_live(Address address) {
+    const auto block = find(address);
+    return block && block->holds(address) ? block : std::nullopt;
+  }
+  // The quick answer for a sound range: it is within a live block, or starts in no memory of the layer's.
+  bool is_plainly_sound(Range range) {
+    Slab* slab = find_slab(range.base);
+    if (slab == nullptr) return is_sound_outside_slabs(range);
+    const SlotView slot = slab->view(range.base);
+    const SlotState state = slot.metadata != nullptr ? slot.metadata->load() : SlotState{};
+    return state.is_live() && Range{slot.range.base + state.offset(), state.size()}.covers(range);
+  }
+  // Whether some other live block, which shares this one's addresses, covers the range.
+  bool is_covered_by_alias(Range range);
+  Slab* find_slab(Address address) const {
+    Slab* slab = slabs_.candidate(address);
+    return slab != nullptr && slab->range().contains(address) ? slab : nullptr;
+  }
+  // The cacheable block that starts here, if it is found at the first try.
+  LargeBlock* guess_large(Address address) const {
+    LargeBlock* block = recent_large_[recent_index(address)].load(std::memory_order_acquire);
+    return block != nullptr && block->base.get() == address && !has_aliases_.get() ? block : nullptr;
+  }
+  const SlabMap& slabs() const { return slabs_; }
+  Block block_in(Slab& slab, Address address);
+  AttributeTable& attributes() { return attributes_; }
+  // The id that a query gives for a live block. Nothing where the driver's own id stands.
+  static std::optional<std::uint64_t> id_of(const Block& block);
+
+  // Adding a segment gives the live one that it overlaps, if any. Such a slab is not added; such a large
+  // block is, as an alias. Adding a slab can throw bad_alloc, having changed nothing.
+  Entry new_entry(ze_context_handle_t context);
+  std::optional<Segment> add(Entry entry, Slab& slab);
+  std::optional<Segment> add(Entry entry, LargeBlock& block);
+  // After a cached block got a new owner.
+  void note_reuse(LargeBlock& block) {
+    recent_large_[recent_index(block.base.get())].store(&block, std::memory_order_release);
+  }
+
+  // Takes a segment out while the driver frees it, since its address may then come again at once, and puts it
+  // back if the driver refuses.
+  ze_result_t remove(Slab& slab, DriverCall release);
+  ze_result_t remove(const Block& large, DriverCall release);
+
+  // For findings about a pointer that is no longer the layer's: the latest blocks and slabs to have gone.
+  void remember_gone(const Block& block);
+  std::optional<Block> find_gone(Address address);
+  std::vector<Block> gone_newest_first();
+  bool was_in_slab(Address address);
+  // Whether the driver is just now freeing a block that started at this address.
+  bool is_being_removed(Address address);
+
+  // The large blocks of one context, or of all for null, live or not. `visit` runs under the lock.
+  void for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
+  // Changes the tenure of those of a context's large blocks that have the first one.
+  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
+  void restart_in_child();
+
+ private:
+  static constexpr unsigned recent_bits = 10;
+  static std::size_t recent_index(Address address) {
+    return (address * 0x9E3779B97F4A7C15) >> (64 - recent_bits);
+  }
+
+  struct Removal {
+    Address base = 0;
+    ListLinks<Removal> links;
+  };
+
+  bool is_sound_outside_slabs(Range range);
+  Block with_attributes(Block block);
+  // These need the lock.
+  static LargeBlock* large_around(const Segments& segments, Address address);
+  std::optional<Segment> overlapped_by(Segments::const_iterator after, Range range) const;
+  Segments& home_of(const LargeBlock& block) { return block.is_alias ? aliases_ : segments_; }
+  void insert(Entry entry, LargeBlock& block, Segments::const_iterator hint);
+  Entry extract(LargeBlock& block);
+
+  SlabMap& slabs_ = SlabMap::make();
+  std::array<std::atomic<LargeBlock*>, std::size_t{1} << recent_bits> recent_large_{};
+  RelaxedAtomic<bool> has_aliases_;
+  AttributeTable attributes_;
+
+  Lock lock_{LockRank::tracker};
+  Segments segments_;  // by base; they are disjoint
+  Segments aliases_;   // imports and overlaps, which the program may also reach through another block
+  SpareNode<Segments> spare_;
+  // So that destroying a context costs nothing for the blocks of others.
+  std::unordered_map<ze_context_handle_t, IntrusiveList<LargeBlock, &LargeBlock::in_context>> by_context_;
+  IntrusiveList<Removal, &Removal::links> removals_;
+  Ring<Block, 1024> gone_blocks_;
+  Ring<Range, 256> gone_slabs_;
+};
+
+}  // namespace zemem

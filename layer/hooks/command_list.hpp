@@ -1,0 +1,34 @@
+// What the files that hook the CommandList table share.
+#pragma once
+
+#include "hooks/hook_table.hpp"
+
+namespace zemem {
+
+// The last three arguments of most appends.
+inline Signals signals_of(newer::Event signal, std::uint32_t count, newer::Event* waits) {
+  return {signal, span_of(waits, count)};
+}
+
+inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
+                          DriverCall in_driver) {
+  return run_hook([&] { return runtime().lists.append(call, describe, in_driver); });
+}
+
+inline ze_result_t append(const Append& call, DriverCall in_driver) {
+  return run_hook([&] { return runtime().lists.append(call, in_driver); });
+}
+
+inline auto copying(void* to, const void* from, Bytes size) {
+  return [=](CommandCheck& check) { check.copy({address_of(to), size}, {address_of(from), size}); };
+}
+
+inline auto writing(void* to, Bytes size) {
+  return [=](CommandCheck& check) { check.touch(Access::write, {address_of(to), size}); };
+}
+
+void hook_copies(const HookTable& table);
+void hook_image_copies(const HookTable& table);
+void hook_launches(const HookTable& table);
+
+}  // namespace zemem

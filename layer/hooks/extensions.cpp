@@ -1,0 +1,142 @@
+#include "hooks/extensions.hpp"
+
+#include <utility>
+
+#include "hooks/command_list.hpp"
+
+namespace zemem {
+namespace {
+
+using newer::Context;
+using newer::Event;
+using newer::List;
+
+// Each takes the driver and its own function first. The handles that follow may be the driver's own, which
+// the layer has never seen, so they cannot tell which driver is meant.
+
+ze_result_t ipc_handles(Driver& driver, newer::GetIpcHandles own, Context context, const void* pointer,
+                        std::uint32_t* count, ze_ipc_mem_handle_t* handles) {
+  return driver.block_calls.export_memory("zexMemGetIpcHandles", address_of(pointer),
+                                          [&] { return own(context, pointer, count, handles); });
+}
+
+ze_result_t map_to_host(Driver& driver, newer::MapDeviceMemory own, Context context, const void* pointer,
+                        void** mapped, void* chain) {
+  return driver.block_calls.map_to_host(address_of(pointer), mapped,
+                                        [&](const void* sent) { return own(context, sent, mapped, chain); });
+}
+
+ze_result_t register_callback(Driver& driver, newer::RegisterFreeCallback own, Context context,
+                              newer::FreeCallbackDesc* desc, void* pointer) {
+  return driver.block_calls.set_free_callback(address_of(pointer), desc,
+                                              [&] { return own(context, desc, pointer); });
+}
+
+ze_result_t intel_copy(Driver& driver, newer::IntelCopyWithParameters own, List list, void* to,
+                       const void* from, std::size_t size, const void* chain, std::uint32_t count,
+                       Event* waits, Event signal) {
+  return runtime().lists.append(
+      {"zexCommandListAppendMemoryCopyWithParameters", list, signals_of(signal, count, waits), &driver},
+      copying(to, from, size), [&] { return own(list, to, from, size, chain, count, waits, signal); });
+}
+
+ze_result_t intel_fill(Driver& driver, newer::FillWithParameters own, List list, void* to,
+                       const void* pattern, std::size_t pattern_size, std::size_t size, const void* chain,
+                       Event signal, std::uint32_t count, Event* waits) {
+  return runtime().lists.append(
+      {"zexCommandListAppendMemoryFillWithParameters", list, signals_of(signal, count, waits), &driver},
+      writing(to, size),
+      [&] { return own(list, to, pattern, pattern_size, size, chain, signal, count, waits); });
+}
+
+ze_result_t append_lists(Driver& driver, newer::AppendLists own, List immediate, std::uint32_t count,
+                         List* lists, Event signal, std::uint32_t wait_count, Event* waits) {
+  return runtime().lists.append_lists(
+      {"zeCommandListImmediateAppendCommandListsExp", immediate, signals_of(signal, wait_count, waits),
+       &driver},
+      span_of(lists, count), [&] { return own(immediate, count, lists, signal, wait_count, waits); });
+}
+
+// An append that only has to be counted as work.
+template <typename Function>
+struct PlainAppend;
+
+template <typename... Rest>
+struct PlainAppend<ze_result_t (*)(List, Rest...)> {
+  static ze_result_t call(Driver& driver, ze_result_t (*own)(List, Rest...), List list, Rest... rest) {
+    return runtime().lists.append({.list = list, .driver = &driver}, [&] { return own(list, rest...); });
+  }
+};
+
+// A C function pointer carries no state, so each driver gets its own copy of the entry point.
+template <auto Wrapper, typename = decltype(Wrapper)>
+class Wrapped;
+
+template <auto Wrapper, typename... Parameters>
+class Wrapped<Wrapper, ze_result_t (*)(Driver&, ze_result_t (*)(Parameters...), Parameters...)> {
+ public:
+  static void* install(std::size_t driver, void* function) {
+    static constexpr auto entries = []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return std::array{&enter<Index>...};
+    }
+    (std::make_index_sequence<Driver::most_pooled>());
+    own.at(driver).set(reinterpret_cast<Function>(function));
+    return reinterpret_cast<void*>(entries.at(driver));
+  }
+
+ private:
+  using Function = ze_result_t (*)(Parameters...);
+
+  [[gnu::noinline]] static ze_result_t call(std::size_t driver, Parameters... arguments) {
+    return run_hook(
+        [&] { return Wrapper(*runtime().drivers.all()[driver], own.at(driver).get(), arguments...); });
+  }
+  template <std::size_t Index>
+  static ze_result_t enter(Parameters... arguments) {
+    return call(Index, arguments...);
+  }
+
+  static inline std::array<RelaxedAtomic<Function>, Driver::most_pooled> own;
+};
+
+struct Extension {
+  std::string_view name;
+  void* (*install)(std::size_t driver, void* function);
+};
+
+template <auto Wrapper>
+constexpr Extension wrapped(std::string_view name) {
+  return {name, Wrapped<Wrapper>::install};
+}
+
+template <typename Function>
+constexpr Extension plain_append(std::string_view name) {
+  return wrapped<PlainAppend<Function>::call>(name);
+}
+
+// No wrapper may stand here twice, as it has room for only one function of each driver.
+constexpr std::array extensions{
+    wrapped<ipc_handles>("zexMemGetIpcHandles"),
+    wrapped<map_to_host>("zeIntelMemMapDeviceMemToHost"),
+    wrapped<register_callback>("zexMemFreeRegisterCallbackExt"),
+    wrapped<intel_copy>("zexCommandListAppendMemoryCopyWithParameters"),
+    wrapped<intel_fill>("zexCommandListAppendMemoryFillWithParameters"),
+    wrapped<append_lists>("zeCommandListImmediateAppendCommandListsExp"),
+    plain_append<newer::AppendGraph>("zeCommandListAppendGraphExp"),
+    plain_append<newer::AppendHostFunction>("zeCommandListAppendHostFunction"),
+    plain_append<newer::WaitOnMemory>("zexCommandListAppendWaitOnMemory"),
+    plain_append<newer::WaitOnMemory64>("zexCommandListAppendWaitOnMemory64"),
+    plain_append<newer::WriteToMemory>("zexCommandListAppendWriteToMemory"),
+};
+
+}  // namespace
+
+void* wrap_extension(const Driver& driver, std::string_view name, void* function) {
+  const auto* known = std::ranges::find(extensions, name, &Extension::name);
+  if (known != extensions.end() && driver.index < Driver::most_pooled)
+    return known->install(driver.index, function);
+  if (name.find("CommandListAppend") != std::string_view::npos) runtime().work.lose_sight_of_lists();
+  return function;
+}
+
+}  // namespace zemem

@@ -1,0 +1,18 @@
+// What the dispatcher and the loader call by name, besides the tables' getters.
+#include <level_zero/loader/ze_loader.h>
+
+#include "hooks/hook_table.hpp"
+#include "runtime/process_life.hpp"
+
+namespace zemem {
+
+ZEMEM_EXPORT void zememLayerWindDown() { before_finalisers(); }
+
+ZEMEM_EXPORT void zememLayerFinish(int status) { after_finalisers(status); }
+
+ZEMEM_EXPORT ze_result_t zelLoaderGetVersion(zel_component_version_t* version) {
+  *version = {"zemem", ZE_API_VERSION_CURRENT, {ZEMEM_VERSION_NUMBERS}};
+  return ZE_RESULT_SUCCESS;
+}
+
+}  // namespace zemem

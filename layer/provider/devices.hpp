@@ -1,0 +1,46 @@
+// Facts about a driver and its devices, asked for once.
+#pragma once
+
+#include <level_zero/ze_api.h>
+
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "support/units.hpp"
+
+namespace zemem {
+
+struct DriverFacts;
+
+// Intel's driver gives each allocation of device memory whole pages of this size, however small it is.
+inline constexpr Bytes driver_page_size = 64 * KiB;
+
+struct Device {
+  ze_device_handle_t handle = nullptr;
+  const DriverFacts* driver = nullptr;
+  const Device* root = nullptr;  // itself, unless it is a sub-device
+  std::uint32_t index = 0;       // of the root, among those of all drivers
+  std::string name;
+  bool integrated = false;
+  bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
+  Bytes max_alloc = 0;
+  Bytes total = 0;
+};
+
+// Not changed after discover().
+struct DriverFacts {
+  ze_driver_handle_t handle = nullptr;
+  bool has_relaxed_limits = false;
+  ze_driver_memory_free_policy_ext_flags_t reported_free_policies = 0;
+  std::deque<Device> devices;  // each root before its sub-devices
+
+  // Numbers the root devices from `first_index`, and returns the next free number.
+  std::uint32_t discover(ze_driver_handle_t driver, std::uint32_t first_index);
+  const Device* find(ze_device_handle_t device) const;
+  // The device whose limit holds for host memory and for shared memory that names none.
+  const Device* first() const { return devices.empty() ? nullptr : &devices.front(); }
+  bool all_integrated() const;
+};
+
+}  // namespace zemem

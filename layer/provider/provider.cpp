@@ -1,0 +1,107 @@
+#include "provider/provider.hpp"
+
+#include <bit>
+
+#include "provider/next.hpp"
+#include "provider/relaxed.hpp"
+
+namespace zemem {
+namespace {
+
+// An import ignores the size that it is given, so the driver is asked how much lies behind the address.
+Bytes size_of_import(const Request& request, Address address) {
+  void* base = nullptr;
+  std::size_t size = 0;
+  const bool is_told =
+      next::address_range(request.context, pointer_to(address), &base, &size) == ZE_RESULT_SUCCESS &&
+      Range{address_of(base), size}.contains(address);
+  return is_told ? address_of(base) + size - address : request.size;
+}
+
+}  // namespace
+
+Provider::Grant Provider::allocate(const Request& request, StackId stack) {
+  Segment segment{{request.given, request.size}, request.owner, request.context, stack, request.is_import()};
+  if (const Refusal refusal = budget_.charge(segment.owner, segment.held_bytes()); refusal != Refusal::none)
+    return {Outcome::refused(segment.owner.kind, refusal)};
+
+  ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  try {
+    result = allocate_in_driver(RelaxedRequest(request, settings_).get(), segment.range.base);
+  } catch (const std::bad_alloc&) {
+    // Intel's driver lets this out.
+  }
+  if (result != ZE_RESULT_SUCCESS) {
+    budget_.refund(segment.owner, segment.held_bytes());
+    return {{result}};
+  }
+  if (segment.is_import) segment.range.size = size_of_import(request, segment.range.base);
+  statistics_.add_segment(segment.owner, segment.held_bytes());
+  return {{}, segment};
+}
+
+ze_result_t Provider::release(const Segment& segment, ze_context_handle_t context, FreePolicy policy) {
+  const ze_result_t result = free_in_driver(context, segment.range.base, policy);
+  if (result != ZE_RESULT_SUCCESS) return result;
+  budget_.refund(segment.owner, segment.held_bytes());
+  statistics_.remove_segment(segment.owner, segment.held_bytes());
+  return result;
+}
+
+ze_result_t Provider::allocate_in_driver(const Request& request, Address& address) {
+  void* pointer = pointer_to(address);
+  ze_result_t result{};
+  switch (request.owner.kind) {
+    case Kind::device:
+      result = next::alloc_device(request.context, request.device_desc, request.size, request.alignment,
+                                  request.device, &pointer);
+      break;
+    case Kind::shared:
+      result = next::alloc_shared(request.context, request.device_desc, request.host_desc, request.size,
+                                  request.alignment, request.device, &pointer);
+      break;
+    case Kind::host:
+      result =
+          next::alloc_host(request.context, request.host_desc, request.size, request.alignment, &pointer);
+      break;
+  }
+  address = address_of(pointer);
+  return result;
+}
+
+ze_result_t Provider::free_in_driver(ze_context_handle_t context, Address address, FreePolicy policy) {
+  if (policy == FreePolicy::plain) return next::free(context, pointer_to(address));
+  const ze_memory_free_ext_desc_t desc{ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC, nullptr,
+                                       static_cast<std::uint32_t>(policy)};
+  return next::free_with_policy(context, &desc, pointer_to(address));
+}
+
+ze_result_t Provider::answer_to(FreePolicy policy, ze_context_handle_t context) {
+  const auto flags = static_cast<ze_driver_memory_free_policy_ext_flags_t>(policy);
+  if (flags >= answers_.size()) return try_policy(policy, context);
+  RelaxedAtomic<Answer>& answer = answers_.at(flags);
+  if (std::has_single_bit(flags) && (facts_.reported_free_policies & flags) != 0)
+    answer.set(Answer::accepted);
+  // Intel's older driver reports no policy and yet has the blocking one, so only a trial can tell.
+  if (answer.get() == Answer::unknown) return try_policy(policy, context);
+  return answer.get() == Answer::accepted ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+ze_result_t Provider::try_policy(FreePolicy policy, ze_context_handle_t context) {
+  const ze_host_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+  const Grant trial =
+      allocate({.owner = {Kind::host, facts_.first()}, .context = context, .host_desc = &desc, .size = 1},
+               StackId::none);
+  if (!trial.ok())
+    return policy == FreePolicy::blocking ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  const ze_result_t result = release(trial.segment, context, policy);
+  if (result != ZE_RESULT_SUCCESS) release(trial.segment, context, FreePolicy::plain);
+  // Any other result may be a passing fault.
+  if (const auto flags = static_cast<std::size_t>(policy); flags < answers_.size()) {
+    if (result == ZE_RESULT_SUCCESS) answers_.at(flags).set(Answer::accepted);
+    if (result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) answers_.at(flags).set(Answer::unsupported);
+  }
+  return result;
+}
+
+}  // namespace zemem

@@ -1,0 +1,77 @@
+// The one way to a driver's memory. It gives and takes segments, within the budget, and knows nothing of the
+// blocks that the heap makes of them.
+#pragma once
+
+#include <array>
+
+#include "diagnostics/stack_depot.hpp"
+#include "provider/budget.hpp"
+#include "provider/context_uses.hpp"
+#include "provider/work_tracker.hpp"
+
+namespace zemem {
+
+// One allocation held from the driver.
+struct Segment {
+  Range range;
+  Owner owner;
+  ze_context_handle_t context = nullptr;
+  StackId stack = StackId::none;  // of the call that made the layer ask for it
+  bool is_import = false;         // memory that existed already, so it takes up no more
+
+  Bytes held_bytes() const { return is_import ? 0 : range.size; }
+};
+
+class Provider {
+ public:
+  struct Grant : Outcome {
+    Segment segment;
+  };
+
+  Provider(const DriverFacts& facts, const Settings& settings, Statistics& statistics, Budget& budget,
+           WorkTracker& work)
+      : facts_(facts), settings_(settings), statistics_(statistics), budget_(budget), work_(work) {}
+  Provider(const Provider&) = delete;
+  Provider& operator=(const Provider&) = delete;
+  virtual ~Provider() = default;
+
+  // With relaxed limits, where the settings allow them and the size needs them.
+  Grant allocate(const Request& request, StackId stack);
+  // Any living context of the driver will do. If the driver refuses, the segment is still held.
+  ze_result_t release(const Segment& segment, ze_context_handle_t context, FreePolicy policy);
+  // For a pointer that is in no segment, and so is the driver's business.
+  ze_result_t pass_on(const FreeCall& call) {
+    return free_in_driver(call.context, call.address, call.policy);
+  }
+
+  // What the driver would answer to a free with this policy, for a block whose free never reaches it.
+  ze_result_t answer_to(FreePolicy policy, ze_context_handle_t context);
+  bool is_known_to_accept(FreePolicy policy) const {
+    const auto flags = static_cast<std::size_t>(policy);
+    return flags < answers_.size() && answers_[flags].get() == Answer::accepted;
+  }
+
+  const DriverFacts& facts() const { return facts_; }
+  WorkTracker& work() { return work_; }
+  ContextUses& context_uses() { return context_uses_; }
+
+ protected:
+  // The driver's own functions. A test's fake replaces them. `address` comes in as what *pptr held.
+  virtual ze_result_t allocate_in_driver(const Request& request, Address& address);
+  virtual ze_result_t free_in_driver(ze_context_handle_t context, Address address, FreePolicy policy);
+
+ private:
+  enum class Answer : std::uint8_t { unknown, accepted, unsupported };
+
+  ze_result_t try_policy(FreePolicy policy, ze_context_handle_t context);
+
+  const DriverFacts& facts_;
+  const Settings& settings_;
+  Statistics& statistics_;
+  Budget& budget_;
+  WorkTracker& work_;
+  ContextUses context_uses_;
+  std::array<RelaxedAtomic<Answer>, 4> answers_;  // by the policy's flags
+};
+
+}  // namespace zemem

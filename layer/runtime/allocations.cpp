@@ -1,0 +1,117 @@
+#include "runtime/allocations.hpp"
+
+#include "sanitizer/call_errors.hpp"
+#include "telemetry/shortage_findings.hpp"
+
+namespace zemem {
+
+ze_result_t Allocations::allocate(Request request, void** pointer) {
+  const DriverFacts& facts = heap_.provider().facts();
+  ThreadState& thread = services_.view.threads.current();
+  request.owner.device = request.device != nullptr ? facts.find(request.device) : facts.first();
+  if (request.owner.kind == Kind::device && request.device == nullptr) request.owner.device = nullptr;
+  request.given = address_of(*pointer);
+
+  const Allocation allocation = serve(request);
+  if (!allocation.ok()) services_.statistics.add_demand(request.owner, {.requests = 1});
+  const Address address = allocation.ok() ? allocation.block.range.base : 0;
+  {
+    const ThreadState::Access access(thread);
+    thread.calls.push({address, request.size, request.owner.kind});
+  }
+  services_.trace.add_call(function_for(request.owner.kind), request.owner, {address, request.size},
+                           allocation.result);
+  // After a failed import *pointer is still the caller's own memory.
+  if (allocation.ok() || !request.is_import()) *pointer = pointer_to(address);
+  return allocation.result;
+}
+
+Allocation Allocations::serve(const Request& request) {
+  const std::optional<std::uint64_t>& fail_at = services_.settings.fail_at;
+  const bool is_injected = fail_at && ++services_.allocation_calls == *fail_at;
+  if (services_.checks_calls()) {
+    if (const Outcome soundness{check_request(request, services_.diagnostics)}; !soundness.ok())
+      return {soundness};
+  }
+  const Allocation allocation = is_injected
+                                    ? Allocation{Outcome::refused(request.owner.kind, Refusal::injected)}
+                                    : allocator_.allocate(request);
+  if (!allocation.ok()) {
+    report_failure(services_.view, heap_.provider().facts(), request, allocation);
+  } else if (allocation.took_from_driver) {
+    const Block& block = allocation.block;
+    best_effort([&] { services_.small_offsets.add_block(block.range, block.owner, block.allocated_at); });
+    if (request.owner.device_index()) check_overcommit(*request.owner.device);
+  }
+  return allocation;
+}
+
+void Allocations::check_overcommit(const Device& device) {
+  Statistics& statistics = services_.statistics;
+  if (!statistics.is_newly_overcommitted(device)) return;
+  // It may be only the layer's own idle memory that passes the total.
+  best_effort(services_.heap_environment.trim_everything);
+  if (statistics.is_newly_overcommitted(device) && statistics.note_overcommit(device))
+    report_overcommit(services_.view, device);
+}
+
+ze_result_t Allocations::free(const FreeCall& call) {
+  const std::optional<Block> block = heap_.tracker().find(call.address);
+  ze_result_t result{};
+  if (!block) {
+    result = free_unknown(call);
+  } else if (block->state == BlockState::live && block->range.base == call.address) {
+    result = free_block(call, *block);
+  } else {
+    result = refuse_free(call, block);
+  }
+  services_.trace.add_call(call.function, block ? block->owner : Owner{},
+                           {call.address, block ? block->range.size : 0}, result);
+  return result;
+}
+
+ze_result_t Allocations::free_block(const FreeCall& call, const Block& block) {
+  // First, since the address may go to another thread as soon as the block is freed.
+  services_.small_offsets.remove_block(block.range);
+  const std::optional<ze_result_t> result = allocator_.deallocate(block, call);
+  if (!result) {
+    Block lost = block;
+    lost.state = BlockState::freed;
+    return refuse_free(call, lost);
+  }
+  if (*result != ZE_RESULT_SUCCESS) {
+    services_.small_offsets.add_block(block.range, block.owner, block.allocated_at);
+  } else if (services_.checks_calls()) {
+    if (block.context != call.context)
+      report_context_mismatch(call.function, block, call.context, services_.diagnostics);
+    if (block.is_exported) report_freed_while_exported(block, services_.diagnostics);
+  }
+  return *result;
+}
+
+// A pointer that the layer does not know is the driver's business.
+ze_result_t Allocations::free_unknown(const FreeCall& call) {
+  Tracker& tracker = heap_.tracker();
+  const Block forgotten{.range = {call.address, 0}, .state = BlockState::freed};
+  if (tracker.is_being_removed(call.address)) return refuse_free(call, forgotten);
+  const ze_result_t result = heap_.provider().pass_on(call);
+  const bool is_about_pointer =
+      result == ZE_RESULT_ERROR_INVALID_ARGUMENT || result == ZE_RESULT_ERROR_UNKNOWN;
+  if (!is_about_pointer || call.address == 0 || !services_.checks_calls()) return result;
+  const bool was_pooled = call.address % unit_size == 0 && tracker.was_in_slab(call.address);
+  refuse_free(call, was_pooled ? std::optional(forgotten) : std::nullopt);
+  return result;
+}
+
+ze_result_t Allocations::refuse_free(const FreeCall& call, std::optional<Block> block) {
+  // A block that has left the layer's hands may still be remembered, with its stacks.
+  if (!block || (block->state != BlockState::live && block->allocated_at == StackId::none)) {
+    const auto gone = heap_.tracker().find_gone(call.address);
+    // A segment that once lay where a slab now does says nothing about the slab's blocks.
+    if (gone && (!block || block->slab == nullptr || gone->slab != nullptr)) block = gone;
+  }
+  report_bad_free(call.function, call.address, block, services_.diagnostics);
+  return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
+}  // namespace zemem

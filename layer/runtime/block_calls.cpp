@@ -1,0 +1,155 @@
+#include "runtime/block_calls.hpp"
+
+#include "sanitizer/call_errors.hpp"
+
+namespace zemem {
+namespace {
+
+// An address that no driver knows, for getting the driver's own answer to a miss.
+const void* unknown_pointer() {
+  static const char anchor = 0;
+  return &anchor;
+}
+
+}  // namespace
+
+ze_result_t BlockCalls::with_block(Address address, DriverCall in_driver,
+                                   FunctionRef<ze_result_t(const Block&)> on_block) {
+  const auto block = tracker_.find(address);
+  if (!block) return in_driver();
+  return block->holds(address) ? on_block(*block) : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
+ze_result_t BlockCalls::address_range(Address address, void** base, std::size_t* size, CallWith in_driver) {
+  const auto block = tracker_.find(address);
+  if (!block || block->is_import) return in_driver(pointer_to(address));
+  if (!block->holds(address)) return in_driver(unknown_pointer());
+  if (base != nullptr) *base = pointer_to(block->range.base);
+  if (size != nullptr) *size = block->range.size;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t BlockCalls::properties(Address address, ze_memory_allocation_properties_t* answer,
+                                   CallWith in_driver) {
+  const auto ask = [&] { return in_driver(pointer_to(address)); };
+  const auto block = tracker_.find(address);
+  if (!block || answer == nullptr) return ask();
+  if (!block->holds(address)) return in_driver(unknown_pointer());
+
+  const bool exports =
+      find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD) != nullptr ||
+      find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_WIN32) != nullptr;
+  const ze_result_t result = exports ? export_memory("zeMemGetAllocProperties", address, ask) : ask();
+  if (result == ZE_RESULT_SUCCESS) answer->id = Tracker::id_of(*block).value_or(answer->id);
+  return result;
+}
+
+ze_result_t BlockCalls::export_memory(std::string_view function, Address address, DriverCall in_driver) {
+  return with_block(address, in_driver, [&](const Block& block) {
+    if (block.is_pooled()) {
+      heap_.slabs().stop(block.owner.kind);
+      report_pooled_export(function, block, services_.diagnostics);
+      return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    }
+    const ze_result_t result = in_driver();
+    if (result != ZE_RESULT_SUCCESS) return result;
+    tracker_.attributes().update(block, [](BlockAttributes& own) {
+      own.is_exported = true;
+      // The driver tells the other process the size with the red zone, so that one may rightly write there.
+      own.has_red_zones = false;
+    });
+    return result;
+  });
+}
+
+// To Intel's driver this is a free, of whatever allocation the pointer is in.
+ze_result_t BlockCalls::close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver) {
+  const auto block = tracker_.find(address);
+  // A driver may open a handle of this very process at the exported block's own address.
+  if (!block || (block->is_exported && block->holds(address))) return in_driver();
+  return allocations_.free({"zeMemCloseIpcHandle", context, address});
+}
+
+ze_result_t BlockCalls::make_resident(ze_device_handle_t handle, Range range, Residency::InDriver in_driver) {
+  const auto as_it_came = [&] { return in_driver(range); };
+  const Device* device = heap_.provider().facts().find(handle);
+  if (device == nullptr) return as_it_came();
+  return with_block(range.base, as_it_came, [&](const Block& block) {
+    const Residency::Result made = residency_.make_resident(block, *device, range, in_driver);
+    if (!made.is_new_on_peer) return made.result;
+    report_peer_residency(block, *device, services_.diagnostics);
+    allocations_.check_overcommit(*device);
+    return made.result;
+  });
+}
+
+ze_result_t BlockCalls::evict(ze_device_handle_t handle, Range range, Residency::InDriver in_driver) {
+  const auto as_it_came = [&] { return in_driver(range); };
+  const Device* device = heap_.provider().facts().find(handle);
+  if (device == nullptr) return as_it_came();
+  return with_block(range.base, as_it_came,
+                    [&](const Block& block) { return residency_.evict(block, *device, range, in_driver); });
+}
+
+ze_result_t BlockCalls::advise(Address address, DriverCall in_driver) {
+  const auto block = tracker_.find(address);
+  if (block && block->slab == nullptr) {
+    tracker_.attributes().update(*block, [](BlockAttributes& own) { own.is_advised = true; });
+  } else if (block && pool_of(*block->slab).is_open() && heap_.slabs().stop(pool_of(*block->slab))) {
+    services_.diagnostics.log.write(
+        LogLevel::info,
+        "advice or an attribute on a {} reaches its whole slab, so its pool hands out no more",
+        describe(*block));
+  }
+  return in_driver();
+}
+
+ze_result_t BlockCalls::set_atomic_access(Address address, std::uint32_t flags, DriverCall in_driver) {
+  return with_block(address, in_driver, [&](const Block& block) {
+    const ze_result_t result = advise(address, in_driver);
+    if (result == ZE_RESULT_SUCCESS && block.slab != nullptr)
+      tracker_.attributes().update(block, [&](BlockAttributes& own) { own.atomic_access = flags; });
+    return result;
+  });
+}
+
+ze_result_t BlockCalls::get_atomic_access(Address address, std::uint32_t* flags, DriverCall in_driver) {
+  return with_block(address, in_driver, [&](const Block& block) {
+    if (block.slab == nullptr || flags == nullptr) return in_driver();
+    std::optional<std::uint32_t> access;
+    tracker_.attributes().visit(block, [&](const BlockAttributes& own) { access = own.atomic_access; });
+    // A closed pool's slab may have a neighbour's attribute. Intel's driver refuses where none was set.
+    if (!access) return pool_of(*block.slab).is_open() ? in_driver() : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    *flags = *access;
+    return ZE_RESULT_SUCCESS;
+  });
+}
+
+// The driver maps from the start of its allocation.
+ze_result_t BlockCalls::map_to_host(Address address, void** mapped, CallWith in_driver) {
+  const auto as_it_came = [&] { return in_driver(pointer_to(address)); };
+  return with_block(address, as_it_came, [&](const Block& block) {
+    if (!block.is_pooled()) return as_it_came();
+    const ze_result_t result = in_driver(pointer_to(block.segment.base));
+    if (result == ZE_RESULT_SUCCESS)
+      *mapped = pointer_to(address_of(*mapped) + (block.range.base - block.segment.base));
+    return result;
+  });
+}
+
+// For a block in a slab the driver would call back when the slab goes, so the layer keeps the callback. A
+// block with a segment of its own leaves it to the driver, and then goes to the driver as soon as it is
+// freed.
+ze_result_t BlockCalls::set_free_callback(Address address, const newer::FreeCallbackDesc* callback,
+                                          DriverCall in_driver) {
+  return with_block(address, in_driver, [&](const Block& block) {
+    if (callback == nullptr) return in_driver();
+    tracker_.attributes().update(block, [&](BlockAttributes& own) {
+      if (block.slab != nullptr) own.free_callback = *callback;
+      own.has_callback_in_driver = block.slab == nullptr;
+    });
+    return block.slab != nullptr ? ZE_RESULT_SUCCESS : in_driver();
+  });
+}
+
+}  // namespace zemem

@@ -1,0 +1,53 @@
+// The calls that a driver answers for a whole allocation, answered for the block.
+#pragma once
+
+#include "heap/residency.hpp"
+#include "runtime/allocations.hpp"
+
+namespace zemem {
+
+// Each method takes the program's own call, to make it as it came or with another pointer.
+class BlockCalls {
+ public:
+  using CallWith = FunctionRef<ze_result_t(const void* pointer)>;
+
+  BlockCalls(const Services& services, Heap& heap, Allocations& allocations)
+      : services_(services),
+        heap_(heap),
+        tracker_(heap.tracker()),
+        allocations_(allocations),
+        residency_(heap.tracker(), services.work, services.statistics) {}
+
+  ze_result_t address_range(Address address, void** base, std::size_t* size, CallWith in_driver);
+  ze_result_t properties(Address address, ze_memory_allocation_properties_t* answer, CallWith in_driver);
+
+  // Refuses for a pooled block.
+  ze_result_t export_memory(std::string_view function, Address address, DriverCall in_driver);
+  ze_result_t close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver);
+
+  ze_result_t make_resident(ze_device_handle_t device, Range range, Residency::InDriver in_driver);
+  ze_result_t evict(ze_device_handle_t device, Range range, Residency::InDriver in_driver);
+
+  // For advice and attributes. They stay with the allocation, which therefore never gets a new owner.
+  ze_result_t advise(Address address, DriverCall in_driver);
+  ze_result_t set_atomic_access(Address address, std::uint32_t flags, DriverCall in_driver);
+  ze_result_t get_atomic_access(Address address, std::uint32_t* flags, DriverCall in_driver);
+
+  ze_result_t map_to_host(Address address, void** mapped, CallWith in_driver);
+  ze_result_t set_free_callback(Address address, const newer::FreeCallbackDesc* callback,
+                                DriverCall in_driver);
+
+ private:
+  // Runs `on_block` for a live block and `in_driver` for a pointer that the layer does not know. Refuses a
+  // pointer into freed or unused memory that the layer holds, as the driver would have.
+  ze_result_t with_block(Address address, DriverCall in_driver,
+                         FunctionRef<ze_result_t(const Block&)> on_block);
+
+  const Services& services_;
+  Heap& heap_;
+  Tracker& tracker_;
+  Allocations& allocations_;
+  Residency residency_;
+};
+
+}  // namespace zemem

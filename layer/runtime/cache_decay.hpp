@@ -1,0 +1,38 @@
+// Gives cached large blocks back once they have lain unused for about ten seconds, also in a process that
+// makes no further call. A thread does that, which exists only while something is cached.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "support/lock.hpp"
+
+namespace zemem {
+
+class CacheDecay {
+ public:
+  // The thread calls `decay(age)` once a second. That gives back what is `age` calls old, and says whether
+  // anything is still cached.
+  explicit CacheDecay(std::function<bool(std::uint32_t age)> decay) : decay_(std::move(decay)) {}
+
+  // When something goes into an empty cache.
+  void wake() {
+    if (state_.load() != State::wanted && state_.exchange(State::wanted) == State::no_thread) start();
+  }
+  // Before the drivers go. It waits for a call that is under way.
+  void stop();
+  void restart_in_child();
+
+ private:
+  enum class State : std::uint8_t { no_thread, may_end, wanted };
+
+  void start();
+  void run();
+
+  const std::function<bool(std::uint32_t)> decay_;
+  std::atomic<State> state_{State::no_thread};
+  Lock lock_{LockRank::cache_decay};
+  bool is_stopped_ = false;
+};
+
+}  // namespace zemem

@@ -1,0 +1,89 @@
+// The program's command lists and queues, and what surrounds each append and submission: the check of the
+// memory that it names, and the count of work in flight.
+#pragma once
+
+#include "runtime/drivers.hpp"
+#include "runtime/handle_table.hpp"
+#include "sanitizer/command_check.hpp"
+
+namespace zemem {
+
+struct ListRecord {
+  Driver* driver = nullptr;
+  QueueRef immediate;                  // null for a regular list
+  std::optional<ListHistory> history;  // of a regular list, in full mode
+};
+
+// One append, but for what it does.
+struct Append {
+  std::string_view function;
+  ze_command_list_handle_t list = nullptr;
+  Signals signals;
+  // For an extension function, whose handles may be the driver's own, which the layer has never seen.
+  Driver* driver = nullptr;
+};
+
+class CommandLists {
+ public:
+  using List = ze_command_list_handle_t;
+  using Queue = ze_command_queue_handle_t;
+
+  CommandLists(const Services& services, Drivers& drivers) : services_(services), drivers_(drivers) {}
+
+  // Each `create` sets the handle. What the layer cannot keep track of is not given to the program.
+  ze_result_t create_list(ze_context_handle_t context, List* list, DriverCall create);
+  ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t device,
+                               const ze_command_queue_desc_t* desc, List* list, DriverCall create);
+  ze_result_t clone(List original, List* clone, DriverCall create);
+  ze_result_t destroy(List list);
+  ze_result_t reset(List list);
+  // For a change of a recorded list, which can replace kernels and their arguments.
+  ze_result_t update(List list, DriverCall in_driver);
+  ze_result_t synchronize(List list, DriverCall in_driver);
+
+  ze_result_t create_queue(ze_context_handle_t context, ze_device_handle_t device,
+                           const ze_command_queue_desc_t* desc, Queue* queue);
+  ze_result_t destroy(Queue queue);
+  ze_result_t execute(Queue queue, std::span<const List> lists, ze_fence_handle_t fence,
+                      DriverCall in_driver);
+  ze_result_t synchronize(Queue queue, DriverCall in_driver);
+
+  // `describe` tells the check what memory the command names.
+  ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe, DriverCall in_driver);
+  // For a command that names none.
+  ze_result_t append(const Append& call, DriverCall in_driver) {
+    return submit(call, record_of(call.list), in_driver);
+  }
+  // For a command that runs recorded lists.
+  ze_result_t append_lists(const Append& call, std::span<const List> lists, DriverCall in_driver);
+  ze_result_t append_advice(const Append& call, Address address, DriverCall in_driver);
+
+  // The commonest append needs nothing of this class if its ranges are sound.
+  bool is_plain_copy(Range to, Range from) const {
+    Driver* driver = drivers_.only();
+    return driver != nullptr && !needs_records() && !to.overlaps(from) &&
+           driver->heap.tracker().is_plainly_sound(to) && driver->heap.tracker().is_plainly_sound(from);
+  }
+  // Null if it is not known.
+  Driver* driver_of(List list) { return driver_of({}, record_of(list)); }
+
+ private:
+  // False for most programs that only record regular lists, which spares their appends a look-up.
+  bool needs_records() const {
+    return keeps_history_ || has_immediate_lists_.get() || drivers_.only() == nullptr;
+  }
+  ListRecord* record_of(List list) { return needs_records() ? lists_.find(list) : nullptr; }
+  Driver* driver_of(const Append& call, const ListRecord* record) const;
+  ze_result_t track(ze_result_t created, List* list, FunctionRef<ListRecord()> make_record);
+  ze_result_t submit(const Append& call, const ListRecord* record, DriverCall in_driver);
+  bool may_run(std::string_view function, std::span<const List> lists);
+
+  const Services& services_;
+  Drivers& drivers_;
+  const bool keeps_history_ = services_.settings.check == CheckMode::full;
+  RelaxedAtomic<bool> has_immediate_lists_;
+  HandleTable<List, ListRecord> lists_;
+  HandleTable<Queue, QueueRef> queues_;
+};
+
+}  // namespace zemem

@@ -1,0 +1,108 @@
+#include "runtime/drivers.hpp"
+
+#include "sanitizer/leaks.hpp"
+#include "support/text.hpp"
+
+namespace zemem {
+
+Driver::Driver(const Services& services, std::size_t position)
+    : index(position),
+      provider(facts, services.settings, services.statistics, services.budget, services.work),
+      heap(provider, services.heap_environment,
+           position < most_pooled ? services.heap_options : HeapOptions{}),
+      sanitizer(SanitizingAllocator::is_needed(services.settings)
+                    ? std::make_unique<SanitizingAllocator>(heap, services.diagnostics)
+                    : nullptr),
+      allocator(sanitizer ? static_cast<Allocator&>(*sanitizer) : heap),
+      allocations(services, heap, allocator),
+      block_calls(services, heap, allocations) {}
+
+void Drivers::announce(const DriverFacts& facts) const {
+  Log& log = services_.diagnostics.log;
+  for (const Device& device : facts.devices) {
+    if (device.root != &device) continue;
+    const auto budget = services_.budget.limit_of(device);
+    log.write(LogLevel::info, "device {}: {}, {}, maxMemAllocSize {}, {} of memory{}", device.index,
+              printable(device.name), device.integrated ? "integrated" : "discrete",
+              exact_size(device.max_alloc), brief_size(device.total),
+              budget ? ", budget " + brief_size(*budget) : "");
+  }
+  if (services_.settings.relaxed && !facts.has_relaxed_limits && facts.first() != nullptr) {
+    log.write(LogLevel::warn, "--relaxed has no effect on {}: its driver lacks {}",
+              printable(facts.first()->name), ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
+  }
+}
+
+Driver& Drivers::of(ze_driver_handle_t handle) {
+  const LockGuard guard(discovery_lock_);
+  for (Driver* driver : all()) {
+    if (driver->facts.handle == handle) return *driver;
+  }
+  // Kept for the next try if discovery throws, as another thread's fork may be going through its locks.
+  Driver*& driver = drivers_.at(count_);
+  if (driver == nullptr) driver = new Driver(services_, count_);
+  const std::uint32_t device_count = driver->facts.discover(handle, device_count_);
+  for (const Device& device : driver->facts.devices) services_.statistics.open(device);
+  device_count_ = device_count;
+  ++count_;
+  announce(driver->facts);
+  return *driver;
+}
+
+Driver* Drivers::remembered(ze_context_handle_t context) {
+  const LockGuard guard(contexts_lock_);
+  const auto found = by_context_.find(context);
+  return found == by_context_.end() ? nullptr : found->second;
+}
+
+// A default context is never created. If it is no driver's either, its memory is checked but not pooled.
+Driver& Drivers::discover(ze_context_handle_t context) {
+  const auto handles = query_all<ze_driver_handle_t>([](auto... out) { return next::get_drivers(out...); });
+  const auto owner = std::ranges::find_if(
+      handles, [&](auto* handle) { return handles.size() == 1 || next::default_context(handle) == context; });
+  Driver& driver = of(owner == handles.end() ? nullptr : *owner);
+  add_context(context, driver);
+  return driver;
+}
+
+const Device* Drivers::find(ze_device_handle_t device) const {
+  for (const Driver* driver : all()) {
+    if (const Device* found = driver->facts.find(device)) return found;
+  }
+  return nullptr;
+}
+
+ze_result_t Drivers::create_context(ze_driver_handle_t driver, ze_context_handle_t* context,
+                                    DriverCall create) {
+  const ze_result_t result = create();
+  if (result != ZE_RESULT_SUCCESS) return result;
+  const LockGuard guard(context_life_lock_);
+  if (best_effort([&] { add_context(*context, of(driver)); })) return result;
+  next::destroy_context(*context);
+  return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
+  const LockGuard guard(contexts_lock_);
+  by_context_[context] = &driver;
+}
+
+ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
+  Driver& driver = of(context);
+  const LockGuard guard(context_life_lock_);
+  Leaks leaks;
+  if (services_.checks_calls()) best_effort([&] { leaks.add(driver.heap, context); });
+  const ze_result_t result =
+      driver.allocator.destroy_context(context, [&] { return next::destroy_context(context); });
+  if (result != ZE_RESULT_SUCCESS) return result;
+  best_effort([&] { leaks.report("at zeContextDestroy", services_.diagnostics); });
+  const LockGuard forgetting(contexts_lock_);
+  by_context_.erase(context);
+  return result;
+}
+
+void Drivers::trim() {
+  for (Driver* driver : all()) driver->allocator.trim(nullptr);
+}
+
+}  // namespace zemem

@@ -1,0 +1,75 @@
+// The parts of each driver, which driver a handle belongs to, and the lives of contexts.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <unordered_map>
+
+#include "runtime/block_calls.hpp"
+#include "sanitizer/sanitizing_allocator.hpp"
+
+namespace zemem {
+
+struct Driver {
+  Driver(const Services& services, std::size_t position);
+
+  // Its extension functions can be wrapped only for the first few drivers, so the others are not pooled.
+  static constexpr std::size_t most_pooled = 8;
+
+  const std::size_t index;
+  DriverFacts facts;
+  Provider provider;
+  Heap heap;
+  const std::unique_ptr<SanitizingAllocator> sanitizer;  // if the settings need one
+  Allocator& allocator;                                  // that, or else the heap
+  Allocations allocations;
+  BlockCalls block_calls;
+};
+
+class Drivers {
+ public:
+  explicit Drivers(const Services& services) : services_(services) {}
+
+  Driver& of(ze_driver_handle_t handle);
+  Driver& of(const Device& device) { return of(device.driver->handle); }
+  Driver& of(ze_context_handle_t context) {
+    Driver* driver = known(context);
+    return driver != nullptr ? *driver : discover(context);
+  }
+  // Null rather than discover a driver, so it does not throw.
+  Driver* known(ze_context_handle_t context) {
+    Driver* single = only();
+    return single != nullptr ? single : remembered(context);
+  }
+  const Device* find(ze_device_handle_t device) const;
+  Driver* only() const { return count_.load(std::memory_order_acquire) == 1 ? drivers_[0] : nullptr; }
+  std::span<Driver* const> all() const { return {drivers_.data(), count_.load(std::memory_order_acquire)}; }
+
+  // `create` sets *context. A context that the layer cannot keep track of is not given to the program.
+  ze_result_t create_context(ze_driver_handle_t driver, ze_context_handle_t* context, DriverCall create);
+  void add_context(ze_context_handle_t context, Driver& driver);
+  // Also reports the context's leaks.
+  ze_result_t destroy_context(ze_context_handle_t context);
+
+  // Gives back all idle memory of every driver. The caller holds no lock.
+  void trim();
+
+ private:
+  Driver* remembered(ze_context_handle_t context);
+  Driver& discover(ze_context_handle_t context);
+  void announce(const DriverFacts& facts) const;
+
+  const Services& services_;
+  Lock discovery_lock_{LockRank::drivers};
+  std::array<Driver*, 64> drivers_{};
+  std::atomic<std::size_t> count_{0};
+  std::uint32_t device_count_ = 0;
+
+  // Held while a context is destroyed. The driver may give its handle to another thread at once, which must
+  // not use it before the layer has finished with the old context.
+  Lock context_life_lock_{LockRank::context_life};
+  Lock contexts_lock_{LockRank::table};
+  std::unordered_map<ze_context_handle_t, Driver*> by_context_;
+};
+
+}  // namespace zemem

@@ -1,0 +1,127 @@
+#include "runtime/process_life.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "runtime/call_boundary.hpp"
+#include "runtime/closing_thread.hpp"
+#include "sanitizer/leaks.hpp"
+
+namespace zemem {
+namespace {
+
+std::atomic<bool> is_watching_exit{false};
+std::atomic<bool> is_wound_down{false};
+// A signal handler that forks may have interrupted the layer; its child can then only exec or exit.
+thread_local bool has_locked_for_fork __attribute__((tls_model("initial-exec"))) = false;
+bool is_broken_child = false;
+std::uint64_t inherited_requests = 0;
+bool is_child = false;
+
+bool is_inside_runtime() {
+  return Lock::any_held_by_this_thread() || (this_thread_state != nullptr && this_thread_state->is_entered);
+}
+
+void before_fork() {
+  has_locked_for_fork = !is_inside_runtime();
+  if (!has_locked_for_fork) return;
+  Lock::lock_all(LockRank{}, LockRank::pool);
+  runtime().threads.wait_until_all_have_left();
+  Lock::lock_all(LockRank::pool, LockRank::count);
+}
+
+void after_fork_in_parent() {
+  if (has_locked_for_fork) Lock::unlock_all();
+}
+
+// The parent's blocks can still be queried and freed, but they are not this process's leaks, and their
+// slabs are neither reused nor given back.
+void after_fork_in_child() {
+  is_broken_child = !has_locked_for_fork;
+  if (is_broken_child) return;
+  Lock::unlock_all();
+  Runtime& layer = runtime();
+  for (Driver* driver : layer.drivers.all()) driver->allocator.restart_in_child();
+  layer.threads.restart_in_child();
+  layer.work.restart_in_child();
+  layer.cache_decay.restart_in_child();
+  layer.diagnostics.findings.restart_in_child();
+  layer.trace.restart_in_child();
+  layer.diagnostics.log.reopen_later();
+  layer.report_writer.restart_in_child();
+  inherited_requests = layer.statistics.process_totals().requests;
+  is_child = true;
+}
+
+bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_child && !is_inside_runtime(); }
+
+// The last moment at which the drivers are certainly there, and so the last look at any block's bytes.
+void wind_down() {
+  if (!can_take_locks() || is_wound_down.exchange(true)) return;
+  runtime().threads.wind_down();
+  runtime().cache_decay.stop();
+  run_hook([] {
+    for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
+    return ZE_RESULT_SUCCESS;
+  });
+}
+
+void log_summary(const snapshot::Totals& totals) {
+  const double share = totals.requests == 0 ? 0
+                                            : 100.0 * static_cast<double>(totals.pooled_requests) /
+                                                  static_cast<double>(totals.requests);
+  runtime().diagnostics.log.write(
+      LogLevel::info,
+      "summary: {} requests, {:.4g}% pooled, {} driver allocations, peak requested {}, peak held {}",
+      totals.requests, share, totals.driver_allocations, brief_size(totals.usage.peak_requested),
+      brief_size(totals.usage.peak_held));
+}
+
+// Calls no driver: they are gone.
+void finish() {
+  Runtime& layer = runtime();
+  layer.threads.publish_all();
+  Leaks leaks;
+  for (Driver* driver : layer.drivers.all()) {
+    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr);
+  }
+  layer.trace.finish();
+  leaks.report("at exit", layer.diagnostics);
+  layer.diagnostics.findings.log_repeats();
+  const snapshot::Totals totals = layer.statistics.process_totals();
+  if (!is_child || totals.requests != inherited_requests) log_summary(totals);
+  layer.report_writer.finish();
+}
+
+constinit ClosingThread closing_thread([] {
+  run_hook([] {
+    finish();
+    return ZE_RESULT_SUCCESS;
+  });
+});
+
+}  // namespace
+
+void watch_forks() { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
+
+void watch_exit() {
+  if (!is_watching_exit.load(std::memory_order_relaxed) && !is_watching_exit.exchange(true))
+    std::atexit(wind_down);
+}
+
+void before_finalisers() {
+  wind_down();
+  if (can_take_locks()) closing_thread.prepare();
+}
+
+void after_finalisers(int status) {
+  if (!can_take_locks()) return;
+  closing_thread.run();
+  const std::optional<int>& replacement = runtime().settings.error_exitcode;
+  // glibc lets a handler exit again: the remaining handlers run, and the streams are flushed.
+  if (replacement && (status & 0xff) == 0 && runtime().diagnostics.findings.has_errors())
+    std::exit(*replacement);
+}
+
+}  // namespace zemem

@@ -1,0 +1,13 @@
+// Fork and exit.
+#pragma once
+
+namespace zemem {
+
+void watch_forks();
+// At an allocation, when the driver has started, so that the handler runs before the driver's destructors.
+void watch_exit();
+// At exit: before the loader's and the drivers' finalisers, and after all finalisers.
+void before_finalisers();
+void after_finalisers(int status);
+
+}  // namespace zemem

@@ -1,0 +1,104 @@
+#include "runtime/runtime.hpp"
+
+#include "runtime/process_life.hpp"
+#include "sanitizer/call_errors.hpp"
+#include "settings/environment.hpp"
+#include "support/clock.hpp"
+#include "support/preload_facts.hpp"
+
+namespace zemem {
+namespace {
+
+HeapOptions choose_heap_options(const Settings& settings) {
+  if (settings.pool == PoolMode::off || (settings.pool == PoolMode::automatic && launcher_variable()))
+    return {};
+  return {.pool_threshold = settings.pool_threshold,
+          .largest_cached = settings.pool_threshold,
+          .cache_limit = {.size = 8 * MiB}};
+}
+
+void announce(Runtime& started, const std::vector<std::string>& bad_values) {
+  Log& log = started.diagnostics.log;
+  for (const std::string& complaint : bad_values)
+    log.write(LogLevel::warn, "{} The default is used.", complaint);
+  for (const std::string& warning : misspellings_in_environment()) log.write(LogLevel::warn, "{}", warning);
+
+  const Settings& settings = started.settings;
+  const Bytes threshold = started.services.heap_options.pool_threshold;
+  std::string pooling = threshold != 0 ? "pooling up to " + brief_size(threshold) : "no pooling";
+  if (const auto launcher = launcher_variable(); launcher && settings.pool == PoolMode::automatic)
+    pooling +=
+        fmt::format(" ({} shows a launcher, whose ranks export memory; --pool=on overrides)", *launcher);
+  constexpr std::array checks{"no", "basic", "full"};
+  log.write(LogLevel::info, "version {}: {}, {} checks{}", ZEMEM_VERSION, pooling,
+            checks.at(static_cast<std::size_t>(settings.check)), settings.relaxed ? ", relaxed limits" : "");
+}
+
+bool make_runtime() {
+  try {
+    seconds_since_start();
+    LoadedSettings loaded = settings_from_environment();
+    detail::the_runtime = new Runtime(std::move(loaded.settings));
+    announce(runtime(), loaded.bad_values);
+    watch_forks();
+    return true;
+  } catch (const std::exception& error) {
+    for (const char* text : {"zemem: the layer is off, because it could not start: ", error.what(), "\n"})
+      write_to_stderr(text);
+    detail::the_runtime = nullptr;
+    return false;
+  }
+}
+
+}  // namespace
+
+Runtime::Runtime(Settings chosen)
+    : settings(std::move(chosen)),
+      services{settings,
+               diagnostics,
+               statistics,
+               budget,
+               work,
+               heap_environment_,
+               choose_heap_options(settings),
+               view_,
+               trace,
+               small_offsets,
+               allocation_calls_} {}
+
+bool Runtime::allows_fast_paths() const {
+  return services.heap_options.pool_threshold != 0 && threads.allows_fast_path() &&
+         !SanitizingAllocator::is_needed(settings) && !settings.fail_at && !trace.is_on();
+}
+
+void Runtime::on_block(const Block& block, std::int64_t bytes) {
+  best_effort([&] { site_peaks_.add(block.allocated_at, bytes); });
+}
+
+// A slab stands for its blocks where they have no stacks of their own.
+void Runtime::on_slab(const Segment& slab, std::int64_t bytes) {
+  if (!SanitizingAllocator::is_needed(settings)) best_effort([&] { site_peaks_.add(slab.stack, bytes); });
+}
+
+void Runtime::on_overlap(const Segment& fresh, const Segment& live) {
+  if (services.checks_calls()) report_overlap(fresh, live, diagnostics);
+}
+
+std::vector<Heap*> Runtime::heaps() const {
+  std::vector<Heap*> found;
+  for (Driver* driver : drivers.all()) found.push_back(&driver->heap);
+  return found;
+}
+
+bool Runtime::decay_caches(std::uint32_t age) const {
+  bool has_more = false;
+  for (Driver* driver : drivers.all()) has_more |= driver->heap.large().decay(age);
+  return has_more;
+}
+
+bool start_runtime() {
+  static const bool is_started = make_runtime();
+  return is_started;
+}
+
+}  // namespace zemem

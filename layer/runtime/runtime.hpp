@@ -1,0 +1,68 @@
+// The one global. It owns every part of the layer and hands them to each other. It is never destroyed,
+// because frees still come from static destructors and finalisers.
+#pragma once
+
+#include "runtime/cache_decay.hpp"
+#include "runtime/command_lists.hpp"
+#include "runtime/images.hpp"
+#include "runtime/kernels.hpp"
+#include "telemetry/report_writer.hpp"
+
+namespace zemem {
+
+class Runtime final : HeapObserver {
+ public:
+  explicit Runtime(Settings chosen);
+
+  const Settings settings;
+  Diagnostics diagnostics{settings};
+  Statistics statistics;
+  Budget budget{settings, statistics};
+  WorkTracker work;
+  Threads threads{statistics};
+  SmallOffsets small_offsets{diagnostics};
+
+ private:
+  const HeapEnvironment heap_environment_{diagnostics, statistics, threads, *this,
+                                          [this] { drivers.trim(); }};
+  const MemoryView view_{diagnostics, statistics, budget, threads, [this] { return heaps(); }};
+  std::atomic<std::uint64_t> allocation_calls_{0};
+  SitePeaks site_peaks_;
+
+ public:
+  CallTrace trace{view_};
+  ReportWriter report_writer{view_, site_peaks_};
+  CacheDecay cache_decay{[this](std::uint32_t age) { return decay_caches(age); }};
+  const Services services;
+  Drivers drivers{services};
+  CommandLists lists{services, drivers};
+  Kernels kernels{services, drivers};
+  Images images;
+
+  // Whether the hooks may try the fast paths, which no wrapping allocator, trace or --fail-at would see.
+  bool allows_fast_paths() const;
+  // Whether a free with this policy is a plain free just now, as no work is in flight.
+  bool is_as_plain_free(FreePolicy policy) const {
+    const Driver* driver = drivers.only();
+    return driver != nullptr && driver->provider.is_known_to_accept(policy) && work.is_idle();
+  }
+
+ private:
+  void on_block(const Block& block, std::int64_t bytes) override;
+  void on_slab(const Segment& slab, std::int64_t bytes) override;
+  void on_cache_filled() override { cache_decay.wake(); }
+  void on_overlap(const Segment& fresh, const Segment& live) override;
+  std::vector<Heap*> heaps() const;
+  bool decay_caches(std::uint32_t age) const;
+};
+
+// Makes the runtime on the first call. False, after a message, if it cannot be made.
+bool start_runtime();
+
+namespace detail {
+inline Runtime* the_runtime = nullptr;
+}
+// For hooks, which are installed only once it exists.
+inline Runtime& runtime() { return *detail::the_runtime; }
+
+}  // namespace zemem

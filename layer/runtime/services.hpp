@@ -1,0 +1,25 @@
+// The parts that the whole process shares, as the Runtime hands them to each driver's parts.
+#pragma once
+
+#include "sanitizer/small_offsets.hpp"
+#include "telemetry/call_trace.hpp"
+
+namespace zemem {
+
+struct Services {
+  const Settings& settings;
+  Diagnostics& diagnostics;
+  Statistics& statistics;
+  Budget& budget;
+  WorkTracker& work;
+  const HeapEnvironment& heap_environment;
+  HeapOptions heap_options;
+  const MemoryView& view;
+  CallTrace& trace;
+  SmallOffsets& small_offsets;
+  std::atomic<std::uint64_t>& allocation_calls;  // for --fail-at
+
+  bool checks_calls() const { return settings.check != CheckMode::off; }
+};
+
+}  // namespace zemem

@@ -1,0 +1,145 @@
+#include "sanitizer/call_errors.hpp"
+
+namespace zemem {
+
+std::string with_hint_for_stacks(std::string advice, const Settings& settings) {
+  if (settings.check != CheckMode::full)
+    advice += " --check=full shows where every block was allocated and freed.";
+  return advice;
+}
+
+ze_result_t check_request(const Request& request, Diagnostics& diagnostics) {
+  const bool is_bad_size = request.size == 0 && !request.is_import();
+  if (!is_bad_size && request.has_valid_alignment()) return ZE_RESULT_SUCCESS;
+
+  const std::string_view function = function_for(request.owner.kind);
+  const Origin origin{.id = is_bad_size ? FindingId::bad_size : FindingId::bad_alignment,
+                      .at = diagnostics.stacks.capture(),
+                      .variant = index_of(request.owner.kind)};
+  diagnostics.findings.add(origin, [&] {
+    if (is_bad_size) {
+      return Explanation{
+          fmt::format("{} of 0 bytes is refused: ZE_RESULT_ERROR_UNSUPPORTED_SIZE", function),
+          {"Some drivers answer with a pointer that cannot be freed, or whose free ends another block."},
+          "Skip the allocation when there is nothing to hold.",
+          request.owner.device_index()};
+    }
+    return Explanation{
+        fmt::format("{} of {} with alignment {} is refused: ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT", function,
+                    exact_size(request.size), request.alignment),
+        {},
+        "Give 0 or a power of two. The size comes before the alignment.",
+        request.owner.device_index()};
+  });
+  return is_bad_size ? ZE_RESULT_ERROR_UNSUPPORTED_SIZE : ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
+}
+
+void report_bad_free(std::string_view function, Address address, const std::optional<Block>& block,
+                     Diagnostics& diagnostics) {
+  Origin origin{.id = FindingId::foreign_free, .at = diagnostics.stacks.capture()};
+  if (block && block->state != BlockState::unused) {
+    if (block->state == BlockState::freed) {
+      origin.id = FindingId::double_free;
+    } else if (block->range.contains(address)) {
+      origin.id = FindingId::interior_free;
+    }
+    origin.allocated_at = block->allocated_at;
+    origin.freed_at = block->freed_at;
+  }
+  diagnostics.findings.add(origin, [&] {
+    const std::string call = fmt::format("{} of {:#x}", function, address);
+    Explanation explanation{.details = {"Nothing was freed."},
+                            .device = block ? block->owner.device_index() : std::nullopt};
+    if (origin.id == FindingId::double_free) {
+      explanation.message = fmt::format("{}, in a {} that is freed already", call, describe(*block));
+      explanation.advice = with_hint_for_stacks("Free each block once.", diagnostics.settings);
+    } else if (origin.id == FindingId::interior_free) {
+      explanation.message = fmt::format("{}, which is {} into a {}", call,
+                                        counted(address - block->range.base, "byte"), describe(*block));
+      explanation.advice = "Free the pointer that the allocation gave; zeMemGetAddressRange finds it.";
+    } else {
+      explanation.message = fmt::format("{}, which is not a Level Zero allocation", call);
+      if (block && block->state == BlockState::live)
+        explanation.details.insert(explanation.details.begin(),
+                                   fmt::format("It is just outside a {}.", describe(*block)));
+      explanation.advice =
+          "Free memory with the counterpart of the function that allocated it, and through the same driver.";
+    }
+    return explanation;
+  });
+}
+
+void report_context_mismatch(std::string_view function, const Block& block, ze_context_handle_t used,
+                             Diagnostics& diagnostics) {
+  diagnostics.findings.add(
+      {.id = FindingId::context_mismatch,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{fmt::format("{} of a {} goes through another context", function, describe(block)),
+                           {fmt::format("It was allocated in context {}, and is freed through {}.",
+                                        fmt::ptr(block.context), fmt::ptr(used))},
+                           "Intel's driver allows this, and the specification does not: free through the "
+                           "block's own context.",
+                           block.owner.device_index()};
+      });
+}
+
+void report_overlap(const Segment& fresh, const Segment& live, Diagnostics& diagnostics) {
+  diagnostics.findings.add({.id = FindingId::overlap, .at = fresh.stack, .allocated_at = live.stack}, [&] {
+    return Explanation{
+        fmt::format("the driver answered {} with {} at {:#x}, which meets a live allocation",
+                    function_for(fresh.owner.kind), exact_size(fresh.range.size), fresh.range.base),
+        {fmt::format("The live one is {} of {} memory at {:#x}.", exact_size(live.range.size),
+                     name_of(live.owner.kind), live.range.base)},
+        "Either the driver is at fault, or the live one was freed behind the loader's back.",
+        fresh.owner.device_index()};
+  });
+}
+
+void report_peer_residency(const Block& block, const Device& peer, Diagnostics& diagnostics) {
+  diagnostics.findings.add(
+      {.id = FindingId::peer_residency,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{
+            fmt::format("a {} is made resident on device {}", describe(block), peer.index),
+            {"A driver may back such memory with as much host memory, which no device's figures show."},
+            "Make a block resident only on the devices that use it.",
+            peer.index};
+      });
+}
+
+void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics) {
+  diagnostics.findings.add(
+      {.id = FindingId::pooled_export,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{
+            fmt::format("{} of a pooled {} failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE", function,
+                        describe(block)),
+            {"A handle describes the whole slab, so the receiver would read the wrong bytes.",
+             fmt::format("New {} memory is pooled no more, and can be exported.", name_of(block.owner.kind))},
+            "Run with --pool=off (ZEMEM_POOL=off).",
+            block.owner.device_index()};
+      });
+}
+
+void report_freed_while_exported(const Block& block, Diagnostics& diagnostics) {
+  diagnostics.findings.add(
+      {.id = FindingId::freed_while_exported,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{
+            fmt::format("a {} is freed after it was exported", describe(block)),
+            {"Its address may come again, and a peer that cached the handle by address would then see the "
+             "old memory."},
+            "Have peers close the handle first, or key their caches on the id from zeMemGetAllocProperties.",
+            block.owner.device_index()};
+      });
+}
+
+}  // namespace zemem

@@ -1,0 +1,27 @@
+// Findings about one call: an allocation, a free, an export or a change of residency.
+#pragma once
+
+#include <optional>
+
+#include "diagnostics/diagnostics.hpp"
+#include "heap/block.hpp"
+
+namespace zemem {
+
+// The result to refuse the request with, after diagnostics why; SUCCESS if its size and alignment are sound.
+ze_result_t check_request(const Request& request, Diagnostics& diagnostics);
+
+// For an address that is not the start of a live block. `block` is what is or was there, if known.
+void report_bad_free(std::string_view function, Address address, const std::optional<Block>& block,
+                     Diagnostics& diagnostics);
+void report_context_mismatch(std::string_view function, const Block& block, ze_context_handle_t used,
+                             Diagnostics& diagnostics);
+void report_overlap(const Segment& fresh, const Segment& live, Diagnostics& diagnostics);
+void report_peer_residency(const Block& block, const Device& peer, Diagnostics& diagnostics);
+void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics);
+void report_freed_while_exported(const Block& block, Diagnostics& diagnostics);
+
+// The advice for a finding that has no stack of the allocation or the free.
+std::string with_hint_for_stacks(std::string advice, const Settings& settings);
+
+}  // namespace zemem

@@ -1,0 +1,137 @@
+#include "sanitizer/command_check.hpp"
+
+#include "sanitizer/call_errors.hpp"
+
+namespace zemem {
+namespace {
+
+std::string where_it_leaves(Range range, const Block& block) {
+  if (block.state == BlockState::unused)
+    return fmt::format("at {:#x}, between the pooled {} blocks", range.base, name_of(block.owner.kind));
+  if (range.base < block.range.base) {
+    return fmt::format("starting {} before a {}", counted(block.range.base - range.base, "byte"),
+                       describe(block));
+  }
+  const Bytes offset = range.base - block.range.base;
+  return fmt::format("at offset {} of a {}: {} past its end", offset, describe(block),
+                     counted(offset + range.size - block.range.size, "byte"));
+}
+
+}  // namespace
+
+PointerArgument follow(Address address, Tracker& tracker) {
+  PointerArgument target{address};
+  const auto block = tracker.find_live(address);
+  if (!block) return target;
+  target.block = *block;
+  tracker.attributes().update(*block, [&](BlockAttributes& own) {
+    if (!own.token) own.token = std::make_shared<LifetimeToken>();
+    target.token = own.token;
+  });
+  return target;
+}
+
+void CommandCheck::touch(Access access, Range range, Address pointer) {
+  if (range.size == 0 || (history_ == nullptr && pointer == range.base && tracker_.is_plainly_sound(range)))
+    return;
+  auto block = tracker_.find(pointer);
+  if (pointer != range.base && !(block && block->holds(pointer))) block = tracker_.find(range.base);
+  if (!block) return;
+  if (block->state != BlockState::live || !block->range.covers(range)) {
+    if (!tracker_.is_covered_by_alias(range)) complain(access, range, *block);
+  } else if (history_ != nullptr) {
+    remember(follow(range.base, tracker_), Role::operand);
+  }
+}
+
+void CommandCheck::complain(Access access, Range range, const Block& block) {
+  const bool is_freed = block.state == BlockState::freed;
+  if (diagnostics_.settings.check == CheckMode::off) {
+    const bool reaches_others = block.state != BlockState::live || !block.extent.covers(range);
+    if (access == Access::read || block.slab == nullptr || !reaches_others) return;
+  }
+  const bool refuses = is_freed || access == Access::write;
+  is_refused_ |= refuses;
+  stays_inside_ = false;
+  const Origin origin{is_freed ? FindingId::use_after_free : FindingId::out_of_bounds,
+                      diagnostics_.stacks.capture(), block.freed_at, block.allocated_at,
+                      static_cast<std::uint64_t>(access)};
+  diagnostics_.findings.add(origin, [&] {
+    const std::string action = fmt::format("{} {} {}", function_, access == Access::read ? "reads" : "writes",
+                                           counted(range.size, "byte"));
+    Explanation explanation{.details = {refuses ? "The command is refused: ZE_RESULT_ERROR_INVALID_ARGUMENT."
+                                                : "The command goes on, and reads whatever lies there."},
+                            .device = block.owner.device_index()};
+    if (!is_freed) {
+      explanation.message = fmt::format("{} {}", action, where_it_leaves(range, block));
+      explanation.advice = "Check the size and the offset: both count bytes, not elements.";
+      return explanation;
+    }
+    const std::string where = block.range.contains(range.base)
+                                  ? fmt::format("at offset {} of", range.base - block.range.base)
+                                  : fmt::format("at {:#x}, in", range.base);
+    explanation.message = fmt::format("{} {} a freed {}", action, where, describe(block));
+    explanation.advice = with_hint_for_stacks("Free the block after its last use.", diagnostics_.settings);
+    return explanation;
+  });
+}
+
+void CommandCheck::report_overlap(Range to, Range from) {
+  if (diagnostics_.settings.check == CheckMode::off) return;
+  const auto block = tracker_.find_live(to.base);
+  diagnostics_.findings.add(
+      {.id = FindingId::copy_overlap,
+       .at = diagnostics_.stacks.capture(),
+       .allocated_at = block ? block->allocated_at : StackId::none},
+      [&] {
+        Explanation explanation{
+            fmt::format("{} from {:#x} to {:#x}: the source and the destination share bytes", function_,
+                        from.base, to.base),
+            {},
+            "The result is undefined: copy through a third buffer."};
+        if (!block) return explanation;
+        explanation.details = {fmt::format("It writes {} at offset {} of a {}.", counted(to.size, "byte"),
+                                           to.base - block->range.base, describe(*block))};
+        explanation.device = block->owner.device_index();
+        return explanation;
+      });
+}
+
+void CommandCheck::copy(Range to, Range from) {
+  touch(Access::write, to);
+  touch(Access::read, from);
+  // A range that has left its block may well run into the other one; that is not a second bug.
+  if (to.overlaps(from) && stays_inside_) report_overlap(to, from);
+}
+
+void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer) {
+  touch(Access::write, to.bounds(), to_pointer);
+  touch(Access::read, from.bounds(), from_pointer);
+  if (stays_inside_ && share_bytes(to, from)) report_overlap(to.bounds(), from.bounds());
+}
+
+void CommandCheck::pass(const PointerArgument& argument) {
+  // The address may belong to a newer block by now, and then the argument is sound.
+  const PointerArgument now = follow(argument.value, tracker_);
+  if (now.token) return remember(now, Role::argument);
+  if (const auto held = tracker_.find(argument.value);
+      held && held->state == BlockState::freed && held->range.contains(argument.value)) {
+    report_stale_argument(function_, *held, StackId::none, diagnostics_);
+  } else if (argument.token && argument.token->is_freed) {
+    Block block = argument.block;
+    block.freed_at = argument.token->freed_at.get();
+    report_stale_argument(function_, block, StackId::none, diagnostics_);
+  }
+}
+
+void CommandCheck::remember(const PointerArgument& target, Role role) {
+  if (history_ == nullptr || !target.token) return;
+  const StackId stack = references_.empty() ? diagnostics_.stacks.capture() : references_.front().recorded_at;
+  references_.push_back({target.block, target.token, role, function_, stack});
+}
+
+void CommandCheck::record() {
+  for (const Reference& reference : references_) history_->add(reference);
+}
+
+}  // namespace zemem

@@ -1,0 +1,139 @@
+#include "sanitizer/copier.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "provider/next.hpp"
+#include "provider/query.hpp"
+#include "support/best_effort.hpp"
+
+namespace zemem {
+namespace {
+
+constexpr Timeout shortest_timeout = std::chrono::milliseconds(200);
+// A large fill is slow, not stalled. This allows for a device that writes only 1 GB a second.
+constexpr Timeout timeout_per_byte{1};
+constexpr Bytes staging_size = 1 * MiB;
+
+// The first group that computes, since a copy engine may not fill at every offset; else any that copies.
+std::uint32_t choose_ordinal(ze_device_handle_t device) {
+  const auto groups = query_all<ze_command_queue_group_properties_t>(
+      [&](auto... out) { return next::queue_groups(device, out...); },
+      {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES});
+  for (const auto wanted :
+       {ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE, ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY}) {
+    const auto group =
+        std::ranges::find_if(groups, [&](const auto& one) { return (one.flags & wanted) != 0; });
+    if (group != groups.end()) return group - groups.begin();
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<Bytes> first_difference(std::span<const std::byte> bytes, std::byte expected) {
+  if (bytes.empty() ||
+      (bytes[0] == expected && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0))
+    return std::nullopt;
+  return std::ranges::find_if(bytes, [&](std::byte byte) { return byte != expected; }) - bytes.begin();
+}
+
+Copier::Copier(WorkTracker& work, ze_context_handle_t context, const Device& device)
+    : work_(work), context_(context), device_(device), staging_(staging_size) {}
+
+bool Copier::close() {
+  if (work_.wait(latest_, shortest_timeout) != ZE_RESULT_SUCCESS) {
+    if (tracked_) work_.destroy(tracked_, [] { return ZE_RESULT_SUCCESS; });
+    return false;
+  }
+  if (list_ != nullptr) next::destroy_list(list_);
+  if (tracked_) work_.destroy(tracked_, [&] { return next::destroy_queue(queue_); });
+  return true;
+}
+
+bool Copier::make_ready() {
+  if (copies_do_nothing() || !work_.poll(latest_)) return false;
+  if (!tracked_ || list_ == nullptr) {
+    const std::uint32_t ordinal = choose_ordinal(device_.handle);
+    const ze_command_queue_desc_t queue_desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                             .ordinal = ordinal,
+                                             .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+    const ze_command_list_desc_t list_desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                           .commandQueueGroupOrdinal = ordinal};
+    if (queue_ == nullptr &&
+        next::create_queue(context_, device_.handle, &queue_desc, &queue_) != ZE_RESULT_SUCCESS)
+      queue_ = nullptr;
+    if (list_ == nullptr &&
+        next::create_list(context_, device_.handle, &list_desc, &list_) != ZE_RESULT_SUCCESS)
+      list_ = nullptr;
+    if (queue_ != nullptr && !tracked_)
+      best_effort([&] { tracked_ = work_.add({.device = device_.handle, .queue = queue_}); });
+  }
+  return tracked_ && list_ != nullptr && next::reset_list(list_) == ZE_RESULT_SUCCESS;
+}
+
+Transfer Copier::submit(Bytes size) {
+  // Made first, so that nothing can throw once the transfer is under way.
+  latest_.clear();
+  latest_.add({tracked_, tracked_->progress.submitted() + 1});
+  if (next::close_list(list_) != ZE_RESULT_SUCCESS || work_.submit(tracked_, {}, [&] {
+        return next::execute(queue_, 1, &list_, nullptr);
+      }) != ZE_RESULT_SUCCESS) {
+    latest_.clear();
+    return Transfer::skipped;
+  }
+  if (work_.wait(latest_, shortest_timeout + size * timeout_per_byte) != ZE_RESULT_SUCCESS)
+    return Transfer::stalled;
+  // A list keeps the allocations that it names, and they may be freed next.
+  next::reset_list(list_);
+  return Transfer::done;
+}
+
+Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Probe probe) {
+  if (!is_usable(probe) || !make_ready()) return Transfer::skipped;
+  pattern_ = value;
+  Bytes size = 0;
+  for (const Range& range : ranges) {
+    if (range.size == 0) continue;
+    size += range.size;
+    if (next::append_fill(list_, pointer_to(range.base), &pattern_, 1, range.size, nullptr, 0, nullptr) !=
+        ZE_RESULT_SUCCESS)
+      return Transfer::skipped;
+  }
+  return submit(size);
+}
+
+Scan Copier::scan(Range range, std::byte expected, Probe probe) {
+  if (!is_usable(probe)) return {Transfer::skipped};
+  for (Bytes offset = 0; offset < range.size; offset += staging_size) {
+    if (!make_ready()) return {Transfer::skipped};
+    const std::span piece(staging_.data(), std::min(staging_size, range.size - offset));
+    std::ranges::fill(piece, ~expected);
+    if (next::append_copy(list_, piece.data(), pointer_to(range.base + offset), piece.size(), nullptr, 0,
+                          nullptr) != ZE_RESULT_SUCCESS)
+      return {Transfer::skipped};
+    if (const Transfer transfer = submit(piece.size()); transfer != Transfer::done) return {transfer};
+    if (const auto changed = first_difference(piece, expected))
+      return {Transfer::done, range.base + offset + *changed};
+  }
+  return {};
+}
+
+// Intel's driver without hardware accepts every copy and performs none. A copy between two host buffers
+// shows that without touching the program's memory, and also whether the engine is free.
+bool Copier::is_usable(Probe probe) {
+  if (state_ == State::works && probe == Probe::first_time_only) return true;
+  if (!make_ready()) return false;
+  constexpr Bytes apart = staging_size / 2;
+  staging_[0] = std::byte{0};
+  staging_[apart] = std::byte{1};
+  if (next::append_copy(list_, staging_.data(), &staging_[apart], 1, nullptr, 0, nullptr) !=
+          ZE_RESULT_SUCCESS ||
+      submit(1) != Transfer::done) {
+    return false;
+  }
+  state_ = staging_[0] == staging_[apart] ? State::works : State::copies_do_nothing;
+  return state_ == State::works;
+}
+
+}  // namespace zemem

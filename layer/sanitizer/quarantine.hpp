@@ -1,0 +1,58 @@
+// Freed blocks that are kept from reuse for a while, oldest first, so that a late use of one can be found.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <unordered_map>
+
+#include "heap/held_blocks.hpp"
+#include "support/function_ref.hpp"
+
+namespace zemem {
+
+struct QuarantineEntry : HeldBlock {
+  bool has_unchecked_red_zones = false;  // work was still using the block at its free
+  bool is_poisoned = false;
+};
+
+// Its limit is on what the blocks really keep from the driver. A block with a segment of its own costs whole
+// driver pages. One in a slab costs its slot while live blocks need the slab anyway, and else the whole slab.
+class Quarantine {
+ public:
+  static constexpr Bytes most_bytes = 64 * MiB;
+  static constexpr std::size_t most_blocks = 8192;
+
+  // Every block is noted as live, and then as freed: by admit() or by note_freed(). Both of those throw only
+  // bad_alloc, having changed nothing.
+  void note_live(const Block& block);
+  void note_freed(const Block& block);
+  void admit(QuarantineEntry entry);
+
+  // `on_taken` runs under the lock.
+  using OnTaken = FunctionRef<void(const Block&)>;
+  // The oldest, while the quarantine is over its limits.
+  std::optional<QuarantineEntry> take_excess(OnTaken on_taken);
+  // The oldest of this context, or of any for null.
+  std::optional<QuarantineEntry> take_oldest(ze_context_handle_t context, OnTaken on_taken);
+  // For an entry that one of those gave.
+  void put_back(QuarantineEntry entry);
+
+  std::size_t size();
+  Bytes cost();
+
+ private:
+  struct SlabUse {
+    std::int64_t live_blocks = 0;
+    std::int64_t quarantined_bytes = 0;
+  };
+
+  void count(const Block& block, int live, int quarantined);
+  QuarantineEntry remove(const std::deque<QuarantineEntry>::iterator& at, OnTaken on_taken);
+
+  Lock lock_{LockRank::quarantine};
+  std::deque<QuarantineEntry> entries_;
+  std::unordered_map<const Slab*, SlabUse> slabs_;  // records of slabs are reused, so this does not grow
+  Bytes cost_ = 0;
+};
+
+}  // namespace zemem

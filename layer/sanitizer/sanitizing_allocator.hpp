@@ -1,0 +1,51 @@
+// Wraps the Heap for --check=full and --fill. It gives every block a stack, pads blocks with red zones, fills
+// new ones, and poisons freed ones and keeps them in a quarantine.
+#pragma once
+
+#include "heap/heap.hpp"
+#include "sanitizer/poison.hpp"
+#include "sanitizer/quarantine.hpp"
+
+namespace zemem {
+
+class SanitizingAllocator final : public Allocator {
+ public:
+  // Whether these settings need it at all.
+  static bool is_needed(const Settings& settings) {
+    return settings.check == CheckMode::full || settings.fill != FillMode::none;
+  }
+
+  SanitizingAllocator(Heap& heap, Diagnostics& diagnostics);
+
+  Allocation allocate(const Request& request) override;
+  std::optional<ze_result_t> deallocate(const Block& block, const FreeCall& call) override;
+  void trim(ze_context_handle_t context) override;
+  ze_result_t destroy_context(ze_context_handle_t context, DriverCall destroy) override;
+  void wind_down() override;
+  void restart_in_child() override;
+
+ private:
+  Allocation allocate_padded(const Request& request, StackId stack, Bytes& cost);
+  Bytes red_zone_after_own_segment(const Request& request) const;
+  bool prepare(const Block& block, Bytes red_zone_cost);
+
+  QuarantineEntry close_block(const Block& block, WorkMark work, bool& can_wait);
+  void inspect(QuarantineEntry& entry);
+  void evict(FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
+  void flush_quarantine(ze_context_handle_t context);
+  void check_live_blocks(ze_context_handle_t context, std::string_view occasion);
+  void check_live_block(const Block& block, std::string_view occasion, StackId at);
+
+  Heap& heap_;
+  Diagnostics& diagnostics_;
+  const bool checks_;  // otherwise it only fills
+  BlockAccess access_;
+  Poison poison_;
+  Quarantine quarantine_;
+  // For red zones that take a driver page of their own, which cannot be given back while their block lives.
+  OverheadAllowance red_zone_allowance_{256};
+  // Held while a live block's red zones are read. Only the free of that very block waits for it.
+  Lock inspection_lock_{LockRank::inspection};
+};
+
+}  // namespace zemem
