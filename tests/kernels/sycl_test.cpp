@@ -74,7 +74,7 @@ TEST_P(Sycl, ComputesRightOnTwoDevices) {
 }
 
 TEST_P(Sycl, UsesFiveGibibytesWithRelaxedLimits) {
-  expect_answers({"five_gibibytes"}, {.flags = {"--relaxed"}}, GetParam());
+  expect_answers({"selectors", "five_gibibytes"}, {.flags = {"--relaxed"}}, GetParam());
 }
 
 TEST_P(Sycl, WithNoEngineFailsAndDoesNotFallBackToTheCpu) {

@@ -48,6 +48,8 @@ std::string binary_of(const OpenCl& opencl, cl_program program) {
   std::size_t size = 0;
   check(opencl.api->clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr),
         "clGetProgramInfo");
+  // Intel's engine keeps sizes in 32 bits. Only a huge global variable makes a binary this large.
+  if (size >= std::size_t{1} << 30) throw OpenClError("its binary would take 1 GiB or more");
   std::string binary(size, '\0');
   char* start = binary.data();
   check(opencl.api->clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof start, &start, nullptr),
@@ -72,7 +74,10 @@ void compile(const char* engine, const char* options) {
   });
   cl_program program = build(opencl, *inputs, options);
   std::string output = opencl.build_log(program).append(binary_follows);
-  append_record(output, binary_of(opencl, program));
+  const std::string binary = binary_of(opencl, program);
+  // If loading crashes, it should be this process.
+  opencl.load(binary, options);
+  append_record(output, binary);
   std::cout << output;
 }
 

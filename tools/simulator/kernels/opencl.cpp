@@ -65,4 +65,17 @@ std::string OpenCl::build_log(cl_program program) const {
       [&](auto... out) { return api->clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, out...); });
 }
 
+cl_program OpenCl::load(std::string_view binary, const std::string& options) const {
+  const std::size_t size = binary.size();
+  const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+  cl_int result = CL_SUCCESS;
+  cl_program program = api->clCreateProgramWithBinary(context, 1, &device, &size, &start, nullptr, &result);
+  check(result, "clCreateProgramWithBinary");
+  if (api->clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS)
+    return program;
+  const std::string log = build_log(program);
+  api->clReleaseProgram(program);
+  throw OpenClError("its own binary does not load\n" + log);
+}
+
 }  // namespace zemem::sim

@@ -39,6 +39,8 @@ struct OpenCl {
   std::string text(cl_device_info query) const;
   std::string platform_name() const;
   std::string build_log(cl_program program) const;
+  // Makes a program from this engine's own binary. Throws OpenClError.
+  cl_program load(std::string_view binary, const std::string& options) const;
 
   const cl_icd_dispatch* api = nullptr;
   cl_platform_id platform = nullptr;

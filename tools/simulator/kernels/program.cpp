@@ -141,30 +141,17 @@ Program::Program(Engine& chosen, std::span<const SpirvModule> inputs, std::strin
   try {
     const SignalHandlersKept handlers;
     const ProgramSignalsBlocked inherited_by_the_engines_threads;
-    load(compiled.binary, options);
+    program_ = engine.opencl.load(compiled.binary, options);
     for (std::size_t index = 0; index < inputs.size(); ++index)
       locate_globals(inputs[index], locator_name(index));
   } catch (const OpenClError& error) {
-    const std::string messages = program_ != nullptr ? engine.opencl.build_log(program_) : "";
     if (program_ != nullptr) engine.opencl.api->clReleaseProgram(program_);
-    throw BuildFailure(engine.name + " could not load this module: " + error.what() + '\n' + messages);
+    throw BuildFailure(engine.name + " could not load this module: " + error.what());
   }
 }
 
 Program::~Program() {
   if (!engine.is_lost_to_fork()) engine.opencl.api->clReleaseProgram(program_);
-}
-
-void Program::load(const std::string& binary, const std::string& options) {
-  const OpenCl& opencl = engine.opencl;
-  const std::size_t size = binary.size();
-  const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
-  cl_int result = CL_SUCCESS;
-  program_ = opencl.api->clCreateProgramWithBinary(opencl.context, 1, &opencl.device, &size, &start, nullptr,
-                                                   &result);
-  check(result, "clCreateProgramWithBinary");
-  check(opencl.api->clBuildProgram(program_, 1, &opencl.device, options.c_str(), nullptr, nullptr),
-        "clBuildProgram");
 }
 
 void Program::locate_globals(const SpirvModule& input, const std::string& locator) {

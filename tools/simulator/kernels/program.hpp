@@ -28,7 +28,6 @@ class Program : public std::enable_shared_from_this<Program> {
   std::string log;
 
  private:
-  void load(const std::string& binary, const std::string& options);
   void locate_globals(const SpirvModule& input, const std::string& locator);
 
   cl_program program_ = nullptr;
