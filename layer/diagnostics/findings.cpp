@@ -73,6 +73,11 @@ bool Findings::count_if_known(const Origin& origin, Bytes bytes) {
     return true;
   }
   if (places_.at(kind) < most_places) return false;
+  constexpr std::size_t most_unlisted_origins = 10'000;
+  if (!unlisted_origins_.contains(shared_by_repeats(origin))) {
+    if (unlisted_origins_.size() < most_unlisted_origins) unlisted_origins_.insert(shared_by_repeats(origin));
+    ++unlisted_.at(kind).places;
+  }
   ++unlisted_.at(kind).count;
   unlisted_.at(kind).bytes += bytes;
   return true;
@@ -131,6 +136,19 @@ std::vector<Finding> Findings::all() {
   return findings;
 }
 
+std::vector<snapshot::OmittedFindings> Findings::omitted() {
+  const LockGuard guard(lock_);
+  std::vector<snapshot::OmittedFindings> all;
+  for (std::size_t kind = 0; kind < unlisted_.size(); ++kind) {
+    const auto id = static_cast<FindingId>(kind);
+    const auto [places, count, bytes] = unlisted_.at(kind);
+    if (count != 0)
+      all.push_back(
+          {std::string(kind_of(id).name), std::string(name_of(severity_of(id))), places, count, bytes});
+  }
+  return all;
+}
+
 void Findings::log_repeats() {
   for (const Finding& finding : all()) {
     const LogLevel level = level_of(finding.severity);
@@ -159,6 +177,7 @@ void Findings::restart_in_child() {
   seen_.clear();
   places_ = {};
   unlisted_ = {};
+  unlisted_origins_.clear();
 }
 
 }  // namespace zemem

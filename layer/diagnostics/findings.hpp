@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -71,6 +72,8 @@ class Findings {
   static Aftermath take_aftermath();
   bool has_errors() const { return has_errors_; }
   std::vector<Finding> all();
+  // Those that all() lacks, as their id had too many places.
+  std::vector<snapshot::OmittedFindings> omitted();
   // At exit: how often each finding was repeated, and which suppressions were not needed.
   void log_repeats();
   void restart_in_child();
@@ -94,7 +97,9 @@ class Findings {
   std::map<Origin, bool> suppressed_;
   std::map<Origin, Finding> seen_;
   std::array<std::uint64_t, finding_kinds.size()> places_{};
+  std::set<Origin> unlisted_origins_;  // bounded; once it is full, each further finding counts as a new place
   struct Unlisted {
+    std::uint64_t places = 0;
     std::uint64_t count = 0;
     Bytes bytes = 0;
   };

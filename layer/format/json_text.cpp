@@ -9,7 +9,25 @@ std::string dump(const nlohmann::json& value) {
 }
 }  // namespace
 
-std::string to_json_text(const snapshot::Report& report) { return dump(report) + '\n'; }
+std::string to_json_text(const snapshot::Report& report) {
+  nlohmann::json document = report;
+  // The stacks of a framework are deep and share most of their frames, so a stack is a list of indices.
+  nlohmann::json frames = nlohmann::json::array();
+  std::vector<std::vector<std::size_t>> stacks;
+  std::map<snapshot::Frame, std::size_t> indices;
+  for (const snapshot::Stack& stack : report.stacks) {
+    std::vector<std::size_t>& written = stacks.emplace_back();
+    for (const snapshot::Frame& frame : stack) {
+      const auto [known, is_new] = indices.try_emplace(frame, frames.size());
+      if (is_new) frames.emplace_back(frame);
+      written.push_back(known->second);
+    }
+  }
+  document["frames"] = std::move(frames);
+  document["stacks"] = stacks;
+  return dump(document) + '\n';
+}
+
 std::string to_json_string(std::string_view text) { return dump(text); }
 
 }  // namespace zemem

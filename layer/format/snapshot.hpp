@@ -1,6 +1,7 @@
 // The report as plain data. Member names are the JSON keys; docs/report-format.md describes them.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,7 +13,7 @@
 namespace zemem::snapshot {
 
 inline constexpr const char* format_name = "zemem-report";
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 using StackIndex = std::optional<std::uint32_t>;   // into Report::stacks
 using DeviceIndex = std::optional<std::uint32_t>;  // into Report::devices; none for host memory
@@ -20,6 +21,8 @@ using DeviceIndex = std::optional<std::uint32_t>;  // into Report::devices; none
 // Written as "0x...", because many JSON readers round numbers above 2^53.
 struct Hex {
   Address value = 0;
+
+  auto operator<=>(const Hex&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 struct Process {
@@ -29,7 +32,7 @@ struct Process {
   std::string command;
   std::int64_t started = 0;  // Unix time
   double seconds = 0;        // from the layer's start to this report
-  std::string reason;        // exit, finding, growth, periodic, abort or request
+  std::string reason;        // exit, finding, growth, periodic, abort, terminate or request
   std::string zemem;         // the writer's version
 };
 
@@ -57,10 +60,26 @@ struct Sample {
   Bytes requested = 0;
 };
 
+// The live bytes of one call site in a GrowthSample.
+struct SiteBytes {
+  StackIndex stack;
+  Bytes bytes = 0;
+  bool estimated = false;
+};
+
+// A point of a memory's history by call site. Its values apply from `seconds` until the next sample.
+struct GrowthSample {
+  double seconds = 0;
+  std::vector<SiteBytes> largest;
+  Bytes other_bytes = 0;  // of all smaller call sites together
+};
+
+// The memory of one device, or of the host.
 struct Memory {
   Usage usage;
-  std::map<std::string, Usage> kinds;  // device and shared, or host
+  std::map<std::string, Usage> kinds;  // such as device and shared, or host
   std::vector<Sample> history;
+  std::vector<GrowthSample> growth;
 };
 
 struct Device {
@@ -81,17 +100,11 @@ struct Frame {
   std::uint32_t line = 0;
   std::string library;
   Hex offset;
+
+  auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 using Stack = std::vector<Frame>;  // innermost first
-
-struct Site {
-  StackIndex stack;
-  bool sampled = false;  // an estimate: all blocks of the slabs that this call made the pool allocate
-  Bytes live_bytes = 0;
-  std::uint64_t live_blocks = 0;
-  Bytes peak_bytes = 0;  // its share at the moment when the sum over all sites peaked
-};
 
 // A row of equal slots in a slab.
 struct Run {
@@ -118,6 +131,43 @@ struct Pool {
   std::uint64_t live_blocks = 0;
   std::vector<Slab> slabs;
   std::uint64_t omitted_slabs = 0;
+};
+
+// What one call stack has live of one kind of memory.
+struct Site {
+  StackIndex stack;
+  std::string kind;
+  Bytes bytes = 0;
+  std::uint64_t blocks = 0;
+  bool estimated = false;
+};
+
+// A call that was refused for lack of memory or of budget.
+struct Failure {
+  std::uint64_t number = 0;  // 1 for the first in its memory
+  std::string id;            // of its finding
+  std::string message;
+  StackIndex stack;
+  std::vector<Pool> pools;   // those of its memory
+  double pools_seconds = 0;  // before the failure if failures came too fast to copy the pools for each
+};
+
+// The values of Profile::moment.
+inline constexpr const char* live_moment = "live";  // when the report was written
+inline constexpr const char* peak_moment = "peak";  // when the requested bytes were highest
+inline constexpr const char* failure_moment = "failure";
+
+// Which call sites held one memory at one moment.
+struct Profile {
+  DeviceIndex device;
+  std::string moment;
+  double seconds = 0;
+  Bytes requested = 0;  // counted, also where the sites are estimates
+  Bytes held = 0;
+  std::vector<Site> sites;  // largest first
+  std::uint64_t omitted_sites = 0;
+  Bytes omitted_bytes = 0;
+  std::optional<Failure> failure;
 };
 
 struct Block {
@@ -155,6 +205,15 @@ struct Finding {
   std::string advice;
 };
 
+// The findings of one id that came after the layer's limit of places for that id.
+struct OmittedFindings {
+  std::string id;
+  std::string severity;
+  std::uint64_t places = 0;
+  std::uint64_t count = 0;  // with the repeats
+  Bytes bytes = 0;          // of leaks; else 0
+};
+
 struct Report {
   std::string format = format_name;
   int version = format_version;
@@ -164,12 +223,15 @@ struct Report {
   std::vector<Device> devices;
   Memory host;
   std::vector<Stack> stacks;
-  std::vector<Site> sites;
+  // Format 1 did not keep memories apart. Read from such a file, there is one peak profile and one live
+  // profile, each of all memories together.
+  std::vector<Profile> profiles;
   std::vector<Pool> pools;
   std::vector<Block> blocks;  // the largest live blocks, then the latest freed ones, newest first
   std::uint64_t omitted_blocks = 0;
   std::vector<Call> recent_calls;  // oldest first within each thread
   std::vector<Finding> findings;
+  std::vector<OmittedFindings> omitted_findings;
 };
 
 }  // namespace zemem::snapshot

@@ -36,23 +36,30 @@ inline constexpr bool is_json_array = false;
 // Samples and runs are most of a large report, so they do without keys.
 ZEMEM_JSON_ARRAY(Sample, seconds, held, requested)
 ZEMEM_JSON_ARRAY(Run, offset, slot_size, slots)
+ZEMEM_JSON_ARRAY(SiteBytes, stack, bytes, estimated)
+ZEMEM_JSON_ARRAY(GrowthSample, seconds, largest, other_bytes)
 ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, started, seconds, reason, zemem)
 ZEMEM_JSON_OBJECT(Usage, requested, held, peak_requested, peak_held)
 ZEMEM_JSON_OBJECT(Totals, usage, idle, requests, pooled_requests, live_blocks, driver_allocations,
                   live_driver_allocations)
-ZEMEM_JSON_OBJECT(Memory, usage, kinds, history)
+ZEMEM_JSON_OBJECT(Memory, usage, kinds, history, growth)
 ZEMEM_JSON_OBJECT(Device, name, integrated, relaxed_limits, total, max_alloc, usable, budget, peer_resident,
                   memory)
 ZEMEM_JSON_OBJECT(Frame, function, file, line, library, offset)
-ZEMEM_JSON_OBJECT(Site, stack, sampled, live_bytes, live_blocks, peak_bytes)
+ZEMEM_JSON_OBJECT(Site, stack, kind, bytes, blocks, estimated)
 ZEMEM_JSON_OBJECT(Slab, address, size, requested, live_blocks, opened_at, runs)
 ZEMEM_JSON_OBJECT(Pool, device, kind, open, held, requested, live_blocks, slabs, omitted_slabs)
+ZEMEM_JSON_OBJECT(Failure, number, id, message, stack, pools, pools_seconds)
+ZEMEM_JSON_OBJECT(Profile, device, moment, seconds, requested, held, sites, omitted_sites, omitted_bytes,
+                  failure)
 ZEMEM_JSON_OBJECT(Block, address, size, kind, device, live, pooled, allocated_at, freed_at)
 ZEMEM_JSON_OBJECT(Call, thread, function, size, address)
 ZEMEM_JSON_OBJECT(Place, label, stack)
 ZEMEM_JSON_OBJECT(Finding, id, severity, seconds, count, device, message, details, places, advice)
-ZEMEM_JSON_OBJECT(Report, format, version, process, settings, totals, devices, host, stacks, sites, pools,
-                  blocks, omitted_blocks, recent_calls, findings)
+ZEMEM_JSON_OBJECT(OmittedFindings, id, severity, places, count, bytes)
+// Without `stacks`. The file stores each distinct frame once, so json_text.cpp and the reader convert them.
+ZEMEM_JSON_OBJECT(Report, format, version, process, settings, totals, devices, host, profiles, pools, blocks,
+                  omitted_blocks, recent_calls, findings, omitted_findings)
 
 // One of the structs listed above.
 template <typename Type>

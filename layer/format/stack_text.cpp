@@ -60,7 +60,7 @@ std::string take_folded_line(Frames& frames) {
 }  // namespace
 
 std::string describe(const snapshot::Frame& frame) {
-  if (is_cut_mark(frame)) return frame.function;
+  if (is_remark(frame)) return printable(frame.function);
   const std::string where =
       frame.file.empty() ? fmt::format("{}+{:#x}", printable(file_name(frame.library)), frame.offset.value)
                          : fmt::format("{}:{}", printable(file_name(frame.file)), frame.line);

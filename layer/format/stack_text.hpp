@@ -8,6 +8,11 @@
 
 namespace zemem {
 
+// Whether the frame is no code but a remark in its stack, such as "(other callers)".
+inline bool is_remark(const snapshot::Frame& frame) {
+  return frame.function.starts_with('(') && frame.file.empty() && frame.library.empty();
+}
+
 // "load_weights (model.cpp:88)", or with the library and offset where there is no line.
 std::string describe(const snapshot::Frame& frame);
 

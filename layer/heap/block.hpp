@@ -18,6 +18,13 @@ enum class BlockState : std::uint8_t {
   unused,  // a part of a slab that was never handed out
 };
 
+// What the profile knows of a pooled block that the Sampler chose. Findings do not show this stack, or they
+// would differ from run to run.
+struct BlockSample {
+  StackId stack = StackId::none;
+  Bytes weight = 0;  // the bytes that the block stands for; 0 if it was not chosen
+};
+
 // A copy of what the Tracker knew at one moment. The pointers stay valid while the block is live or claimed.
 struct Block {
   Range range;   // what the program asked for; empty where that is no longer known
@@ -32,12 +39,14 @@ struct Block {
   bool is_exported = false;
   StackId allocated_at = StackId::none;
   StackId freed_at = StackId::none;
+  BlockSample sample;
   SlotMetadata* metadata = nullptr;
   Slab* slab = nullptr;  // one of these two
   LargeBlock* large = nullptr;
 
   // The driver does not know the block's address as that of an allocation.
   bool is_pooled() const { return slab != nullptr || range.base != segment.base; }
+  bool is_profiled() const { return allocated_at != StackId::none || sample.weight != 0; }
   bool holds(Address address) const {
     return state == BlockState::live && (range.contains(address) || address == range.base);
   }

@@ -22,6 +22,7 @@ struct LifetimeToken {
 struct BlockAttributes {
   StackId allocated_at = StackId::none;  // of a block in a slab; a large block's record has its own
   StackId freed_at = StackId::none;
+  BlockSample sample;
   bool has_red_zones = false;
   Bytes red_zone_cost = 0;          // in driver pages that the block alone would not need
   bool is_being_inspected = false;  // another thread is reading its red zones

@@ -46,7 +46,9 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
                       (pooling != Pooling::none || request.size > options_.pool_threshold),
       .is_small = pooling != Pooling::none,
       .stack = placement.stack};
-  return trim_and_retry(0, [&] { return large_.allocate(request, options); });
+  Allocation alone = trim_and_retry(0, [&] { return large_.allocate(request, options); });
+  if (alone.ok() && alone.block.allocated_at == StackId::none) sample(alone.block);
+  return alone;
 }
 
 Allocation Heap::allocate_in_slab(const Request& request, const Placement& placement) {
@@ -59,6 +61,7 @@ Allocation Heap::allocate_in_slab(const Request& request, const Placement& place
   // A trim can help even if it gives nothing back to the driver, as it drains the other threads' caches.
   Allocation pooled =
       trim_and_retry(1, [&] { return slabs_.allocate(*pool, *fit, request.size, placement.before_in_slab); });
+  if (pooled.ok() && placement.stack == StackId::none) sample(pooled.block);
   if (pooled.ok() && placement.stack != StackId::none && best_effort([&] {
         tracker_.attributes().update(pooled.block,
                                      [&](BlockAttributes& own) { own.allocated_at = placement.stack; });
@@ -67,6 +70,18 @@ Allocation Heap::allocate_in_slab(const Request& request, const Placement& place
     environment_.observer.on_block(pooled.block, pooled.block.requested_bytes());
   }
   return pooled;
+}
+
+// For a block that was just handed out without a stack.
+void Heap::sample(Block block) {
+  best_effort([&] {
+    const Bytes interval = environment_.diagnostics.settings.sample_interval;
+    block.sample.weight = environment_.threads.current().sampler.count(block.range.size, interval);
+    if (block.sample.weight == 0) return;
+    block.sample.stack = environment_.diagnostics.stacks.capture();
+    if (tracker_.attributes().update(block, [&](BlockAttributes& own) { own.sample = block.sample; }))
+      environment_.observer.on_block(block, block.requested_bytes());
+  });
 }
 
 Allocation Heap::trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt) {

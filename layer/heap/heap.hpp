@@ -22,7 +22,7 @@ struct Placement {
   Bytes before_in_slab = 0;  // 0, or a power of two that is at least 512 and the alignment
   Bytes after_in_slab = 0;
   Bytes after_alone = 0;          // in a segment of its own
-  StackId stack = StackId::none;  // without one, only a block that is not pooled gets a stack
+  StackId stack = StackId::none;  // without one, a pooled block gets a stack only if it is sampled
 };
 
 // What a free's policy comes to.
@@ -64,9 +64,13 @@ class Heap final : public Allocator {
 
   // The steady allocation of a block that is not in a slab, for a bare request. Null if the cache has none.
   LargeBlock* try_reuse(const PoolKey& key, Bytes size, Bytes alignment) {
-    if (size - 1 >= options_.largest_cached) return nullptr;
-    return large_.reuse(key, size, alignment,
-                        {.is_cacheable = true, .is_small = size <= options_.pool_threshold});
+    // A small block has no stack unless it is sampled, and that is left to the general path.
+    const bool is_small = size <= options_.pool_threshold;
+    Sampler& sampler = environment_.threads.current().sampler;
+    if (size - 1 >= options_.largest_cached || (is_small && sampler.is_due(size))) return nullptr;
+    LargeBlock* block = large_.reuse(key, size, alignment, {.is_cacheable = true, .is_small = is_small});
+    if (block != nullptr && is_small) sampler.skip(size);
+    return block;
   }
 
   Provider& provider() { return provider_; }
@@ -76,6 +80,7 @@ class Heap final : public Allocator {
 
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
+  void sample(Block block);
   Allocation trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt);
   ze_result_t give_up(const Block& block, ze_context_handle_t living, FreePolicy policy, bool is_idle);
   void release_held(ze_context_handle_t context, bool even_in_use);

@@ -8,10 +8,8 @@ namespace zemem {
 // Called with no lock of the heap's held. None of these throws.
 class HeapObserver {
  public:
-  // A block with a stack was allocated (bytes > 0) or freed.
+  // A block with a stack or a sample was allocated (bytes > 0) or freed.
   virtual void on_block(const Block& block, std::int64_t bytes) = 0;
-  // A slab was taken from the driver (bytes > 0) or given back.
-  virtual void on_slab(const Segment& slab, std::int64_t bytes) = 0;
   // The large cache was empty, and now holds something that will have to decay.
   virtual void on_cache_filled() = 0;
   // The driver gave out a range that is live already.

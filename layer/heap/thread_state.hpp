@@ -1,4 +1,4 @@
-// What the layer keeps for one thread: its caches and its latest allocation calls.
+// What the layer keeps for one thread: its caches, its sampler, and its latest allocations and frees.
 #pragma once
 
 #include <array>
@@ -6,15 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "heap/sampler.hpp"
 #include "heap/slab/thread_cache.hpp"
 #include "support/ring.hpp"
 
 namespace zemem {
 
 struct RecentCall {
-  Address address = 0;  // 0 if it failed
+  Address address = 0;  // 0 if an allocation failed
   Bytes size = 0;
-  Kind kind = Kind::host;
+  Kind kind = Kind::host;  // of an allocation
+  bool is_free = false;
 };
 
 // Reused by later threads, never destroyed. The thread itself gets at it through enter() or an Access. Other
@@ -66,11 +68,12 @@ struct alignas(64) ThreadState {
   Lock lock{LockRank::thread};
   std::atomic<bool> is_entered{false};
   bool can_enter = false;  // the kernel has membarrier
+  Sampler sampler;         // only for the owner
   // Where the fast paths look for a slab and a cache. They check what they find, and it is never null.
   SlabMap::Finger slabs;
   std::array<std::array<ThreadCache*, std::size_t{1} << guess_bits>, kind_count> by_key;
   std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
-  Ring<RecentCall, 8> calls;
+  Ring<RecentCall, 16> calls;
 
   std::vector<std::unique_ptr<ThreadCache>> caches;
   std::size_t number;

@@ -18,6 +18,7 @@ Block Tracker::with_attributes(Block block) {
   attributes_.visit(block, [&](const BlockAttributes& attributes) {
     if (block.slab != nullptr) block.allocated_at = attributes.allocated_at;
     block.freed_at = attributes.freed_at;
+    block.sample = attributes.sample;
     block.is_exported = attributes.is_exported;
   });
   return block;

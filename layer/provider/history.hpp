@@ -28,7 +28,8 @@ class History {
     } else {
       // A merged sample holds the highest values of its stretch. Add the stretch's last values, or a chart
       // would show that peak as lasting until now.
-      if (size_ != 0 && latest_.held != samples_[size_ - 1].held) push(latest_);
+      if (size_ != 0 && is_visible_change(samples_[size_ - 1].held, samples_[size_ - 1].requested))
+        push(latest_);
       push(sample);
     }
     latest_ = sample;
@@ -37,7 +38,8 @@ class History {
   std::vector<snapshot::Sample> samples() const {
     std::vector<snapshot::Sample> all(samples_.begin(),
                                       samples_.begin() + static_cast<std::ptrdiff_t>(size_));
-    if (size_ != 0 && latest_.seconds > all.back().seconds) all.push_back(latest_);
+    if (size_ != 0 && (latest_.held != all.back().held || latest_.requested != all.back().requested))
+      all.push_back(latest_);
     return all;
   }
 

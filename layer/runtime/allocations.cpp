@@ -57,6 +57,11 @@ void Allocations::check_overcommit(const Device& device) {
 
 ze_result_t Allocations::free(const FreeCall& call) {
   const std::optional<Block> block = heap_.tracker().find(call.address);
+  best_effort([&] {
+    ThreadState& thread = services_.view.threads.current();
+    const ThreadState::Access access(thread);
+    if (call.address != 0) thread.calls.push({call.address, block ? block->range.size : 0, {}, true});
+  });
   ze_result_t result{};
   if (!block) {
     result = free_unknown(call);

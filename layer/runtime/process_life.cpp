@@ -7,6 +7,7 @@
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
 #include "sanitizer/leaks.hpp"
+#include "telemetry/shortage_findings.hpp"
 
 namespace zemem {
 namespace {
@@ -47,6 +48,7 @@ void after_fork_in_child() {
   layer.work.restart_in_child();
   layer.cache_decay.restart_in_child();
   layer.diagnostics.findings.restart_in_child();
+  layer.failures.restart_in_child();
   layer.trace.restart_in_child();
   layer.diagnostics.log.reopen_later();
   layer.report_writer.restart_in_child();
@@ -89,6 +91,7 @@ void finish() {
   layer.trace.finish();
   leaks.report("at exit", layer.diagnostics);
   layer.diagnostics.findings.log_repeats();
+  log_unprinted_failures(layer.services.view);
   const snapshot::Totals totals = layer.statistics.process_totals();
   if (!is_child || totals.requests != inherited_requests) log_summary(totals);
   layer.report_writer.finish();

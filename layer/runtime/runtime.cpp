@@ -72,12 +72,7 @@ bool Runtime::allows_fast_paths() const {
 }
 
 void Runtime::on_block(const Block& block, std::int64_t bytes) {
-  best_effort([&] { site_peaks_.add(block.allocated_at, bytes); });
-}
-
-// A slab stands for its blocks where they have no stacks of their own.
-void Runtime::on_slab(const Segment& slab, std::int64_t bytes) {
-  if (!SanitizingAllocator::is_needed(settings)) best_effort([&] { site_peaks_.add(slab.stack, bytes); });
+  best_effort([&] { profile.add(block, bytes); });
 }
 
 void Runtime::on_overlap(const Segment& fresh, const Segment& live) {

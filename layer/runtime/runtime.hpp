@@ -20,18 +20,20 @@ class Runtime final : HeapObserver {
   Budget budget{settings, statistics};
   WorkTracker work;
   Threads threads{statistics};
+  HeapProfile profile{statistics};
+  FailureLog failures;
   SmallOffsets small_offsets{diagnostics};
 
  private:
   const HeapEnvironment heap_environment_{diagnostics, statistics, threads, *this,
                                           [this] { drivers.trim(); }};
-  const MemoryView view_{diagnostics, statistics, budget, threads, [this] { return heaps(); }};
+  const MemoryView view_{
+      diagnostics, statistics, budget, threads, profile, failures, [this] { return heaps(); }};
   std::atomic<std::uint64_t> allocation_calls_{0};
-  SitePeaks site_peaks_;
 
  public:
   CallTrace trace{view_};
-  ReportWriter report_writer{view_, site_peaks_};
+  ReportWriter report_writer{view_};
   CacheDecay cache_decay{[this](std::uint32_t age) { return decay_caches(age); }};
   const Services services;
   Drivers drivers{services};
@@ -49,7 +51,6 @@ class Runtime final : HeapObserver {
 
  private:
   void on_block(const Block& block, std::int64_t bytes) override;
-  void on_slab(const Segment& slab, std::int64_t bytes) override;
   void on_cache_filled() override { cache_decay.wake(); }
   void on_overlap(const Segment& fresh, const Segment& live) override;
   std::vector<Heap*> heaps() const;

@@ -74,6 +74,12 @@ Bytes parse_threshold(std::string_view text) {
   return size;
 }
 
+Bytes parse_sample_interval(std::string_view text) {
+  const Bytes size = positive(parse_size(text));
+  if (size > 1024 * GiB) throw BadValue("it is too large");
+  return size;
+}
+
 std::optional<int> parse_exit_status(std::string_view text) {
   if (is_none(text)) return std::nullopt;
   const std::uint64_t status = parse_count(text);
@@ -161,6 +167,9 @@ constexpr auto table = std::to_array<Setting>({
     {"report", ValueKind::path, "PATH", "none", "a path, or none",
      "Write a JSON report for 'zemem report'; %p, %h and %r are process id, host and rank",
      [](std::string_view value, Settings& into) { into.report = parse_path(value, "none"); }},
+    {"sample-interval", ValueKind::word, "SIZE", "2MiB", "a size from 1 byte to 1 TiB, such as 64k or 2 MiB",
+     "The mean bytes between two stacks of pooled blocks, in basic mode",
+     [](std::string_view value, Settings& into) { into.sample_interval = parse_sample_interval(value); }},
     {"timeline", ValueKind::path, "PATH", "none", "a path, or none",
      "Write a timeline for Perfetto",
      [](std::string_view value, Settings& into) { into.timeline = parse_path(value, "none"); }},

@@ -40,6 +40,7 @@ struct ReportedMax {
 struct Settings {
   PoolMode pool{};
   Bytes pool_threshold = 0;
+  Bytes sample_interval = 0;
   CheckMode check{};
   bool relaxed = false;
   std::optional<MemoryShare> budget;

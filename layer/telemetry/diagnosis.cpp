@@ -8,7 +8,6 @@
 namespace zemem {
 namespace {
 
-constexpr std::size_t most_holders = 3;
 constexpr std::size_t most_recent_calls = 4;
 
 bool is_out_of_memory(ze_result_t result) {
@@ -16,17 +15,6 @@ bool is_out_of_memory(ze_result_t result) {
 }
 
 }  // namespace
-
-std::vector<std::string> describe_holders(std::span<const Holder> holders, Symbolizer& symbols) {
-  std::vector<std::string> lines;
-  for (const Holder& holder : holders.first(std::min(holders.size(), most_holders))) {
-    lines.push_back(fmt::format("Holder: {} in {}, {} {}", brief_size(holder.bytes),
-                                counted(holder.blocks, holder.sampled ? "pooled block" : "block"),
-                                holder.sampled ? "in slabs opened by" : "allocated by",
-                                symbols.place(holder.stack)));
-  }
-  return lines;
-}
 
 std::string describe_overhead(Bytes idle, const Settings& settings) {
   return fmt::format(
@@ -231,7 +219,7 @@ Explanation Diagnosis::explain(std::vector<std::string> holders, std::span<const
 
   std::vector<std::string> calls;
   for (const RecentCall& call : recent.last(std::min(recent.size(), most_recent_calls))) {
-    calls.push_back(fmt::format("{} {}{}", name_of(call.kind), brief_size(call.size),
+    calls.push_back(fmt::format("{} {}{}", call.is_free ? "free" : name_of(call.kind), brief_size(call.size),
                                 call.address == 0 ? " (failed)" : ""));
   }
   if (!calls.empty()) details.push_back(fmt::format("This thread's last calls: {}.", fmt::join(calls, ", ")));

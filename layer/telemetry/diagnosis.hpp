@@ -7,12 +7,8 @@
 #include "diagnostics/diagnostics.hpp"
 #include "heap/thread_state.hpp"
 #include "provider/budget.hpp"
-#include "telemetry/heap_profile.hpp"
 
 namespace zemem {
-
-// "Holder: ..." lines for the first few, which the caller has sorted.
-std::vector<std::string> describe_holders(std::span<const Holder> holders, Symbolizer& symbols);
 
 // For bytes that are held but not requested, and that cannot be given back: what they are, and the remedy.
 std::string describe_overhead(Bytes idle, const Settings& settings);
@@ -25,6 +21,7 @@ class Diagnosis {
             const Budget& budget);
 
   FindingId id() const { return id_; }
+  const std::string& message() const { return message_; }
   // The message, the cause and the advice, on one line.
   std::string summary() const;
   Explanation explain(std::vector<std::string> holders, std::span<const RecentCall> recent) const;

@@ -1,26 +1,47 @@
 #include "telemetry/heap_profile.hpp"
 
-#include <algorithm>
+#include "support/clock.hpp"
 
 namespace zemem {
 
-void HeapProfile::add(Heap& heap, FunctionRef<bool(Owner)> counts) {
-  heap.for_each(nullptr, [&](const Block& block) {
-    if (block.state != BlockState::live || block.is_import || !counts(block.owner)) return;
-    const bool sampled = block.allocated_at == StackId::none;
-    const Segment& segment = block.slab != nullptr ? block.slab->segment : block.large->segment;
-    const StackId stack = sampled ? segment.stack : block.allocated_at;
-    Holder& holder = holders_[{stack, sampled}];
-    holder = {stack, sampled, holder.bytes + block.range.size, holder.blocks + 1};
-  });
+void HeapProfile::add(const Block& block, std::int64_t bytes) {
+  if (bytes == 0) return;
+  // The table finds the peak from the statistics, so they must know of all that this thread did before.
+  if (ThreadState* thread = this_thread_state) {
+    const ThreadState::Access access(*thread);
+    thread->publish();
+  }
+  const bool is_sampled = block.sample.weight != 0;
+  const auto weight = static_cast<std::int64_t>(is_sampled ? block.sample.weight : block.range.size);
+  const std::int64_t change = bytes > 0 ? weight : -weight;
+  add(block.owner.device_index(),
+      {is_sampled ? block.sample.stack : block.allocated_at, block.owner.kind, change,
+       static_cast<double>(change) / static_cast<double>(block.range.size), is_sampled});
 }
 
-std::vector<Holder> HeapProfile::largest_first() const {
-  std::vector<Holder> holders;
-  holders.reserve(holders_.size());
-  for (const auto& [place, holder] : holders_) holders.push_back(holder);
-  std::ranges::stable_sort(holders, std::greater{}, &Holder::bytes);
-  return holders;
+void HeapProfile::add(snapshot::DeviceIndex device, const SiteChange& change) {
+  const double seconds = seconds_since_start();
+  const LockGuard guard(lock_);
+  tables_[device].apply(change, statistics_.totals(device).usage, seconds);
+}
+
+snapshot::Profile HeapProfile::live(snapshot::DeviceIndex device) {
+  const LockGuard guard(lock_);
+  snapshot::Profile profile = tables_[device].live(statistics_.totals(device).usage, seconds_since_start());
+  profile.device = device;
+  return profile;
+}
+
+snapshot::Profile HeapProfile::peak(snapshot::DeviceIndex device) {
+  const LockGuard guard(lock_);
+  snapshot::Profile profile = tables_[device].peak(statistics_.totals(device).usage);
+  profile.device = device;
+  return profile;
+}
+
+std::vector<snapshot::GrowthSample> HeapProfile::growth(snapshot::DeviceIndex device) {
+  const LockGuard guard(lock_);
+  return tables_[device].growth();
 }
 
 }  // namespace zemem

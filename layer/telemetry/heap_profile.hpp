@@ -1,29 +1,33 @@
-// Counts what is live, by the place that allocated it.
+// Which call sites hold each memory. It is kept up to date with every block that has a stack, so a profile
+// can be had at any moment without a walk over the blocks.
 #pragma once
 
 #include <map>
-#include <vector>
 
-#include "heap/heap.hpp"
+#include "heap/block.hpp"
+#include "heap/thread_state.hpp"
+#include "telemetry/site_table.hpp"
 
 namespace zemem {
 
-// The live bytes that one place allocated.
-struct Holder {
-  StackId stack = StackId::none;
-  bool sampled = false;  // blocks without a stack count for the place that made the layer take their segment
-  Bytes bytes = 0;
-  std::uint64_t blocks = 0;
-};
-
+// The stack indices in what this gives hold StackIds; see as_stack_id().
 class HeapProfile {
  public:
-  // Adds one driver's blocks of the owners that `counts`.
-  void add(Heap& heap, FunctionRef<bool(Owner)> counts);
-  std::vector<Holder> largest_first() const;
+  explicit HeapProfile(Statistics& statistics) : statistics_(statistics) {}
+
+  // A block with a stack or a sample was allocated (bytes > 0) or freed. Its thread has counted that already.
+  void add(const Block& block, std::int64_t bytes);
+  // The same for memory of any kind, which is already in the statistics.
+  void add(snapshot::DeviceIndex device, const SiteChange& change);
+
+  snapshot::Profile live(snapshot::DeviceIndex device);
+  snapshot::Profile peak(snapshot::DeviceIndex device);
+  std::vector<snapshot::GrowthSample> growth(snapshot::DeviceIndex device);
 
  private:
-  std::map<std::pair<StackId, bool>, Holder> holders_;
+  Statistics& statistics_;
+  Lock lock_{LockRank::table};
+  std::map<snapshot::DeviceIndex, SiteTable> tables_;
 };
 
 }  // namespace zemem

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "heap/heap.hpp"
+#include "telemetry/failure_log.hpp"
+#include "telemetry/heap_profile.hpp"
 
 namespace zemem {
 
@@ -13,6 +15,8 @@ struct MemoryView {
   Statistics& statistics;
   const Budget& budget;
   Threads& threads;
+  HeapProfile& profile;
+  FailureLog& failures;
   std::function<std::vector<Heap*>()> heaps;  // one for each driver
 };
 

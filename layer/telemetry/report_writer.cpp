@@ -18,25 +18,34 @@ constexpr Bytes never = ~Bytes{0};
 // Writing takes at most about this share of the time, apart from the first findings and each doubling.
 constexpr double share_of_time = 0.02;
 constexpr unsigned findings_written_at_once = 4;
-constexpr int abort_timeout_milliseconds = 5000;
+constexpr int signal_timeout_milliseconds = 5000;
 
-ReportWriter* aborting_writer = nullptr;
+ReportWriter* signalled_writer = nullptr;
+
+// Ends the process as the signal would have with no handler.
+void die_of(int signal) {
+  std::signal(signal, SIG_DFL);
+  sigset_t only{};
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  raise(signal);
+}
 
 }  // namespace
 
-ReportWriter::ReportWriter(const MemoryView& view, SitePeaks& site_peaks)
+ReportWriter::ReportWriter(const MemoryView& view)
     : pattern_(absolute_pattern(view.diagnostics.settings.report)),
       log_(view.diagnostics.log),
       statistics_(view.statistics),
       view_(view),
-      site_peaks_(site_peaks),
       look_again_at_(is_on() ? 1 : never),
       file_(pattern_) {}
 
 bool ReportWriter::write_to(OutputFile& file, std::string_view reason) {
   try {
     const bool is_first = !file.is_claimed();
-    file.replace(to_json_text(take_snapshot(view_, site_peaks_, reason)));
+    file.replace(to_json_text(take_snapshot(view_, reason)));
     if (is_first && file.was_diverted()) {
       log_.write(LogLevel::warn, "another process has the report's path; this one writes {}",
                  printable(file.path()));
@@ -95,6 +104,11 @@ bool ReportWriter::write_on_request(const std::string& path) {
 
 void ReportWriter::finish() {
   const LockGuard guard(lock_);
+  // Without the handler, a SIGTERM would have ended the process before this thread could exit.
+  if (fatal_signal_ == SIGTERM) {
+    if (!is_finished_) write("terminate");
+    die_of(SIGTERM);
+  }
   if (is_on() && !is_untouched_child_) write("exit");
   is_finished_ = true;
 }
@@ -104,13 +118,14 @@ void ReportWriter::restart_in_child() {
   requested_files_.clear();
   held_when_written_ = 0;
   findings_written_ = 0;
+  fatal_signal_ = 0;
   is_untouched_child_ = true;
   if (is_on()) look_again_at_.set(statistics_.held_by_process() + 1);
 }
 
 void ReportWriter::start_watching() {
   if (watched_process_ == getpid()) return;
-  sem_init(&aborting_, 0, 0);
+  sem_init(&signalled_, 0, 0);
   const auto body = [](void* writer) -> void* {
     static_cast<ReportWriter*>(writer)->watch();
     return nullptr;
@@ -118,25 +133,31 @@ void ReportWriter::start_watching() {
   if (!start_background_thread("zemem report", body, this)) return;
   watched_process_ = getpid();
 
-  struct sigaction action {};
-  if (sigaction(SIGABRT, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
-  aborting_writer = this;
-  action.sa_handler = on_abort;
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_NODEFER);
-  sigaction(SIGABRT, &action, nullptr);
+  signalled_writer = this;
+  for (const int signal : {SIGABRT, SIGTERM}) {
+    struct sigaction action {};
+    // A container's first process does not die of a SIGTERM that it has no handler for.
+    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL ||
+        (signal == SIGTERM && getpid() == 1))
+      continue;
+    action.sa_handler = on_fatal_signal;
+    action.sa_flags = 0;
+    sigaction(signal, &action, nullptr);
+  }
 }
 
-// Keeps the file current for a program that hangs or is killed, and writes it for one that aborts.
+// Keeps the file current for a program that hangs or is killed, and writes it for one that is dying of a
+// signal.
 void ReportWriter::watch() {
   while (!is_last_thread()) {
     timespec deadline{};
     clock_gettime(CLOCK_REALTIME, &deadline);
     ++deadline.tv_sec;
-    const bool is_aborting = sem_timedwait(&aborting_, &deadline) == 0;
+    const bool is_dying = sem_timedwait(&signalled_, &deadline) == 0;
     const LockGuard guard(lock_);
     if (is_finished_) break;
-    if (is_aborting) {
-      write("abort");
+    if (is_dying) {
+      write(fatal_signal_ == SIGTERM ? "terminate" : "abort");
       is_finished_ = true;
       break;
     }
@@ -146,15 +167,25 @@ void ReportWriter::watch() {
   is_done_watching_ = true;
 }
 
-// Writing is not safe in a handler, and the aborting thread may hold locks; so it only waits, for a while.
-void ReportWriter::on_abort(int signal) {
-  ReportWriter& writer = *aborting_writer;
-  if (writer.watched_process_ == getpid() && sem_post(&writer.aborting_) == 0) {
+// Writing is not safe in a handler, and the interrupted thread may hold locks. So this wakes the watching
+// thread, and waits for it for a while. The handler stays installed meanwhile, since launchers often send a
+// signal twice.
+void ReportWriter::on_fatal_signal(int signal) {
+  // The program may have installed a handler since, and that may pass the signal on to the one that it found.
+  // Whether a SIGTERM ends the program is then for its own handler to say.
+  struct sigaction installed {};
+  if (signal == SIGTERM && sigaction(signal, nullptr, &installed) == 0 &&
+      installed.sa_handler != on_fatal_signal && installed.sa_handler != SIG_DFL) {
+    return;
+  }
+  ReportWriter& writer = *signalled_writer;
+  writer.fatal_signal_ = signal;
+  if (writer.watched_process_ == getpid() && sem_post(&writer.signalled_) == 0) {
     const timespec millisecond{0, 1'000'000};
-    for (int waited = 0; waited < abort_timeout_milliseconds && !writer.is_done_watching_; ++waited)
+    for (int waited = 0; waited < signal_timeout_milliseconds && !writer.is_done_watching_; ++waited)
       nanosleep(&millisecond, nullptr);
   }
-  raise(signal);
+  die_of(signal);
 }
 
 }  // namespace zemem

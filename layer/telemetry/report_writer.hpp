@@ -15,7 +15,7 @@ namespace zemem {
 
 class ReportWriter {
  public:
-  ReportWriter(const MemoryView& view, SitePeaks& site_peaks);
+  explicit ReportWriter(const MemoryView& view);
 
   bool is_on() const { return !pattern_.empty(); }
   // At the end of a call, with no lock held.
@@ -35,13 +35,12 @@ class ReportWriter {
   bool is_affordable() const;
   void start_watching();
   void watch();
-  static void on_abort(int signal);
+  static void on_fatal_signal(int signal);
 
   const std::string pattern_;
   Log& log_;
   Statistics& statistics_;
   const MemoryView& view_;
-  SitePeaks& site_peaks_;
   RelaxedAtomic<Bytes> look_again_at_;
 
   Lock lock_{LockRank::report_writer};
@@ -58,7 +57,8 @@ class ReportWriter {
   bool is_untouched_child_ = false;
 
   std::atomic<pid_t> watched_process_{0};
-  sem_t aborting_{};
+  sem_t signalled_{};
+  std::atomic<int> fatal_signal_{0};
   std::atomic<bool> is_done_watching_{false};
 };
 

@@ -8,7 +8,8 @@
 
 #include "settings/environment.hpp"
 #include "support/clock.hpp"
-#include "telemetry/heap_profile.hpp"
+#include "telemetry/holders.hpp"
+#include "telemetry/slab_map.hpp"
 
 namespace zemem {
 namespace {
@@ -16,46 +17,54 @@ namespace {
 // These keep the report of a process with millions of blocks to a few megabytes.
 constexpr std::size_t most_live_blocks = 4096;
 constexpr std::size_t most_freed_blocks = 1024;
-constexpr std::size_t most_slabs = 8192;
 constexpr std::size_t most_run_text = 2'500'000;
-constexpr std::size_t run_overhead = 20;
-constexpr std::size_t most_sites = 500;
-constexpr std::size_t most_stacks = 1000;
+constexpr std::size_t most_minor_stacks = 1000;  // those that only blocks and slabs have
 constexpr std::size_t most_calls = 256;
-
-char letter_for(SlotState state) {
-  if (state.is_live()) return 'L';
-  return state.is_freed() ? 'F' : '.';
-}
 
 class SnapshotBuilder {
  public:
-  SnapshotBuilder(const MemoryView& state, SitePeaks& site_peaks) : state_(state), site_peaks_(site_peaks) {}
+  explicit SnapshotBuilder(const MemoryView& state) : state_(state) {}
 
   snapshot::Report build(std::string_view reason) {
     state_.threads.publish_all();
     add_process(reason);
-    // In order of importance, since stacks are bounded too.
     add_findings();
-    add_sites();
+    SlabMapper mapper(most_run_text);
     for (Heap* heap : state_.heaps()) {
       add_devices(heap->provider().facts());
       collect_blocks(*heap);
-      for (Pool* pool : heap->slabs().pools()) add_pool(*pool);
+      for (Pool* pool : heap->slabs().pools()) report_.pools.push_back(mapper.describe(*pool));
     }
-    add_blocks();
     add_calls();
-    // Last, because naming takes long and no pool must be locked meanwhile.
-    for (const StackId stack : stacks_) report_.stacks.push_back(state_.diagnostics.symbols.resolve(stack));
+
+    // Naming stacks takes long, so it begins only when all has been copied.
+    for (std::uint32_t device = 0; device < report_.devices.size(); ++device)
+      copy_profiles(device, report_.devices[device].memory);
+    copy_profiles(std::nullopt, report_.host);
+    for (snapshot::Profile& profile : report_.profiles) name_sites(profile);
+    add_blocks();
+    name_slabs(report_.pools);
+    for (snapshot::Profile& profile : report_.profiles) {
+      if (profile.failure) name_slabs(profile.failure->pools);
+    }
+    for (const auto& [stack, index] : indexes_)
+      report_.stacks[index] = state_.diagnostics.symbols.resolve(stack);
     return std::move(report_);
   }
 
  private:
   snapshot::StackIndex index_for(StackId stack) {
-    if (const auto known = indexes_.find(stack); known != indexes_.end()) return known->second;
-    if (stack == StackId::none || stacks_.size() >= most_stacks + stacks_of_findings_) return std::nullopt;
-    stacks_.push_back(stack);
-    return indexes_[stack] = stacks_.size() - 1;
+    if (stack == StackId::none) return std::nullopt;
+    const auto [known, is_new] = indexes_.try_emplace(stack, report_.stacks.size());
+    if (is_new) report_.stacks.emplace_back();
+    return known->second;
+  }
+
+  // For the stack of a block or a slab, which the report can do without.
+  snapshot::StackIndex minor_index_for(StackId stack) {
+    if (stack != StackId::none && !indexes_.contains(stack) && minor_stacks_++ >= most_minor_stacks)
+      return std::nullopt;
+    return index_for(stack);
   }
 
   void add_process(std::string_view reason) {
@@ -86,29 +95,42 @@ class SnapshotBuilder {
                                                           text.details,
                                                           {},
                                                           text.advice});
-      for (const auto& [label, stack] : finding.places()) {
-        ++stacks_of_findings_;
-        added.places.push_back({label, index_for(stack)});
+      for (const auto& [label, stack] : finding.places()) added.places.push_back({label, index_for(stack)});
+    }
+    report_.omitted_findings = state_.diagnostics.findings.omitted();
+  }
+
+  void copy_profiles(snapshot::DeviceIndex device, snapshot::Memory& memory) {
+    std::vector<snapshot::Profile> profiles = state_.failures.profiles(device);
+    if (profiles.empty() && memory.usage.peak_held == 0) return;
+    profiles.push_back(state_.profile.peak(device));
+    profiles.push_back(state_.profile.live(device));
+    std::ranges::move(profiles, std::back_inserter(report_.profiles));
+    memory.growth = state_.profile.growth(device);
+    for (snapshot::GrowthSample& sample : memory.growth) {
+      for (snapshot::SiteBytes& site : sample.largest) site.stack = index_for(as_stack_id(site.stack));
+    }
+  }
+
+  void name_sites(snapshot::Profile& profile) {
+    NamedProfile named = name_profile(std::move(profile), state_.diagnostics.symbols);
+    profile = std::move(named.profile);
+    if (profile.failure) profile.failure->stack = index_for(as_stack_id(profile.failure->stack));
+    for (snapshot::Site& site : profile.sites) {
+      const std::uint32_t index = site.stack.value_or(0);
+      if (index < named.ids.size()) {
+        site.stack = index_for(named.ids[index]);
+      } else {
+        site.stack = report_.stacks.size();
+        report_.stacks.push_back(std::move(named.stacks[index]));
       }
     }
   }
 
-  void add_sites() {
-    HeapProfile profile;
-    for (Heap* heap : state_.heaps()) profile.add(*heap, [](Owner) { return true; });
-    std::map<StackId, Bytes> at_peak = site_peaks_.at_peak();
-    std::vector<std::pair<Holder, Bytes>> sites;
-    for (const Holder& holder : profile.largest_first()) {
-      const auto peak = at_peak.extract(holder.stack);
-      sites.emplace_back(holder, peak ? peak.mapped() : 0);
-      report_.totals.live_blocks += holder.blocks;
+  void name_slabs(std::vector<snapshot::Pool>& pools) {
+    for (snapshot::Pool& pool : pools) {
+      for (snapshot::Slab& slab : pool.slabs) slab.opened_at = minor_index_for(as_stack_id(slab.opened_at));
     }
-    for (const auto& [stack, bytes] : at_peak) sites.emplace_back(Holder{stack}, bytes);
-    std::ranges::stable_sort(sites, std::greater{},
-                             [](const auto& site) { return std::max(site.first.bytes, site.second); });
-    sites.resize(std::min(sites.size(), most_sites));
-    for (const auto& [holder, peak] : sites)
-      report_.sites.push_back({index_for(holder.stack), holder.sampled, holder.bytes, holder.blocks, peak});
   }
 
   void add_devices(const DriverFacts& facts) {
@@ -124,6 +146,7 @@ class SnapshotBuilder {
 
   // Keeps the largest, in a heap with the smallest on top.
   void offer_live(const Block& block) {
+    report_.totals.live_blocks += block.is_import ? 0 : 1;
     const auto larger = [](const Block& one, const Block& other) {
       return one.range.size > other.range.size;
     };
@@ -157,54 +180,20 @@ class SnapshotBuilder {
     }
   }
 
-  snapshot::Slab describe_slab(const Slab& slab) {
-    snapshot::Slab described{
-        .address = {slab.base.get()}, .size = slab.range().size, .opened_at = index_for(slab.segment.stack)};
-    if (run_text_ < most_run_text) described.runs.emplace();
-    slab.for_each_run([&](const Run& run) {
-      std::string letters;
-      slab.for_each_slot(run, [&](Address /*slot*/, SlotState state) {
-        letters += letter_for(state);
-        if (!state.is_live()) return;
-        described.requested += state.size();
-        ++described.live_blocks;
-      });
-      if (!described.runs) return;
-      run_text_ += letters.size() + run_overhead;
-      described.runs->push_back({slab.address_of(run, 0) - slab.base.get(),
-                                 size_classes[run.size_class.get()].size, std::move(letters)});
-    });
-    return described;
-  }
-
-  void add_pool(Pool& pool) {
-    snapshot::Pool& added = report_.pools.emplace_back(snapshot::Pool{
-        pool.owner().device_index(), std::string(name_of(pool.owner().kind)), pool.is_open(), pool.held()});
-    pool.for_each_slab([&](const Slab& slab) {
-      snapshot::Slab described = describe_slab(slab);
-      added.requested += described.requested;
-      added.live_blocks += described.live_blocks;
-      if (slab_count_++ < most_slabs) {
-        added.slabs.push_back(std::move(described));
-      } else {
-        ++added.omitted_slabs;
-      }
-    });
-  }
-
   void add_blocks() {
     std::ranges::sort(live_, {},
                       [](const Block& block) { return std::pair(~block.range.size, block.range.base); });
     for (const auto* blocks : {&live_, &freed_}) {
       for (const Block& block : *blocks) {
-        report_.blocks.push_back({{block.range.base},
-                                  block.range.size,
-                                  std::string(name_of(block.owner.kind)),
-                                  block.owner.device_index(),
-                                  block.state == BlockState::live,
-                                  block.is_pooled(),
-                                  index_for(block.allocated_at),
-                                  index_for(block.freed_at)});
+        report_.blocks.push_back(
+            {{block.range.base},
+             block.range.size,
+             std::string(name_of(block.owner.kind)),
+             block.owner.device_index(),
+             block.state == BlockState::live,
+             block.is_pooled(),
+             minor_index_for(block.sample.weight != 0 ? block.sample.stack : block.allocated_at),
+             minor_index_for(block.freed_at)});
       }
     }
   }
@@ -213,28 +202,26 @@ class SnapshotBuilder {
     state_.threads.for_each([&](const ThreadState& thread) {
       for (std::size_t age = thread.calls.size(); age-- > 0 && report_.recent_calls.size() < most_calls;) {
         const RecentCall& call = thread.calls.recent(age);
-        report_.recent_calls.push_back(
-            {thread.thread_id, std::string(function_for(call.kind)), call.size, {call.address}});
+        report_.recent_calls.push_back({thread.thread_id,
+                                        std::string(call.is_free ? "zeMemFree" : function_for(call.kind)),
+                                        call.size,
+                                        {call.address}});
       }
     });
   }
 
   const MemoryView& state_;
-  SitePeaks& site_peaks_;
   snapshot::Report report_;
-  std::vector<StackId> stacks_;
   std::map<StackId, std::uint32_t> indexes_;
+  std::size_t minor_stacks_ = 0;
   std::vector<Block> live_;
   std::vector<Block> freed_;
-  std::size_t stacks_of_findings_ = 0;
-  std::size_t slab_count_ = 0;
-  std::size_t run_text_ = 0;
 };
 
 }  // namespace
 
-snapshot::Report take_snapshot(const MemoryView& view, SitePeaks& site_peaks, std::string_view reason) {
-  return SnapshotBuilder(view, site_peaks).build(reason);
+snapshot::Report take_snapshot(const MemoryView& view, std::string_view reason) {
+  return SnapshotBuilder(view).build(reason);
 }
 
 std::uint64_t memory_fingerprint(const MemoryView& view) {

@@ -5,11 +5,10 @@
 
 #include "format/snapshot.hpp"
 #include "telemetry/memory_view.hpp"
-#include "telemetry/site_peaks.hpp"
 
 namespace zemem {
 
-snapshot::Report take_snapshot(const MemoryView& view, SitePeaks& site_peaks, std::string_view reason);
+snapshot::Report take_snapshot(const MemoryView& view, std::string_view reason);
 // Changes whenever a new report would say something new about memory.
 std::uint64_t memory_fingerprint(const MemoryView& view);
 

@@ -91,7 +91,10 @@ TEST(Diagnosis, OfAFullDeviceNamesTheHoldersAndTheLastCalls) {
   EXPECT_HAS(run.err, "does not fit in the device's total memory: 82 MiB of 100 MiB in use");
   EXPECT_HAS(run.err, "alignment 64");
   EXPECT_HAS(run.err, "80 MiB requested, 82 MiB held, 2 MiB idle in pools, 4 driver allocations");
-  EXPECT_LT(run.err.find("Holder: 60 MiB in 2 blocks"), run.err.find("Holder: 20 MiB in 1 block")) << run;
+  // All four come from one line of the tests' wrapper, so its callers tell them apart.
+  EXPECT_HAS(run.err, "Holder: ~80 MiB in ~4 blocks (estimated)");
+  EXPECT_HAS(run.err, "20 MiB in 1 block via");
+  EXPECT_LT(run.err.find("60 MiB in 2 blocks via"), run.err.find("20 MiB in 1 block via")) << run;
   EXPECT_HAS(run.err, run.place("greater"));
   EXPECT_HAS(run.err, "last calls: device 20 MiB, device 30 MiB, device 30 MiB, device 1 KiB");
 }

@@ -41,7 +41,7 @@ TEST(Report, HoldsTheRunAndIsForItsOwnerAlone) {
     gpu.allocate(Kind::host, 1 * MiB);
   });
   const auto report = json_in(path);
-  EXPECT_EQ(report.at("version"), 1);
+  EXPECT_EQ(report.at("version"), 2);
   EXPECT_EQ(report.at("process").at("reason"), "exit");
   EXPECT_EQ(report.at("settings").at("budget"), "50%");
   EXPECT_EQ(report.at("totals").at("requests"), 3);
@@ -51,7 +51,9 @@ TEST(Report, HoldsTheRunAndIsForItsOwnerAlone) {
   EXPECT_EQ(device.at("memory").at("kinds").at("device").at("requested"), 100);
   EXPECT_EQ(report.at("host").at("usage").at("held"), 1 * MiB);
   EXPECT_EQ(report.at("pools").at(0).at("slabs").at(0).at("live_blocks"), 1);
-  EXPECT_EQ(report.at("recent_calls").size(), 3U);
+  ASSERT_EQ(report.at("recent_calls").size(), 4U);
+  EXPECT_EQ(report.at("recent_calls").at(1).at("function"), "zeMemFree");
+  EXPECT_EQ(report.at("recent_calls").at(1).at("address"), report.at("recent_calls").at(0).at("address"));
   EXPECT_EQ(report.at("findings").at(0).at("id"), "leak");
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
@@ -72,12 +74,106 @@ TEST(Report, AndTheLogNameTheHolderAfterTheProcessDies) {
                      }
                      raise(signal);
                    });
-      EXPECT_HAS(read_file(stem + ".log"), "Holder: 16 MiB");
+      // Pooled blocks are sampled, and their sum is within one window, a 32nd, of the truth.
+      const auto failure = json_in(stem + ".json").at("profiles").at(0);
+      const Bytes held = failure.at("sites").at(0).at("bytes");
+      EXPECT_EQ(failure.at("moment"), "failure");
+      EXPECT_NEAR(held, 16 * MiB, size == 4 * MiB ? 0 : 16 * MiB / 32);
+      EXPECT_HAS(read_file(stem + ".log"), size == 4 * MiB ? "Holder: 16 MiB" : "Holder: ~1");
       EXPECT_HAS(read_file(stem + ".log"), run.place("loop"));
-      EXPECT_EQ(json_in(stem + ".json").at("sites").at(0).at("live_bytes"), 16 * MiB);
       EXPECT_HAS(reading({stem + ".json"}), line_of(run, "loop"));
     }
   }
+}
+
+TEST(Report, IsWrittenAtSigtermOfWhichTheProgramStillDies) {
+  const std::string path = scratch("mem.json");
+  in_child({.flags = {"--report", path}, .status = 128 + SIGTERM}, [] {
+    const Gpu gpu;
+    for (int round = 0; round < 5; ++round) gpu.allocate(Kind::device, 100);
+    // As with `timeout`, which signals the process and then its group.
+    std::thread([] { raise(SIGTERM); }).detach();
+    kill(getpid(), SIGTERM);
+    pause();
+  });
+  EXPECT_EQ(json_in(path).at("process").at("reason"), "terminate");
+  EXPECT_EQ(json_in(path).at("totals").at("live_blocks"), 5);
+}
+
+TEST(Report, LeavesSigtermToAProgramThatHandlesOrIgnoresIt) {
+  static struct sigaction earlier {};
+  static volatile std::sig_atomic_t handled = 0;
+  for (const std::string when : {"before", "after", "ignored"}) {
+    const std::string path = scratch(when + ".json");
+    in_child({.flags = {"--report", path}}, [&] {
+      struct sigaction own {};
+      // Many libraries pass a signal on to the handler that they found.
+      const auto passes_on = [](int signal) {
+        handled = 1;
+        if (earlier.sa_handler != SIG_DFL) earlier.sa_handler(signal);
+      };
+      own.sa_handler = when == "ignored" ? SIG_IGN : +passes_on;
+      if (when == "after") allocate_and_free();
+      sigaction(SIGTERM, &own, &earlier);
+      allocate_and_free();
+      raise(SIGTERM);
+      EXPECT_EQ(handled == 1, when != "ignored");
+    });
+    EXPECT_EQ(json_in(path).at("process").at("reason"), "exit");
+  }
+}
+
+// A different call path for each number below 2^depth.
+void* allocate_by_path(const Gpu& gpu, unsigned path, int depth) {
+  if (depth == 0) return gpu.allocate(Kind::device, 1 * KiB);
+  if (path % 2 == 0) return allocate_by_path(gpu, path / 2, depth - 1);
+  return allocate_by_path(gpu, (path - 1) / 2, depth - 1);
+}
+
+TEST(Report, CountsTheLeaksAndCallPathsThatItDoesNotList) {
+  const std::string path = scratch("mem.json");
+  in_child({.flags = {"--report", path, "--check=full"}}, [] {
+    const Gpu gpu;
+    for (unsigned each = 0; each < 700; ++each) allocate_by_path(gpu, each, 10);
+  });
+  const std::string summary = reading({path});
+  EXPECT_HAS(summary, "Findings: 700 errors");
+  EXPECT_HAS(summary, "leak was found at 660 more places (660 KiB)");
+  EXPECT_HAS(summary, "700 KiB   100%     700");
+  EXPECT_HAS(summary, "200    via (other callers)");
+}
+
+TEST(Report, ShowsRequestedBytesFallAfterABurstOfFrees) {
+  const std::string path = scratch("mem.json");
+  in_child({.flags = {"--report", path}}, [] {
+    const Gpu gpu;
+    std::vector<void*> blocks(2000);
+    // First enough changes to fill the history, which then merges neighbours.
+    for (int round = 0; round < 8; ++round) {
+      for (void*& block : blocks) block = gpu.allocate(Kind::device, 32 * KiB);
+      for (std::size_t index = 0; index < blocks.size(); index += round == 7 ? 2 : 1) gpu.free(blocks[index]);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    gpu.allocate(Kind::device, 64 * MiB);
+  });
+  const auto history = json_in(path).at("devices").at(0).at("memory").at("history");
+  const auto length = [&](std::size_t index) {
+    return history[index + 1][0].get<double>() - history[index][0].get<double>();
+  };
+  std::size_t pause = history.size() - 2;
+  while (pause > 0 && length(pause) < 0.25) --pause;
+  EXPECT_NEAR(history[pause][2].get<double>(), 32.0 * KiB * 1000, 2 * MiB) << history;
+}
+
+TEST(Report, CommandGivesStatus2WhenItsOwnMemoryRunsOut) {
+  if (sanitized) GTEST_SKIP() << "a sanitizer cannot start under a memory limit";
+  std::string values = "[0],";
+  while (values.size() < 8 * MiB) values += values;
+  write_file(scratch("large.json"), R"({"later":[)" + values + "0]}");
+  const Outcome run = run_program({"sh", "-c", R"(ulimit -v 100000 && exec "$@")", "sh", zemem_command(),
+                                   "report", scratch("large.json"), "--html", scratch("mem.html")});
+  EXPECT_EQ(run.status, 2) << run;
+  EXPECT_HAS(run.err, "zemem: out of memory");
 }
 
 TEST(Report, KeepsUpWithGrowthWhereNothingFails) {

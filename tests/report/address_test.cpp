@@ -22,8 +22,8 @@ TEST_F(AddressSearch, NamesALiveBlock) {
   EXPECT_EQ(answer(weights_address + 100), R"(0xffff800000000064 is 100 bytes into a live block
   0xffff800000000000-0xffff800020000000: 536870912 bytes (512 MiB) of device memory on device 0
   allocated at load_weights (model.cpp:88)
-               main (main.cpp:12)
-               libc.so.6+0x2724a
+    from main (main.cpp:12)
+    from libc.so.6+0x2724a
 )");
 }
 

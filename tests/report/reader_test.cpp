@@ -7,9 +7,11 @@
 
 #include "cli/report/answer.hpp"
 #include "cli/report/files.hpp"
+#include "cli/report/folded.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/parse.hpp"
 #include "cli/report/summary.hpp"
+#include "cli/report/watch.hpp"
 #include "report/support.hpp"
 
 namespace zemem::report_tests {
@@ -56,11 +58,29 @@ TEST_F(Reader, OpensFormat1) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("1008 MiB       98%"), HasSubstr("failure[over-budget]"),
                                  HasSubstr("allocated at save_logits (serve.cpp:47)"),
-                                 HasSubstr("560 MiB  0 bytes       0  grow_kv_cache")));
+                                 HasSubstr("560 MiB    57%       -  grow_kv_cache"),
+                                 HasSubstr("36 MiB    99%       6  save_logits")));
   EXPECT_THAT(contents_of(path("page.html")), HasSubstr("grow_kv_cache"));
   EXPECT_THAT(run({{fixture}, {}, "7f435ce50064"}).out,
               AllOf(HasSubstr("100 bytes into a freed block"), HasSubstr("freed at evict"),
                     HasSubstr("allocated at load_weights")));
+}
+
+// The same holds for this one.
+TEST_F(Reader, OpensFormat2) {
+  const std::string fixture = ZEMEM_REPORT_FIXTURES "/format-2.json";
+  const Outcome outcome = run({{fixture}, path("page.html")});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out,
+              AllOf(HasSubstr("failure[over-budget]"), HasSubstr("device 0 at its failure"),
+                    testing::ContainsRegex("336 MiB +[0-9]+% +12  load_weights"),
+                    testing::ContainsRegex("~[0-9.]+ MiB +1% +~[0-9]+  embed_tokens"),
+                    HasSubstr("via feed_forward (serve.cpp:33)"), HasSubstr("Pools at the failure")));
+  EXPECT_THAT(run({.files = {fixture}, .memory = "host"}).out,
+              HasSubstr("28 MiB   100%       1  load_weights"));
+  const snapshot::Report report = parse_report(contents_of(fixture));
+  EXPECT_GT(report.devices.at(0).memory.growth.size(), 20U);
+  EXPECT_EQ(report.recent_calls.back().function, "zeMemFree");
 }
 
 TEST_F(Reader, SaysWhatAFileIsInstead) {
@@ -76,8 +96,8 @@ TEST_F(Reader, SaysWhatAFileIsInstead) {
 }
 
 TEST_F(Reader, KnowsANewerVersionWhateverItsShape) {
-  EXPECT_THAT(refusal_of(R"({"devices":7,"format":"zemem-report","version":2})"),
-              HasSubstr("newer version: it has format 2"));
+  EXPECT_THAT(refusal_of(R"({"devices":7,"format":"zemem-report","version":3})"),
+              HasSubstr("newer version: it has format 3"));
   EXPECT_THAT(refusal_of(sample_with("/version", 0x1'0000'0001)), HasSubstr("newer version"));
   EXPECT_THAT(refusal_of(sample_with("/version", 0)), HasSubstr("no version 0"));
 }
@@ -92,10 +112,12 @@ TEST_F(Reader, KnowsAFileCutAtAnyByte) {
 
 TEST_F(Reader, NamesThePlaceOfDamage) {
   const std::vector<std::pair<std::string, json>> damage{
-      {"/blocks/0/size", -1},           {"/blocks/0/size", 1e300},     {"/blocks/0/size", true},
-      {"/blocks/1/address", "0xzz"},    {"/blocks/2/freed_at", 5},     {"/sites/0/stack", 0x1'0000'0000},
-      {"/findings/0/device", 1},        {"/findings/1/seconds", -0.5}, {"/process/command", nullptr},
-      {"/pools/0/slabs/0/runs/0/2", 3}, {"/devices", json::object()},  {"/settings/budget", 1}};
+      {"/blocks/0/size", -1},        {"/blocks/0/size", 1e300},
+      {"/blocks/0/size", true},      {"/blocks/1/address", "0xzz"},
+      {"/blocks/2/freed_at", 5},     {"/profiles/0/sites/0/stack", 0x1'0000'0000},
+      {"/findings/0/device", 1},     {"/findings/1/seconds", -0.5},
+      {"/process/command", nullptr}, {"/pools/0/slabs/0/runs/0/2", 3},
+      {"/devices", json::object()},  {"/settings/budget", 1}};
   for (const auto& [pointer, value] : damage) {
     EXPECT_THAT(refusal_of(sample_with(pointer, value)), HasSubstr("is damaged: " + pointer + ' '));
   }
@@ -105,6 +127,7 @@ TEST_F(Reader, NamesThePlaceOfDamage) {
             "is damaged: /host/usage/held is missing");
   EXPECT_EQ(refusal_of(sample_with("/blocks/2/freed_at", 5)),
             "is damaged: /blocks/2/freed_at names stack 5, but the report has 5 stacks");
+  EXPECT_THAT(refusal_of(sample_with("/stacks/1/0", 99)), HasSubstr("/stacks/1 names frame 99"));
   EXPECT_THAT(refusal_of(R"({"later":1e999})"), HasSubstr("is damaged"));
 }
 
@@ -126,6 +149,10 @@ TEST_F(Reader, RefusesWhatIsPastItsLimits) {
   std::string zeroes = "0,";
   while (zeroes.size() < 2 * most_values) zeroes += zeroes;
   EXPECT_THAT(refusal_of(R"({"later":[)" + zeroes + "0]}"), HasSubstr("over 8000000 values"));
+
+  json repetitive = json::parse(sample_with("/frames/0/function", std::string(4096, 'f')));
+  repetitive["stacks"][0] = std::vector<int>(most_stack_bytes / 4096);
+  EXPECT_THAT(refusal_of(repetitive.dump()), HasSubstr("its stacks take over 512 MiB"));
 
   std::filesystem::resize_file(save("large", "{"), most_file_bytes + 1);
   EXPECT_THAT(complaint_about(path("large")), HasSubstr("at most 64 MiB"));
@@ -169,7 +196,16 @@ bool survives_every_use(const std::string& text) {
   EXPECT_THAT(summary_text(merge, report), HasSubstr("Memory"));
   for (const Address address : {Address{0}, slab_address + 1024, ~Address{0}})
     EXPECT_NE(answer_from(report, address).text, "");
-  EXPECT_THAT(page_text(merge, report), testing::EndsWith("</html>\n"));
+  static const snapshot::Report sample = sample_report();
+  const std::vector<Comparison> comparisons = compare(sample, report, ProfileChoice{});
+  EXPECT_NE(comparison_text(comparisons[0]), "");
+  EXPECT_THAT(watch_text(report, sample, report, {}, 9), HasSubstr("Memory"));
+  for (const snapshot::Profile& profile : report.profiles)
+    EXPECT_EQ(folded_text(report, profile).empty(), profile.sites.empty() && profile.omitted_sites == 0);
+  Page page;
+  page.set_report(0, report, text.size() % 2 == 0 ? 1 : 1000);
+  page.set_comparisons(comparisons);
+  EXPECT_THAT(page.text(merge), testing::EndsWith("</html>\n"));
   return true;
 }
 

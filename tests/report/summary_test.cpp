@@ -36,30 +36,38 @@ failure[over-budget]: zeMemAllocDevice of 256 MiB failed
   3 times; this is the first
   900 MiB of 1 GiB are held.
   at grow_cache (model.cpp:55)
-     main (main.cpp:12)
-     libc.so.6+0x2724a
+    from main (main.cpp:12)
+    from libc.so.6+0x2724a
   Raise --budget.
 
 warning[leak]: 512 MiB in 1 block is live at exit
   allocated at load_weights (model.cpp:88)
-               main (main.cpp:12)
-               libc.so.6+0x2724a
+    from main (main.cpp:12)
+    from libc.so.6+0x2724a
   Free it.
 
-Largest call sites
-   at peak       live  blocks
-   512 MiB    512 MiB       1  load_weights (model.cpp:88) < main (main.cpp:12)
-   384 MiB    0 bytes       0  make_scratch (model.cpp:120) < main (main.cpp:12)
-  1.17 KiB  900 bytes       3  ~ add_token (model.cpp:40) < main (main.cpp:12)
-  ~ pooled blocks, counted at the call that opened their slab; --check=full is exact
+Call sites: device 0 at its failure, after 1.250 s
+  zeMemAllocDevice of 256 MiB failed
+  896 MiB requested, 900 MiB held
+      bytes  share  blocks
+    512 MiB    57%       1  load_weights (model.cpp:88) < main (main.cpp:12)
+    384 MiB    43%       1  make_scratch (model.cpp:120) < main (main.cpp:12)
+  ~1.17 KiB    <1%      ~4  add_token (model.cpp:40) < main (main.cpp:12)
 
-Pools
-                              held  requested  used  blocks
-  device memory on device 0  2 MiB  900 bytes   <1%       3
+Call sites: device 0 at exit, after 2.500 s
+  512 MiB requested, 514 MiB held
+       bytes  share  blocks
+     512 MiB   100%       1  load_weights (model.cpp:88) < main (main.cpp:12)
+  ~900 bytes    <1%      ~3  add_token (model.cpp:40) < main (main.cpp:12)
+  ~ marks an estimate. Pooled blocks are sampled (--sample-interval); --check=full counts each one.
+
+Pools at the failure
+                             slabs   held  requested  used  blocks
+  device memory on device 0      1  2 MiB  900 bytes   <1%       3
 )");
 }
 
-TEST(TellingFrame, IsOutsideTheRuntimesAlsoWithoutDebugInformation) {
+TEST(UserFrame, IsOutsideTheRuntimesAlsoWithoutDebugInformation) {
   EXPECT_EQ(first_user_frame({{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
                               {.library = "/opt/intel/libsycl.so.8"},
                               {.library = "/home/app"}}),
@@ -102,6 +110,18 @@ TEST_F(Summary, ShowsTheRankWithAFailureOrElseTheFullest) {
                                       HasSubstr("rank 1, pid"), HasSubstr("No report from rank 2")));
   files.push_back(save("2", refused_rank(2)));
   EXPECT_THAT(run({files}).out, AllOf(HasSubstr("rank 2, pid"), Not(HasSubstr("No report"))));
+}
+
+TEST_F(Summary, PutsANearlyFullRankAboveALeakAndKeepsHostMemoryOutOfItsPeak) {
+  snapshot::Report leaky = quiet_rank(0, 10 * MiB);
+  leaky.findings = {sample_report().findings[0]};
+  leaky.findings[0].severity = "error";
+  leaky.omitted_findings = {{"leak", "error", 199, 199, 199 * KiB}};
+  leaky.host.usage.peak_held = leaky.totals.usage.peak_held = 8 * GiB;
+  const std::string out = run({{save("0", leaky), save("1", quiet_rank(1, 963 * MiB))}}).out;
+  EXPECT_THAT(out, AllOf(HasSubstr("rank 1, pid"), HasSubstr("most 963 MiB"),
+                         testing::ContainsRegex("rank 0 +node7 +10 MiB +1% +514 MiB +8 GiB +200 errors"),
+                         HasSubstr("leak was found at 199 more places (199 KiB)")));
 }
 
 TEST_F(Summary, ListsASharedFindingOnce) {

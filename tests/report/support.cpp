@@ -3,7 +3,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "format/snapshot_json.hpp"
+#include "format/json_text.hpp"
+#include "support/text.hpp"
 
 namespace zemem::report_tests {
 namespace {
@@ -34,10 +35,20 @@ snapshot::Report sample_report() {
   report.stacks = {stack_from("load_weights", 88), stack_from("make_scratch", 120),
                    stack_from("drop_scratch", 131), stack_from("add_token", 40),
                    stack_from("grow_cache", 55)};
-  report.sites = {{3, true, 900, 3, 1200}, {0, false, 512 * MiB, 1, 512 * MiB}, {1, false, 0, 0, 384 * MiB}};
+  report.devices[0].memory.growth = {{0.5, {{0, 512 * MiB, false}}, 0},
+                                     {1, {{0, 512 * MiB, false}, {1, 384 * MiB, false}, {3, 1200, true}}, 0},
+                                     {2, {{0, 512 * MiB, false}, {3, 900, true}}, 0}};
   const snapshot::Slab slab{
       {slab_address}, 2 * MiB, 900, 3, 3, std::vector<snapshot::Run>{{0, 512, "LLFL...."}}};
   report.pools = {{0, "device", true, 2 * MiB, 900, 3, {slab}, 0}};
+  const snapshot::Site weights{0, "device", 512 * MiB, 1, false};
+  const std::vector<snapshot::Site> at_peak{
+      weights, {1, "device", 384 * MiB, 1, false}, {3, "device", 1200, 4, true}};
+  const snapshot::Failure failure{1, "over-budget", "zeMemAllocDevice of 256 MiB failed",
+                                  4, report.pools,  1.25};
+  report.profiles = {{0, "failure", 1.25, 896 * MiB, 900 * MiB, at_peak, 0, 0, failure},
+                     {0, "peak", 1, 896 * MiB, 900 * MiB, at_peak},
+                     {0, "live", 2.5, usage.requested, usage.held, {weights, {3, "device", 900, 3, true}}}};
   report.blocks = {{{weights_address}, 512 * MiB, "device", 0, true, false, 0, std::nullopt},
                    {{slab_address}, 300, "device", 0, true, true, 3, std::nullopt},
                    {{scratch_address}, 1'000'000, "device", 0, false, false, 1, 2}};
@@ -64,10 +75,29 @@ snapshot::Report sample_report() {
   return report;
 }
 
+snapshot::StackIndex add_stack(snapshot::Report& report, const std::vector<FunctionAndLine>& frames) {
+  snapshot::Stack& stack = report.stacks.emplace_back();
+  for (const auto& [function, line] : frames)
+    stack.push_back({function, "/src/model.cpp", line, "/opt/app", {line}});
+  return report.stacks.size() - 1;
+}
+
+snapshot::Report with_sites(const std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>>& sites) {
+  snapshot::Report report = quiet_rank(0, 900 * MiB);
+  report.process.rank.reset();
+  std::vector<snapshot::Site> added;
+  added.reserve(sites.size());
+  for (const auto& [frames, bytes] : sites)
+    added.push_back({add_stack(report, frames), "device", bytes, 1, false});
+  for (snapshot::Profile& profile : report.profiles) profile.sites = added;
+  return report;
+}
+
 snapshot::Report quiet_rank(std::int64_t rank, Bytes peak) {
   snapshot::Report report = sample_report();
   report.process.rank = rank;
   report.findings.clear();
+  report.profiles.erase(report.profiles.begin());
   report.totals.usage.peak_held = report.devices[0].memory.usage.peak_held = peak;
   return report;
 }
@@ -86,7 +116,11 @@ snapshot::Report largest_report() {
     slab.runs = runs;
   }
   report.blocks.resize(5120, report.blocks[0]);
-  report.sites.resize(1000, report.sites[0]);
+  report.profiles[0].failure = snapshot::Failure{1, "over-budget", "failed", 4, report.pools, 1.25};
+  pool.slabs.resize(1);
+  for (std::uint32_t line = 1000; line < 2000; ++line)
+    report.profiles[0].sites.push_back(
+        {add_stack(report, {{"small", line}, {"main", 12}}), "device", KiB, 1, true});
   report.findings.resize(1000, report.findings[0]);
   return report;
 }
@@ -97,6 +131,9 @@ snapshot::Report report_named(const std::string& text) {
   report.settings = {{text, text}};
   report.devices[0].name = report.pools[0].kind = text;
   for (snapshot::Stack& stack : report.stacks) stack = {{text, text, 1, text, {}}, {"", "", 0, text, {}}};
+  for (snapshot::Profile& profile : report.profiles) profile.sites[0].kind = text;
+  report.profiles[0].failure = snapshot::Failure{2, text, text, 4, report.pools, 1.25};
+  report.omitted_findings = {{text, text, 1, 1, 1}};
   for (snapshot::Block& block : report.blocks) block.kind = text;
   for (snapshot::Call& call : report.recent_calls) call.function = text;
   for (snapshot::Finding& finding : report.findings) {
@@ -107,7 +144,7 @@ snapshot::Report report_named(const std::string& text) {
   return report;
 }
 
-std::string json_of(const snapshot::Report& report) { return nlohmann::json(report).dump(); }
+std::string json_of(const snapshot::Report& report) { return std::string(trimmed(to_json_text(report))); }
 
 std::string contents_of(const std::string& path) {
   std::ostringstream text;

@@ -23,6 +23,10 @@ inline constexpr Address slab_address = 0x7f00'0020'0000;          // slots of 5
 snapshot::Report sample_report();
 // The same process, with no findings and this peak.
 snapshot::Report quiet_rank(std::int64_t rank, Bytes peak);
+using FunctionAndLine = std::pair<std::string, std::uint32_t>;  // in model.cpp
+snapshot::StackIndex add_stack(snapshot::Report& report, const std::vector<FunctionAndLine>& frames);
+// A quiet process with these call sites, both at its peak and live.
+snapshot::Report with_sites(const std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>>& sites);
 // As large as the layer writes them: a million live blocks.
 snapshot::Report largest_report();
 // The sample with `text` in every place that the program or its user can name.

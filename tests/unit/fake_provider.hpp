@@ -156,7 +156,6 @@ class FakeWorld : HeapObserver {
   }
 
   void on_block(const Block& /*block*/, std::int64_t /*bytes*/) override {}
-  void on_slab(const Segment& /*slab*/, std::int64_t /*bytes*/) override {}
   void on_cache_filled() override {}
   void on_overlap(const Segment& /*fresh*/, const Segment& /*live*/) override { ++overlaps; }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <new>
 #include <span>
 
 #include "cli/info.hpp"
@@ -38,6 +39,25 @@ void add_launch_flags(CLI::App& command, LaunchFlags& flags) {
       ->description("Run without a GPU: --simulate, or --simulate=host|tgllp|dg1|dg2|pvc")
       ->default_str("")
       ->each([&flags](const std::string& model) { flags.simulate = model; });
+}
+
+void add_report_flags(CLI::App& command, ReportRequest& request) {
+  const auto add = [&](const char* name, std::optional<std::string>& value, const char* type,
+                       const char* help) { return command.add_option(name, value, help)->type_name(type); };
+  command.add_option("FILE", request.files, "One report, or one for each rank")->required();
+  auto* html = add("--html", request.html, "OUT", "Write a page that stands alone");
+  auto* folded =
+      add("--folded", request.folded, "OUT", "Write stacks for flame-graph tools; - is standard output");
+  auto* address = add("--address", request.address, "ADDRESS", "Name the block at or next to it");
+  add("--memory", request.memory, "N|host",
+      "The device, or the host, whose call sites are shown [the one that failed, or else the fullest]");
+  auto* moment =
+      add("--at", request.moment, "MOMENT", "failure, first-failure, peak or live [failure, or else peak]");
+  auto* diff =
+      command.add_flag("--diff", request.diff, "Rank call sites by growth between two files: --diff OLD NEW")
+          ->excludes(address, folded);
+  command.add_flag("--watch", request.watch, "Follow the report of a running program, like top")
+      ->excludes(html, folded, address, moment, diff);
 }
 
 // CLI11 would silently read "--simulate dg2" and "--flag=" as the flag without a value, so they are refused
@@ -73,6 +93,14 @@ int print_exports(const Launch& launch) {
   return std::fflush(stdout) == 0 ? 0 : 1;
 }
 
+// std::bad_alloc cannot be caught reliably: the JSON library allocates in a destructor, where it ends in
+// abort().
+[[noreturn]] void exit_for_lack_of_memory() {
+  std::fputs("zemem: out of memory; give fewer files at a time, or raise this process's memory limit\n",
+             stderr);
+  std::_Exit(usage_status);
+}
+
 int run_command(std::span<char*> arguments) {
   CLI::App app("A memory pool, checker and limit finder for programs that use Level Zero.", "zemem");
   app.set_version_flag("--version", "zemem " ZEMEM_VERSION);
@@ -93,10 +121,8 @@ int run_command(std::span<char*> arguments) {
   info->add_flag("--preloaded", preloaded)->group("");
 
   ReportRequest request;
-  CLI::App* report = app.add_subcommand("report", "Summarise, search or draw the files of --report");
-  report->add_option("FILE", request.files, "One report, or one for each rank")->required();
-  report->add_option("--html", request.html, "Write a page that stands alone")->type_name("OUT");
-  report->add_option("--address", request.address, "Name the block at or next to it")->type_name("ADDRESS");
+  CLI::App* report = app.add_subcommand("report", "Summarise, compare, watch or draw the files of --report");
+  add_report_flags(*report, request);
 
   // The program's own words are cut off first, so that the flag parser never interprets them.
   const bool is_run = arguments.size() > 1 && std::string_view(arguments[1]) == "run";
@@ -108,7 +134,10 @@ int run_command(std::span<char*> arguments) {
     if (!is_run) refuse_stray_values(parsed, parsed.size());
     return app.exit(error) == 0 ? 0 : usage_status;
   }
-  if (*report) return report_command(request);
+  if (*report) {
+    std::set_new_handler(exit_for_lack_of_memory);
+    return report_command(request);
+  }
 
   program = run->remaining();
   refuse_stray_values(parsed, parsed.size() - program.size());

@@ -131,13 +131,15 @@ void LargeAllocator::count(const Block& block, std::int64_t bytes, bool is_cache
     const ThreadState::Access access(*thread);
     // What the thread has counted so far goes in first, or a peak could be missed.
     is_cached ? thread->count_cached(block.owner, bytes) : thread->publish();
+    // Only try_cache() counts such a free, and the general path, which records the others, does not see it.
+    if (is_cached && bytes < 0) thread->calls.push({block.range.base, block.range.size, {}, true});
   }
   if (!is_cached || thread == nullptr) {
     const std::uint64_t requests = block.state == BlockState::live ? 1 : 0;
     environment_.statistics.add_demand(
         block.owner, {bytes, std::max<std::int64_t>(bytes, 0), requests, is_cached ? requests : 0});
   }
-  if (block.allocated_at != StackId::none) environment_.observer.on_block(block, bytes);
+  if (block.is_profiled()) environment_.observer.on_block(block, bytes);
 }
 
 void LargeAllocator::count_free(const Block& block, std::int64_t bytes) {

@@ -14,9 +14,11 @@ namespace zemem {
     return false;
   ThreadCache& cache = *thread->by_key[index_of(key.kind)][ThreadState::guess_index(key)];
   const ClassIndex size_class = class_of(size);
-  const bool can_serve = cache.key().matches_of_same_kind(key) && cache.has_slot(size_class);
+  const bool can_serve =
+      cache.key().matches_of_same_kind(key) && cache.has_slot(size_class) && !thread->sampler.is_due(size);
   if (can_serve) [[likely]] {
     const Address address = cache.pop(size_class, size).address;
+    thread->sampler.skip(size);
     thread->calls.push({address, size, key.kind});
     *pointer = pointer_to(address);
   }
@@ -27,7 +29,7 @@ namespace zemem {
 // The same where the thread's cache must be searched for, or refilled from its arena.
 inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** pointer) {
   ThreadState* thread = this_thread_state;
-  if (thread == nullptr) return false;
+  if (thread == nullptr || thread->sampler.is_due(size)) return false;
   Pool* pool = nullptr;
   {
     const ThreadState::Access access(*thread);
@@ -36,6 +38,7 @@ inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** poin
     Slot slot;
     best_effort([&] { slot = cache->take({class_of(size)}, SlotState::live(size), Search::own_arena); });
     if (slot.metadata == nullptr) return false;
+    thread->sampler.skip(size);
     thread->calls.push({slot.address, size, key.kind});
     *pointer = pointer_to(slot.address);
     pool = cache->pool();
@@ -82,6 +85,7 @@ template <typename Otherwise>
   const SlotState state = metadata->load();
   if (!state.is_plain() || !metadata->replace(state, state.freed())) [[unlikely]]
     return give_up();
+  thread->calls.push({address, state.size(), {}, true});
   if (!cache.has_room(size_class, state.size())) [[unlikely]]
     return give_and_leave(cache, size_class, {address, metadata}, state.size());
   cache.push(size_class, {address, metadata}, state.size());

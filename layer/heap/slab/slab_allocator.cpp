@@ -78,7 +78,6 @@ bool SlabAllocator::grow(Pool& pool) {
     overlapped = tracker_.add(std::move(entry), slab);
   });
   if (grant.ok() && has_host_memory && !overlapped) {
-    environment_.observer.on_slab(grant.segment, static_cast<std::int64_t>(grant.segment.range.size));
     pool.add_slab(slab);
     return true;
   }
@@ -104,7 +103,6 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
       return pool.return_empty_slab(*slab);
     pool.forget_slab(segment.range.size);
     recycle(*slab);
-    environment_.observer.on_slab(segment, -static_cast<std::int64_t>(segment.range.size));
   }
 }
 
@@ -127,7 +125,7 @@ void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {
     if ((cache = thread.cache_for(pool, largest_request_)) != nullptr) cache->count_free(bytes);
   });
   if (cache == nullptr) environment_.statistics.add_demand(block.owner, {.bytes = -bytes});
-  if (block.allocated_at != StackId::none) environment_.observer.on_block(block, -bytes);
+  if (block.is_profiled()) environment_.observer.on_block(block, -bytes);
 }
 
 void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living) {

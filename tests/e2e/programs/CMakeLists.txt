@@ -42,6 +42,10 @@ set_source_files_properties(plugin.c PROPERTIES COMPILE_OPTIONS -O1)
 
 add_dependencies(zemem_e2e block_library strange_python first_plugin second_plugin)
 
+add_executable(fills_memory fills_memory.cpp)
+target_link_libraries(fills_memory PRIVATE level_zero_loader)
+add_dependencies(zemem_e2e fills_memory)
+
 if(NOT ZEMEM_SANITIZE)
   add_executable(static_owner_asan static_owner.cpp)
   target_compile_options(static_owner_asan PRIVATE -fsanitize=address)

@@ -20,5 +20,15 @@ TEST(History, StaysBoundedAndKeepsThePeakAndTheEnd) {
   EXPECT_EQ(samples.back().held, 99U);
 }
 
+TEST(History, ShowsWhereRequestedBytesStayedAfterABurst) {
+  History history;
+  for (int step = 0; step < 5000; ++step) history.add({step * 1e-3, GiB, step % 2 * GiB});
+  for (Bytes requested = GiB; requested >= GiB / 2; requested -= MiB) history.add({5, GiB, requested});
+  history.add({9, GiB, GiB});
+  const std::vector<snapshot::Sample> samples = history.samples();
+  EXPECT_EQ(std::prev(std::ranges::upper_bound(samples, 7.0, {}, &snapshot::Sample::seconds))->requested,
+            GiB / 2);
+}
+
 }  // namespace
 }  // namespace zemem

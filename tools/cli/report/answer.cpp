@@ -26,14 +26,14 @@ std::string match_lines(const snapshot::Report& report, const Match& match) {
     return text +
            fmt::format("  {}: {} of {}{}\n", range, exact_size(block->size),
                        memory_name(block->kind, block->device), block->pooled ? ", pooled" : "") +
-           stack_lines("freed at", report.stacks, block->freed_at) +
-           stack_lines("allocated at", report.stacks, block->allocated_at);
+           labelled_stack("freed at", report.stacks, block->freed_at) +
+           labelled_stack("allocated at", report.stacks, block->allocated_at);
   }
   return text +
          fmt::format("  {}: a pool's slot for up to {} of {}\n", range, exact_size(match.range.size),
                      memory_name(match.pool->kind, match.pool->device)) +
          "  The report does not list this block, so its own size and stacks are unknown.\n" +
-         stack_lines("its slab was opened at", report.stacks, match.slab->opened_at);
+         labelled_stack("its slab was opened at", report.stacks, match.slab->opened_at);
 }
 
 // The blocks to show: those that contain the address, or else its neighbours, nearest first. For a
@@ -110,7 +110,7 @@ std::string caveat_lines(const snapshot::Report& report, const Surroundings& fou
     }
     if (found.at.empty()) text += "Only the latest freed blocks are in a report.\n";
   }
-  if (report.process.reason != "exit" && report.process.reason != "abort") {
+  if (!is_final(report.process)) {
     text += fmt::format("The report was written {}; later allocations and frees are not in it.\n",
                         moment_of(report.process));
   }

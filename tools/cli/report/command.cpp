@@ -3,18 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
+#include <array>
 #include <deque>
 #include <future>
 #include <thread>
 
 #include "cli/report/answer.hpp"
+#include "cli/report/diff.hpp"
 #include "cli/report/files.hpp"
+#include "cli/report/folded.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/parse.hpp"
 #include "cli/report/search.hpp"
 #include "cli/report/summary.hpp"
+#include "cli/report/watch.hpp"
+#include "cli/report/wording.hpp"
 #include "support/text.hpp"
 
 namespace zemem::cli {
@@ -22,46 +25,63 @@ namespace reports {
 namespace {
 
 constexpr int bad_input_status = 2;
+constexpr std::string_view standard_output = "-";
 
-void complain(const std::string& file, const BadFile& problem) {
-  fmt::print(stderr, "zemem: {} {}\n", file.empty() ? "''" : printable(file), problem.what());
+// Calls `action`, and puts the file's name before the text of a BadFile that it throws.
+template <typename Action>
+auto with_file(const std::string& file, Action action) {
+  try {
+    return action();
+  } catch (const BadFile& problem) {
+    throw BadRequest(fmt::format("{} {}", file.empty() ? "''" : printable(file), problem.what()));
+  }
 }
 
-struct Loaded {
-  snapshot::Report report;
-  std::optional<Answer> answer;
-};
+snapshot::Report load(const std::string& file) {
+  return with_file(file, [&] { return parse_report(read_report_text(file)); });
+}
 
-Loaded load(const std::string& file, std::optional<Address> address) {
-  Loaded loaded{parse_report(read_report_text(file))};
-  if (address) loaded.answer = answer_from(loaded.report, *address);
-  return loaded;
+void write_output(const std::string& file, std::string_view text) {
+  with_file(file, [&] { write_for_owner(file, text); });
+  fmt::print(stderr, "zemem: wrote {}\n", printable(file));
+}
+
+std::optional<Address> address_of(const ReportRequest& request) {
+  if (!request.address) return std::nullopt;
+  try {
+    return parse_address(*request.address);
+  } catch (const BadValue& problem) {
+    throw BadRequest(fmt::format("--address '{}': {}. Give it as 0x7f3a00001000 or 7f3a00001000",
+                                 printable(*request.address), problem.what()));
+  }
 }
 
 struct Gathered {
   Merge merge;
   Answers answers;
-  Loaded worst;
+  Page page;
+  snapshot::Report worst;
   std::size_t bad_files = 0;
 };
 
 // Merges the files in the order given, while other threads already parse the next few.
-Gathered gather(const std::vector<std::string>& files, std::optional<Address> address) {
+Gathered gather(const std::vector<std::string>& files, std::optional<Address> address, bool for_page) {
   const std::size_t most_ahead = std::clamp(std::thread::hardware_concurrency(), 2U, 8U);
   Gathered gathered;
-  std::deque<std::future<Loaded>> ahead;
+  std::deque<std::future<snapshot::Report>> ahead;
   auto unstarted = files.begin();
   for (const std::string& file : files) {
-    while (unstarted != files.end() && ahead.size() < most_ahead) {
-      ahead.push_back(std::async(std::launch::async | std::launch::deferred, load, *unstarted++, address));
-    }
+    while (unstarted != files.end() && ahead.size() < most_ahead)
+      ahead.push_back(std::async(std::launch::async | std::launch::deferred, load, *unstarted++));
     try {
-      Loaded loaded = ahead.front().get();
+      snapshot::Report report = ahead.front().get();
       const auto rank = static_cast<RankIndex>(gathered.merge.ranks().size());
-      if (loaded.answer) gathered.answers.add(rank, std::move(*loaded.answer));
-      if (gathered.merge.add(file, loaded.report)) gathered.worst = std::move(loaded);
-    } catch (const BadFile& problem) {
-      complain(file, problem);
+      if (address) gathered.answers.add(rank, answer_from(report, *address));
+      // The caller adds the worst report to the page in full, and a single report is the worst.
+      if (for_page && files.size() > 1) gathered.page.set_report(rank, report, files.size());
+      if (gathered.merge.add(file, report)) gathered.worst = std::move(report);
+    } catch (const BadRequest& problem) {
+      fmt::print(stderr, "zemem: {}\n", problem.what());
       ++gathered.bad_files;
     }
     ahead.pop_front();
@@ -69,32 +89,73 @@ Gathered gather(const std::vector<std::string>& files, std::optional<Address> ad
   return gathered;
 }
 
-bool print_whole(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
-    return true;
-  fmt::print(stderr, "zemem: cannot write to standard output: {}\n", std::strerror(errno));
-  return false;
+// Returns whether every file was good.
+bool summarise(const ReportRequest& request, const ProfileChoice& choice) {
+  const std::optional<Address> address = address_of(request);
+  auto [merge, answers, page, worst, bad_files] =
+      gather(distinct_files(request.files), address, request.html.has_value());
+  if (merge.ranks().empty()) return false;
+  const snapshot::Profile* chosen = choose_profile(worst, choice);
+
+  // Files are written before the summary, because closing a pager early ends this process with SIGPIPE.
+  if (request.html) {
+    page.set_report(merge.worst_first().front(), worst, 1, choice);
+    write_output(*request.html, page.text(merge));
+  }
+  const std::string folded = request.folded && chosen != nullptr ? folded_text(worst, *chosen) : "";
+  if (request.folded == standard_output) {
+    print_whole(folded);
+  } else {
+    if (request.folded) write_output(*request.folded, folded);
+    print_whole(address ? answers.text(merge) : summary_text(merge, worst, choice));
+  }
+  if (bad_files > 0)
+    fmt::print(stderr, "zemem: left out {} of {} files\n", bad_files, bad_files + merge.ranks().size());
+  return bad_files == 0;
 }
 
-// Returns whether all went well. Throws BadValue for a bad --address, and BadFile for a bad --html.
-bool carry_out(const ReportRequest& request) {
-  std::optional<Address> address;
-  if (request.address) address = parse_address(*request.address);
-  if (request.html) require_room_for_page(*request.html, request.files);
-
-  const Gathered gathered = gather(distinct_files(request.files), address);
-  const Merge& merge = gathered.merge;
-  if (merge.ranks().empty()) return false;
-  // The page is written before the summary, because closing a pager early ends this process with SIGPIPE.
-  if (request.html) write_for_owner(*request.html, page_text(merge, gathered.worst.report));
-  const bool printed =
-      print_whole(address ? gathered.answers.text(merge) : summary_text(merge, gathered.worst.report));
-  if (request.html) fmt::print(stderr, "zemem: wrote {}\n", printable(*request.html));
-  if (gathered.bad_files > 0) {
-    fmt::print(stderr, "zemem: left out {} of {} files\n", gathered.bad_files,
-               gathered.bad_files + merge.ranks().size());
+void show_difference(const ReportRequest& request, const ProfileChoice& choice) {
+  if (request.files.size() != 2) throw BadRequest("--diff takes two reports: zemem report --diff OLD NEW");
+  const std::array reports{load(request.files[0]), load(request.files[1])};
+  const std::vector<Comparison> comparisons = compare(reports[0], reports[1], choice);
+  std::string text;
+  Merge merge;
+  Page page;
+  for (const RankIndex index : {0, 1}) {
+    const snapshot::Process& process = reports.at(index).process;
+    text += fmt::format("{} {}: {}, written {}\n", index == 0 ? "old" : "new", shown(request.files[index]),
+                        shown(process.command, 200), moment_of(process));
+    if (!request.html) continue;
+    merge.add(request.files[index], reports.at(index));
+    page.set_report(index, reports.at(index), reports.size(), choice);
   }
-  return printed && gathered.bad_files == 0;
+  if (request.html) {
+    page.set_comparisons(comparisons);
+    write_output(*request.html, page.text(merge));
+  }
+  for (const Comparison& comparison : comparisons) text += comparison_text(comparison);
+  print_whole(text);
+}
+
+// Returns whether every file was good. Throws BadRequest, and std::system_error about standard output.
+bool carry_out(const ReportRequest& request) {
+  const ProfileChoice choice = parse_choice(request.memory, request.moment);
+  const auto check_output = [&](std::string_view flag, const std::optional<std::string>& file) {
+    if (file) with_file(*file, [&] { require_room_for_output(flag, *file, request.files); });
+  };
+  check_output("--html", request.html);
+  check_output("--folded", request.folded);
+  if (request.html && request.html == request.folded)
+    throw BadRequest("--html and --folded name the same file");
+
+  if (request.watch) {
+    if (request.files.size() != 1) throw BadRequest("--watch takes one report");
+    with_file(request.files[0], [&] { watch(request.files[0], choice.memory); });
+    return true;
+  }
+  if (!request.diff) return summarise(request, choice);
+  show_difference(request, choice);
+  return true;
 }
 
 }  // namespace
@@ -103,11 +164,8 @@ bool carry_out(const ReportRequest& request) {
 int report_command(const ReportRequest& request) {
   try {
     if (reports::carry_out(request)) return 0;
-  } catch (const BadValue& problem) {
-    fmt::print(stderr, "zemem: --address '{}': {}. Give it as 0x7f3a00001000 or 7f3a00001000\n",
-               printable(request.address.value_or("")), problem.what());
-  } catch (const reports::BadFile& problem) {
-    reports::complain(request.html.value_or(""), problem);
+  } catch (const std::runtime_error& problem) {
+    fmt::print(stderr, "zemem: {}\n", problem.what());
   }
   return reports::bad_input_status;
 }

@@ -65,19 +65,21 @@ std::string read_report_text(const std::string& path) {
   return text;
 }
 
-void require_room_for_page(const std::string& path, std::span<const std::string> inputs) {
+void require_room_for_output(std::string_view flag, const std::string& path,
+                             std::span<const std::string> inputs) {
   std::error_code absent;
   if (!std::filesystem::is_regular_file(path, absent)) return;
   for (const std::string& input : inputs) {
     if (std::filesystem::equivalent(path, input, absent))
-      throw BadFile("is an input, and --html would overwrite it");
+      throw BadFile(fmt::format("is an input, and {} would overwrite it", flag));
   }
   // Someone who types "--html mem.*.json" and forgets the page's name makes a report the flag's value.
   char first = 0;
   std::ifstream(path) >> first;
   if (first == '{' || first == '[') {
-    throw BadFile(
-        "looks like a report or a timeline, and --html would overwrite it. Give --html the page's name");
+    throw BadFile(fmt::format(
+        "looks like a report or a timeline, and {0} would overwrite it. Give {0} the name of its output",
+        flag));
   }
 }
 
@@ -92,6 +94,11 @@ void write_for_owner(const std::string& path, std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() || std::fflush(file.get()) != 0) {
     throw_errno("written");
   }
+}
+
+void print_whole(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
 }
 
 }  // namespace zemem::cli::reports

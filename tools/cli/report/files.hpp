@@ -17,8 +17,12 @@ std::vector<std::string> distinct_files(std::span<const std::string> paths);
 
 // These throw BadFile.
 std::string read_report_text(const std::string& path);
-// Refuses a path at which a page would replace an input or any other report.
-void require_room_for_page(const std::string& path, std::span<const std::string> inputs);
+// Refuses a path at which the output of `flag` would replace an input or any other report.
+void require_room_for_output(std::string_view flag, const std::string& path,
+                             std::span<const std::string> inputs);
 void write_for_owner(const std::string& path, std::string_view text);
+
+// To standard output. Throws std::system_error.
+void print_whole(std::string_view text);
 
 }  // namespace zemem::cli::reports

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cli/report/profiles.hpp"
 #include "cli/report/wording.hpp"
 
 namespace zemem::cli::reports {
@@ -13,26 +14,35 @@ namespace {
 
 constexpr std::array gravest_first{Severity::error, Severity::failure, Severity::warning, Severity::note};
 
-// A refused allocation is what a memory report is most often opened for, so it outranks an error here.
+bool is_leak(std::string_view id) { return id == kind_of(FindingId::leak).name; }
+
+// Stops at 2^64-1, which only a damaged report reaches.
+void add_to(std::uint64_t& sum, std::uint64_t more) { sum += std::min(more, ~sum); }
+
+// A refused allocation is what a memory report is most often opened for, so it outranks an error here. Leaks
+// count only after fullness, so that a small leak in one rank does not hide another that is nearly full.
 bool is_worse(const Rank& one, const Rank& other) {
   const auto badness = [](const Rank& rank) {
-    return std::tuple(rank.count(Severity::failure) > 0, rank.count(Severity::error), rank.fullness,
-                      rank.peak_held);
+    return std::tuple(rank.count(Severity::failure) > 0, rank.count(Severity::error) - rank.leak_errors,
+                      rank.fullness, rank.device.peak_held, rank.leak_errors, rank.host_peak);
   };
   return badness(one) != badness(other) ? badness(one) > badness(other)
                                         : one.process.rank < other.process.rank;
 }
 
 Rank rank_of(const std::string& file, const snapshot::Report& report) {
-  Rank rank{file, report.process, report.totals.usage.peak_held, report.totals.usage.held};
-  for (const snapshot::Device& device : report.devices) {
-    if (limit_of(device) == 0) continue;
-    const double share =
-        static_cast<double>(device.memory.usage.peak_held) / static_cast<double>(limit_of(device));
-    rank.fullness = std::max(rank.fullness, share);
+  Rank rank{.file = file, .process = report.process, .host_peak = report.host.usage.peak_held};
+  if (const snapshot::DeviceIndex fullest = fullest_device(report)) {
+    rank.device = report.devices[*fullest].memory.usage;
+    rank.fullness = fullness_of(report.devices[*fullest]);
   }
-  for (const snapshot::Finding& finding : report.findings)
-    ++rank.findings.at(static_cast<std::size_t>(severity_of(finding)));
+  const auto count = [&](const auto& finding, std::uint64_t places) {
+    const Severity severity = severity_named(finding.severity);
+    add_to(rank.findings.at(static_cast<std::size_t>(severity)), places);
+    if (severity == Severity::error && is_leak(finding.id)) add_to(rank.leak_errors, places);
+  };
+  for (const snapshot::Finding& finding : report.findings) count(finding, 1);
+  for (const snapshot::OmittedFindings& omitted : report.omitted_findings) count(omitted, omitted.places);
   return rank;
 }
 
@@ -50,13 +60,8 @@ snapshot::Finding kept_copy(snapshot::Finding finding, StackTable::Import& stack
 
 }  // namespace
 
-Bytes limit_of(const snapshot::Device& device) {
-  return device.budget && (device.total == 0 || *device.budget < device.total) ? *device.budget
-                                                                               : device.total;
-}
-
-Severity severity_of(const snapshot::Finding& finding) {
-  const auto* known = std::ranges::find(gravest_first, finding.severity, name_of);
+Severity severity_named(std::string_view name) {
+  const auto* known = std::ranges::find(gravest_first, name, name_of);
   return known == gravest_first.end() ? Severity::warning : *known;
 }
 
@@ -81,7 +86,7 @@ void Merge::add_findings(const snapshot::Report& report, RankIndex rank) {
   StackTable::Import stacks(stacks_, report.stacks);
   std::map<FindingKey, std::size_t> earlier;
   for (const snapshot::Finding& finding : report.findings) {
-    const Severity severity = severity_of(finding);
+    const Severity severity = severity_named(finding.severity);
     const std::size_t place = finding.places.empty() ? 0 : stacks.fingerprint(finding.places.front().stack);
     // Two findings of one report are never merged: the process had a reason to list them separately.
     const FindingKey key{finding.id, severity, place, earlier[{finding.id, severity, place, 0}]++};
@@ -96,7 +101,15 @@ void Merge::add_findings(const snapshot::Report& report, RankIndex rank) {
     }
     SharedFinding& shared = findings_[position->second];
     shared.ranks.push_back(rank);
-    shared.first.count += std::min(finding.count, ~shared.first.count);  // saturates
+    add_to(shared.first.count, finding.count);
+  }
+  for (const snapshot::OmittedFindings& omitted : report.omitted_findings) {
+    snapshot::OmittedFindings& sum =
+        unlisted_.try_emplace(omitted.id, snapshot::OmittedFindings{omitted.id, omitted.severity})
+            .first->second;
+    add_to(sum.places, omitted.places);
+    add_to(sum.count, omitted.count);
+    add_to(sum.bytes, omitted.bytes);
   }
 }
 
@@ -114,8 +127,8 @@ std::vector<const SharedFinding*> Merge::findings() const {
   for (const SharedFinding& finding : findings_) order.push_back(&finding);
   std::ranges::stable_sort(order, std::greater{}, [](const SharedFinding* finding) {
     // Leaks come by the hundred, and must not push the finding that ended a run off the screen.
-    const Severity severity = severity_of(finding->first);
-    const bool leak = finding->first.id == kind_of(FindingId::leak).name;
+    const Severity severity = severity_named(finding->first.severity);
+    const bool leak = is_leak(finding->first.id);
     return std::tuple(leak ? std::min(severity, Severity::warning) : severity, severity, !leak,
                       finding->ranks.size());
   });

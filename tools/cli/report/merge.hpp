@@ -17,20 +17,19 @@ namespace zemem::cli::reports {
 
 inline constexpr std::size_t most_findings_per_severity = 1000;
 
-// The lower of a device's budget and its total; 0 if neither is known.
-Bytes limit_of(const snapshot::Device& device);
 // A severity that this version does not know counts as a warning.
-Severity severity_of(const snapshot::Finding& finding);
+Severity severity_named(std::string_view name);
 
 struct Rank {
   std::string file;
   snapshot::Process process;
-  Bytes peak_held = 0;
-  Bytes held = 0;
-  double fullness = 0;                    // the fullest device's peak, as a share of its limit
-  std::array<std::size_t, 4> findings{};  // by Severity
+  snapshot::Usage device;  // of its fullest device
+  double fullness = 0;     // that device's peak, as a share of its limit
+  Bytes host_peak = 0;
+  std::array<std::uint64_t, 4> findings{};  // by Severity, with those that the report only counts
+  std::uint64_t leak_errors = 0;            // how many of the errors are leaks
 
-  std::size_t count(Severity severity) const { return findings.at(static_cast<std::size_t>(severity)); }
+  std::uint64_t count(Severity severity) const { return findings.at(static_cast<std::size_t>(severity)); }
   // "1 error, 2 warnings", or nothing
   std::string findings_text() const;
 };
@@ -52,6 +51,8 @@ class Merge {
   // Errors and failures first, then the most widely shared.
   std::vector<const SharedFinding*> findings() const;
   std::uint64_t omitted_findings() const { return omitted_findings_; }
+  // The findings that the processes themselves only counted, added up for each id.
+  const std::map<std::string, snapshot::OmittedFindings>& unlisted_findings() const { return unlisted_; }
   const StackTable& stacks() const { return stacks_; }
 
   // "ranks 0-3, 7", or file names if ranks do not tell the reports apart. Safe for a terminal.
@@ -76,6 +77,7 @@ class Merge {
   std::map<FindingKey, std::size_t> finding_positions_;
   std::map<Severity, std::size_t> kept_by_severity_;
   std::uint64_t omitted_findings_ = 0;
+  std::map<std::string, snapshot::OmittedFindings> unlisted_;
 };
 
 }  // namespace zemem::cli::reports

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "cli/report/page_detail.hpp"
 #include "cli/report/wording.hpp"
+#include "format/function_name.hpp"
 #include "format/snapshot_json.hpp"
+#include "format/user_frame.hpp"
 #include "page_template.hpp"
 
 namespace zemem::cli::reports {
@@ -11,90 +14,159 @@ namespace {
 
 using nlohmann::json;
 
-// Drops what the page does not show, and moves the stacks that it does into the table.
-void trim_for_page(snapshot::Report& report, StackTable& table) {
-  constexpr std::size_t most_blocks = 100;
-  std::erase_if(report.blocks, [](const snapshot::Block& block) { return !block.live; });
-  report.blocks.resize(std::min(report.blocks.size(), most_blocks));
-
-  StackTable::Import stacks(table, report.stacks);
-  for (snapshot::Block& block : report.blocks) block.allocated_at = stacks.add(block.allocated_at);
-  for (snapshot::Site& site : report.sites) site.stack = stacks.add(site.stack);
-  for (snapshot::Pool& pool : report.pools) {
-    for (snapshot::Slab& slab : pool.slabs) slab.opened_at = stacks.add(slab.opened_at);
+// Only '<' can end a script element, and in JSON it occurs in strings alone, where it may be escaped.
+std::string script_text(const json& value) {
+  std::string text;
+  for (const char letter : value.dump(-1, ' ', true, json::error_handler_t::replace)) {
+    if (letter == '<') {
+      text += "\\u003c";
+    } else {
+      text += letter;
+    }
   }
-  // The page uses these findings only for the marks on its charts. Its list of findings comes from Merge.
-  for (snapshot::Finding& finding : report.findings) {
-    finding.details.clear();
-    finding.places.clear();
-  }
-  report.stacks.clear();
+  return text;
 }
 
-json stacks_json(const StackTable& table) {
+// Each distinct frame is written once. A stack has the indices of all its frames, and of its call path.
+void add_stacks(json& data, const StackTable& table) {
+  std::map<snapshot::Frame, std::size_t> frame_indices;
+  std::map<std::string, std::size_t> line_numbers;
+  json frames = json::array();
+  const auto index_of = [&](const snapshot::Frame& frame) {
+    const auto [known, is_new] = frame_indices.try_emplace(frame, frames.size());
+    if (is_new) {
+      const auto runtime = runtime_of(frame);
+      frames.push_back(
+          {{"name", short_function_name(frame.function)},
+           {"runtime", runtime ? runtime_name(*runtime) : ""},
+           {"full_name", frame.function},
+           {"location", location_of(frame)},
+           {"path", frame.file.empty() ? frame.library : frame.file},
+           {"line", line_numbers.try_emplace(line_key(frame), line_numbers.size()).first->second}});
+    }
+    return known->second;
+  };
   json stacks = json::array();
   for (const snapshot::Stack& stack : table.stacks()) {
-    json frames = json::array();
-    for (const snapshot::Frame& frame : stack) {
-      frames.push_back({{"name", frame.function},
-                        {"location", location_of(frame)},
-                        {"path", frame.file.empty() ? frame.library : frame.file}});
-    }
-    stacks.push_back({{"frames", std::move(frames)}, {"user_frame", first_user_frame(stack)}});
+    std::vector<std::size_t> all;
+    std::vector<std::size_t> own;
+    for (const snapshot::Frame& frame : stack) all.push_back(index_of(frame));
+    for (const snapshot::Frame* frame : call_path_of(stack)) own.push_back(all[frame - stack.data()]);
+    stacks.push_back({{"all", all}, {"own", own}});
   }
-  return stacks;
+  data["frames"] = std::move(frames);
+  data["stacks"] = std::move(stacks);
 }
 
 json ranks_json(const Merge& merge) {
   json ranks = json::array();
   for (const RankIndex index : merge.worst_first()) {
     const Rank& rank = merge.ranks()[index];
-    ranks.push_back({{"name", merge.name_of(index)},
+    ranks.push_back({{"index", index},
+                     {"name", merge.name_of(index)},
                      {"file", rank.file},
                      {"host", rank.process.host},
                      {"moment", moment_of(rank.process)},
-                     {"peak_held", rank.peak_held},
-                     {"held", rank.held},
+                     {"device", rank.device},
+                     {"host_peak", rank.host_peak},
                      {"fullness", rank.fullness},
                      {"findings", rank.findings_text()},
-                     {"grave", rank.count(Severity::error) + rank.count(Severity::failure) > 0}});
+                     {"finding_counts", rank.findings},
+                     {"grave", rank.count(Severity::error) > 0 || rank.count(Severity::failure) > 0}});
   }
   return ranks;
 }
 
-json findings_json(const Merge& merge) {
+void add_findings(json& data, const Merge& merge, StackTable& table) {
+  StackTable::Import stacks(table, merge.stacks().stacks());
   json findings = json::array();
   for (const SharedFinding* shared : merge.findings()) {
-    json& finding = findings.emplace_back(shared->first);
+    snapshot::Finding first = shared->first;
+    for (snapshot::Place& place : first.places) place.stack = stacks.add(place.stack);
+    json& finding = findings.emplace_back(first);
     finding["ranks"] = merge.names_of(shared->ranks);
     finding["shown_for"] = merge.name_of(shared->ranks.front());
   }
-  return findings;
+  std::vector<std::string> notes;
+  for (const auto& [id, omitted] : merge.unlisted_findings()) notes.push_back(unlisted_text(omitted) + '.');
+  if (merge.omitted_findings() > 0)
+    notes.push_back(counted(merge.omitted_findings(), "more finding") + " left out of the merge.");
+  data["findings"] = std::move(findings);
+  data["finding_notes"] = notes;
+}
+
+snapshot::StackIndex add_path(StackTable& table, const CallPath& path) {
+  snapshot::Stack stack;
+  for (const snapshot::Frame* frame : path) stack.push_back(*frame);
+  return StackTable::Import(table, {&stack, 1}).add(0);
+}
+
+json line_json(StackTable& table, const SourceLine& line) {
+  json callers = json::array();
+  for (const Caller& caller : leading(line.callers, 20)) {
+    callers.push_back({{"stack", add_path(table, caller.frame ? CallPath{caller.frame} : CallPath{})},
+                       {"bytes", caller.amount.bytes},
+                       {"estimated", caller.amount.estimated}});
+  }
+  return {{"bytes", line.amount.bytes},
+          {"estimated", line.amount.estimated},
+          {"callers", std::move(callers)},
+          {"caller_count", line.callers.size()}};
 }
 
 }  // namespace
 
-std::string page_text(const Merge& merge, snapshot::Report worst) {
-  StackTable stacks = merge.stacks();
-  trim_for_page(worst, stacks);
-  json data;
-  data["report"] = worst;
-  data["stacks"] = stacks_json(stacks);
-  data["ranks"] = ranks_json(merge);
-  data["absent_ranks"] = merge.absent_ranks();
-  data["findings"] = findings_json(merge);
-  data["omitted_findings"] = merge.omitted_findings();
+void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t reports,
+                      const ProfileChoice& choice) {
+  auto [kept, is_abridged] = reduce_for_page(std::move(report), reports);
+  StackTable::Import stacks(stacks_, kept.stacks);
+  for_each_stack_index(kept, [&](snapshot::StackIndex& index) { index = stacks.add(index); });
 
+  json written = kept;
+  for (std::size_t index = 0; index < kept.profiles.size(); ++index) {
+    const snapshot::Profile& profile = kept.profiles[index];
+    written["profiles"][index].update({{"memory", memory_of(kept, profile)},
+                                       {"label", moment_of(kept, profile)},
+                                       {"title", title_of(kept, profile)},
+                                       {"pools_moment", pools_moment(profile)}});
+  }
+  const snapshot::Profile* chosen = choose_profile(kept, choice);
+  written["first_profile"] = chosen == nullptr ? json() : json(chosen - kept.profiles.data());
+  written["estimate_note"] = estimate_note(kept);
+  written["abridged"] = is_abridged;
+  reports_.resize(std::max<std::size_t>(reports_.size(), rank + 1));
+  reports_[rank] = script_text(written);
+}
+
+void Page::set_comparisons(std::span<const Comparison> comparisons) {
+  json written = json::array();
+  for (const Comparison& comparison : comparisons) {
+    json changes = json::array();
+    for (const Change& change : comparison.changes) {
+      if (change.growth() == 0) continue;
+      changes.push_back({{"memory", change.memory},
+                         {"stack", add_path(stacks_, change.path())},
+                         {"growth", change.growth_text()},
+                         {"former", change.former_location()},
+                         {"before", line_json(stacks_, change.before)},
+                         {"after", line_json(stacks_, change.after)}});
+    }
+    written.push_back(
+        {{"title", comparison.title}, {"notes", comparison.notes}, {"changes", std::move(changes)}});
+  }
+  comparisons_ = script_text(written);
+}
+
+std::string Page::text(const Merge& merge) {
+  json shared{{"ranks", ranks_json(merge)}, {"absent_ranks", merge.absent_ranks()}};
+  add_findings(shared, merge, stacks_);
+  add_stacks(shared, stacks_);
+
+  // One line of JSON for each part, so that the page parses a rank only when it is opened.
   const std::size_t gap = page_template.find(page_data_marker);
   std::string page(page_template.substr(0, gap));
-  // Only '<' can end a script element, and in JSON it occurs in strings alone, where it may be escaped.
-  for (const char letter : data.dump(-1, ' ', true, json::error_handler_t::replace)) {
-    if (letter == '<') {
-      page += "\\u003c";
-    } else {
-      page += letter;
-    }
-  }
+  page.append(script_text(shared)).append("\n").append(comparisons_);
+  for (const std::string& report : reports_) page.append("\n").append(report);
   return page.append(page_template.substr(gap + page_data_marker.size()));
 }
 

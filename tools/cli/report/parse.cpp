@@ -56,6 +56,37 @@ json parse_object(std::string_view text) {
   }
 }
 
+// A call site as format 1 stored it: for all memories together, and for two moments at once.
+struct Format1Site {
+  snapshot::StackIndex stack;
+  bool sampled = false;
+  Bytes live_bytes = 0;
+  std::uint64_t live_blocks = 0;
+  Bytes peak_bytes = 0;
+};
+ZEMEM_JSON_OBJECT(Format1Site, stack, sampled, live_bytes, live_blocks, peak_bytes)
+
+std::vector<snapshot::Profile> profiles_from(const std::vector<Format1Site>& sites,
+                                             const snapshot::Report& report) {
+  const snapshot::Usage& usage = report.totals.usage;
+  snapshot::Profile peak{
+      .moment = snapshot::peak_moment, .requested = usage.peak_requested, .held = usage.peak_held};
+  snapshot::Profile live{.moment = snapshot::live_moment,
+                         .seconds = report.process.seconds,
+                         .requested = usage.requested,
+                         .held = usage.held};
+  for (const Format1Site& site : sites) {
+    if (site.peak_bytes > 0) peak.sites.push_back({site.stack, "", site.peak_bytes, 0, site.sampled});
+    if (site.live_bytes > 0)
+      live.sites.push_back({site.stack, "", site.live_bytes, site.live_blocks, site.sampled});
+  }
+  return {peak, live};
+}
+
+bool is_new_in_format_2(std::string_view key) {
+  return key == "growth" || key == "profiles" || key == "omitted_findings";
+}
+
 // Checked before any other key, because another version may differ in any way.
 void require_known_format(const json& document) {
   if (!document.contains("format") || document["format"] != snapshot::format_name) {
@@ -76,7 +107,55 @@ void require_known_format(const json& document) {
 // own conversions cannot be used for this: they turn a size of -1 or 1e300 into some other number.
 class Reader {
  public:
-  explicit Reader(const json& document) : document_(document) {}
+  explicit Reader(const json& document)
+      : document_(document), is_format_1_(document.value("version", json()) == 1) {}
+
+  snapshot::Report report() {
+    snapshot::Report report;
+    read(document_, report);
+    if (is_format_1_) {
+      report.stacks = read_key<std::vector<snapshot::Stack>>("stacks");
+      report.profiles = profiles_from(read_key<std::vector<Format1Site>>("sites"), report);
+    } else {
+      report.stacks = read_stacks();
+    }
+    return report;
+  }
+
+ private:
+  template <typename Value>
+  Value read_key(const char* key) {
+    Value value;
+    path_.push_back(key);
+    if (!document_.contains(key)) fail("is missing");
+    read(document_[key], value);
+    path_.pop_back();
+    return value;
+  }
+
+  std::vector<snapshot::Stack> read_stacks() {
+    const auto frames = read_key<std::vector<snapshot::Frame>>("frames");
+    const auto indices = read_key<std::vector<std::vector<std::uint32_t>>>("stacks");
+    Bytes size = 0;
+    for (std::size_t stack = 0; stack < indices.size(); ++stack) {
+      for (const std::uint32_t index : indices[stack]) {
+        if (index >= frames.size()) {
+          throw BadFile(fmt::format("is damaged: /stacks/{} names frame {}, but the report has {}", stack,
+                                    index, counted(frames.size(), "frame")));
+        }
+        const snapshot::Frame& frame = frames[index];
+        size += sizeof frame + frame.function.size() + frame.file.size() + frame.library.size();
+      }
+    }
+    if (size > most_stack_bytes)
+      throw BadFile(fmt::format("is too large: its stacks take over {}", brief_size(most_stack_bytes)));
+    std::vector<snapshot::Stack> stacks(indices.size());
+    for (std::size_t stack = 0; stack < indices.size(); ++stack) {
+      stacks[stack].reserve(indices[stack].size());
+      for (const std::uint32_t index : indices[stack]) stacks[stack].push_back(frames[index]);
+    }
+    return stacks;
+  }
 
   template <snapshot::Record Type>
   void read(const json& in, Type& out) {
@@ -84,6 +163,7 @@ class Reader {
     expect(by_position ? in.is_array() : in.is_object(), by_position ? "a list" : "an object");
     std::size_t position = 0;
     for_each_member(out, [&](const char* name, auto& member) {
+      if (is_format_1_ && is_new_in_format_2(name)) return;
       path_.push_back(by_position ? std::to_string(position) : name);
       if (by_position ? position == in.size() : !in.contains(name)) fail("is missing");
       read(by_position ? in[position++] : in[name], member);
@@ -93,7 +173,6 @@ class Reader {
     if constexpr (std::same_as<Type, snapshot::Run>) in[2].get_to(out.slots);
   }
 
- private:
   template <typename Item>
   void read(const json& in, std::vector<Item>& out) {
     expect(in.is_array(), "a list");
@@ -168,6 +247,7 @@ class Reader {
   }
 
   const json& document_;
+  bool is_format_1_;
   json::json_pointer path_;  // of the value that is being read
 };
 
@@ -176,9 +256,7 @@ class Reader {
 snapshot::Report parse_report(std::string_view text) {
   const json document = parse_object(text);
   require_known_format(document);
-  snapshot::Report report;
-  Reader(document).read(document, report);
-  return report;
+  return Reader(document).report();
 }
 
 }  // namespace zemem::cli::reports

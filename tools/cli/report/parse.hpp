@@ -10,6 +10,7 @@ namespace zemem::cli::reports {
 
 inline constexpr std::size_t most_depth = 32;
 inline constexpr std::size_t most_values = 8'000'000;
+inline constexpr Bytes most_stack_bytes = 512 * MiB;  // of all stacks, with their shared frames copied out
 inline constexpr std::size_t most_text_bytes = 4096;  // longer text is shortened, not refused
 
 // what() is the rest of a sentence that begins with the file's name, such as "is cut short".
@@ -17,7 +18,8 @@ struct BadFile : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Every stack index and device index in the result is valid. Throws BadFile.
+// Reads every format up to the current one. Every stack index and device index in the result is valid. Throws
+// BadFile.
 snapshot::Report parse_report(std::string_view text);
 
 }  // namespace zemem::cli::reports

@@ -19,11 +19,11 @@ std::size_t StackTable::Import::fingerprint(snapshot::StackIndex index) {
 }
 
 snapshot::StackIndex StackTable::Import::add(snapshot::StackIndex index) {
-  constexpr std::size_t most_frames = 64;
+  constexpr std::size_t most_frames = 512;
   if (!index || source_[*index].empty()) return std::nullopt;
   const auto [known, is_new] = table_.by_fingerprint_.try_emplace(fingerprint(index), table_.stacks_.size());
   if (is_new) {
-    const auto frames = std::span(source_[*index]).first(std::min(source_[*index].size(), most_frames));
+    const auto frames = leading(source_[*index], most_frames);
     table_.stacks_.emplace_back(frames.begin(), frames.end());
   }
   return known->second;

@@ -9,44 +9,29 @@
 namespace zemem::cli::reports {
 namespace {
 
-template <typename Items>
-auto leading(const Items& items, std::size_t most) {
-  return std::span(items).first(std::min(items.size(), most));
-}
-
-std::string more_line(std::uint64_t all, std::size_t listed, std::string_view noun) {
-  return all > listed ? fmt::format("  and {}\n", counted(all - listed, fmt::format("more {}", noun))) : "";
-}
-
-std::string percent(double share) {
-  return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
-}
-
-std::string percent(std::uint64_t part, std::uint64_t whole) {
-  return whole == 0 ? "-" : percent(static_cast<double>(part) / static_cast<double>(whole));
-}
-
 std::string ranks_section(const Merge& merge) {
   constexpr std::size_t most_rows = 8;
   std::vector<Bytes> peaks;
-  for (const Rank& rank : merge.ranks()) peaks.push_back(rank.peak_held);
+  for (const Rank& rank : merge.ranks()) peaks.push_back(rank.device.peak_held);
   std::ranges::sort(peaks);
-  std::string text = fmt::format("{} reports, worst first. Peak held: least {}, median {}, most {}\n",
+  std::string text = fmt::format("{} reports, worst first. Device peak: least {}, median {}, most {}\n",
                                  peaks.size(), brief_size(peaks.front()),
                                  brief_size(peaks[(peaks.size() - 1) / 2]), brief_size(peaks.back()));
   const std::vector<RankIndex> order = merge.worst_first();
-  std::vector<Row> rows{{"", "host", "peak held", "of limit", "held", "findings", "written"}};
+  std::vector<Row> rows{{"", "host", "device peak", "of limit", "held", "host peak", "findings", "written"}};
   for (const RankIndex index : leading(order, most_rows)) {
     const Rank& rank = merge.ranks()[index];
-    rows.push_back({merge.name_of(index), shown(rank.process.host, 40), brief_size(rank.peak_held),
-                    percent(rank.fullness), brief_size(rank.held), rank.findings_text(),
-                    moment_of(rank.process)});
+    rows.push_back({merge.name_of(index), shown(rank.process.host, 40), brief_size(rank.device.peak_held),
+                    percent(rank.fullness), brief_size(rank.device.held), brief_size(rank.host_peak),
+                    rank.findings_text(), moment_of(rank.process)});
   }
-  text += table_lines("<<>>><<", rows) + more_line(order.size(), most_rows, "report");
+  text += table_lines("<<>>>><<", rows) + more_line(order.size(), most_rows, "report");
   if (const std::string absent = merge.absent_ranks(); !absent.empty())
     text += "  No report from rank " + absent + '\n';
   return text + "\nThe worst is " + shown(merge.ranks()[order.front()].file) + ":\n";
 }
+
+}  // namespace
 
 std::string process_section(const snapshot::Report& report) {
   const snapshot::Process& process = report.process;
@@ -82,6 +67,8 @@ std::string memory_section(const snapshot::Report& report) {
          more_line(report.devices.size(), most_rows, "device") + notes;
 }
 
+namespace {
+
 std::string finding_lines(const Merge& merge, const SharedFinding& shared) {
   const snapshot::Finding& finding = shared.first;
   std::string text =
@@ -95,7 +82,7 @@ std::string finding_lines(const Merge& merge, const SharedFinding& shared) {
   }
   for (const std::string& detail : finding.details) text += "  " + shown(detail) + '\n';
   for (const snapshot::Place& place : finding.places)
-    text += stack_lines(place.label, merge.stacks().stacks(), place.stack);
+    text += labelled_stack(place.label, merge.stacks().stacks(), place.stack);
   return finding.advice.empty() ? text : text + "  " + shown(finding.advice) + '\n';
 }
 
@@ -118,6 +105,7 @@ std::string findings_section(const Merge& merge) {
     text += fmt::format("\n{} more, which --html lists: {}\n", findings.size() - most_in_full,
                         fmt::join(leading(kinds, finding_kinds.size()), ", "));
   }
+  for (const auto& [id, omitted] : merge.unlisted_findings()) text += unlisted_text(omitted) + '\n';
   if (merge.omitted_findings() > 0) {
     text += fmt::format("{} left out: at most {} of a severity are merged\n",
                         counted(merge.omitted_findings(), "finding"), most_findings_per_severity);
@@ -125,60 +113,80 @@ std::string findings_section(const Merge& merge) {
   return text;
 }
 
-std::string site_name(const snapshot::Report& report, const snapshot::Site& site) {
-  if (!site.stack || report.stacks[*site.stack].empty()) return "(no stack)";
-  const snapshot::Stack& stack = report.stacks[*site.stack];
-  const std::size_t depth = first_user_frame(stack);
-  // The caller tells apart sites that share an allocation wrapper.
-  return frame_text(stack[depth], 60) +
-         (depth + 1 < stack.size() ? " < " + frame_text(stack[depth + 1], 40) : "");
-}
-
-std::string sites_section(const snapshot::Report& report, std::string_view owner) {
-  constexpr std::size_t most_rows = 10;
-  if (report.sites.empty()) return "";
-  std::vector<snapshot::Site> sites = report.sites;
-  std::ranges::stable_sort(sites, std::greater{}, [](const snapshot::Site& site) {
-    return std::max(site.peak_bytes, site.live_bytes);
-  });
-  std::vector<Row> rows{{"at peak", "live", "blocks", ""}};
-  for (const snapshot::Site& site : leading(sites, most_rows)) {
-    rows.push_back({brief_size(site.peak_bytes), brief_size(site.live_bytes),
-                    std::to_string(site.live_blocks), (site.sampled ? "~ " : "") + site_name(report, site)});
-  }
-  const bool sampled = std::ranges::any_of(leading(sites, most_rows), &snapshot::Site::sampled);
-  return fmt::format(
-      "\nLargest call sites{}\n{}{}{}", owner, table_lines(">>><", rows),
-      more_line(sites.size(), most_rows, "site"),
-      sampled ? "  ~ pooled blocks, counted at the call that opened their slab; --check=full is exact\n"
-              : "");
-}
-
-std::string pools_section(const snapshot::Report& report, std::string_view owner) {
+std::string pools_section(std::span<const snapshot::Pool> all, std::string_view title) {
   constexpr std::size_t most_rows = 8;
   std::vector<const snapshot::Pool*> pools;
-  for (const snapshot::Pool& pool : report.pools) {
+  for (const snapshot::Pool& pool : all) {
     if (pool.held > 0) pools.push_back(&pool);
   }
   if (pools.empty()) return "";
   std::ranges::stable_sort(pools, std::greater{}, &snapshot::Pool::held);
-  std::vector<Row> rows{{"", "held", "requested", "used", "blocks"}};
+  std::vector<Row> rows{{"", "slabs", "held", "requested", "used", "blocks"}};
   for (const snapshot::Pool* pool : leading(pools, most_rows)) {
     rows.push_back({memory_name(pool->kind, pool->device) + (pool->open ? "" : ", closed"),
-                    brief_size(pool->held), brief_size(pool->requested), percent(pool->requested, pool->held),
+                    std::to_string(pool->slabs.size() + pool->omitted_slabs), brief_size(pool->held),
+                    brief_size(pool->requested), percent(pool->requested, pool->held),
                     std::to_string(pool->live_blocks)});
   }
-  return fmt::format("\nPools{}\n{}{}", owner, table_lines("<>>>>", rows),
+  return fmt::format("\n{}\n{}{}", title, table_lines("<>>>>>", rows),
                      more_line(pools.size(), most_rows, "pool"));
+}
+
+// The chosen profile. Unless the user chose it, also the few others that may change what it seems to say.
+std::vector<const snapshot::Profile*> profiles_to_show(const snapshot::Report& report,
+                                                       const ProfileChoice& choice) {
+  const snapshot::Profile* main = choose_profile(report, choice);
+  if (main == nullptr) return {};
+  std::vector profiles{main};
+  if (choice.moment) return profiles;
+  const auto add = [&](snapshot::DeviceIndex device, Moment moment) {
+    const snapshot::Profile* other = find_profile(report, device, moment);
+    const auto has_same_sites = [&](const snapshot::Profile* shown_already) {
+      return std::ranges::equal(shown_already->sites, other->sites, [](const auto& one, const auto& another) {
+        return one.stack == another.stack && one.bytes == another.bytes;
+      });
+    };
+    if (other != nullptr && !other->sites.empty() && std::ranges::none_of(profiles, has_same_sites))
+      profiles.push_back(other);
+  };
+  add(main->device, Moment::first_failure);
+  add(main->device, Moment::live);
+  if (!choice.memory && !main->failure && report.host.usage.peak_requested > main->requested)
+    add(std::nullopt, Moment::peak);
+  return profiles;
+}
+
+std::string sites_sections(const snapshot::Report& report, const ProfileChoice& choice,
+                           std::string_view owner) {
+  const std::vector<const snapshot::Profile*> profiles = profiles_to_show(report, choice);
+  std::string text;
+  bool has_estimates = false;
+  for (const snapshot::Profile* profile : profiles) {
+    text += fmt::format("\nCall sites{}: {}\n", owner, title_of(report, *profile));
+    if (profile->failure) text += "  " + shown(profile->failure->message) + '\n';
+    text += profile_table(report, *profile, profile == profiles.front() ? 10 : 3);
+    has_estimates |= std::ranges::any_of(profile->sites, &snapshot::Site::estimated);
+  }
+  if (has_estimates) text += fmt::format("  {}\n", estimate_note(report));
+  const auto with_sites = std::ranges::count_if(report.profiles, [&](const snapshot::Profile& profile) {
+    return !profile.sites.empty() && !profiles.empty() && profile.device != profiles.front()->device;
+  });
+  if (with_sites > 0 && !choice.memory) text += "  --memory and --at choose another memory and moment.\n";
+
+  if (profiles.empty() || !profiles.front()->failure)
+    return text + pools_section(report.pools, fmt::format("Pools{} when the report was written", owner));
+  const snapshot::Failure& failure = *profiles.front()->failure;
+  return text +
+         pools_section(failure.pools, fmt::format("Pools{} {}", owner, pools_moment(*profiles.front())));
 }
 
 }  // namespace
 
-std::string summary_text(const Merge& merge, const snapshot::Report& worst) {
+std::string summary_text(const Merge& merge, const snapshot::Report& worst, const ProfileChoice& choice) {
   const bool many = merge.ranks().size() > 1;
   const std::string owner = many ? " of " + merge.name_of(merge.worst_first().front()) : "";
   return (many ? ranks_section(merge) : "") + process_section(worst) + memory_section(worst) +
-         findings_section(merge) + sites_section(worst, owner) + pools_section(worst, owner);
+         findings_section(merge) + sites_sections(worst, choice, owner);
 }
 
 }  // namespace zemem::cli::reports

@@ -34,11 +34,36 @@ std::string memory_name(std::string_view kind, snapshot::DeviceIndex device) {
 std::string moment_of(const snapshot::Process& process) {
   static const std::map<std::string_view, std::string_view> occasions{
       {"exit", "at exit"},           {"finding", "at a finding"},         {"growth", "as memory grew"},
-      {"periodic", "while running"}, {"abort", "as the program aborted"}, {"request", "on request"}};
+      {"periodic", "while running"}, {"abort", "as the program aborted"}, {"request", "on request"},
+      {"terminate", "at SIGTERM"}};
   const auto known = occasions.find(process.reason);
   const std::string occasion = known != occasions.end() ? std::string(known->second)
                                                         : fmt::format("at '{}'", shown(process.reason, 40));
-  return fmt::format("{}, after {:.{}f} s", occasion, process.seconds, process.seconds < 10 ? 3 : 1);
+  return fmt::format("{}, after {}", occasion, seconds_text(process.seconds));
+}
+
+bool is_final(const snapshot::Process& process) {
+  return process.reason == "exit" || process.reason == "abort" || process.reason == "terminate";
+}
+
+std::string seconds_text(double seconds) { return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 3 : 1); }
+
+std::string percent(double share) {
+  return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share);
+}
+
+std::string percent(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? "-" : percent(static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string unlisted_text(const snapshot::OmittedFindings& omitted) {
+  return fmt::format("{} was found at {}{}, which the report counts but does not list", shown(omitted.id, 40),
+                     counted(omitted.places, "more place"),
+                     omitted.bytes > 0 ? fmt::format(" ({})", brief_size(omitted.bytes)) : "");
+}
+
+std::string more_line(std::uint64_t all, std::size_t listed, std::string_view noun) {
+  return all > listed ? fmt::format("  and {}\n", counted(all - listed, fmt::format("more {}", noun))) : "";
 }
 
 std::string number_ranges(std::vector<std::int64_t> numbers) {
@@ -58,30 +83,25 @@ std::string number_ranges(std::vector<std::int64_t> numbers) {
 
 std::string location_of(const snapshot::Frame& frame) {
   if (!frame.file.empty()) return fmt::format("{}:{}", file_name(frame.file), frame.line);
+  if (is_remark(frame)) return "";
   return fmt::format("{}{}{:#x}", file_name(frame.library), frame.library.empty() ? "" : "+",
                      frame.offset.value);
 }
 
-std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes) {
-  std::string location = shown(location_of(frame), 120);
-  if (frame.function.empty()) return location;
-  return fmt::format("{} ({})", shown(frame.function, most_name_bytes), location);
+std::string line_text(const CallPath& shared_path) {
+  if (shared_path.empty()) return "(no stack)";
+  return describe(*shared_path[0]) + (shared_path.size() > 1 ? " < " + describe(*shared_path[1]) : "");
 }
 
-std::string stack_lines(std::string_view label, std::span<const snapshot::Stack> stacks,
-                        snapshot::StackIndex index) {
-  constexpr std::size_t most_frames = 16;
+std::string labelled_stack(std::string_view label, std::span<const snapshot::Stack> stacks,
+                           snapshot::StackIndex index) {
+  constexpr std::size_t most_lines = 32;
   if (!index) return "";
-  const snapshot::Stack& stack = stacks[*index];
-  std::string lead = shown(label, 40);
-  std::string lines;
-  for (std::size_t depth = 0; depth < std::min(stack.size(), most_frames); ++depth) {
-    lines += fmt::format("  {} {}\n", lead, frame_text(stack[depth], 160));
-    lead.assign(characters_in(lead), ' ');
-  }
-  if (stack.size() > most_frames)
-    lines += fmt::format("  {} and {}\n", lead, counted(stack.size() - most_frames, "more frame"));
-  return lines;
+  const std::vector<std::string> lines = stack_lines(stacks[*index], Folding::runtime_frames);
+  std::string text;
+  for (const std::string& line : leading(lines, most_lines))
+    text += text.empty() ? fmt::format("  {} {}\n", shown(label, 40), line) : fmt::format("    {}\n", line);
+  return lines.size() > most_lines ? text + "  " + more_line(lines.size(), most_lines, "frame") : text;
 }
 
 std::string table_lines(std::string_view alignment, std::span<const Row> rows) {

@@ -1,12 +1,14 @@
 // The phrases and tables that the summary, the address search and the page share.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "format/user_frame.hpp"
+#include "format/source_lines.hpp"
+#include "format/stack_text.hpp"
 
 namespace zemem::cli::reports {
 
@@ -18,16 +20,34 @@ std::string shown(std::string_view text, std::size_t most = 400);
 std::string memory_name(std::string_view kind, snapshot::DeviceIndex device);
 // "at exit, after 2.5 s"
 std::string moment_of(const snapshot::Process& process);
+// Whether the report was written as its program ended.
+bool is_final(const snapshot::Process& process);
+// "2.500 s"
+std::string seconds_text(double seconds);
+// "88%", "<1%"; with two numbers, "-" if the whole is 0
+std::string percent(double share);
+std::string percent(std::uint64_t part, std::uint64_t whole);
+// "leak was found at 160 more places (640 KiB), which the report counts but does not list"
+std::string unlisted_text(const snapshot::OmittedFindings& omitted);
 // "0-3, 7"
 std::string number_ranges(std::vector<std::int64_t> numbers);
 
 // "model.cpp:88" or "libfoo.so+0x1a2b". Pass it through shown() before printing it.
 std::string location_of(const snapshot::Frame& frame);
-// "load_weights (model.cpp:88)"
-std::string frame_text(const snapshot::Frame& frame, std::size_t most_name_bytes);
-// Indented lines, the first beginning with the label. Nothing for a missing or empty stack.
-std::string stack_lines(std::string_view label, std::span<const snapshot::Stack> stacks,
-                        snapshot::StackIndex index);
+// "load_weights (model.cpp:88) < main (main.cpp:12)": a line, and its caller if all its call paths have the
+// same.
+std::string line_text(const CallPath& shared_path);
+// The stack as the log has it, beginning with the label. Nothing for a missing or empty stack.
+std::string labelled_stack(std::string_view label, std::span<const snapshot::Stack> stacks,
+                           snapshot::StackIndex index);
+
+// The first `most` items, or all if there are fewer.
+template <typename Items>
+auto leading(const Items& items, std::size_t most) {
+  return std::span(items).first(std::min(items.size(), most));
+}
+// "  and 3 more sites\n", or nothing if all are listed
+std::string more_line(std::uint64_t all, std::size_t listed, std::string_view noun);
 
 using Row = std::vector<std::string>;
 // `alignment` has a '<' or a '>' for each column.

@@ -1,41 +1,95 @@
-// The page's data. layer/format/snapshot.hpp has the meaning of the report's members.
+// The page's data, and what the user has chosen of it. page.cpp writes the data, and layer/format/snapshot.hpp
+// has the meaning of a report's members.
 
 /**
  * @typedef {{requested: number, held: number, peak_requested: number, peak_held: number}} Usage
  * @typedef {[seconds: number, held: number, requested: number]} Sample
- * @typedef {{usage: Usage, kinds: Record<string, Usage>, history: Sample[]}} Memory
+ * @typedef {[stack: ?number, bytes: number, estimated: boolean]} SiteBytes
+ * @typedef {[seconds: number, largest: SiteBytes[], otherBytes: number]} GrowthSample
+ * @typedef {{usage: Usage, kinds: Record<string, Usage>, history: Sample[], growth: GrowthSample[]}} Memory
  * @typedef {{name: string, total: number, max_alloc: number, budget: ?number, peer_resident: number,
  *            memory: Memory}} Device
- * @typedef {{name: string, location: string, path: string}} Frame
- * @typedef {{frames: Frame[], user_frame: number}} Stack
- * @typedef {{stack: ?number, sampled: boolean, live_bytes: number, live_blocks: number,
- *            peak_bytes: number}} Site
+ * @typedef {{name: string, full_name: string, location: string, path: string, runtime: string,
+ *            line: number}} Frame
+ *   Frames on one line of source have the same `line`.
+ * @typedef {{all: number[], own: number[]}} Stack
+ *   Indices into the frames, innermost first. `own` leaves out the frames of runtimes.
+ * @typedef {{bytes: number, estimated: boolean}} Amount
+ * @typedef {Amount & {stack: ?number, kind: string, blocks: number}} Site
  * @typedef {[offset: number, slotSize: number, slots: string]} Run
  * @typedef {{address: string, size: number, requested: number, live_blocks: number, opened_at: ?number,
  *            runs: ?Run[]}} Slab
  * @typedef {{device: ?number, kind: string, open: boolean, held: number, requested: number,
  *            live_blocks: number, slabs: Slab[], omitted_slabs: number}} Pool
+ * @typedef {{number: number, id: string, message: string, stack: ?number, pools: Pool[]}} Failure
+ * @typedef {{device: ?number, moment: string, seconds: number, requested: number, held: number, sites: Site[],
+ *            omitted_sites: number, omitted_bytes: number, failure: ?Failure, memory: string, label: string,
+ *            title: string, pools_moment: string}} Profile
  * @typedef {{address: string, size: number, kind: string, device: ?number, allocated_at: ?number}} Block
  * @typedef {{thread: number, function: string, size: number, address: string}} Call
  * @typedef {{id: string, severity: string, seconds: number, count: number, device: ?number, message: string,
  *            details: string[], places: {label: string, stack: ?number}[], advice: string}} Finding
  * @typedef {Finding & {ranks: string, shown_for: string}} SharedFinding
- * @typedef {{name: string, file: string, host: string, moment: string, peak_held: number, held: number,
- *            fullness: number, findings: string, grave: boolean}} Rank
- * @typedef {{process: {pid: number, host: string, rank: ?number, command: string, started: number,
+ * @typedef {{index: number, name: string, file: string, host: string, moment: string, device: Usage,
+ *            host_peak: number, fullness: number, findings: string, finding_counts: number[],
+ *            grave: boolean}} Rank
+ * @typedef {{version: number,
+ *            process: {pid: number, host: string, rank: ?number, command: string, started: number,
  *                      seconds: number, zemem: string},
  *            settings: Record<string, string>,
  *            totals: {usage: Usage, idle: number, requests: number, pooled_requests: number,
  *                     live_blocks: number, driver_allocations: number, live_driver_allocations: number},
- *            devices: Device[], host: Memory, sites: Site[], pools: Pool[], blocks: Block[],
- *            recent_calls: Call[], findings: Finding[]}} RankReport
+ *            devices: Device[], host: Memory, profiles: Profile[], pools: Pool[], blocks: Block[],
+ *            recent_calls: Call[], findings: Finding[], first_profile: ?number, estimate_note: string,
+ *            abridged: boolean}} RankReport
+ * @typedef {Amount & {callers: (Amount & {stack: ?number})[], caller_count: number}} ComparedLine
+ * @typedef {{memory: string, stack: ?number, growth: string, former: string, before: ComparedLine,
+ *            after: ComparedLine}} Change
+ * @typedef {{title: string, notes: string[], changes: Change[]}} Comparison
  */
 
+const dataLines = (document.getElementById("data")?.textContent ?? "").split("\n");
+
 /**
- * `report` is that of `ranks[0]`, the worst. `findings` are those of all ranks.
- * @type {{report: RankReport, stacks: Stack[], ranks: Rank[], absent_ranks: string,
- *         findings: SharedFinding[], omitted_findings: number}}
+ * What all ranks share. `ranks` has the worst first.
+ * @type {{frames: Frame[], stacks: Stack[], ranks: Rank[], absent_ranks: string, findings: SharedFinding[],
+ *         finding_notes: string[]}}
  */
-const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
-const report = data.report;
+const data = JSON.parse(dataLines[0]);
+/** Null unless this is the page of --diff. @type {?Comparison[]} */
+const comparisons = JSON.parse(dataLines[1]);
 const manyRanks = data.ranks.length > 1;
+
+/** @param {Rank} rank @returns {RankReport} */
+function reportOf(rank) {
+  return JSON.parse(dataLines[2 + rank.index]);
+}
+
+/** @param {RankReport} report @param {?number} device null for the host */
+function memoryOf(report, device) {
+  return device === null ? report.host : report.devices[device].memory;
+}
+
+/** @param {?number} stack @returns {Frame[]} the program's own frames, innermost first */
+function callPath(stack) {
+  return stack === null ? [] : data.stacks[stack].own.map((index) => data.frames[index]);
+}
+
+/** The text in the search box, and which frames and stacks contain it. */
+class Search {
+  /** @param {string} typed */
+  constructor(typed) {
+    this.text = typed.trim().toLowerCase();
+    const contains = (/** @type {Frame} */ { full_name, path, location }) =>
+      `${full_name} (${location}) ${location} ${path}`.toLowerCase().includes(this.text);
+    this.frames = new Set(this.text ? data.frames.filter(contains) : []);
+  }
+
+  /** Any frame counts, also a runtime's. Without a text, every stack matches. @param {?number} stack */
+  matches(stack) {
+    if (!this.text) return true;
+    return stack !== null && data.stacks[stack].all.some((index) => this.frames.has(data.frames[index]));
+  }
+}
+
+let search = new Search("");

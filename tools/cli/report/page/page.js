@@ -1,24 +1,35 @@
-// The page's sections, and their order.
+// The page's sections, their order, and the controls that choose a rank, a memory and a moment.
 
-function masthead() {
-  const { command, rank, pid, host, started } = report.process;
-  const start = new Date(started * 1000);
+/** The parts of the page that are drawn again when a choice changes. */
+const regions = {
+  masthead: el("header.masthead"),
+  comparisons: el("div.columns"),
+  tiles: el("div.tiles"),
+  choices: el("div.choices"),
+  profile: el("div"),
+  appendix: el("section.card"),
+};
+/** Draws the open profile, for instance after the search has changed. */
+let drawProfile = () => {};
+
+/** @param {Rank} rank @param {RankReport} report */
+function masthead(rank, { process }) {
+  const start = new Date(process.started * 1000);
   const facts = [
-    rank !== null && `rank ${rank}`,
-    `pid ${pid} on ${host}`,
+    process.rank !== null && `rank ${process.rank}`,
+    `pid ${process.pid} on ${process.host}`,
     !Number.isNaN(start.getTime()) && `started ${start.toISOString().replace(/T(\d+:\d+).*/, " $1 UTC")}`,
-    `written ${data.ranks[0].moment}`,
+    `written ${rank.moment}`,
   ];
-  return el(
-    "header.masthead",
+  return [
     el("span.brand", "zemem"),
-    el("div", el("h1", command), el("p.muted", facts.filter(Boolean).join(" · "))),
-  );
+    el("div", el("h1", process.command), el("p.muted", facts.filter(Boolean).join(" · "))),
+  ];
 }
 
-function tiles() {
+/** @param {Rank} rank @param {RankReport} report */
+function tiles({ device, host_peak, fullness, findings, finding_counts, grave }, report) {
   const { usage, idle, requests, pooled_requests, live_blocks, driver_allocations } = report.totals;
-  const { fullness, findings, grave } = data.ranks[0];
   /** @param {string} label @param {string} value @param {string} note */
   const tile = (label, value, note, alarming = false) =>
     el(
@@ -27,116 +38,32 @@ function tiles() {
       el("strong", value),
       el("span.muted", note),
     );
-  return el(
-    "div.tiles",
-    tile("Peak held", size(usage.peak_held), `${size(usage.peak_requested)} requested`),
+  const limit = report.devices.some(({ budget }) => budget !== null) ? "budget" : "total";
+  return [
     tile(
-      "Fullest device",
-      percent(fullness),
-      report.devices.some((device) => device.budget !== null)
-        ? "of its budget, at the peak"
-        : "of its total, at the peak",
+      report.devices.length > 1 ? "Peak of the fullest device" : "Device peak",
+      size(device.peak_held),
+      `${percent(fullness)} of its ${limit}`,
       fullness >= 0.9,
     ),
+    tile("Host peak", size(host_peak), `${size(report.host.usage.peak_requested)} requested`),
     tile("Live when written", size(usage.requested), `${counted(live_blocks, "block")}, ${size(idle)} idle`),
     tile(
       "Requests",
       requests.toLocaleString("en"),
       `${percent(pooled_requests / requests)} pooled, ${driver_allocations.toLocaleString("en")} to the driver`,
     ),
-    tile("Findings", report.findings.length.toLocaleString("en"), findings || "none", grave),
-  );
-}
-
-function ranksCard() {
-  const highest = data.ranks.reduce((most, rank) => Math.max(most, rank.peak_held), 0);
-  const aside = `The rest of the page shows ${data.ranks[0].name}, and the findings of all`;
-  return card(
-    `${counted(data.ranks.length, "report")}, worst first`,
-    el("span.muted", aside),
-    table(
-      ["", "Host", ">Peak held", "", ">Of limit", ">Held", "Findings", "Written", "File"],
-      data.ranks,
-      6,
-      (rank) => [
-        el("b", rank.name),
-        rank.host,
-        size(rank.peak_held),
-        bar(["held", rank.peak_held / highest], ["requested", rank.held / highest]),
-        percent(rank.fullness),
-        size(rank.held),
-        el(rank.grave ? "span.alarming" : "span", rank.findings),
-        rank.moment,
-        rank.file,
-      ],
+    tile(
+      "Findings",
+      finding_counts.reduce((sum, count) => sum + count).toLocaleString("en"),
+      findings || "none",
+      grave,
     ),
-    data.absent_ranks && el("p.caption", `No report from rank ${data.absent_ranks}.`),
-  );
+  ];
 }
 
-function sitesCard() {
-  const weight = (/** @type {Site} */ site) => Math.max(site.peak_bytes, site.live_bytes);
-  const sites = [...report.sites].sort((one, other) => weight(other) - weight(one));
-  if (sites.length === 0)
-    return card("Largest call sites", null, el("p.muted", "The report has no call sites."));
-  const row = (/** @type {Site} */ site) =>
-    disclosure(
-      "details.site",
-      el(
-        "summary",
-        stackName(site.stack),
-        el("span.number", (site.sampled ? "~ " : "") + size(site.peak_bytes)),
-        bar(["held", site.peak_bytes / weight(sites[0])], ["requested", site.live_bytes / weight(sites[0])]),
-        el("span.number.muted", `${size(site.live_bytes)} live`),
-      ),
-      () => [el("p.caption", `${counted(site.live_blocks, "live block")}`), stackView("at", site.stack)],
-    );
-  return card(
-    "Largest call sites",
-    legend(["held", "at the peak"], ["requested", "live"]),
-    gradualList(sites, 6, row),
-    sites.some((site) => site.sampled) &&
-      el("p.caption", "~ Pooled blocks, counted at the call that opened their slab; --check=full is exact."),
-  );
-}
-
-/** @param {SharedFinding} finding @param {number} index */
-function findingView(finding, index) {
-  const severity = ["error", "failure", "note"].includes(finding.severity) ? finding.severity : "warning";
-  const spread = manyRanks
-    ? `${counted(finding.count, "time")} in ${finding.ranks}`
-    : `${finding.count > 1 ? `${counted(finding.count, "time")}, first ` : ""}at ${duration(finding.seconds)}`;
-  const summary = el(
-    "summary",
-    el("span.badge", finding.severity),
-    el("b", finding.id),
-    el("span.muted", spread),
-    el("span.message", finding.message),
-  );
-  return disclosure(
-    `details.finding.${severity}`,
-    summary,
-    () => [
-      finding.ranks !== finding.shown_for && el("p.muted", `Shown for ${finding.shown_for}.`),
-      ...finding.details.map((detail) => el("p.detail", detail)),
-      ...finding.places.map((place) => stackView(place.label, place.stack)),
-      finding.advice && el("p.advice", finding.advice),
-    ],
-    index < 3,
-  );
-}
-
-function findingsCard() {
-  return card(
-    manyRanks ? "Findings of all reports" : "Findings",
-    null,
-    data.findings.length === 0 ? el("p.muted", "None.") : gradualList(data.findings, 12, findingView),
-    data.omitted_findings > 0 &&
-      el("p.caption", `${counted(data.omitted_findings, "more finding")} left out of the merge.`),
-  );
-}
-
-function appendix() {
+/** @param {RankReport} report */
+function appendix(report) {
   /** @param {string} title @param {() => Child} content */
   const part = (title, content) => disclosure("details.appendix", el("summary", title), () => [content()]);
   const blocks = () =>
@@ -144,7 +71,7 @@ function appendix() {
       el("code", block.address),
       size(block.size),
       memoryName(block),
-      stackName(block.allocated_at),
+      pathName(callPath(block.allocated_at)),
     ]);
   const calls = () =>
     table([">Thread", "Function", ">Size", "Address"], report.recent_calls, 64, (call) => [
@@ -155,28 +82,162 @@ function appendix() {
     ]);
   const settings = () =>
     table(["Setting", "Value"], Object.entries(report.settings), 64, (setting) => setting);
-  return el(
-    "section.card",
-    report.blocks.length > 0 && part("Largest live blocks", blocks),
+  const live = counted(report.totals.live_blocks, "live block");
+  return [
+    report.blocks.length > 0 && part(`The largest ${report.blocks.length} of ${live}`, blocks),
     report.recent_calls.length > 0 && part("Recent calls", calls),
     part(`Settings of zemem ${report.process.zemem}`, settings),
+  ];
+}
+
+/** @param {RankReport} report @param {?Profile} profile */
+function profileSections(report, profile) {
+  const isOfOneMemory = profile !== null && report.version > 1;
+  const [memory, ...others] = isOfOneMemory ? [profile.device] : usedMemories(report);
+  const slabs = el(
+    "div",
+    slabsCard(report, profile),
+    others.length > 0 && gradualList(others, 8, (each) => memoryCard(report, each)),
   );
+  return [
+    report.abridged &&
+      el(
+        "p.unlisted",
+        "A page of many reports has less detail for all but the worst. Open this report's file alone to see everything.",
+      ),
+    hasBug() && findingsCard(),
+    el(
+      "div.columns",
+      el("div", sitesCard(report, profile)),
+      el("div", memoryCard(report, memory), isOfOneMemory && growthCard(report, profile)),
+    ),
+    profile && icicleCard(profile),
+    hasBug() ? slabs : el("div.columns", el("div", findingsCard()), slabs),
+  ];
+}
+
+/** A row of buttons, of which one is chosen. @template Item
+ * @param {string} label @param {Item[]} items @param {Item} first @param {(item: Item) => string} name
+ * @param {(item: Item) => void} choose */
+function tabs(label, items, first, name, choose) {
+  const buttons = items.map((item, index) =>
+    button(
+      "tab",
+      () => {
+        markChosen(buttons, buttons[index]);
+        choose(item);
+      },
+      name(item),
+    ),
+  );
+  markChosen(buttons, buttons[items.indexOf(first)]);
+  const group = el("div.tabs", el("span.muted", label), ...buttons);
+  group.setAttribute("role", "group");
+  group.setAttribute("aria-label", label);
+  return group;
+}
+
+/** @param {Rank} rank */
+function openRank(rank) {
+  const report = reportOf(rank);
+  const moments = el("div");
+  /** @param {?Profile} profile */
+  const openProfile = (profile) => {
+    drawProfile = () => show(regions.profile, profileSections(report, profile));
+    drawProfile();
+  };
+  /** Opens at `first`, or else at the memory's latest failure or its peak. @param {string} memory @param {Profile=} first */
+  const openMemory = (memory, first) => {
+    const profiles = report.profiles.filter((profile) => profile.memory === memory).slice(0, 16);
+    first ??=
+      profiles.findLast(({ failure }) => failure) ??
+      profiles.find(({ moment }) => moment === "peak") ??
+      profiles[0];
+    show(moments, [tabs("Moment", profiles, first, ({ label }) => label, openProfile)]);
+    openProfile(first);
+  };
+
+  document.title = visible(`zemem: ${report.process.command}`);
+  show(regions.masthead, masthead(rank, report));
+  show(regions.tiles, tiles(rank, report));
+  show(regions.appendix, appendix(report));
+  const first = report.profiles[report.first_profile ?? 0];
+  const memories = [...new Set(report.profiles.map(({ memory }) => memory))];
+  show(regions.choices, first ? [tabs("Memory", memories, first.memory, String, openMemory), moments] : []);
+  if (first) openMemory(first.memory, first);
+  else openProfile(null);
+}
+
+/** @param {Rank[]} ranks @param {Rank} first the one that is open */
+function ranksCard(ranks, first) {
+  const highest = ranks.reduce((most, rank) => Math.max(most, rank.device.peak_held), 0);
+  /** @param {Rank} rank */
+  const opener = (rank) => {
+    const open = () => {
+      markChosen(view.querySelectorAll(".tab"), element);
+      openRank(rank);
+    };
+    const element = button("tab", open, comparisons ? ["old", "new"][rank.index] : rank.name);
+    markChosen([element], rank === first ? element : null);
+    return element;
+  };
+  const view = card(
+    comparisons ? "The two reports" : `${counted(ranks.length, "report")}, worst first`,
+    el("span.muted", "Choose one to see it below"),
+    table(
+      ["", ">Device peak", "", ">Of limit", ">Host peak", "Findings", "Host", "Written", "File"],
+      ranks,
+      6,
+      (rank) => [
+        opener(rank),
+        size(rank.device.peak_held),
+        bar(["held", rank.device.peak_held / highest], ["requested", rank.device.held / highest]),
+        percent(rank.fullness),
+        size(rank.host_peak),
+        el(rank.grave ? "span.alarming" : "span", rank.findings),
+        rank.host,
+        rank.moment,
+        rank.file,
+      ],
+    ),
+    !comparisons && data.absent_ranks && el("p.caption", `No report from rank ${data.absent_ranks}.`),
+  );
+  return view;
+}
+
+function drawComparisons() {
+  show(regions.comparisons, comparisons?.map((comparison) => el("div", comparisonCard(comparison))) ?? []);
+}
+
+function searchBox() {
+  const input = /** @type {HTMLInputElement} */ (el("input.search"));
+  input.type = "search";
+  input.placeholder = "Search functions, files and libraries";
+  input.setAttribute("aria-label", "Search all frames");
+  input.addEventListener("input", () => {
+    search = new Search(input.value);
+    drawComparisons();
+    drawProfile();
+  });
+  return input;
 }
 
 function drawPage() {
-  const [first, ...others] = chartedMemories();
-  document.title = visible(`zemem: ${report.process.command}`);
+  const ranks = comparisons ? [...data.ranks].sort((one, other) => one.index - other.index) : data.ranks;
+  const first = ranks[comparisons ? 1 : 0];
   filled(/** @type {HTMLElement} */ (document.getElementById("page")), [
-    masthead(),
-    manyRanks && ranksCard(),
-    tiles(),
-    el(
-      "div.columns",
-      el("div", memoryChart(first), findingsCard()),
-      el("div", sitesCard(), slabsCard(), others.length > 0 && gradualList(others, 8, memoryChart)),
-    ),
-    appendix(),
+    regions.masthead,
+    comparisons &&
+      el("div.toolbar", el("h2", `Growth from ${ranks[0].file} to ${ranks[1].file}`), searchBox()),
+    regions.comparisons,
+    manyRanks && ranksCard(ranks, first),
+    regions.tiles,
+    el("div.toolbar", regions.choices, !comparisons && searchBox()),
+    regions.profile,
+    regions.appendix,
   ]);
+  drawComparisons();
+  openRank(first);
 }
 
 drawPage();

@@ -1,6 +1,6 @@
 // Small pieces of the page. Text is only ever added as text nodes, so a name cannot inject markup.
 
-/** @typedef {Node | string | false | null} Child */
+/** @typedef {Node | string | false | null | undefined} Child */
 
 /** Spells out control characters, and those that reverse or hide the text around them.
  * @param {string} text */
@@ -48,6 +48,11 @@ function size(bytes) {
   return `${scaled >= 999.5 ? Math.round(scaled) : Number(scaled.toPrecision(3))} ${"KMGTPE"[unit]}iB`;
 }
 
+/** "234 MiB", or "~234 MiB" for an estimate. @param {Amount} amount */
+function amountText({ bytes, estimated }) {
+  return (estimated ? "~" : "") + size(bytes);
+}
+
 /** @param {number} share */
 function percent(share) {
   if (!Number.isFinite(share)) return "–";
@@ -70,7 +75,7 @@ function card(title, aside, ...children) {
   return el("section.card", el("header", el("h2", title), aside), ...children);
 }
 
-/** @param {...[swatch: string, label: string]} entries */
+/** @param {...[swatch: string, label: Child]} entries */
 function legend(...entries) {
   return el("span.legend", ...entries.map(([swatch, label]) => el("span", el(`i.${swatch}`), label)));
 }
@@ -93,16 +98,25 @@ function bar(...layers) {
  * @param {(item: Item, index: number) => Element} build
  * @returns {HTMLElement} the button that shows more */
 function fillGradually(list, items, first, build) {
-  const button = el("button.more");
+  const more = el("button.more");
   let built = 0;
   const buildMore = (/** @type {number} */ count) => {
     for (const item of items.slice(built, built + count)) list.append(build(item, built++));
-    button.textContent = `Show more (${(items.length - built).toLocaleString("en")} left)`;
-    button.hidden = built === items.length;
+    more.textContent = `Show more (${(items.length - built).toLocaleString("en")} left)`;
+    more.hidden = built === items.length;
   };
-  button.addEventListener("click", () => buildMore(Math.max(4 * first, built)));
+  more.addEventListener("click", () => {
+    const known = built;
+    buildMore(Math.max(4 * first, built));
+    // The button moves away or vanishes, so the keyboard goes on from the first new item.
+    const item = /** @type {HTMLElement} */ (list.children[known]);
+    for (const box of list.querySelectorAll(".sized")) drawings.get(box)?.();
+    const control = /** @type {?HTMLElement} */ (item.querySelector("summary, button, [tabindex]"));
+    if (!control) item.tabIndex = -1;
+    (control ?? item).focus();
+  });
   buildMore(first);
-  return button;
+  return more;
 }
 
 /** @template Item @param {Item[]} items @param {number} first
@@ -128,7 +142,7 @@ function table(headings, items, first, cells) {
   return el("div.scrolls", el("table", el("thead", head), body), more);
 }
 
-/** Its content is built when it is first opened.
+/** A <details> element whose content is built when it is first opened.
  * @param {string} selector @param {HTMLElement} summary @param {() => Child[]} content */
 function disclosure(selector, summary, content, open = false) {
   const details = el(selector, summary);
@@ -140,28 +154,71 @@ function disclosure(selector, summary, content, open = false) {
   return details;
 }
 
-/** @param {Frame} frame */
-function frameView(frame) {
-  const view = el("span.frame", frame.name && el("b", frame.name), " ", el("span.where", frame.location));
-  view.title = visible(`${frame.name} ${frame.path}`);
-  return view;
+/** @param {string} selector @param {() => void} action @param {...Child} children */
+function button(selector, action, ...children) {
+  const element = el(`button.${selector}`, ...children);
+  element.addEventListener("click", action);
+  return element;
 }
 
-/** A stack in one line: the program's own innermost frame, and its caller. @param {?number} index */
-function stackName(index) {
-  if (index === null) return el("span.muted", "no stack");
-  const { frames, user_frame } = data.stacks[index];
-  const caller = frames[user_frame + 1];
-  return el(
-    "span.stack-name",
-    frameView(frames[user_frame]),
-    caller && el("span.muted", ` ‹ ${caller.name || caller.location}`),
-  );
+/** Of buttons that choose one thing, shows which is chosen. @param {Iterable<Element>} all @param {?Element} chosen */
+function markChosen(all, chosen) {
+  for (const each of all) each.setAttribute("aria-pressed", String(each === chosen));
 }
 
-/** @param {string} label @param {?number} index */
-function stackView(label, index) {
-  if (index === null) return null;
-  const frames = data.stacks[index].frames.map((frame) => el("li", frameView(frame)));
-  return el("div.stack", el("span.muted", label), el("ol", ...frames));
+/** Text that a screen reader reads out when it changes. @param {...Child} children */
+function readout(...children) {
+  const element = el("p.caption.readout", ...children);
+  element.setAttribute("aria-live", "polite");
+  return element;
+}
+
+/** @type {WeakMap<Element, () => void>} */
+const drawings = new WeakMap();
+const resizes = new ResizeObserver((entries) =>
+  requestAnimationFrame(() => entries.forEach(({ target }) => drawings.get(target)?.())),
+);
+
+/** A box that draws itself for its width in pixels, so that text and lines are not scaled down on a phone.
+ * @param {string} selector @param {(width: number) => Element} draw */
+function sizedBox(selector, draw) {
+  const box = el(`${selector}.sized`);
+  let drawnWidth = 0;
+  drawings.set(box, () => {
+    if (!box.isConnected) return resizes.unobserve(box);
+    if (box.clientWidth !== drawnWidth)
+      box.replaceChildren(draw(Math.max((drawnWidth = box.clientWidth), 200)));
+  });
+  resizes.observe(box);
+  return box;
+}
+
+/** Replaces what `parent` shows, and draws the new sized boxes at once. @param {Element} parent @param {Child[]} children */
+function show(parent, children) {
+  parent.replaceChildren();
+  filled(parent, children);
+  for (const box of parent.querySelectorAll(".sized")) drawings.get(box)?.();
+}
+
+/** Lets the keyboard move through `count` items of a drawing.
+ * @param {HTMLElement} element @param {string} label @param {number} count
+ * @param {{current: () => number, choose: (index: number) => void, rowLength: () => number}} cursor */
+function steerByKeys(element, label, count, { current, choose, rowLength }) {
+  element.tabIndex = 0;
+  element.setAttribute("role", "application");
+  element.setAttribute("aria-label", `${label}. The arrow keys move through it.`);
+  element.addEventListener("keydown", (event) => {
+    /** @type {Record<string, number>} */
+    const steps = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      ArrowUp: -rowLength(),
+      ArrowDown: rowLength(),
+      Home: -count,
+      End: count,
+    };
+    if (!Object.hasOwn(steps, event.key) || count === 0) return;
+    event.preventDefault();
+    choose(Math.min(Math.max(current() + steps[event.key], 0), count - 1));
+  });
 }

@@ -1,7 +1,5 @@
 // The map of a pool: a strip for each slab, with low addresses on the left.
 
-const mapWidth = 1024;
-
 /** Divides a slab into `width` pixel columns, and gives each column's share of live and of freed slots.
  * @param {Slab} slab @param {number} width */
 function occupancy(slab, width) {
@@ -23,58 +21,56 @@ function occupancy(slab, width) {
   return { live, freed };
 }
 
-/** @param {string} name a CSS variable that holds #rrggbb */
+/** @param {string} name a CSS variable that holds #rrggbb @returns {number[]} red, green, blue and opacity */
 function channels(name) {
   const colour = getComputedStyle(document.documentElement).getPropertyValue(name).trim();
-  return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return [...[1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16)), 255];
 }
 
 /** @typedef {{columns: number, cellWidth: number, cellHeight: number, gap: number}} Grid */
 
 /** More slabs get more columns and thinner strips, so that thousands fit on a screen.
- * @param {number} slabs @returns {Grid} */
-function gridFor(slabs) {
+ * @param {number} slabs @param {number} width @returns {Grid} */
+function gridFor(slabs, width) {
   const columns = Math.min(2 ** Math.max(Math.ceil(Math.log2(slabs / 6) / 2), 0), 64);
   const crowded = slabs > 400;
   return {
     columns,
-    cellWidth: mapWidth / columns,
-    cellHeight: crowded ? 8 : slabs > 24 ? 16 : 28,
-    gap: crowded ? 2 : 5,
+    cellWidth: Math.floor(width / columns),
+    cellHeight: crowded ? 5 : slabs > 24 ? 13 : 19,
+    gap: crowded ? 1 : 3,
   };
 }
 
-/** @param {HTMLCanvasElement} canvas @param {Slab[]} slabs @param {Grid} grid */
+/** A pixel column often covers slots of several states. It is then split by height, with live at the bottom,
+ * because a blend of the colours would be one that the legend lacks.
+ * @param {HTMLCanvasElement} canvas @param {Slab[]} slabs @param {Grid} grid */
 function paintSlabs(canvas, slabs, { columns, cellWidth, cellHeight, gap }) {
   const [liveColour, freedColour, unusedColour] = ["--requested", "--freed", "--unused"].map(channels);
   const image = new ImageData(canvas.width, canvas.height);
-  const strip = new Uint8ClampedArray(4 * (cellWidth - gap)).fill(255);
+  const height = cellHeight - gap;
   slabs.forEach((slab, index) => {
     const { live, freed } = occupancy(slab, cellWidth - gap);
+    const bottom = Math.floor(index / columns) * cellHeight + height - 1;
     live.forEach((liveShare, column) => {
-      unusedColour.forEach((unused, channel) => {
-        strip[4 * column + channel] =
-          unused +
-          liveShare * (liveColour[channel] - unused) +
-          freed[column] * (freedColour[channel] - unused);
-      });
+      // One live block keeps its slab from being released, so it shows however small it is.
+      const liveRows = liveShare > 1e-6 ? Math.max(Math.round(liveShare * height), 1) : 0;
+      const usedRows = Math.round((liveShare + freed[column]) * height);
+      for (let row = 0; row < height; row++) {
+        const colour = row < liveRows ? liveColour : row < usedRows ? freedColour : unusedColour;
+        image.data.set(colour, 4 * ((bottom - row) * canvas.width + (index % columns) * cellWidth + column));
+      }
     });
-    const top = Math.floor(index / columns) * cellHeight;
-    for (let row = top; row < top + cellHeight - gap; row++) {
-      image.data.set(strip, 4 * (row * mapWidth + (index % columns) * cellWidth));
-    }
   });
   canvas.getContext("2d")?.putImageData(image, 0, 0);
 }
 
-/** @param {Slab[]} slabs */
-function slabCanvas(slabs) {
-  const grid = gridFor(slabs.length);
+/** @param {Slab[]} slabs @param {number} width */
+function slabCanvas(slabs, width) {
+  const grid = gridFor(slabs.length, width);
   const canvas = document.createElement("canvas");
-  canvas.width = mapWidth;
+  canvas.width = width;
   canvas.height = Math.ceil(slabs.length / grid.columns) * grid.cellHeight;
-  canvas.setAttribute("role", "img");
-  canvas.setAttribute("aria-label", `A map of ${counted(slabs.length, "slab")}`);
   paintSlabs(canvas, slabs, grid);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
     paintSlabs(canvas, slabs, grid),
@@ -92,28 +88,54 @@ function slabFacts(slab) {
 
 /** @param {Slab[]} slabs */
 function slabMap(slabs) {
-  const { columns, cellWidth, cellHeight } = gridFor(slabs.length);
-  const canvas = slabCanvas(slabs);
-  const chosen = el("div.chosen");
-  /** @param {MouseEvent} event @returns {Slab | undefined} */
-  const slabUnder = (event) => {
-    const box = canvas.getBoundingClientRect();
-    const [x, y] = [event.clientX - box.left, event.clientY - box.top].map(
-      (at) => (at * mapWidth) / box.width,
-    );
-    return slabs[Math.floor(y / cellHeight) * columns + Math.floor(x / cellWidth)];
+  const outline = el("span.outline");
+  const facts = readout();
+  const details = el("div");
+  let grid = gridFor(slabs.length, 1);
+  let chosen = -1;
+
+  const placeOutline = () => {
+    const { columns, cellWidth, cellHeight, gap } = grid;
+    outline.hidden = chosen < 0;
+    Object.assign(outline.style, {
+      left: `${(chosen % columns) * cellWidth}px`,
+      top: `${Math.floor(chosen / columns) * cellHeight}px`,
+      width: `${cellWidth - gap}px`,
+      height: `${cellHeight - gap}px`,
+    });
   };
-  canvas.addEventListener("pointermove", (event) => {
-    const slab = slabUnder(event);
-    canvas.title = slab ? slabFacts(slab) : "";
+  const map = sizedBox("div.map", (width) => {
+    grid = gridFor(slabs.length, width);
+    placeOutline();
+    return el("div", slabCanvas(slabs, width), outline);
   });
-  canvas.addEventListener("click", (event) => {
-    const slab = slabUnder(event);
-    chosen.replaceChildren();
-    if (slab)
-      filled(chosen, [el("p", slabFacts(slab)), slabCanvas([slab]), stackView("opened at", slab.opened_at)]);
+  /** @param {number} index */
+  const choose = (index) => {
+    const slab = slabs[(chosen = index)];
+    placeOutline();
+    show(facts, [slabFacts(slab)]);
+    show(details, [
+      slabs.length > 1 && sizedBox("div", (width) => slabCanvas([slab], width)),
+      stackView("opened at", slab.opened_at),
+    ]);
+  };
+  /** @param {MouseEvent} event @returns {number} -1 if it is at no slab */
+  const indexUnder = (event) => {
+    const box = map.getBoundingClientRect();
+    const column = Math.floor((event.clientX - box.left) / grid.cellWidth);
+    const index = Math.floor((event.clientY - box.top) / grid.cellHeight) * grid.columns + column;
+    return column < grid.columns && slabs[index] ? index : -1;
+  };
+  map.addEventListener("pointermove", (event) => {
+    map.title = indexUnder(event) < 0 ? "" : slabFacts(slabs[indexUnder(event)]);
   });
-  return el("div.map", canvas, chosen);
+  map.addEventListener("click", (event) => indexUnder(event) >= 0 && choose(indexUnder(event)));
+  steerByKeys(map, `A map of ${counted(slabs.length, "slab")}`, slabs.length, {
+    current: () => chosen,
+    choose,
+    rowLength: () => grid.columns,
+  });
+  return el("div", map, facts, details);
 }
 
 /** @param {Pool} pool */
@@ -122,8 +144,9 @@ function poolView(pool) {
   const undrawn = pool.slabs.length - slabs.length + pool.omitted_slabs;
   const averaged = slabs.filter((slab) => slab.runs === null).length;
   const notes = [
-    undrawn > 0 && `${counted(undrawn, "more slab")} not drawn.`,
-    averaged > 0 && `${counted(averaged, "slab")} shaded evenly, as the report has no room for their slots.`,
+    undrawn > 0 && `${counted(undrawn, "slab")} not drawn.`,
+    averaged > 0 &&
+      `For ${counted(averaged, "slab")} only the live share is drawn, as there was no room for their slots.`,
   ].filter(Boolean);
   return el(
     "div.pool",
@@ -141,14 +164,17 @@ function poolView(pool) {
   );
 }
 
-function slabsCard() {
-  const pools = report.pools.filter((pool) => pool.held > 0).sort((one, other) => other.held - one.held);
-  if (pools.length === 0)
-    return card("Slabs", null, el("p.muted", "The pools held no slab when the report was written."));
+/** @param {RankReport} report @param {?Profile} profile */
+function slabsCard(report, profile) {
+  const title = `Slabs ${profile?.pools_moment ?? "when the report was written"}`;
+  const pools = (profile?.failure?.pools ?? report.pools)
+    .filter((pool) => pool.held > 0 && (!profile || report.version === 1 || pool.device === profile.device))
+    .sort((one, other) => other.held - one.held);
+  if (pools.length === 0) return card(title, null, el("p.muted", "The pools held no slab."));
   return card(
-    "Slabs",
+    title,
     legend(["requested", "live"], ["freed", "freed"], ["unused", "unused"]),
     gradualList(pools, 4, poolView),
-    el("p.caption", "A strip is a slab. Click one to see who opened it."),
+    el("p.caption", "A strip is a slab. Choose one for its figures and the call that opened it."),
   );
 }

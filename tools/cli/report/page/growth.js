@@ -1,0 +1,94 @@
+// What grows: the largest lines of one memory over time, stacked.
+
+const growthColours = 6;
+
+/** @typedef {{name: Child, colour: string, bytes: number[], estimated: boolean}} Band its bytes in each sample */
+
+/** The lines that were largest at some time, and one band for all the others.
+ * @param {GrowthSample[]} growth @returns {Band[]} */
+function bandsOf(growth) {
+  // A memory with one line, such as a wrapper around the allocation, says more by that line's callers.
+  const paths = [...new Set(growth.flatMap(([, largest]) => largest.map(([stack]) => stack)))].map(callPath);
+  const depth = paths.length > 1 ? sharedDepth(paths, 0) : 0;
+
+  /** @type {Map<number, Band & {highest: number}>} */
+  const lines = new Map();
+  growth.forEach(([, largest], sample) => {
+    for (const [stack, bytes, estimated] of largest) {
+      const path = callPath(stack);
+      const frame = path[Math.min(depth, path.length - 1)];
+      const key = frame?.line ?? -1;
+      const name = () =>
+        el("span.path-name", depth > 0 && el("span.muted", "via"), frame ? frameView(frame) : "no stack");
+      const band = lines.get(key) ?? {
+        name: name(),
+        colour: "",
+        bytes: growth.map(() => 0),
+        estimated,
+        highest: 0,
+      };
+      lines.set(key, band);
+      band.bytes[sample] += bytes;
+      band.estimated ||= estimated;
+      band.highest = Math.max(band.highest, band.bytes[sample]);
+    }
+  });
+  const ranked = [...lines.values()].sort((one, other) => other.highest - one.highest);
+  const small = ranked.splice(growthColours);
+  const others = {
+    name: el("span.path-name.muted", "all other lines"),
+    colour: "band-rest",
+    bytes: growth.map(([, , rest], sample) => small.reduce((sum, band) => sum + band.bytes[sample], rest)),
+    estimated: [...lines.values()].some((band) => band.estimated),
+  };
+  const bands = ranked.map((band, index) => ({ ...band, colour: `band-${index}` }));
+  return others.bytes.some((bytes) => bytes > 0) ? [...bands, others] : bands;
+}
+
+/** @param {RankReport} report @param {Profile} profile whose moment the legend shows at first */
+function growthCard(report, profile) {
+  const growth = memoryOf(report, profile.device).growth.slice(0, 2048);
+  const bands = bandsOf(growth);
+  if (bands.length === 0) return null;
+  const times = growth.map(([seconds]) => seconds);
+  /** The upper edge of each band. @type {number[][]} */
+  const tops = [];
+  for (const band of bands)
+    tops.push(band.bytes.map((bytes, sample) => bytes + (tops.at(-1)?.[sample] ?? 0)));
+
+  const when = el("span.muted");
+  const values = bands.map(() => el("span.number"));
+  /** @param {number} index @param {number} seconds */
+  const describe = (index, seconds) => {
+    show(when, [`at ${duration(seconds)}`]);
+    bands.forEach(({ bytes, estimated }, band) =>
+      show(values[band], [amountText({ bytes: bytes[index] ?? 0, estimated })]),
+    );
+  };
+  const chart = timeChart({
+    label: "The largest lines over time",
+    height: 190,
+    end: Math.max(report.process.seconds, 0.001, ...times),
+    highest: 1.02 * Math.max(4096, ...tops[tops.length - 1]),
+    times,
+    // Each band is filled down to the axis, so the upper ones are drawn first.
+    draw: (plot) =>
+      bands
+        .map(({ colour }, band) =>
+          svg("path", { class: `band ${colour}`, d: `${steps(times, tops[band], plot)}V${plot.bottom}Z` }),
+        )
+        .reverse(),
+    describe,
+    rest: () =>
+      describe(
+        times.findLastIndex((time) => time <= profile.seconds),
+        profile.seconds,
+      ),
+  });
+  const key = el(
+    "div.bands",
+    ...bands.map(({ name, colour }, band) => el("p", el(`i.${colour}`), name, values[band])),
+  );
+  key.setAttribute("aria-live", "polite");
+  return card("Growth by line", when, chart, key);
+}

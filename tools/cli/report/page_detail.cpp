@@ -1,0 +1,96 @@
+#include "cli/report/page_detail.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "format/source_lines.hpp"
+
+namespace zemem::cli::reports {
+namespace {
+
+// The most that a report keeps of each list.
+struct Detail {
+  std::size_t sites;  // in a profile
+  std::size_t slabs;  // in a pool
+  bool has_runs;
+  std::size_t samples;  // in a history
+  std::size_t growth_sites;
+  std::size_t blocks;
+  std::size_t calls;
+};
+
+constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+
+Detail detail_for(std::size_t reports) {
+  if (reports <= 8) return {all, all, true, all, all, 100, all};
+  if (reports <= 256) return {100, 256, false, 64, 8, 20, 16};
+  return {12, 0, false, 16, 3, 0, 0};
+}
+
+template <typename Item>
+void keep_first(std::vector<Item>& items, std::size_t most) {
+  items.resize(std::min(items.size(), most));
+  items.shrink_to_fit();
+}
+
+// Of each group of neighbours, keeps the highest, so that no peak is lost. The last sample stays too.
+template <typename Sample, typename Height>
+void thin_out(std::vector<Sample>& samples, std::size_t most, Height height) {
+  if (samples.size() <= most) return;
+  const std::size_t stride = (samples.size() + most - 1) / most;
+  std::vector<Sample> kept;
+  for (std::size_t start = 0; start + 1 < samples.size(); start += stride) {
+    const auto group = std::span(samples).subspan(start, std::min(stride, samples.size() - 1 - start));
+    kept.push_back(*std::ranges::max_element(group, {}, height));
+  }
+  kept.push_back(samples.back());
+  samples = std::move(kept);
+}
+
+void reduce(snapshot::Memory& memory, const Detail& detail) {
+  thin_out(memory.history, detail.samples, &snapshot::Sample::held);
+  thin_out(memory.growth, detail.samples, [](const snapshot::GrowthSample& sample) {
+    Bytes bytes = sample.other_bytes;
+    for (const snapshot::SiteBytes& site : sample.largest) bytes += site.bytes;
+    return bytes;
+  });
+  for (snapshot::GrowthSample& sample : memory.growth) {
+    for (std::size_t index = detail.growth_sites; index < sample.largest.size(); ++index)
+      sample.other_bytes += sample.largest[index].bytes;
+    keep_first(sample.largest, detail.growth_sites);
+  }
+}
+
+void reduce(std::vector<snapshot::Pool>& pools, const Detail& detail) {
+  for (snapshot::Pool& pool : pools) {
+    pool.omitted_slabs += pool.slabs.size() - std::min(pool.slabs.size(), detail.slabs);
+    keep_first(pool.slabs, detail.slabs);
+    if (detail.has_runs) continue;
+    for (snapshot::Slab& slab : pool.slabs) slab.runs.reset();
+  }
+}
+
+}  // namespace
+
+PageReport reduce_for_page(snapshot::Report report, std::size_t reports) {
+  const Detail detail = detail_for(reports);
+  std::erase_if(report.blocks, [](const snapshot::Block& block) { return !block.live; });
+  keep_first(report.blocks, detail.blocks);
+  keep_first(report.recent_calls, detail.calls);
+  for (snapshot::Profile& profile : report.profiles) {
+    limit_sites(profile, report.stacks, detail.sites);
+    if (profile.failure) reduce(profile.failure->pools, detail);
+  }
+  for (snapshot::Device& device : report.devices) reduce(device.memory, detail);
+  reduce(report.host, detail);
+  reduce(report.pools, detail);
+  // The page uses these findings only for the marks on its charts. Its list of findings comes from Merge.
+  for (snapshot::Finding& finding : report.findings) {
+    finding.details.clear();
+    finding.places.clear();
+    finding.advice.clear();
+  }
+  return {std::move(report), !detail.has_runs};
+}
+
+}  // namespace zemem::cli::reports

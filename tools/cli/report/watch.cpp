@@ -1,0 +1,149 @@
+#include "cli/report/watch.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "cli/report/diff.hpp"
+#include "cli/report/files.hpp"
+#include "cli/report/merge.hpp"
+#include "cli/report/parse.hpp"
+#include "cli/report/summary.hpp"
+#include "cli/report/wording.hpp"
+#include "support/text.hpp"
+
+namespace zemem::cli::reports {
+namespace {
+
+using ReportPointer = std::shared_ptr<const snapshot::Report>;
+
+// Changes whenever the file is written or replaced. None while the file does not exist.
+using FileVersion = std::optional<std::array<std::int64_t, 4>>;
+
+FileVersion version_of(const std::string& file) {
+  struct stat status {};
+  if (stat(file.c_str(), &status) != 0) return std::nullopt;
+  return {{static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+           status.st_mtim.tv_nsec}};
+}
+
+// A process on another machine cannot be asked, so it counts as running until it writes its last report.
+bool has_vanished(const snapshot::Process& process) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return process.host == host.data() && process.pid > 0 && kill(static_cast<pid_t>(process.pid), 0) != 0 &&
+         errno == ESRCH;
+}
+
+// Standard output. A terminal is redrawn in place; anything else gets one screen after the other.
+class Screen {
+ public:
+  Screen() { is_terminal_ = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size_) == 0 && size_.ws_row > 0; }
+
+  std::size_t rows() const { return is_terminal_ ? size_.ws_row : 40; }
+  bool operator==(const Screen& other) const {
+    return rows() == other.rows() && size_.ws_col == other.size_.ws_col;
+  }
+
+  void show(const std::string& text) const {
+    // Go to the top left and clear the screen. While the text is written, long lines are cut, not wrapped.
+    print_whole(is_terminal_ ? "\x1b[H\x1b[J\x1b[?7l" + text + "\x1b[?7h" : text + '\n');
+  }
+
+ private:
+  winsize size_{};
+  bool is_terminal_ = false;
+};
+
+std::string rate_text(const Change& change, double seconds) {
+  if (seconds <= 0 || change.growth() == 0) return "";
+  const double rate = std::min(std::abs(change.growth()) / seconds, 1e18);
+  const bool estimated = change.before.amount.estimated || change.after.amount.estimated;
+  return fmt::format("{}{}{}", estimated ? "~" : "", change.growth() > 0 ? '+' : '-',
+                     brief_size(static_cast<Bytes>(rate)));
+}
+
+std::string findings_line(const snapshot::Report& report) {
+  if (report.findings.empty()) return "\nNo findings\n";
+  Merge merge;
+  merge.add("", report);
+  const snapshot::Finding& latest = report.findings.back();
+  return fmt::format("\nFindings: {}. The latest is {}: {}\n", merge.ranks().front().findings_text(),
+                     shown(latest.id, 40), shown(latest.message));
+}
+
+}  // namespace
+
+std::string watch_text(const snapshot::Report& first, const snapshot::Report& previous,
+                       const snapshot::Report& now, const std::optional<ProfileChoice::Memory>& memory,
+                       std::size_t most_lines) {
+  Comparison since_first = compare(first, now, Moment::live, memory);
+  const Comparison since_previous = compare(previous, now, Moment::live, memory);
+  std::vector<Change>& changes = since_first.changes;
+  std::erase_if(changes, [](const Change& change) { return change.after.amount.bytes == 0; });
+  std::ranges::stable_sort(changes, std::greater{},
+                           [](const Change& change) { return change.after.amount.bytes; });
+
+  std::vector<Row> rows{{"live", "blocks", "growth", "a second", "memory", ""}};
+  for (const Change& change : leading(changes, most_lines)) {
+    const auto recent = std::ranges::find_if(since_previous.changes, [&](const Change& other) {
+      return other.memory == change.memory && other.after.amount.bytes > 0 && other.path() == change.path();
+    });
+    const Amount& live = change.after.amount;
+    rows.push_back({live.bytes_text(), live.mark() + std::to_string(live.blocks), change.growth_text(),
+                    recent == since_previous.changes.end()
+                        ? ""
+                        : rate_text(*recent, now.process.seconds - previous.process.seconds),
+                    change.memory, line_text(change.path())});
+  }
+  std::string text = process_section(now) + memory_section(now) + findings_line(now);
+  if (changes.empty()) return text + "\nNo call site has live memory\n";
+  text += fmt::format("\nCall sites, with their growth since {}\n{}{}", seconds_text(first.process.seconds),
+                      table_lines(">>>><<", rows), more_line(changes.size(), most_lines, "line"));
+  for (const std::string& note : since_first.notes) text += "  " + note + '\n';
+  return text;
+}
+
+void watch(const std::string& file, const std::optional<ProfileChoice::Memory>& memory) {
+  constexpr std::chrono::milliseconds poll_interval{200};
+  constexpr std::size_t rows_of_frame = 16;  // what a screen has besides its devices and call sites
+  ReportPointer first;
+  ReportPointer previous;
+  ReportPointer now;
+  FileVersion version;
+  Screen screen;
+  if (!version_of(file)) {
+    if (errno != ENOENT) read_report_text(file);  // which throws the reason
+    fmt::print(stderr, "zemem: waiting for {}, which a program writes at its first allocation\n",
+               printable(file));
+  }
+  for (;; std::this_thread::sleep_for(poll_interval)) {
+    // Asked before the file is looked at, so that a last report is not missed.
+    const bool is_gone = now && has_vanished(now->process);
+    const FileVersion latest = version_of(file);
+    const bool is_new = latest && latest != version;
+    if (is_new) {
+      version = latest;
+      previous = std::exchange(now, std::make_shared<snapshot::Report>(parse_report(read_report_text(file))));
+      if (!first || first->process.pid != now->process.pid) first = previous = now;
+    }
+    if (!now) continue;
+    if (is_new || screen != Screen()) {
+      screen = Screen();
+      const std::size_t taken = rows_of_frame + now->devices.size();
+      screen.show(watch_text(*first, *previous, *now, memory, std::max(screen.rows(), taken + 1) - taken));
+    }
+    if (is_final(now->process)) return print_whole("The program has ended.\n");
+    if (is_gone && !is_new) return print_whole("The program has ended without a last report.\n");
+  }
+}
+
+}  // namespace zemem::cli::reports

@@ -1,0 +1,20 @@
+// zemem report --watch: shows the report of a running program again each time the layer replaces it.
+#pragma once
+
+#include <string>
+
+#include "cli/report/profiles.hpp"
+
+namespace zemem::cli::reports {
+
+// One screen: the memories, the findings in a line, and the largest `most_lines` live lines with their growth
+// since the `first` report and their rate since the `previous` one.
+std::string watch_text(const snapshot::Report& first, const snapshot::Report& previous,
+                       const snapshot::Report& now, const std::optional<ProfileChoice::Memory>& memory,
+                       std::size_t most_lines);
+
+// Waits for the file if it does not exist yet, and returns once its program has ended. Throws BadFile about
+// the file, and BadRequest.
+void watch(const std::string& file, const std::optional<ProfileChoice::Memory>& memory);
+
+}  // namespace zemem::cli::reports
