@@ -10,7 +10,7 @@ target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 add_library(zemem_spirv STATIC kernels/spirv.cpp)
 target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
 
-add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp state.cpp
+add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp injection.cpp state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp

@@ -51,6 +51,48 @@ void read_policies(Config& config, std::string_view text) {
   config.free_policies = static_cast<FreePolicies>(word - words.begin());
 }
 
+// The two sides of a colon. The second is empty if there is none.
+std::pair<std::string_view, std::string_view> split_at_colon(std::string_view text) {
+  const std::size_t colon = std::min(text.find(':'), text.size());
+  return {trimmed(text.substr(0, colon)), trimmed(text.substr(std::min(colon + 1, text.size())))};
+}
+
+template <auto member>
+void read_named_call(Config& config, std::string_view text) {
+  const auto [name, number] = split_at_colon(text);
+  config.*member = {};
+  std::string names = "none";
+  for (const std::string_view function : injectable_functions()) {
+    if (lowercase(function) == lowercase(name))
+      config.*member = {function, number.empty() ? 0 : parse_count(number)};
+    names.append(" ").append(function);
+  }
+  if ((config.*member).name.empty() && lowercase(name) != "none")
+    throw BadValue("it is not one of: " + names);
+}
+
+void read_result(Config& config, std::string_view text) {
+  constexpr std::array words{"out-of-device-memory", "out-of-host-memory", "device-lost"};
+  constexpr std::array results{ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+                               ZE_RESULT_ERROR_DEVICE_LOST};
+  const auto* word = std::find(words.begin(), words.end(), lowercase(text));
+  if (word == words.end())
+    throw BadValue("it is not out-of-device-memory, out-of-host-memory or device-lost");
+  config.fail_result = results.at(word - words.begin());
+}
+
+void read_processes(Config& config, std::string_view text) {
+  config.other_processes.clear();
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const auto [id, size] = split_at_colon(text.substr(start, end - start));
+    if (size.empty() || parse_count(id) > INT32_MAX || parse_size(size) > Bytes{1} << 48)
+      throw BadValue("it is not a list of PID:SIZE, such as 4242:12GiB,77:1GiB");
+    config.other_processes.push_back({static_cast<std::uint32_t>(parse_count(id)), parse_size(size)});
+    start = end + 1;
+  }
+}
+
 void read_engine(Config& config, std::string_view text) { config.engine = text; }
 
 struct Variable {
@@ -69,6 +111,12 @@ constexpr std::array variables{
     Variable{"ALIGNMENT", read_alignment},
     Variable{"FAIL_ALLOC", read_count<&Config::fail_alloc>},
     Variable{"FAIL_CALL", read_count<&Config::fail_call>},
+    Variable{"FAIL_FUNCTION", read_named_call<&Config::fail_function>},
+    Variable{"FAIL_RESULT", read_result},
+    Variable{"SLOW_FUNCTION", read_named_call<&Config::slow_function>},
+    Variable{"OTHER_PROCESSES", read_processes},
+    Variable{"TELLS_SIZES", read_switch<&Config::tells_sizes>},
+    Variable{"PEER_ACCESS", read_switch<&Config::peer_access>},
     Variable{"OVERLAP_AT", read_count<&Config::overlap_at>},
     Variable{"DELAY", read_count<&Config::delay_microseconds, 0, 60'000'000>},
     Variable{"FREE_POLICIES", read_policies},

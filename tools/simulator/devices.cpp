@@ -1,4 +1,7 @@
 // The devices, and what a program can ask about them.
+#include <level_zero/zes_ddi.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <thread>
@@ -55,6 +58,8 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
   if (auto* count = find_in_chain<ze_eu_count_ext_t>(properties->pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT)) {
     count->numTotalEUs = processors;
   }
+  if (auto* usable = find_in_chain<UsableMemoryProperties>(properties->pNext, usable_memory_type))
+    usable->size = state().heap.free_on(device.root);
   if (state().config.integrated) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
   if (device.root != &device) {
     properties->flags |= ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
@@ -105,9 +110,14 @@ ze_result_t get_external_memory(ze_device_handle_t /*device*/,
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t get_peer_properties(ze_device_handle_t /*device*/, ze_device_handle_t /*peer*/,
+bool have_peer_access(ze_device_handle_t device, ze_device_handle_t peer) {
+  return state().config.peer_access || object<Device>(device).root == object<Device>(peer).root;
+}
+
+ze_result_t get_peer_properties(ze_device_handle_t device, ze_device_handle_t peer,
                                 ze_device_p2p_properties_t* properties) {
-  properties->flags = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+  constexpr std::uint32_t all = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+  properties->flags = have_peer_access(device, peer) ? all : 0;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -116,8 +126,8 @@ ze_result_t get_times(ze_device_handle_t /*device*/, std::uint64_t* on_host, std
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t can_access_peer(ze_device_handle_t /*device*/, ze_device_handle_t /*peer*/, ze_bool_t* can) {
-  *can = 1;
+ze_result_t can_access_peer(ze_device_handle_t device, ze_device_handle_t peer, ze_bool_t* can) {
+  *can = have_peer_access(device, peer) ? 1 : 0;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -133,7 +143,52 @@ ze_result_t synchronize_device(ze_device_handle_t device) {
   return state().wait(UINT64_MAX, [&] { return !state().scheduler.busy(object<Device>(device)); });
 }
 
+ze_result_t get_status(ze_device_handle_t /*device*/) {
+  const bool is_lost =
+      state().config.fail_result == ZE_RESULT_ERROR_DEVICE_LOST && state().counters.injected_failures != 0;
+  return is_lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
+}
+
+// Sysman's handles for a device and for its one memory module are the device's own.
+ze_result_t get_managed_properties(zes_device_handle_t device, zes_device_properties_t* properties) {
+  *properties = {properties->stype, properties->pNext, {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES}};
+  properties->numSubdevices = static_cast<std::uint32_t>(object<Device>(device).children.size());
+  return get_device_properties(device, &properties->core);
+}
+
+ze_result_t get_processes(zes_device_handle_t device, std::uint32_t* count, zes_process_state_t* states) {
+  if (!state().config.tells_sizes) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  std::vector<OtherProcess> all = state().config.other_processes;
+  all.push_back({static_cast<std::uint32_t>(getpid()), state().heap.used_on(object<Device>(device).root)});
+  return enumerate(all.size(), count, states, [&](auto& written, std::uint32_t index) {
+    written = {written.stype, written.pNext, all[index].id, all[index].bytes};
+  });
+}
+
+ze_result_t get_memory_modules(zes_device_handle_t device, std::uint32_t* count, zes_mem_handle_t* modules) {
+  if (!state().config.tells_sizes) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  return enumerate(1, count, modules, [&](auto& handle, auto) { hand_out(&handle, device); });
+}
+
+ze_result_t get_memory_state(zes_mem_handle_t module, zes_mem_state_t* memory) {
+  *memory = {memory->stype, memory->pNext, ZES_MEM_HEALTH_OK,
+             state().heap.free_on(object<Device>(module).root), state().config.total};
+  return ZE_RESULT_SUCCESS;
+}
+
 }  // namespace
+
+void fill_sysman_device(Table table) {
+  auto& device = table.as<zes_device_dditable_t>();
+  device.pfnGetProperties = entry<get_managed_properties>;
+  device.pfnProcessesGetState = entry<get_processes>;
+  device.pfnEnumMemoryModules = entry<get_memory_modules>;
+  table.since(5, 29, entry<get_devices>);
+}
+
+void fill_sysman_memory(Table table) {
+  table.as<zes_memory_dditable_t>().pfnGetState = entry<get_memory_state>;
+}
 
 void fill_device(Table table) {
   auto& device = table.as<ze_device_dditable_t>();
@@ -149,7 +204,7 @@ void fill_device(Table table) {
   device.pfnGetP2PProperties = entry<get_peer_properties>;
   device.pfnGetGlobalTimestamps = entry<get_times>;
   device.pfnCanAccessPeer = entry<can_access_peer>;
-  device.pfnGetStatus = succeed;
+  device.pfnGetStatus = entry<get_status>;
   device.pfnSetCacheAdviceExt = entry<set_cache_advice>;
   table.since(7, 18, entry<get_root_device>);
   table.since(14, 22, entry<synchronize_device>);

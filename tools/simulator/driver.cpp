@@ -55,6 +55,7 @@ ze_result_t get_extensions(ze_driver_handle_t /*driver*/, std::uint32_t* count,
                                  "ZE_experimental_event_pool_counter_based"};
   if (state().api_version >= ZE_MAKE_VERSION(1, 9))
     names.push_back("ZE_experimental_immediate_command_list_append");
+  if (state().config.tells_sizes) names.push_back("ZE_extension_device_usablemem_size_properties");
   if (state().config.relaxed_limits) names.push_back(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
   if (state().config.free_policies < FreePolicies::none) names.push_back(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
   return enumerate(names.size(), count, extensions, [&](auto& written, std::uint32_t index) {

@@ -23,7 +23,7 @@ void refuse_rest(Table table) {
 }
 
 template <auto... fill>
-ze_result_t fill_table(std::uint32_t version, void* slots) {
+ze_result_t fill_table(const char* name, std::uint32_t version, void* slots) {
   if (slots == nullptr) return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
   if (ZE_MAJOR_VERSION(version) != 1 || version < ZE_API_VERSION_1_4) {
     return ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
@@ -31,6 +31,7 @@ ze_result_t fill_table(std::uint32_t version, void* slots) {
   constexpr std::uint32_t newest_known = ZE_MAKE_VERSION(1, 16);
   state().api_version = std::max(state().api_version, std::min(version, newest_known));
   (fill(Table{version, slots}), ...);
+  wrap_entries(name, {version, slots});
   return ZE_RESULT_SUCCESS;
 }
 
@@ -41,7 +42,7 @@ ze_result_t fill_table(std::uint32_t version, void* slots) {
   __attribute__((visibility("default")))                                                   \
   ze_result_t api##table(std::uint32_t, void*) __asm__(#api "Get" #table "ProcAddrTable"); \
   ze_result_t api##table(std::uint32_t version, void* slots) {                             \
-    return entry<fill_table<__VA_ARGS__>>(version, slots);                                 \
+    return entry<fill_table<__VA_ARGS__>>(#api #table, version, slots);                    \
   }
 
 GETTER(ze, Global, fill_global)
@@ -68,11 +69,12 @@ GETTER(ze, Kernel, fill_kernel, refuse_rest<4, 12>)
 GETTER(ze, KernelExp, fill_kernel_exp, refuse_rest<4, 2, 11, 3, 14, 4>)
 GETTER(zes, Global, fill_sysman_global)
 GETTER(zes, Driver, fill_sysman_driver, refuse_rest<4, 2>)
+GETTER(zes, Device, fill_sysman_device, refuse_rest<4, 29>)
+GETTER(zes, Memory, fill_sysman_memory, refuse_rest<4, 3>)
 
 GETTER(ze, DeviceExp, refuse_rest<4, 1>)
-GETTER(ze, ImageExp, refuse_rest<4, 2, 9, 3>)
+GETTER(ze, ImageExp, fill_image_exp, refuse_rest<4, 2, 9, 3>)
 GETTER(ze, Sampler, refuse_rest<4, 2>)
-GETTER(zes, Device, refuse_rest<4, 29>)
 GETTER(zes, Diagnostics, refuse_rest<4, 3>)
 GETTER(zes, Engine, refuse_rest<4, 2>)
 GETTER(zes, FabricPort, refuse_rest<4, 6>)
@@ -80,7 +82,6 @@ GETTER(zes, Fan, refuse_rest<4, 6>)
 GETTER(zes, Firmware, refuse_rest<4, 2>)
 GETTER(zes, Frequency, refuse_rest<4, 17>)
 GETTER(zes, Led, refuse_rest<4, 4>)
-GETTER(zes, Memory, refuse_rest<4, 3>)
 GETTER(zes, Overclock)
 GETTER(zes, PerformanceFactor, refuse_rest<4, 3>)
 GETTER(zes, Power, refuse_rest<4, 8>)

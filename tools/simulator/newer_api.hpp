@@ -21,6 +21,8 @@ inline constexpr std::uint32_t mutable_group_size_type = 0x2001b;
 inline constexpr std::uint32_t mutable_global_offset_type = 0x2001c;
 inline constexpr std::uint32_t init_drivers_type = 0x20021;
 inline constexpr std::uint32_t map_system_memory_type = 0x20037;
+inline constexpr std::uint32_t usable_memory_type = 0x20041;
+inline constexpr std::uint32_t physical_on_host = 1U << 1;
 
 // Begins every descriptor.
 struct Node {
@@ -32,6 +34,11 @@ struct Node {
 struct FlagsDesc {
   Node node;
   std::uint32_t flags;
+};
+
+struct UsableMemoryProperties {
+  Node node;
+  std::uint64_t size;
 };
 
 struct MutableArgumentDesc {

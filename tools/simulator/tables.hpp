@@ -16,6 +16,11 @@ void fill_sysman_driver(Table table);
 
 // devices.cpp
 void fill_device(Table table);
+void fill_sysman_device(Table table);
+void fill_sysman_memory(Table table);
+
+// injection.cpp. For a table that is filled, with a name such as zeMem.
+void wrap_entries(std::string_view name, Table table);
 
 // memory/allocations.cpp
 void fill_memory(Table table);
@@ -50,6 +55,7 @@ void fill_list_exp(Table table);
 
 // memory/images.cpp
 void fill_image(Table table);
+void fill_image_exp(Table table);
 void fill_image_copies(Table table);
 
 // kernels/modules.cpp

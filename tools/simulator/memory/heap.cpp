@@ -18,10 +18,8 @@ Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping)
   const auto fits = [&](Bytes used, Bytes total) { return used <= total && wanted.size <= total - used; };
   if (counters_.allocations_live >= config_.max_allocations) return nullptr;
   if (uses_host_memory(wanted) && !fits(host_bytes_, config_.host_total)) return nullptr;
-  if (wanted.device != nullptr && !config_.overcommit &&
-      !fits(device_bytes_[wanted.device->root], config_.total)) {
+  if (wanted.device != nullptr && !config_.overcommit && wanted.size > free_on(wanted.device->root))
     return nullptr;
-  }
   // A set alignment is exact: every base is an odd multiple of it.
   const Bytes skew = config_.alignment;
   if (!(overlapping && place_overlapping(wanted)) && !place(wanted, skew != 0 ? 2 * skew : alignment, skew)) {
@@ -31,6 +29,26 @@ Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping)
   count(made, +1);
   ++counters_.allocations_made;
   return &made;
+}
+
+Bytes Heap::free_on(const Device* root) {
+  Bytes used = used_on(root);
+  for (const OtherProcess& process : config_.other_processes) used += process.bytes;
+  return config_.total - std::min(used, config_.total);
+}
+
+bool Heap::charge(const Device* root, Bytes size) {
+  const bool is_on_host = root == nullptr || config_.integrated;
+  if (is_on_host && size > config_.host_total - std::min(host_bytes_, config_.host_total)) return false;
+  if (root != nullptr && !config_.overcommit && size > free_on(root)) return false;
+  if (is_on_host) host_bytes_ += size;
+  if (root != nullptr) device_bytes_[root] += size;
+  return true;
+}
+
+void Heap::refund(const Device* root, Bytes size) {
+  if (root == nullptr || config_.integrated) host_bytes_ -= size;
+  if (root != nullptr) device_bytes_[root] -= size;
 }
 
 bool Heap::place(Allocation& wanted, Bytes alignment, Bytes skew) {

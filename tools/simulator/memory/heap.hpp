@@ -41,6 +41,14 @@ class Heap {
   Allocation& insert(Allocation placed);
   void release(Allocation& allocation);
 
+  // For memory that is no allocation: physical memory, images and objects. `root` is null for the host's.
+  // False if it does not fit.
+  bool charge(const Device* root, Bytes size);
+  void refund(const Device* root, Bytes size);
+  // By this process, and by any.
+  Bytes used_on(const Device* root) { return device_bytes_[root]; }
+  Bytes free_on(const Device* root);
+
   // Also finds those whose free is deferred, which work in flight still uses.
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);

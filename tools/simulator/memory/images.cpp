@@ -8,12 +8,13 @@ namespace zemem::sim {
 namespace {
 
 struct Image {
+  Device* root;
   Bytes pixel_size;
   ze_image_region_t whole;
   std::shared_ptr<std::vector<std::byte>> pixels;
 };
 
-ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
+ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t device,
                          const ze_image_desc_t* desc, ze_image_handle_t* handle) {
   // By ze_image_format_layout_t, up to the first media format.
   constexpr std::array<Bytes, 14> pixel_sizes{1, 2, 4, 2, 4, 4, 8, 8, 16, 4, 4, 2, 2, 2};
@@ -29,9 +30,27 @@ ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t /*d
                                 static_cast<std::uint32_t>(desc->width),
                                 std::max(desc->height, 1U),
                                 std::max(desc->depth, 1U)};
-  auto pixels =
-      std::make_shared<std::vector<std::byte>>(pixel_size * whole.width * whole.height * whole.depth);
-  return hand_out(handle, new Image{pixel_size, whole, std::move(pixels)});
+  const Bytes size = pixel_size * whole.width * whole.height * whole.depth;
+  Device* root = object<Device>(device).root;
+  if (size > state().config.total) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  auto image =
+      std::make_unique<Image>(Image{root, pixel_size, whole, std::make_shared<std::vector<std::byte>>(size)});
+  if (!state().heap.charge(root, size)) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  return hand_out(handle, image.release());
+}
+
+ze_result_t destroy_image(ze_image_handle_t handle) {
+  state().heap.refund(object<Image>(handle).root, object<Image>(handle).pixels->size());
+  return destroy<Image>(handle);
+}
+
+ze_result_t get_image_memory(ze_image_handle_t handle, ze_image_memory_properties_exp_t* memory) {
+  if (!state().config.tells_sizes) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  const Image& image = object<Image>(handle);
+  memory->size = image.pixels->size();
+  memory->rowPitch = image.pixel_size * image.whole.width;
+  memory->slicePitch = memory->rowPitch * image.whole.height;
+  return ZE_RESULT_SUCCESS;
 }
 
 enum class Direction { to_image, to_memory };
@@ -92,7 +111,11 @@ ze_result_t from_packed_memory(ze_command_list_handle_t list, ze_image_handle_t 
 
 void fill_image(Table table) {
   table.as<ze_image_dditable_t>().pfnCreate = entry<create_image>;
-  table.as<ze_image_dditable_t>().pfnDestroy = entry<destroy<Image, ze_image_handle_t>>;
+  table.as<ze_image_dditable_t>().pfnDestroy = entry<destroy_image>;
+}
+
+void fill_image_exp(Table table) {
+  table.as<ze_image_exp_dditable_t>().pfnGetMemoryPropertiesExp = entry<get_image_memory>;
 }
 
 void fill_image_copies(Table table) {

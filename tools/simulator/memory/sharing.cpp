@@ -99,18 +99,26 @@ struct PhysicalMemory {
   int file;
   Device* device;
   Bytes size;
+  Device* charged_root;  // null for host memory
 };
 
 ze_result_t create_physical(ze_context_handle_t /*context*/, ze_device_handle_t device,
                             ze_physical_mem_desc_t* desc, ze_physical_mem_handle_t* handle) {
   if (desc->size == 0 || desc->size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+  Device* owner = device != nullptr ? &object<Device>(device) : &state().devices.front();
+  Device* root = (desc->flags & physical_on_host) != 0 ? nullptr : owner->root;
+  if (!state().heap.charge(root, desc->size))
+    return root != nullptr ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   const int file = create_file(desc->size);
-  if (file < 0) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-  return hand_out(handle, new PhysicalMemory{file, &object<Device>(device), desc->size});
+  if (file >= 0) return hand_out(handle, new PhysicalMemory{file, owner, desc->size, root});
+  state().heap.refund(root, desc->size);
+  return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
 ze_result_t destroy_physical(ze_context_handle_t /*context*/, ze_physical_mem_handle_t handle) {
-  close(object<PhysicalMemory>(handle).file);
+  const auto& physical = object<PhysicalMemory>(handle);
+  close(physical.file);
+  state().heap.refund(physical.charged_root, physical.size);
   return destroy<PhysicalMemory>(handle);
 }
 

@@ -29,6 +29,19 @@ ze_result_t synchronize_queue(ze_command_queue_handle_t queue, std::uint64_t nan
   return object<Queue>(queue).synchronize(nanoseconds);
 }
 
+// Intel's driver says that it is out of memory when it cannot map a peer's memory for a command.
+bool names_unreachable_peer(const Action& action, const Device& device) {
+  const auto is_unreachable = [&](Address address) {
+    const Allocation* allocation = state().heap.holding(address);
+    return allocation != nullptr && allocation->type == ZE_MEMORY_TYPE_DEVICE &&
+           allocation->device != nullptr && allocation->device->root != device.root;
+  };
+  if (const auto* copy = std::get_if<Copy>(&action))
+    return is_unreachable(copy->to.first) || is_unreachable(copy->from.first);
+  const auto* fill = std::get_if<Fill>(&action);
+  return fill != nullptr && is_unreachable(fill->range.base);
+}
+
 }  // namespace
 
 Queue::Queue(ze_device_handle_t device, const ze_command_queue_desc_t& desc)
@@ -51,6 +64,8 @@ ze_result_t Queue::synchronize(std::uint64_t nanoseconds) {
 }
 
 ze_result_t List::append(Command command, Events events) {
+  if (!state().config.peer_access && names_unreachable_peer(command.action, object<Device>(device)))
+    return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   if (events.signal != nullptr) command.signal = object<EventRef>(events.signal);
   for (auto* event : std::span(events.waits, events.wait_count))
     command.waits.push_back(object<EventRef>(event));
