@@ -16,8 +16,9 @@ endfunction()
 zemem_folder(support)
 target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}"
   ZEMEM_VERSION_NUMBERS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
-# Header-only and hidden, so that it never meets an application's own copy.
-target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only Threads::Threads)
+# Only the headers of fmt: support/fmt_library.cpp is its compiled part.
+target_include_directories(zemem_support SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(zemem_support PUBLIC Threads::Threads)
 
 zemem_folder(settings USES support)
 
