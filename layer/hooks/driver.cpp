@@ -76,7 +76,7 @@ ZEMEM_HOOK_TABLE(Device) {
   table.keep(ZEMEM_ENTRY(Table, pfnGetMemoryProperties), next::device_memories);
   table.keep(ZEMEM_ENTRY(Table, pfnGetCommandQueueGroupProperties), next::queue_groups);
   table.hook<set_cache_advice>(ZEMEM_ENTRY(Table, pfnSetCacheAdviceExt, 2));
-  table.keep(Entry<newer::DeviceSynchronize>{21, 14}, next::synchronize_device);
+  table.keep(Entry<newer::DeviceSynchronize>{22, 14}, next::synchronize_device);
 }
 
 }  // namespace zemem
