@@ -70,6 +70,8 @@ bool find_inlined_calls(Dwarf_Die& parent, Dwarf_Addr address, Search search, st
   return false;
 }
 
+}  // namespace
+
 // Finds the value whose range holds an address. Of several that start at one address, the last added wins.
 template <typename Value>
 class RangeIndex {
@@ -91,8 +93,6 @@ class RangeIndex {
 
   std::vector<Entry> entries_;
 };
-
-}  // namespace
 
 struct DebugInfo::Index {
   RangeIndex<const char*> symbols;

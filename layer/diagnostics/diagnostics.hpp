@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnostics/findings.hpp"
+#include "diagnostics/sycl_runtime.hpp"
 
 namespace zemem {
 
@@ -13,6 +14,7 @@ struct Diagnostics {
   StackDepot stacks{settings, log};
   Symbolizer symbols{stacks};
   Findings findings{settings, log, symbols};
+  SyclRuntime sycl{settings, log, stacks, symbols};
 };
 
 }  // namespace zemem

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "diagnostics/remedies.hpp"
 #include "settings/environment.hpp"
 #include "support/best_effort.hpp"
 #include "support/clock.hpp"
@@ -101,11 +102,19 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
   if (count_if_known(origin, bytes)) return;
   guard.unlock();
   Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
+  fit_advice(finding);
   guard.lock();
   if (count_if_known(origin, bytes)) return;
   print(seen_.emplace(shared_by_repeats(origin), std::move(finding)).first->second);
   ++places_.at(static_cast<std::size_t>(origin.id));
   aftermath.is_new |= severity != Severity::note;
+}
+
+void Findings::fit_advice(Finding& finding) {
+  const Origin& origin = finding.origin;
+  const StackId stack = origin.at != StackId::none ? origin.at : origin.allocated_at;
+  if (const auto remedy = remedy_for(origin.id, symbols_.resolve(stack)))
+    finding.explanation.advice = *remedy;
 }
 
 void Findings::print(const Finding& finding) {

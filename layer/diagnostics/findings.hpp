@@ -82,6 +82,7 @@ class Findings {
   void count_or_print(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes);
   bool is_suppressed(const Origin& origin);
   bool count_if_known(const Origin& origin, Bytes bytes);
+  void fit_advice(Finding& finding);
   void print(const Finding& finding);
   Severity severity_of(FindingId id) const;
 

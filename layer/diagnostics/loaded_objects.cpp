@@ -9,6 +9,7 @@
 #include <new>
 
 #include "support/best_effort.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 namespace {
@@ -72,6 +73,16 @@ std::string object_version(std::span<const unsigned char> build_id, const std::s
   struct stat file {};
   stat(path.c_str(), &file);
   return fmt::format("{} {}.{}", file.st_ino, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+}
+
+bool is_any_library_loaded(std::initializer_list<std::string_view> prefixes) {
+  bool is_found = false;
+  for_each_loaded([&](const dl_phdr_info& info) {
+    is_found = std::ranges::any_of(
+        prefixes, [&](auto prefix) { return file_name(info.dlpi_name).starts_with(prefix); });
+    return !is_found;
+  });
+  return is_found;
 }
 
 ObjectFile LoadedObject::identify() const {

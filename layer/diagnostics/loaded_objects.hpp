@@ -38,6 +38,9 @@ struct LoadedObject {
 // An ObjectFile's version: its build id, or for a file without one, its inode and time of change.
 std::string object_version(std::span<const unsigned char> build_id, const std::string& path);
 
+// Whether the name of a loaded file starts with one of these.
+bool is_any_library_loaded(std::initializer_list<std::string_view> prefixes);
+
 class LoadedObjects {
  public:
   // Catches up with the dynamic linker. True if an object whose `file` was set has gone since the last call.

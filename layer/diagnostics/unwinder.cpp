@@ -23,17 +23,17 @@ thread_local Range readable_page __attribute__((tls_model("initial-exec")));
 __attribute__((no_sanitize("address"))) int access_memory(unw_addr_space_t /*space*/, unw_word_t address,
                                                           unw_word_t* value, int is_write,
                                                           void* /*context*/) {
-  auto* const word = static_cast<unw_word_t*>(pointer_to(address));
+  auto* const place = static_cast<unw_word_t*>(pointer_to(address));
   if (is_write != 0) {
-    *word = *value;
+    *place = *value;
     return 0;
   }
-  if (!readable_page.covers({address, sizeof *word})) {
+  if (!readable_page.covers({address, sizeof *place})) {
     constexpr Bytes page = 4 * KiB;
-    if (address < page || address % sizeof *word != 0 || !is_host_readable(address)) return -UNW_EINVAL;
+    if (address < page || address % sizeof *place != 0 || !is_host_readable(address)) return -UNW_EINVAL;
     readable_page = {address & ~(page - 1), page};
   }
-  *value = *word;
+  *value = *place;
   return 0;
 }
 

@@ -34,6 +34,7 @@ enum class FindingId : std::uint8_t {
   stale_argument,
   peer_residency,
   freed_while_exported,
+  nothing_checked,
 };
 
 struct FindingKind {
@@ -42,7 +43,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 24> finding_kinds{{
+inline constexpr std::array<FindingKind, 25> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -55,6 +56,7 @@ inline constexpr std::array<FindingKind, 24> finding_kinds{{
     {"context-mismatch", Severity::warning}, {"overcommit", Severity::warning},
     {"small-offsets", Severity::warning},    {"stale-argument", Severity::warning},
     {"peer-residency", Severity::note},      {"freed-while-exported", Severity::note},
+    {"nothing-checked", Severity::warning},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

@@ -12,11 +12,11 @@ inline Signals signals_of(newer::Event signal, std::uint32_t count, newer::Event
 
 inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
                           DriverCall in_driver) {
-  return run_hook([&] { return runtime().lists.append(call, describe, in_driver); });
+  return run_cancellable_hook([&] { return runtime().lists.append(call, describe, in_driver); });
 }
 
 inline ze_result_t append(const Append& call, DriverCall in_driver) {
-  return run_hook([&] { return runtime().lists.append(call, in_driver); });
+  return run_cancellable_hook([&] { return runtime().lists.append(call, in_driver); });
 }
 
 inline auto copying(void* to, const void* from, Bytes size) {

@@ -83,7 +83,7 @@ ze_result_t fill_with_parameters(List list, void* to, const void* pattern, std::
 ze_result_t write_timestamp(List list, std::uint64_t* to, Event signal, std::uint32_t count, Event* waits) {
   return append({"zeCommandListAppendWriteGlobalTimestamp", list, signals_of(signal, count, waits)},
                 writing(to, sizeof *to),
-                [&] { return next_of<write_timestamp>(list, to, signal, count, waits); });
+                [&] { return next::append_timestamp(list, to, signal, count, waits); });
 }
 
 ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, void* to,
@@ -116,7 +116,7 @@ void hook_copies(const HookTable& table) {
   table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryFill), fill, next::append_fill);
   table.hook<copy_region>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyRegion));
   table.hook<copy_from_context>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyFromContext));
-  table.hook<write_timestamp>(ZEMEM_ENTRY(Table, pfnAppendWriteGlobalTimestamp));
+  table.hook(ZEMEM_ENTRY(Table, pfnAppendWriteGlobalTimestamp), write_timestamp, next::append_timestamp);
   table.hook<query_timestamps>(ZEMEM_ENTRY(Table, pfnAppendQueryKernelTimestamps));
   table.hook<advise>(ZEMEM_ENTRY(Table, pfnAppendMemAdvise));
   table.hook<copy_with_parameters>(Entry<newer::CopyWithParameters>{38, 16});

@@ -8,15 +8,18 @@ using newer::Event;
 using Fence = ze_fence_handle_t;
 
 ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
+  exit_gate.wait_if_closed();
   return runtime().work.await_signal(event, [&] { return next::synchronize_event(event, timeout); });
 }
 
 ze_result_t synchronize_fence(Fence fence, std::uint64_t timeout) {
+  exit_gate.wait_if_closed();
   return runtime().work.await_signal(fence, [&] { return next_of<synchronize_fence>(fence, timeout); });
 }
 
 template <typename Signal>
 ze_result_t query(Signal signal) {
+  exit_gate.wait_if_closed();
   return runtime().work.await_signal(signal, [&] { return next_of<query<Signal>>(signal); });
 }
 

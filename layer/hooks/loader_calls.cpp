@@ -6,9 +6,20 @@
 
 namespace zemem {
 
-ZEMEM_EXPORT void zememLayerWindDown() { before_finalisers(); }
+ZEMEM_EXPORT void zememLayerWindDown() {
+  before_finalisers();
+  stop_first_step_of_allocations();
+}
 
 ZEMEM_EXPORT void zememLayerFinish(int status) { after_finalisers(status); }
+
+ZEMEM_EXPORT void zememLayerRefusedFree(const void* pointer) {
+  if (!start_runtime()) return;
+  run_hook([&] {
+    runtime().drivers.explain_refused_sycl_free(address_of(pointer));
+    return ZE_RESULT_SUCCESS;
+  });
+}
 
 ZEMEM_EXPORT ze_result_t zelLoaderGetVersion(zel_component_version_t* version) {
   *version = {"zemem", ZE_API_VERSION_CURRENT, {ZEMEM_VERSION_NUMBERS}};

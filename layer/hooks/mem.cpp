@@ -60,10 +60,10 @@ ze_result_t free_with_policy(Context context, const ze_memory_free_ext_desc_t* d
 
 // The fast paths. Flags that cannot be pooled need no test here: no cache has them in its key.
 
-Bytes fast_threshold = 0;
+RelaxedAtomic<Bytes> fast_threshold;
 
 bool is_small(std::size_t size, std::size_t alignment) {
-  return size - 1 < fast_threshold && (alignment & ((alignment - 1) | ~(2 * unit_size - 1))) == 0;
+  return size - 1 < fast_threshold.get() && (alignment & ((alignment - 1) | ~(2 * unit_size - 1))) == 0;
 }
 
 template <typename Desc>
@@ -72,6 +72,7 @@ bool is_bare(const Desc* desc) {
 }
 
 bool try_second_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
+  exit_gate.wait_if_closed();
   if (is_small(size, alignment) && try_allocate_with_refill(key, size, pointer)) return true;
   Driver* driver = runtime().drivers.known(key.context);
   return driver != nullptr && (alignment & (alignment - 1)) == 0 &&
@@ -186,6 +187,7 @@ ze_result_t ipc_handle_with_properties(Context context, const void* pointer, voi
 }
 
 ze_result_t close_ipc_handle(Context context, const void* pointer) {
+  note_peer_memory();
   const auto in_driver = [&] { return next_of<close_ipc_handle>(context, pointer); };
   return about_block(context, [&](BlockCalls& calls) {
     return calls.close_ipc_handle(context, address_of(pointer), in_driver);
@@ -210,11 +212,13 @@ ze_result_t get_atomic_access(Context context, ze_device_handle_t device, const 
 
 }  // namespace
 
+void stop_first_step_of_allocations() { fast_threshold.set(0); }
+
 ZEMEM_HOOK_TABLE(Mem) {
   using Table = ze_mem_dditable_t;
   // Once: the loader asks for the table again while other threads allocate.
   static const bool is_fast = [] {
-    fast_threshold = runtime().settings.pool_threshold;
+    fast_threshold.set(runtime().settings.pool_threshold);
     return runtime().allows_fast_paths();
   }();
   table.hook(ZEMEM_ENTRY(Table, pfnAllocShared), is_fast ? alloc_shared_quickly : alloc_shared,

@@ -14,12 +14,14 @@ namespace zemem::dispatch {
 namespace {
 void wind_down_layers();
 void finish_layers(int status);
+void pass_refused_free(const void* pointer);
 }  // namespace
 }  // namespace zemem::dispatch
 
 extern "C" {
-__attribute__((visibility("default"))) zemem::dispatch::SlotControl zememSlot{
-    nullptr, zemem::dispatch::wind_down_layers, zemem::dispatch::finish_layers};
+__attribute__((visibility("default")))
+zemem::dispatch::SlotControl zememSlot{nullptr, zemem::dispatch::wind_down_layers,
+                                       zemem::dispatch::finish_layers, zemem::dispatch::pass_refused_free};
 }
 
 namespace zemem::dispatch {
@@ -127,17 +129,16 @@ ze_result_t pass_table(const char* getter_name, ze_api_version_t version, void* 
   return ZE_RESULT_SUCCESS;
 }
 
-void wind_down_layers() {
+template <typename... Arguments>
+void call_in_layers(const char* name, Arguments... arguments) {
   for (void* layer : layers()) {
-    if (auto* wind_down = symbol<void()>(layer, "zememLayerWindDown")) wind_down();
+    if (auto* function = symbol<void(Arguments...)>(layer, name)) function(arguments...);
   }
 }
 
-void finish_layers(int status) {
-  for (void* layer : layers()) {
-    if (auto* finish = symbol<void(int)>(layer, "zememLayerFinish")) finish(status);
-  }
-}
+void wind_down_layers() { call_in_layers("zememLayerWindDown"); }
+void finish_layers(int status) { call_in_layers("zememLayerFinish", status); }
+void pass_refused_free(const void* pointer) { call_in_layers("zememLayerRefusedFree", pointer); }
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "slot.hpp"
+#include "sycl_free.hpp"
 #include "sycl_pool.hpp"
 #include "watched_calls.hpp"
 
@@ -119,6 +120,11 @@ __attribute__((destructor)) void wind_down() {
 }
 
 }  // namespace
+
+void tell_of_refused_free(const void* pointer) {
+  if (engaged && control != nullptr) control->on_refused_free(pointer);
+}
+
 }  // namespace zemem::dispatch
 
 // A preload's constructor runs after those of the program's libraries, and one of them may call zeInit.

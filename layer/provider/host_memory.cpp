@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/own_descriptors.hpp"
+
 namespace zemem {
 namespace {
 
@@ -32,9 +34,7 @@ void add_limit(HostMemory& memory, std::string_view name, std::optional<Bytes> l
   memory.description += fmt::format("; {} left of {}, {}", brief_size(left), name, brief_size(*limit));
 }
 
-}  // namespace
-
-HostMemory read_host_memory() {
+HostMemory read_files() {
   HostMemory memory{number_in("/proc/meminfo", "MemAvailable:", KiB), "unknown"};
   if (const auto total = number_in("/proc/meminfo", "MemTotal:", KiB); total && memory.available) {
     memory.description = fmt::format("{} of {} available", brief_size(*memory.available), brief_size(*total));
@@ -45,6 +45,14 @@ HostMemory read_host_memory() {
   if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY) {
     add_limit(memory, "ulimit -v", space.rlim_cur, number_in("/proc/self/status", "VmSize:", KiB));
   }
+  return memory;
+}
+
+}  // namespace
+
+HostMemory read_host_memory() {
+  HostMemory memory;
+  run_with_own_descriptors([&] { memory = read_files(); });
   return memory;
 }
 

@@ -69,6 +69,7 @@ inline NextFunction<ze_pfnCommandListReset_t> reset_list;
 inline NextFunction<ze_pfnCommandListAppendBarrier_t> append_barrier;
 inline NextFunction<ze_pfnCommandListAppendMemoryCopy_t> append_copy;
 inline NextFunction<ze_pfnCommandListAppendMemoryFill_t> append_fill;
+inline NextFunction<ze_pfnCommandListAppendWriteGlobalTimestamp_t> append_timestamp;
 inline NextFunction<newer::ListHostSynchronize> synchronize_list;
 
 inline NextFunction<ze_pfnEventPoolCreate_t> create_event_pool;

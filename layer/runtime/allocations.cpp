@@ -28,7 +28,9 @@ ze_result_t Allocations::allocate(Request request, void** pointer) {
 
 Allocation Allocations::serve(const Request& request) {
   const std::optional<std::uint64_t>& fail_at = services_.settings.fail_at;
-  const bool is_injected = fail_at && ++services_.allocation_calls == *fail_at;
+  const bool is_probe =
+      services_.settings.is_judged() && services_.diagnostics.sycl.count_if_probe(request.size);
+  const bool is_injected = fail_at && !is_probe && ++services_.allocation_calls == *fail_at;
   if (services_.checks_calls()) {
     if (const Outcome soundness{check_request(request, services_.diagnostics)}; !soundness.ok())
       return {soundness};
@@ -108,14 +110,15 @@ ze_result_t Allocations::free_unknown(const FreeCall& call) {
   return result;
 }
 
+std::optional<Block> Allocations::recall(Address address, std::optional<Block> block) {
+  if (block && (block->state == BlockState::live || block->allocated_at != StackId::none)) return block;
+  const auto gone = heap_.tracker().find_gone(address);
+  // A segment that once lay where a slab now does says nothing about the slab's blocks.
+  return gone && (!block || block->slab == nullptr || gone->slab != nullptr) ? gone : block;
+}
+
 ze_result_t Allocations::refuse_free(const FreeCall& call, std::optional<Block> block) {
-  // A block that has left the layer's hands may still be remembered, with its stacks.
-  if (!block || (block->state != BlockState::live && block->allocated_at == StackId::none)) {
-    const auto gone = heap_.tracker().find_gone(call.address);
-    // A segment that once lay where a slab now does says nothing about the slab's blocks.
-    if (gone && (!block || block->slab == nullptr || gone->slab != nullptr)) block = gone;
-  }
-  report_bad_free(call.function, call.address, block, services_.diagnostics);
+  report_bad_free(call.function, call.address, recall(call.address, block), services_.diagnostics);
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "support/preload_facts.hpp"
+
 namespace zemem {
 
 // Not through the log, which needs memory.
@@ -10,10 +12,12 @@ ze_result_t result_of(const std::exception& error) {
   const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   static std::atomic<bool> has_told{false};
   if (runtime().diagnostics.log.shows(LogLevel::error) && !has_told.exchange(true)) {
-    std::fprintf(
-        stderr, "zemem: a call fails with %s\n",
+    const char* cause =
         is_memory ? "ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY: the host has no memory left for zemem's own records"
-                  : error.what());
+                  : error.what();
+    std::array<char, 512> line{};
+    std::snprintf(line.data(), line.size(), "zemem: a call fails with %.400s\n", cause);
+    write_to_stderr(line.data());
   }
   return is_memory ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : ZE_RESULT_ERROR_UNKNOWN;
 }
@@ -22,6 +26,7 @@ void end_call() {
   const Findings::Aftermath aftermath = Findings::take_aftermath();
   best_effort([&] { runtime().report_writer.after_call(aftermath.is_new); });
   if (aftermath.must_abort) std::abort();
+  exit_gate.wait_if_closed();
 }
 
 }  // namespace zemem

@@ -1,6 +1,7 @@
-// Where the last work at exit runs. The loader's finaliser frees its dispatch table, and threads that are
-// still running go on calling through it. They survive while nothing reuses that memory, so the layer must
-// not call malloc on the exiting thread; another thread allocates from another arena.
+// Where the last work at exit runs. The loader's finaliser has freed its dispatch table by then, and threads
+// that have not come to the exit gate go on calling through it. They survive while nothing reuses that
+// memory, so the layer must not call malloc on the exiting thread; another thread allocates from another
+// arena.
 #pragma once
 
 #include <semaphore.h>
@@ -16,7 +17,7 @@ class ClosingThread {
 
   // Before the loader's finaliser, since starting a thread allocates too.
   void prepare() {
-    if (thread_count() == 1U) return;
+    if (thread_count() == 1 + background_thread_count) return;
     sem_init(&begin_, 0, 0);
     sem_init(&done_, 0, 0);
     if (start_background_thread("zemem exit", wait_and_work, this)) process_ = getpid();

@@ -1,5 +1,6 @@
 #include "runtime/drivers.hpp"
 
+#include "sanitizer/call_errors.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
 
@@ -83,6 +84,7 @@ ze_result_t Drivers::create_context(ze_driver_handle_t driver, ze_context_handle
 }
 
 void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
+  services_.diagnostics.sycl.on_new_context();
   const LockGuard guard(contexts_lock_);
   by_context_[context] = &driver;
 }
@@ -91,7 +93,8 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   Driver& driver = of(context);
   const LockGuard guard(context_life_lock_);
   Leaks leaks;
-  if (services_.checks_calls()) best_effort([&] { leaks.add(driver.heap, context); });
+  if (services_.checks_calls())
+    best_effort([&] { leaks.add(driver.heap, context, services_.diagnostics.sycl); });
   const ze_result_t result =
       driver.allocator.destroy_context(context, [&] { return next::destroy_context(context); });
   if (result != ZE_RESULT_SUCCESS) return result;
@@ -99,6 +102,18 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   const LockGuard forgetting(contexts_lock_);
   by_context_.erase(context);
   return result;
+}
+
+void Drivers::explain_refused_sycl_free(Address address) {
+  if (!services_.checks_calls()) return;
+  std::optional<Block> freed;
+  for (Driver* driver : all()) {
+    const std::optional<Block> block = driver->heap.tracker().find(address);
+    // SYCL also refuses memory that the program got from Level Zero itself, and says so clearly enough.
+    if (block && block->holds(address)) return;
+    if (!freed) freed = driver->allocations.recall(address, block);
+  }
+  report_bad_free("sycl::free", address, freed, services_.diagnostics);
 }
 
 void Drivers::trim() {

@@ -51,6 +51,9 @@ class Drivers {
   // Also reports the context's leaks.
   ze_result_t destroy_context(ze_context_handle_t context);
 
+  // For a pointer that SYCL has refused to free without asking Level Zero.
+  void explain_refused_sycl_free(Address address);
+
   // Gives back all idle memory of every driver. The caller holds no lock.
   void trim();
 

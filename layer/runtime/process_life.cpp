@@ -7,13 +7,20 @@
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
 #include "sanitizer/leaks.hpp"
+#include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
 
 namespace zemem {
 namespace {
 
+// How long the exit gate holds other threads. Any finaliser may join one of them, and is then this late.
+constexpr std::chrono::milliseconds time_for_finalisers{250};
+constexpr std::chrono::hours time_for_leak_check{1};
+constexpr std::chrono::seconds time_for_last_handlers{5};
+
 std::atomic<bool> is_watching_exit{false};
 std::atomic<bool> is_wound_down{false};
+std::atomic<bool> has_used_peer_memory{false};
 // A signal handler that forks may have interrupted the layer; its child can then only exec or exit.
 thread_local bool has_locked_for_fork __attribute__((tls_model("initial-exec"))) = false;
 bool is_broken_child = false;
@@ -42,6 +49,7 @@ void after_fork_in_child() {
   is_broken_child = !has_locked_for_fork;
   if (is_broken_child) return;
   Lock::unlock_all();
+  background_thread_count = 0;
   Runtime& layer = runtime();
   for (Driver* driver : layer.drivers.all()) driver->allocator.restart_in_child();
   layer.threads.restart_in_child();
@@ -80,24 +88,40 @@ void log_summary(const snapshot::Totals& totals) {
       brief_size(totals.usage.peak_held));
 }
 
+void report_nothing_checked(Diagnostics& diagnostics) {
+  diagnostics.findings.add({.id = FindingId::nothing_checked}, [] {
+    return Explanation{
+        fmt::format("{} started Level Zero and allocated nothing, so this run says nothing about its memory",
+                    printable(program_invocation_short_name)),
+        {},
+        is_sycl_loaded()
+            ? "SYCL may have chosen another backend: run with ONEAPI_DEVICE_SELECTOR='level_zero:*'."
+            : "Check that the program found its device. If it is a launcher, suppress nothing-checked:*."};
+  });
+}
+
 // Calls no driver: they are gone.
 void finish() {
   Runtime& layer = runtime();
   layer.threads.publish_all();
   Leaks leaks;
   for (Driver* driver : layer.drivers.all()) {
-    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr);
+    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr, layer.diagnostics.sycl);
   }
   layer.trace.finish();
   leaks.report("at exit", layer.diagnostics);
+  const snapshot::Totals totals = layer.statistics.process_totals();
+  const bool has_seen_memory =
+      totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;
+  if (layer.settings.is_judged() && !is_child && !has_seen_memory) report_nothing_checked(layer.diagnostics);
   layer.diagnostics.findings.log_repeats();
   log_unprinted_failures(layer.services.view);
-  const snapshot::Totals totals = layer.statistics.process_totals();
   if (!is_child || totals.requests != inherited_requests) log_summary(totals);
   layer.report_writer.finish();
 }
 
 constinit ClosingThread closing_thread([] {
+  ExitGate::let_this_thread_pass();
   run_hook([] {
     finish();
     return ZE_RESULT_SUCCESS;
@@ -113,14 +137,22 @@ void watch_exit() {
     std::atexit(wind_down);
 }
 
+void note_peer_memory() { has_used_peer_memory = true; }
+
 void before_finalisers() {
+  const NoCancellation no_cancellation;
   wind_down();
-  if (can_take_locks()) closing_thread.prepare();
+  if (!can_take_locks()) return;
+  closing_thread.prepare();
+  exit_gate.close_for(time_for_finalisers);
 }
 
 void after_finalisers(int status) {
   if (!can_take_locks()) return;
+  const NoCancellation no_cancellation;
+  exit_gate.close_for(time_for_leak_check);
   closing_thread.run();
+  exit_gate.close_for(time_for_last_handlers);
   const std::optional<int>& replacement = runtime().settings.error_exitcode;
   // glibc lets a handler exit again: the remaining handlers run, and the streams are flushed.
   if (replacement && (status & 0xff) == 0 && runtime().diagnostics.findings.has_errors())

@@ -35,9 +35,11 @@ void announce(Runtime& started, const std::vector<std::string>& bad_values) {
 }
 
 bool make_runtime() {
+  const NoCancellation no_cancellation;
   try {
     seconds_since_start();
     LoadedSettings loaded = settings_from_environment();
+    loaded.settings.gives_every_block_a_stack = loaded.settings.is_judged() && is_sycl_loaded();
     detail::the_runtime = new Runtime(std::move(loaded.settings));
     announce(runtime(), loaded.bad_values);
     watch_forks();

@@ -119,20 +119,21 @@ Scan Copier::scan(Range range, std::byte expected, Probe probe) {
   return {};
 }
 
-// Intel's driver without hardware accepts every copy and performs none. A copy between two host buffers
-// shows that without touching the program's memory, and also whether the engine is free.
+// Intel's driver without hardware accepts every command and performs none. A timestamp that is written to the
+// layer's own memory shows that, and also whether the engine is free. A copy would show it too, but some
+// drivers first compile a kernel for that, which takes a tenth of a second.
 bool Copier::is_usable(Probe probe) {
   if (state_ == State::works && probe == Probe::first_time_only) return true;
   if (!make_ready()) return false;
-  constexpr Bytes apart = staging_size / 2;
-  staging_[0] = std::byte{0};
-  staging_[apart] = std::byte{1};
-  if (next::append_copy(list_, staging_.data(), &staging_[apart], 1, nullptr, 0, nullptr) !=
+  const std::span stamp(staging_.data(), sizeof(std::uint64_t));
+  constexpr std::byte unwritten{0xFF};
+  std::ranges::fill(stamp, unwritten);
+  if (next::append_timestamp(list_, reinterpret_cast<std::uint64_t*>(stamp.data()), nullptr, 0, nullptr) !=
           ZE_RESULT_SUCCESS ||
-      submit(1) != Transfer::done) {
+      submit(stamp.size()) != Transfer::done) {
     return false;
   }
-  state_ = staging_[0] == staging_[apart] ? State::works : State::copies_do_nothing;
+  state_ = first_difference(stamp, unwritten) ? State::works : State::copies_do_nothing;
   return state_ == State::works;
 }
 

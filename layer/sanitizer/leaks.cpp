@@ -14,8 +14,9 @@ void Leaks::count(Group& group, Range block) {
   if (block.size >= group.largest.size) group.largest = block;
 }
 
-void Leaks::add(Heap& heap, ze_context_handle_t context) {
+void Leaks::add(Heap& heap, ze_context_handle_t context, SyclRuntime& sycl) {
   heap.for_each(context, [&](const Block& block) {
+    if (block.allocated_at == StackId::none && sycl.is_pool_slab(block.range.size, StackId::none)) return;
     if (block.state == BlockState::live && block.tenure == Tenure::current)
       count(group_for(block.owner, block.allocated_at), block.range);
   });
@@ -25,7 +26,8 @@ void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
   std::vector<Group> groups;
   groups.reserve(groups_.size());
   for (const auto& [key, group] : groups_) {
-    groups.push_back(group);
+    if (group.stack == StackId::none || !diagnostics.sycl.is_pool_slab(group.smallest, group.stack))
+      groups.push_back(group);
   }
   std::ranges::stable_sort(groups, std::greater{}, &Group::bytes);
   // Leaks without a stack are told apart by the place that destroyed their context.

@@ -11,7 +11,7 @@ class Leaks {
  public:
   // Adds one driver's live blocks of this context, or of every living context for null. Blocks of a
   // destroyed context were reported with it.
-  void add(Heap& heap, ze_context_handle_t context);
+  void add(Heap& heap, ze_context_handle_t context, SyclRuntime& sycl);
   // One finding for each place and kind, largest first. `occasion` is "at exit" or the like.
   void report(std::string_view occasion, Diagnostics& diagnostics) const;
 

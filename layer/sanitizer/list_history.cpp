@@ -4,6 +4,7 @@ namespace zemem {
 
 void report_stale_argument(std::string_view function, const Block& block, StackId recorded_at,
                            Diagnostics& diagnostics) {
+  if (diagnostics.sycl.has_freed_by_itself(block.freed_at)) return;
   diagnostics.findings.add(
       {FindingId::stale_argument, diagnostics.stacks.capture(), block.freed_at, block.allocated_at, 0,
        recorded_at},

@@ -12,7 +12,8 @@ class SanitizingAllocator final : public Allocator {
  public:
   // Whether these settings need it at all.
   static bool is_needed(const Settings& settings) {
-    return settings.check == CheckMode::full || settings.fill != FillMode::none;
+    return settings.check == CheckMode::full || settings.fill != FillMode::none ||
+           settings.gives_every_block_a_stack;
   }
 
   SanitizingAllocator(Heap& heap, Diagnostics& diagnostics);

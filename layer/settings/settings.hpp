@@ -58,6 +58,9 @@ struct Settings {
   SyclPoolMode sycl_pool{};
   FramesMode frames{};
 
+  // No flag: the layer sets it for a judged SYCL program, whose blocks each cost SYCL far more than a stack.
+  bool gives_every_block_a_stack = false;
+
   // By flag name, as typed or as the default.
   std::map<std::string, std::string> text;
 

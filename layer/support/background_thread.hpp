@@ -5,9 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
+#include <memory>
+#include <new>
 #include <optional>
 
 namespace zemem {
@@ -30,13 +33,32 @@ inline std::optional<pthread_t> start_thread_without_signals(void* (*body)(void*
   return error == 0 ? std::optional(thread) : std::nullopt;
 }
 
+// The background threads that are running.
+inline std::atomic<std::size_t> background_thread_count{0};
+
 // Starts such a thread, and detaches it. False if there can be none.
 inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
-  const std::optional<pthread_t> thread = start_thread_without_signals(body, argument);
-  if (!thread) return false;
-  pthread_setname_np(*thread, name);
-  pthread_detach(*thread);
-  return true;
+  struct Start {
+    const char* name;
+    void* (*body)(void*);
+    void* argument;
+  };
+  const auto run = [](void* own) -> void* {
+    const std::unique_ptr<Start> start(static_cast<Start*>(own));
+    pthread_setname_np(pthread_self(), start->name);
+    ++background_thread_count;
+    start->body(start->argument);
+    --background_thread_count;
+    return nullptr;
+  };
+  auto* start = new (std::nothrow) Start{name, body, argument};
+  const auto thread = start == nullptr ? std::nullopt : start_thread_without_signals(run, start);
+  if (thread) {
+    pthread_detach(*thread);
+  } else {
+    delete start;
+  }
+  return thread.has_value();
 }
 
 // The main thread counts also after its pthread_exit.
@@ -46,10 +68,12 @@ inline std::optional<std::size_t> thread_count() {
   return stat("/proc/self/task", &tasks) == 0 ? std::optional(tasks.st_nlink - 2) : std::nullopt;
 }
 
-// For a background thread: whether only it keeps the process alive. The link goes when the main thread ends.
+// For a background thread: whether only those keep the process alive. The link goes when the main thread
+// ends.
 inline bool is_last_thread() {
   char first = 0;
-  return thread_count() == 2U && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
+  return thread_count() == 1 + background_thread_count && readlink("/proc/self/exe", &first, 1) < 0 &&
+         errno == ENOENT;
 }
 
 }  // namespace zemem

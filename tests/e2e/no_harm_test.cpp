@@ -171,5 +171,68 @@ TEST_P(NoHarm, OutputsThatReachTheFileSizeLimitRaiseNoSignal) {
   EXPECT_TRUE(nlohmann::json::accept(read_file(scratch("timeline.json"))));
 }
 
+TEST_P(NoHarm, ACancelledThreadEndsAtItsOwnCancellationPoint) {
+  in_child(with_every_output(), [] {
+    static const Gpu gpu;
+    static int calls_finished = 0;
+    const auto work = [](void*) -> void* {
+      pthread_cancel(pthread_self());
+      void* block = nullptr;
+      // Each of these writes the log and the timeline, and the first also names a stack and writes the
+      // report.
+      gpu.try_allocate(Kind::device, 5 * GiB, &block);
+      gpu.try_allocate(Kind::device, 64 * MiB, &block);
+      zeMemFree(gpu.context, block);
+      calls_finished = 3;
+      pthread_testcancel();
+      return nullptr;
+    };
+    pthread_t thread{};
+    void* result = nullptr;
+    ASSERT_EQ(pthread_create(&thread, nullptr, work, nullptr), 0);
+    pthread_join(thread, &result);
+    EXPECT_EQ(result, PTHREAD_CANCELED);
+    EXPECT_EQ(calls_finished, 3);
+    ask_too_much(gpu);
+  });
+}
+
+TEST_P(NoHarm, AThreadThatIsToBeCancelledCanStillEndTheProcess) {
+  Options options = with_every_output();
+  options.status = 7;
+  in_child(options, [] {
+    const Gpu gpu;
+    gpu.allocate(Kind::device, 1 * MiB);
+    std::thread(pause).detach();
+    pthread_cancel(pthread_self());
+    std::exit(7);
+  });
+  EXPECT_HAS(read_file(scratch("log")), "[leak]");
+}
+
+TEST_P(NoHarm, AFinaliserMayJoinAThreadThatFrees) {
+  const Outcome run = in_child(
+      to_stderr(), [] { ASSERT_NE(dlopen(test_file("libjoining_library.so").c_str(), RTLD_NOW), nullptr); });
+  EXPECT_HAS(run.out, "free gave ");
+}
+
+TEST_P(NoHarm, ADaemonThatDoesAllOfThisKeepsItsStatusAndItsFiles) {
+  if (sanitized) GTEST_SKIP() << "its threads use the loader's freed table, as they would without the layer";
+  const char* chosen = std::getenv("ZEMEM_TESTED_RUNS");
+  const int runs = chosen == nullptr ? 10 : std::atoi(chosen);
+  write_file(scratch("from"), "0123456789");
+  for (int run = 0; run < runs; ++run) {
+    // Every other run has the fast paths, and its log on stderr, whose reader goes away.
+    Options options = with_every_output();
+    if (run % 2 == 1) options.flags = {"--check=" + GetParam(), "--report=" + scratch("report.json")};
+    options.status = 7;
+    run_under_zemem(options, {test_file("rough_daemon"), scratch("from"), scratch("to")});
+    ASSERT_EQ(read_file(scratch("from")), "0123456789");
+    ASSERT_EQ(read_file(scratch("to")), "0123456789");
+    for (const char* name : {"to", "log", "report.json", "timeline.json"})
+      std::filesystem::remove(scratch(name));
+  }
+}
+
 }  // namespace
 }  // namespace zemem::test

@@ -35,5 +35,5 @@ opencl_module(features)
 opencl_module(caller)
 opencl_module(callee)
 opencl_module(image)
-# As at the compiler's default level, kernels lose their unused arguments. See "stale-argument" in docs/simulator.md.
-sycl_test_program(features -fsycl-dead-args-optimization)
+sycl_test_program(features)
+sycl_test_program(mistakes)

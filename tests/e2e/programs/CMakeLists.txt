@@ -40,7 +40,13 @@ add_library(second_plugin MODULE plugin.c)
 target_compile_definitions(second_plugin PRIVATE NAME=second_plugin FRAME_SIZE=400)
 set_source_files_properties(plugin.c PROPERTIES COMPILE_OPTIONS -O1)
 
-add_dependencies(zemem_e2e block_library strange_python first_plugin second_plugin)
+add_executable(rough_daemon rough_daemon.c)
+target_link_libraries(rough_daemon PRIVATE level_zero_loader Threads::Threads)
+
+add_library(joining_library SHARED joining_library.c)
+target_link_libraries(joining_library PRIVATE level_zero_loader Threads::Threads)
+
+add_dependencies(zemem_e2e rough_daemon joining_library block_library strange_python first_plugin second_plugin)
 
 add_executable(fills_memory fills_memory.cpp)
 target_link_libraries(fills_memory PRIVATE level_zero_loader)

@@ -1,0 +1,103 @@
+// Mistakes with memory that SYCL users make, and correct programs that look like them. Lines that a finding
+// must name announce themselves.
+#include <cstdlib>
+#include <set>
+#include <vector>
+
+#include "scenarios.hpp"
+
+void announce(const char* label, int line) {
+  static std::set<int> announced;
+  if (announced.insert(line).second) answer(label, "mistakes.cpp:" + std::to_string(line) + ")");
+}
+
+#define AT(label, ...) (announce(label, __LINE__), (__VA_ARGS__))
+
+template <typename Element>
+Element* wrapper(sycl::queue& queue, std::size_t count) {
+  return sycl::malloc_device<Element>(count, queue);
+}
+
+SCENARIO(many_leaks) {
+  sycl::queue queue;
+  for (int count = 0; count < 10'000; ++count) AT("allocation", wrapper<char>(queue, 4096));
+}
+
+SCENARIO(two_leaks) {
+  sycl::queue queue;
+  AT("first", wrapper<float>(queue, 200));
+  AT("second", wrapper<float>(queue, 100));
+}
+
+SCENARIO(large_leak) {
+  sycl::queue queue;
+  AT("allocation", wrapper<char>(queue, 8 << 20));
+}
+
+SCENARIO(long_copy) {
+  sycl::queue queue;
+  const std::vector<char> bytes(404);
+  char* block = AT("allocation", wrapper<char>(queue, 400));
+  try {
+    AT("copy", queue.memcpy(block, bytes.data(), bytes.size())).wait();
+  } catch (const sycl::exception&) {
+    answer("refused");
+  }
+  sycl::free(block, queue);
+}
+
+SCENARIO(stale_copy) {
+  sycl::queue queue;
+  const std::vector<char> bytes(400);
+  char* block = AT("allocation", wrapper<char>(queue, 400));
+  AT("free", sycl::free(block, queue));
+  try {
+    AT("copy", queue.memcpy(block, bytes.data(), bytes.size())).wait();
+  } catch (const sycl::exception&) {
+    answer("refused");
+  }
+}
+
+SCENARIO(clean_exit) {
+  sycl::queue queue;
+  for (const std::size_t size : {1, 100, 100'000, 3 << 20}) {
+    for (const auto kind : {sycl::usm::alloc::device, sycl::usm::alloc::host, sycl::usm::alloc::shared})
+      sycl::free(sycl::malloc(size, queue, kind), queue);
+  }
+  std::exit(0);
+}
+
+SCENARIO(leaked_buffer) {
+  sycl::queue queue;
+  auto* buffer = new sycl::buffer<char>(1000);
+  const auto fill = [&](sycl::handler& handler) { handler.fill(sycl::accessor(*buffer, handler), char{1}); };
+  AT("use", queue.submit(fill)).wait();
+}
+
+SCENARIO(bad_frees) {
+  sycl::queue queue;
+  char* block = AT("allocation", wrapper<char>(queue, 100));
+  char* other = AT("other", wrapper<char>(queue, 100));
+  const auto is_refused = [](auto free) {
+    try {
+      free();
+    } catch (const sycl::exception&) {
+      answer("refused");
+    }
+  };
+  is_refused([&] { AT("interior", sycl::free(other + 8, queue)); });
+  AT("free", sycl::free(block, queue));
+  is_refused([&] { AT("again", sycl::free(block, queue)); });
+  is_refused([&] { AT("foreign", sycl::free(&block, queue)); });
+}
+
+SCENARIO(three_allocations) {
+  sycl::queue queue;
+  for (int count = 0; count < 3; ++count) {
+    char* block = AT("allocation", wrapper<char>(queue, 1));
+    answer(count, block == nullptr ? "failed" : "worked");
+    sycl::free(block, queue);
+  }
+}
+
+SCENARIO(only_a_queue) { const sycl::queue queue; }

@@ -1,0 +1,140 @@
+// What a SYCL user is told: their own line, in their own words, or nothing if the program is correct.
+#include "kernels/harness.hpp"
+
+namespace zemem::test {
+namespace {
+
+const std::string pool_notice = "zemem: SYCL's own pool hides";
+
+class SyclFindings : public testing::TestWithParam<Adapter> {
+ protected:
+  void SetUp() override { NEEDS(Engine::intel); }
+
+  static Outcome run(const std::string& scenario, const Options& options = {}) {
+    return run_sycl("mistakes", {scenario}, options, GetParam());
+  }
+};
+INSTANTIATE_TEST_SUITE_P(On, SyclFindings, testing::Values(Adapter::v1, Adapter::v2), by_name);
+
+// Whether the stack with this label has the line that the program announced with AT(mark, ...).
+testing::AssertionResult names(const Outcome& outcome, const Finding& finding, const std::string& label,
+                               const std::string& mark) {
+  const std::size_t start = outcome.out.find(": " + mark + " mistakes.cpp:");
+  if (start == std::string::npos)
+    return testing::AssertionFailure() << mark << " was not reached\n" << outcome;
+  const std::size_t place = start + mark.size() + 3;
+  if (finding.stack_has(label, outcome.out.substr(place, outcome.out.find('\n', place) - place)))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "'" << label << "' does not name " << mark << '\n' << outcome;
+}
+
+std::ptrdiff_t lines_in(const std::string& text) { return std::ranges::count(text, '\n') + 1; }
+
+TEST_P(SyclFindings, AJudgedRunSeesEachLeakedBlock) {
+  const Outcome outcome = run("many_leaks", {.flags = {"--error-exitcode=9"}});
+  ASSERT_EQ(outcome.ids(), Words{"leak"}) << outcome;
+  const Finding leak = outcome.finding("leak");
+  EXPECT_HAS(leak.text, "in 10000 blocks");
+  EXPECT_HAS(leak.text, "allocated at wrapper<char> (mistakes.cpp:");
+  EXPECT_TRUE(names(outcome, leak, "allocated at", "allocation"));
+  EXPECT_HAS(leak.text, "with sycl::free");
+  EXPECT_LE(lines_in(leak.text), 7);
+  EXPECT_FALSE(outcome.says(pool_notice));
+}
+
+TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
+  const Outcome outcome = run("long_copy", {.flags = {"--error-exitcode=9"}, .status = 9});
+  ASSERT_EQ(outcome.ids(), Words{"out-of-bounds"}) << outcome;
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "at", "copy"));
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "allocated at", "allocation"));
+  EXPECT_HAS(outcome.err, "queue::memcpy");
+}
+
+TEST_P(SyclFindings, AKeptPoolIsNamedOnceAndItsSlabsAreNoLeaks) {
+  const Outcome by_default = run("clean_exit");
+  EXPECT_TRUE(by_default.err.starts_with(pool_notice)) << by_default;
+  EXPECT_HAS(by_default.err, "--sycl-pool=replace");
+  EXPECT_EQ(lines_in(by_default.err), 2) << by_default;
+  EXPECT_SILENT(run("clean_exit", {.flags = {"--sycl-pool=keep"}}));
+  EXPECT_SILENT(run("clean_exit", {.flags = {"--sycl-pool=keep", "--check=full"}}));
+  EXPECT_SILENT(run("clean_exit", {.flags = {"--sycl-pool=replace"}}));
+  EXPECT_SILENT(run("clean_exit", {.flags = {"--check=full"}}));
+}
+
+TEST_P(SyclFindings, ABlockTooLargeForAKeptPoolIsStillALeak) {
+  const Outcome outcome = run("large_leak");
+  EXPECT_TRUE(names(outcome, outcome.finding("leak"), "allocated at", "allocation"));
+}
+
+TEST_P(SyclFindings, TheUsersOwnVariablesWin) {
+  const Outcome configured =
+      run("two_leaks", {.flags = {"--check=full"}, .env = {{"UR_L0_USM_ALLOCATOR", "1"}}});
+  EXPECT_EQ(configured.ids(), Words{});
+  EXPECT_HAS(configured.err, "without UR_L0_USM_ALLOCATOR");
+  const Outcome disabled =
+      run("two_leaks", {.flags = {"--sycl-pool=keep"}, .env = {{"UR_L0_DISABLE_USM_ALLOCATOR", "0"}}});
+  EXPECT_TRUE(disabled.says("[leak]")) << disabled;
+}
+
+TEST_P(SyclFindings, LeaksThroughOneWrapperNameTheirCallers) {
+  const Outcome outcome = run("two_leaks", {.flags = {"--check=full"}, .env = {{"PMI_RANK", "1"}}});
+  ASSERT_EQ(outcome.ids(), (Words{"leak", "leak"})) << outcome;
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "allocated at", "first"));
+  EXPECT_TRUE(names(outcome, outcome.findings()[1], "allocated at", "second"));
+  EXPECT_HAS(outcome.err, "(rank 1)");
+  EXPECT_HAS(outcome.err, "via sycl::malloc_device<float> [");
+  EXPECT_FALSE(outcome.says("libumf"));
+  EXPECT_HAS(run("two_leaks", {.flags = {"--check=full", "--frames=all"}}).err, "(libumf.so");
+}
+
+TEST_P(SyclFindings, ALeakedBufferNamesTheCommandThatUsedIt) {
+  const Outcome outcome = run("leaked_buffer", {.flags = {"--check=full"}});
+  ASSERT_EQ(outcome.ids(), Words{"leak"}) << outcome;
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "allocated at", "use"));
+  EXPECT_HAS(outcome.err, "Destroy the sycl::buffer");
+  EXPECT_LE(lines_in(outcome.findings()[0].text), 6) << outcome;
+}
+
+TEST_P(SyclFindings, AUseAfterFreeIsShort) {
+  const Outcome outcome = run("stale_copy", {.flags = {"--check=full"}});
+  const Finding finding = outcome.finding("use-after-free");
+  EXPECT_TRUE(names(outcome, finding, "at", "copy"));
+  EXPECT_TRUE(names(outcome, finding, "freed at", "free"));
+  EXPECT_TRUE(names(outcome, finding, "allocated at", "allocation"));
+  EXPECT_LE(lines_in(finding.text), 13) << outcome;
+}
+
+TEST_P(SyclFindings, EachBadFreeGetsItsFinding) {
+  for (const std::string flag : {"--check=full", "--error-exitcode=9"}) {
+    const Outcome outcome = run("bad_frees", {.flags = {flag}, .status = flag == "--check=full" ? 0 : 9});
+    ASSERT_EQ(outcome.ids(), (Words{"interior-free", "double-free", "foreign-free", "leak"})) << outcome;
+    const std::vector<Finding> found = outcome.findings();
+    EXPECT_TRUE(names(outcome, found[0], "at", "interior"));
+    EXPECT_TRUE(names(outcome, found[0], "allocated at", "other"));
+    EXPECT_HAS(found[0].text, "Give sycl::free");
+    EXPECT_TRUE(names(outcome, found[1], "at", "again"));
+    EXPECT_TRUE(names(outcome, found[2], "at", "foreign"));
+    if (flag != "--check=full") continue;
+    EXPECT_TRUE(names(outcome, found[1], "freed at", "free"));
+    EXPECT_TRUE(names(outcome, found[1], "allocated at", "allocation"));
+  }
+}
+
+TEST_P(SyclFindings, FailAtCountsTheProgramsAllocations) {
+  // Intel's driver gets other probes than the simulator does.
+  for (const char* model : {"host", "tgllp"}) {
+    if (GetParam() == Adapter::v2 && model != std::string("host")) continue;
+    const Outcome outcome = run("three_allocations", {.flags = {"--fail-at=2"}, .model = model});
+    EXPECT_HAS(outcome.out, "0 worked\nthree_allocations: 1 failed\nthree_allocations: 2 worked\n");
+    EXPECT_TRUE(names(outcome, outcome.finding("injected"), "at", "allocation"));
+  }
+}
+
+TEST_P(SyclFindings, ProbesDoNotCountAsSomethingChecked) {
+  const Outcome outcome = run("only_a_queue", {.flags = {"--error-exitcode=9"}});
+  EXPECT_EQ(outcome.ids(), Words{"nothing-checked"});
+  EXPECT_HAS(outcome.err, "ONEAPI_DEVICE_SELECTOR");
+}
+
+}  // namespace
+}  // namespace zemem::test
