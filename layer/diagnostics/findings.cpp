@@ -102,7 +102,7 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
   if (count_if_known(origin, bytes)) return;
   guard.unlock();
   Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
-  fit_advice(finding);
+  if (!finding.explanation.is_advice_final) fit_advice(finding);
   guard.lock();
   if (count_if_known(origin, bytes)) return;
   print(seen_.emplace(shared_by_repeats(origin), std::move(finding)).first->second);

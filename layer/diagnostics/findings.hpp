@@ -34,7 +34,8 @@ struct Explanation {
   std::vector<std::string> details;
   std::string advice;
   snapshot::DeviceIndex device;
-  std::string other_label;  // for the origin's other stack
+  std::string other_label;       // for the origin's other stack
+  bool is_advice_final = false;  // the remedies for its id, which speak of allocations, do not fit
 };
 
 struct Finding {

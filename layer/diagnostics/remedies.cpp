@@ -35,6 +35,8 @@ constexpr auto remedies = std::to_array<Remedy>({
      "Use a queue of the sycl::context that the block was allocated in."},
     {FindingId::out_of_bounds, Interface::sycl,
      "Check the size and the offset: queue::memcpy and memset count bytes, and copy and fill count elements."},
+    {FindingId::freed_in_flight, Interface::sycl,
+     "sycl::free does not wait: call wait() on the queue or on the command's event first."},
     {FindingId::write_after_free, Interface::sycl,
      "sycl::free does not wait: call wait() on the queue or event that writes the block first."},
 });

@@ -35,6 +35,10 @@ enum class FindingId : std::uint8_t {
   peer_residency,
   freed_while_exported,
   nothing_checked,
+  freed_in_flight,
+  object_leak,
+  device_lost,
+  no_peer_access,
 };
 
 struct FindingKind {
@@ -43,7 +47,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 25> finding_kinds{{
+inline constexpr std::array<FindingKind, 29> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -56,7 +60,9 @@ inline constexpr std::array<FindingKind, 25> finding_kinds{{
     {"context-mismatch", Severity::warning}, {"overcommit", Severity::warning},
     {"small-offsets", Severity::warning},    {"stale-argument", Severity::warning},
     {"peer-residency", Severity::note},      {"freed-while-exported", Severity::note},
-    {"nothing-checked", Severity::warning},
+    {"nothing-checked", Severity::warning},  {"freed-in-flight", Severity::error},
+    {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
+    {"no-peer-access", Severity::failure},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

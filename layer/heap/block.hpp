@@ -37,6 +37,7 @@ struct Block {
   bool is_import = false;
   bool is_alias = false;  // an import, or a range that overlapped: another block may have the same bytes
   bool is_exported = false;
+  bool is_estimate = false;  // of its size
   StackId allocated_at = StackId::none;
   StackId freed_at = StackId::none;
   BlockSample sample;

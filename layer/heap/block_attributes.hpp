@@ -19,6 +19,13 @@ struct LifetimeToken {
   RelaxedAtomic<StackId> freed_at;
 };
 
+// A command that names a block, and may not have ended.
+struct NamingCommand;
+struct CommandUse {
+  std::shared_ptr<const NamingCommand> command;
+  bool is_argument = false;  // of a kernel
+};
+
 struct BlockAttributes {
   StackId allocated_at = StackId::none;  // of a block in a slab; a large block's record has its own
   StackId freed_at = StackId::none;
@@ -32,6 +39,7 @@ struct BlockAttributes {
   bool is_advised = false;
   bool has_callback_in_driver = false;
   std::shared_ptr<LifetimeToken> token;
+  std::vector<CommandUse> named_by;
 
   // What the driver would keep for a whole allocation, kept here for each block.
   std::vector<const Device*> resident_on;  // besides its own device, which has a bit in the metadata

@@ -255,6 +255,7 @@ ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destro
   const auto change_tenure = [&](Tenure from, Tenure to) {
     slabs_.change_tenure(context, from, to);
     tracker_.change_tenure(context, from, to);
+    handles_.change_tenure(context, from, to);
   };
   change_tenure(Tenure::current, Tenure::closing);
   release_held(context, true);
@@ -273,6 +274,7 @@ ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destro
 void Heap::for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
   slabs_.for_each(context, visit);
   large_.for_each(context, visit);
+  handles_.for_each(context, visit);
 }
 
 // The parent's blocks can still be queried and freed, but its memory is neither reused nor given back.
@@ -281,6 +283,7 @@ void Heap::restart_in_child() {
   slabs_.restart_in_child();
   large_.restart_in_child();
   tracker_.restart_in_child();
+  handles_.restart_in_child();
   while (!held_.take_first([](const HeldBlock&) { return true; }).empty()) {
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "heap/allocator.hpp"
+#include "heap/handle_blocks.hpp"
 #include "heap/held_blocks.hpp"
 #include "heap/large/large_allocator.hpp"
 #include "heap/slab/slab_allocator.hpp"
@@ -73,15 +74,18 @@ class Heap final : public Allocator {
     return block;
   }
 
+  // Repeats an attempt that finds memory short, for as long as a trim gives some back.
+  Allocation trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt);
+
   Provider& provider() { return provider_; }
   Tracker& tracker() { return tracker_; }
   SlabAllocator& slabs() { return slabs_; }
   LargeAllocator& large() { return large_; }
+  HandleBlocks& handles() { return handles_; }
 
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
   void sample(Block block);
-  Allocation trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt);
   ze_result_t give_up(const Block& block, ze_context_handle_t living, FreePolicy policy, bool is_idle);
   void release_held(ze_context_handle_t context, bool even_in_use);
   void limit_held(ze_context_handle_t context);
@@ -94,6 +98,7 @@ class Heap final : public Allocator {
   OverheadAllowance allowance_{20};
   SlabAllocator slabs_;
   LargeAllocator large_;
+  HandleBlocks handles_{provider_, tracker_, environment_};
   HeldBlocks held_;
 };
 

@@ -8,10 +8,14 @@ using newer::Event;
 using newer::Kernel;
 using newer::List;
 
+auto facts_of(std::string_view function, List list) {
+  return [=] { return CallFacts{function, runtime().lists.device_of(list)}; };
+}
+
 ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
                         const ze_command_list_desc_t* desc, List* list) {
   const auto in_driver = [&] { return next::create_list(context, device, desc, list); };
-  return run_hook([&] { return runtime().lists.create_list(context, list, in_driver); });
+  return run_hook([&] { return runtime().lists.create_list(context, device, desc, list, in_driver); });
 }
 
 ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t device,
@@ -29,10 +33,17 @@ ze_result_t destroy_list(List list) {
   return run_hook([&] { return runtime().lists.destroy(list); });
 }
 
-ze_result_t reset_list(List list) { return runtime().lists.reset(list); }
+ze_result_t reset_list(List list) {
+  return explained(runtime().lists.reset(list), facts_of("zeCommandListReset", list));
+}
+
+ze_result_t close_list(List list) {
+  return explained(next::close_list(list), facts_of("zeCommandListClose", list));
+}
 
 ze_result_t synchronize_list(List list, std::uint64_t timeout) {
-  return runtime().lists.synchronize(list, [&] { return next::synchronize_list(list, timeout); });
+  return explained(runtime().lists.synchronize(list, [&] { return next::synchronize_list(list, timeout); }),
+                   facts_of("zeCommandListHostSynchronize", list));
 }
 
 ze_result_t update_commands(List list, const void* desc) {
@@ -42,6 +53,14 @@ ze_result_t update_commands(List list, const void* desc) {
 ze_result_t update_kernels(List list, std::uint32_t count, std::uint64_t* commands, Kernel* kernels) {
   return runtime().lists.update(list,
                                 [&] { return next_of<update_kernels>(list, count, commands, kernels); });
+}
+
+ze_result_t update_signal(List list, std::uint64_t command, Event signal) {
+  return runtime().lists.update(list, [&] { return next_of<update_signal>(list, command, signal); });
+}
+
+ze_result_t update_waits(List list, std::uint64_t command, std::uint32_t count, Event* waits) {
+  return runtime().lists.update(list, [&] { return next_of<update_waits>(list, command, count, waits); });
 }
 
 ze_result_t append_lists(List immediate, std::uint32_t count, List* lists, Event signal,
@@ -68,20 +87,30 @@ ze_result_t append_barrier(List list, Event signal, std::uint32_t count, Event* 
   Signals signals = signals_of(signal, count, waits);
   // Given events to wait for, a barrier need not wait for anything else.
   signals.is_barrier = count == 0;
-  return append({.list = list, .signals = signals},
+  signals.holds_up_later = true;
+  return append({"zeCommandListAppendBarrier", list, signals},
                 [&] { return next::append_barrier(list, signal, count, waits); });
 }
 
-// Any other append. It is work in flight all the same, though the layer learns nothing from its event.
-template <std::size_t Position, typename... Rest>
-NextFunction<ze_result_t (*)(List, Rest...)> next_append;
+ze_result_t append_wait(List list, std::uint32_t count, Event* waits) {
+  return append(
+      {"zeCommandListAppendWaitOnEvents", list, {.waits = span_of(waits, count), .holds_up_later = true}},
+      [&] { return next_of<append_wait>(list, count, waits); });
+}
 
-template <std::size_t Position, typename... Rest>
+ze_result_t append_event_reset(List list, Event event) {
+  runtime().in_flight.events.forget(event);
+  return append({"zeCommandListAppendEventReset", list},
+                [&] { return next_of<append_event_reset>(list, event); });
+}
+
+// Any other append. It is work in flight all the same, though the layer learns nothing from its event.
+template <FunctionName Name, typename... Rest>
 void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(List, Rest...)> entry) {
   const auto hook = [](List list, Rest... rest) {
-    return append({.list = list}, [&] { return next_append<Position, Rest...>(list, rest...); });
+    return append({Name.view(), list}, [&] { return next_named<Name, List, Rest...>(list, rest...); });
   };
-  table.hook(entry, hook, next_append<Position, Rest...>);
+  table.hook(entry, hook, next_named<Name, List, Rest...>);
 }
 
 }  // namespace
@@ -92,25 +121,29 @@ ZEMEM_HOOK_TABLE(CommandList) {
   table.hook<create_immediate>(ZEMEM_ENTRY(Table, pfnCreateImmediate));
   table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_list, next::destroy_list);
   table.hook(ZEMEM_ENTRY(Table, pfnReset), reset_list, next::reset_list);
-  table.keep(ZEMEM_ENTRY(Table, pfnClose), next::close_list);
-  table.hook(Entry<newer::ListHostSynchronize>{28, 6}, synchronize_list, next::synchronize_list);
-  table.hook<append_lists_with_parameters>(Entry<newer::AppendListsWithParameters>{40, 16});
+  table.hook(ZEMEM_ENTRY(Table, pfnClose), close_list, next::close_list);
+  table.hook(newer_entry::zeCommandListHostSynchronize, synchronize_list, next::synchronize_list);
+  table.hook<append_lists_with_parameters>(
+      newer_entry::zeCommandListImmediateAppendCommandListsWithParameters);
   table.hook(ZEMEM_ENTRY(Table, pfnAppendBarrier), append_barrier, next::append_barrier);
 
-#define ZEMEM_PLAIN_APPEND(member) \
-  hook_plain_append<offsetof(Table, member) / sizeof(void*)>(table, ZEMEM_ENTRY(Table, member))
-  ZEMEM_PLAIN_APPEND(pfnAppendMemoryRangesBarrier);
-  ZEMEM_PLAIN_APPEND(pfnAppendImageCopy);
-  ZEMEM_PLAIN_APPEND(pfnAppendImageCopyRegion);
-  ZEMEM_PLAIN_APPEND(pfnAppendMemoryPrefetch);
-  ZEMEM_PLAIN_APPEND(pfnAppendSignalEvent);
-  ZEMEM_PLAIN_APPEND(pfnAppendWaitOnEvents);
-  ZEMEM_PLAIN_APPEND(pfnAppendEventReset);
+  table.hook<append_wait>(ZEMEM_ENTRY(Table, pfnAppendWaitOnEvents));
+  table.hook<append_event_reset>(ZEMEM_ENTRY(Table, pfnAppendEventReset));
+
+#define ZEMEM_PLAIN_APPEND(Verb) \
+  hook_plain_append<"zeCommandListAppend" #Verb>(table, ZEMEM_ENTRY(Table, pfnAppend##Verb))
+  ZEMEM_PLAIN_APPEND(MemoryRangesBarrier);
+  ZEMEM_PLAIN_APPEND(ImageCopy);
+  ZEMEM_PLAIN_APPEND(ImageCopyRegion);
+  ZEMEM_PLAIN_APPEND(MemoryPrefetch);
+  ZEMEM_PLAIN_APPEND(SignalEvent);
 #undef ZEMEM_PLAIN_APPEND
-  hook_plain_append<34>(table, Entry<newer::AppendSemaphores>{34, 12});
-  hook_plain_append<35>(table, Entry<newer::AppendSemaphores>{35, 12});
-  hook_plain_append<50>(table, Entry<newer::AppendGraph>{50, 17});
-  hook_plain_append<51>(table, Entry<newer::AppendHostFunction>{51, 17});
+#define ZEMEM_PLAIN_APPEND(function) hook_plain_append<#function>(table, newer_entry::function)
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendSignalExternalSemaphoreExt);
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendWaitExternalSemaphoreExt);
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendGraphExt);
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendHostFunction);
+#undef ZEMEM_PLAIN_APPEND
 
   hook_copies(table);
   hook_image_copies(table);
@@ -118,10 +151,12 @@ ZEMEM_HOOK_TABLE(CommandList) {
 }
 
 ZEMEM_HOOK_TABLE(CommandListExp) {
-  table.hook<clone_list>(Entry<newer::CloneList>{0, 9});
-  table.hook<append_lists>(Entry<newer::AppendLists>{1, 9});
-  table.hook<update_commands>(Entry<newer::UpdateCommands>{3, 9});
-  table.hook<update_kernels>(Entry<newer::UpdateKernels>{7, 10});
+  table.hook<clone_list>(newer_entry::zeCommandListCreateCloneExp);
+  table.hook<append_lists>(newer_entry::zeCommandListImmediateAppendCommandListsExp);
+  table.hook<update_commands>(newer_entry::zeCommandListUpdateMutableCommandsExp);
+  table.hook<update_signal>(newer_entry::zeCommandListUpdateMutableCommandSignalEventExp);
+  table.hook<update_waits>(newer_entry::zeCommandListUpdateMutableCommandWaitEventsExp);
+  table.hook<update_kernels>(newer_entry::zeCommandListUpdateMutableCommandKernelsExp);
 }
 
 }  // namespace zemem

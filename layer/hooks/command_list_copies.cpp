@@ -22,13 +22,23 @@ Region region_of(const void* pointer, const ze_copy_region_t& region, Bytes pitc
                 [&] { return next::append_copy(list, to, from, size, signal, count, waits); });
 }
 
+[[gnu::noinline, gnu::cold]] ze_result_t explain_copy(ze_result_t result, List list, void* to,
+                                                      const void* from) {
+  return explained(result, [&] {
+    return CallFacts{
+        "zeCommandListAppendMemoryCopy", runtime().lists.device_of(list), {address_of(to), address_of(from)}};
+  });
+}
+
 // The commonest append. The driver's own work pushes the layer's code out of the CPU's caches between two
 // calls, so this is flattened into one short stretch of code.
 [[gnu::flatten]] ze_result_t copy_quickly(List list, void* to, const void* from, std::size_t size,
                                           Event signal, std::uint32_t count, Event* waits) {
-  if (!runtime().lists.is_plain_copy({address_of(to), size}, {address_of(from), size})) [[unlikely]]
+  if (count != 0 || !runtime().lists.is_plain_copy({address_of(to), size}, {address_of(from), size}))
+      [[unlikely]]
     return copy(list, to, from, size, signal, count, waits);
-  return next::append_copy(list, to, from, size, signal, count, waits);
+  const ze_result_t result = next::append_copy(list, to, from, size, signal, count, waits);
+  return result == ZE_RESULT_SUCCESS ? result : explain_copy(result, list, to, from);
 }
 
 ze_result_t copy_with_parameters(List list, void* to, const void* from, std::size_t size, const void* chain,
@@ -41,10 +51,13 @@ ze_result_t copy_with_parameters(List list, void* to, const void* from, std::siz
 
 ze_result_t copy_from_context(List list, void* to, ze_context_handle_t source, const void* from,
                               std::size_t size, Event signal, std::uint32_t count, Event* waits) {
-  return append({"zeCommandListAppendMemoryCopyFromContext", list, signals_of(signal, count, waits)},
-                copying(to, from, size), [&] {
-                  return next_of<copy_from_context>(list, to, source, from, size, signal, count, waits);
-                });
+  const auto describe = [&](CommandCheck& check) {
+    check.allow(source);
+    copying(to, from, size)(check);
+  };
+  return append(
+      {"zeCommandListAppendMemoryCopyFromContext", list, signals_of(signal, count, waits)}, describe,
+      [&] { return next_of<copy_from_context>(list, to, source, from, size, signal, count, waits); });
 }
 
 ze_result_t copy_region(List list, void* to, const ze_copy_region_t* to_region, std::uint32_t to_pitch,
@@ -103,8 +116,10 @@ ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, vo
 ze_result_t advise(List list, ze_device_handle_t device, const void* pointer, std::size_t size,
                    ze_memory_advice_t advice) {
   const auto in_driver = [&] { return next_of<advise>(list, device, pointer, size, advice); };
-  return run_hook(
-      [&] { return runtime().lists.append_advice({.list = list}, address_of(pointer), in_driver); });
+  return run_hook([&] {
+    return runtime().lists.append_advice({"zeCommandListAppendMemAdvise", list}, address_of(pointer),
+                                         in_driver);
+  });
 }
 
 }  // namespace
@@ -119,8 +134,8 @@ void hook_copies(const HookTable& table) {
   table.hook(ZEMEM_ENTRY(Table, pfnAppendWriteGlobalTimestamp), write_timestamp, next::append_timestamp);
   table.hook<query_timestamps>(ZEMEM_ENTRY(Table, pfnAppendQueryKernelTimestamps));
   table.hook<advise>(ZEMEM_ENTRY(Table, pfnAppendMemAdvise));
-  table.hook<copy_with_parameters>(Entry<newer::CopyWithParameters>{38, 16});
-  table.hook<fill_with_parameters>(Entry<newer::FillWithParameters>{39, 16});
+  table.hook<copy_with_parameters>(newer_entry::zeCommandListAppendMemoryCopyWithParameters);
+  table.hook<fill_with_parameters>(newer_entry::zeCommandListAppendMemoryFillWithParameters);
 }
 
 }  // namespace zemem

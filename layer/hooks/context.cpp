@@ -8,13 +8,19 @@ using newer::Context;
 
 ze_result_t create_context(ze_driver_handle_t driver, const ze_context_desc_t* desc, Context* context) {
   const auto in_driver = [&] { return next_of<create_context>(driver, desc, context); };
-  return run_hook([&] { return runtime().drivers.create_context(driver, context, in_driver); });
+  return run_hook([&] {
+    return runtime().calls.make_with_retry(
+        {"zeContextCreate"}, [&] { return runtime().drivers.create_context(driver, context, in_driver); });
+  });
 }
 
 ze_result_t create_context_for(ze_driver_handle_t driver, const ze_context_desc_t* desc, std::uint32_t count,
                                ze_device_handle_t* devices, Context* context) {
   const auto in_driver = [&] { return next_of<create_context_for>(driver, desc, count, devices, context); };
-  return run_hook([&] { return runtime().drivers.create_context(driver, context, in_driver); });
+  return run_hook([&] {
+    return runtime().calls.make_with_retry(
+        {"zeContextCreateEx"}, [&] { return runtime().drivers.create_context(driver, context, in_driver); });
+  });
 }
 
 ze_result_t destroy_context(Context context) {
@@ -31,8 +37,11 @@ ze_result_t make_resident(Context context, ze_device_handle_t device, void* poin
   const auto in_driver = [&](Range sent) {
     return next_of<make_resident>(context, device, pointer_to(sent.base), sent.size);
   };
-  return run_hook(
-      [&] { return runtime().drivers.of(context).block_calls.make_resident(device, range, in_driver); });
+  return run_hook([&] {
+    return runtime().calls.make_with_retry({"zeContextMakeMemoryResident", device, {range.base}, size}, [&] {
+      return runtime().drivers.of(context).block_calls.make_resident(device, range, in_driver);
+    });
+  });
 }
 
 ze_result_t evict(Context context, ze_device_handle_t device, void* pointer, std::size_t size) {
@@ -40,7 +49,9 @@ ze_result_t evict(Context context, ze_device_handle_t device, void* pointer, std
     return next_of<evict>(context, device, pointer_to(sent.base), sent.size);
   };
   return run_hook([&] {
-    return runtime().drivers.of(context).block_calls.evict(device, {address_of(pointer), size}, in_driver);
+    return runtime().calls.make_with_retry({"zeContextEvictMemory", device, {}, size}, [&] {
+      return runtime().drivers.of(context).block_calls.evict(device, {address_of(pointer), size}, in_driver);
+    });
   });
 }
 
@@ -53,6 +64,9 @@ ZEMEM_HOOK_TABLE(Context) {
   table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_context, next::destroy_context);
   table.hook<make_resident>(ZEMEM_ENTRY(Table, pfnMakeMemoryResident));
   table.hook<evict>(ZEMEM_ENTRY(Table, pfnEvictMemory));
+  table.watch<"zeContextMakeImageResident", Repeat::safe>(ZEMEM_ENTRY(Table, pfnMakeImageResident));
+  table.watch<"zeContextGetStatus", Repeat::never>(ZEMEM_ENTRY(Table, pfnGetStatus));
+  table.watch<"zeContextSystemBarrier", Repeat::never>(ZEMEM_ENTRY(Table, pfnSystemBarrier));
 }
 
 }  // namespace zemem

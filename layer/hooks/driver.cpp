@@ -2,6 +2,7 @@
 #include "hooks/extensions.hpp"
 #include "hooks/hook_table.hpp"
 #include "hooks/public_api.hpp"
+#include "provider/device_state.hpp"
 #include "runtime/queries.hpp"
 
 namespace zemem {
@@ -46,6 +47,16 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
   return device_properties(runtime(), handle, properties);
 }
 
+ze_result_t get_device_status(ze_device_handle_t device) {
+  return explained(next::device_status(device), [&] { return CallFacts{"zeDeviceGetStatus", device}; });
+}
+
+ze_result_t synchronize_device(ze_device_handle_t device) {
+  return explained(next::synchronize_device(device), [&] {
+    return CallFacts{"zeDeviceSynchronize", device};
+  });
+}
+
 ze_result_t set_cache_advice(ze_device_handle_t handle, void* pointer, std::size_t size,
                              ze_cache_ext_region_t region) {
   const auto in_driver = [&] { return next_of<set_cache_advice>(handle, pointer, size, region); };
@@ -64,8 +75,8 @@ ZEMEM_HOOK_TABLE(Driver) {
   table.keep(ZEMEM_ENTRY(Table, pfnGetExtensionProperties), next::driver_extensions);
   table.hook(ZEMEM_ENTRY(Table, pfnGetExtensionFunctionAddress, 1), extension_function,
              next::extension_function, true);
-  table.hook(Entry<newer::GetLastErrorDescription>{6, 6}, last_error_description, next::last_error, true);
-  table.hook(Entry<newer::GetDefaultContext>{8, 14}, default_context, next::default_context);
+  table.hook(newer_entry::zeDriverGetLastErrorDescription, last_error_description, next::last_error, true);
+  table.hook(newer_entry::zeDriverGetDefaultContext, default_context, next::default_context);
 }
 
 ZEMEM_HOOK_TABLE(Device) {
@@ -76,7 +87,9 @@ ZEMEM_HOOK_TABLE(Device) {
   table.keep(ZEMEM_ENTRY(Table, pfnGetMemoryProperties), next::device_memories);
   table.keep(ZEMEM_ENTRY(Table, pfnGetCommandQueueGroupProperties), next::queue_groups);
   table.hook<set_cache_advice>(ZEMEM_ENTRY(Table, pfnSetCacheAdviceExt, 2));
-  table.keep(Entry<newer::DeviceSynchronize>{22, 14}, next::synchronize_device);
+  table.keep(ZEMEM_ENTRY(Table, pfnCanAccessPeer), next::can_access_peer);
+  table.hook(ZEMEM_ENTRY(Table, pfnGetStatus), get_device_status, next::device_status);
+  table.hook(newer_entry::zeDeviceSynchronize, synchronize_device, next::synchronize_device);
 }
 
 }  // namespace zemem

@@ -7,30 +7,70 @@ namespace {
 using newer::Event;
 using Fence = ze_fence_handle_t;
 
-ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
+ze_result_t create_event_pool(newer::Context context, const ze_event_pool_desc_t* desc, std::uint32_t count,
+                              ze_device_handle_t* devices, ze_event_pool_handle_t* pool) {
+  return run_hook([&] {
+    const CallFacts facts{"zeEventPoolCreate", count == 1 && devices != nullptr ? *devices : nullptr};
+    const ze_result_t result = runtime().calls.create(ObjectKind::event_pool, facts, pool, [&] {
+      return next::create_event_pool(context, desc, count, devices, pool);
+    });
+    if (result == ZE_RESULT_SUCCESS) best_effort([&] { runtime().in_flight.events.add(*pool, *desc); });
+    return result;
+  });
+}
+
+ze_result_t destroy_event_pool(ze_event_pool_handle_t pool) {
+  runtime().in_flight.events.forget(pool);
+  return runtime().calls.destroy(ObjectKind::event_pool, pool,
+                                 [&] { return next::destroy_event_pool(pool); });
+}
+
+ze_result_t create_event(ze_event_pool_handle_t pool, const ze_event_desc_t* desc, Event* event) {
+  return run_hook([&] {
+    const ze_result_t result = runtime().calls.make_with_retry(
+        {"zeEventCreate"}, [&] { return next::create_event(pool, desc, event); });
+    if (result == ZE_RESULT_SUCCESS) best_effort([&] { runtime().in_flight.events.add(*event, pool); });
+    return result;
+  });
+}
+
+ze_result_t await_signal(std::string_view function, const void* signal, DriverCall in_driver) {
   exit_gate.wait_if_closed();
-  return runtime().work.await_signal(event, [&] { return next::synchronize_event(event, timeout); });
+  return explained(runtime().work.await_signal(signal, in_driver), [&] { return CallFacts{function}; });
+}
+
+ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
+  return await_signal("zeEventHostSynchronize", event,
+                      [&] { return next::synchronize_event(event, timeout); });
 }
 
 ze_result_t synchronize_fence(Fence fence, std::uint64_t timeout) {
-  exit_gate.wait_if_closed();
-  return runtime().work.await_signal(fence, [&] { return next_of<synchronize_fence>(fence, timeout); });
+  return await_signal("zeFenceHostSynchronize", fence,
+                      [&] { return next_of<synchronize_fence>(fence, timeout); });
 }
 
-template <typename Signal>
-ze_result_t query(Signal signal) {
-  exit_gate.wait_if_closed();
-  return runtime().work.await_signal(signal, [&] { return next_of<query<Signal>>(signal); });
+ze_result_t query_event(Event event) {
+  return await_signal("zeEventQueryStatus", event, [&] { return next::query_event(event); });
 }
 
-template <typename Signal>
-ze_result_t reset(Signal signal) {
-  runtime().work.forget_signal(signal);
-  return next_of<reset<Signal>>(signal);
+ze_result_t query_fence(Fence fence) {
+  return await_signal("zeFenceQueryStatus", fence, [&] { return next_of<query_fence>(fence); });
+}
+
+ze_result_t reset_event(Event event) {
+  runtime().work.forget_signal(event);
+  runtime().in_flight.events.note_reset(event);
+  return next_of<reset_event>(event);
+}
+
+ze_result_t reset_fence(Fence fence) {
+  runtime().work.forget_signal(fence);
+  return next_of<reset_fence>(fence);
 }
 
 ze_result_t destroy_event(Event event) {
   runtime().work.forget_signal(event);
+  runtime().in_flight.events.forget(event);
   return next::destroy_event(event);
 }
 
@@ -49,26 +89,30 @@ ze_result_t signal_event(Event event) {
 }  // namespace
 
 ZEMEM_HOOK_TABLE(EventPool) {
-  table.keep(ZEMEM_ENTRY(ze_event_pool_dditable_t, pfnCreate), next::create_event_pool);
-  table.keep(ZEMEM_ENTRY(ze_event_pool_dditable_t, pfnDestroy), next::destroy_event_pool);
+  using Table = ze_event_pool_dditable_t;
+  table.hook(ZEMEM_ENTRY(Table, pfnCreate), create_event_pool, next::create_event_pool);
+  table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_event_pool, next::destroy_event_pool);
+  table.watch<"zeEventPoolOpenIpcHandle", Repeat::safe>(ZEMEM_ENTRY(Table, pfnOpenIpcHandle));
 }
 
 ZEMEM_HOOK_TABLE(Event) {
   using Table = ze_event_dditable_t;
-  table.keep(ZEMEM_ENTRY(Table, pfnCreate), next::create_event);
+  table.hook(ZEMEM_ENTRY(Table, pfnCreate), create_event, next::create_event);
+  table.watch<"zeEventCounterBasedCreate", Repeat::safe>(newer_entry::zeEventCounterBasedCreate);
   table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_event, next::destroy_event);
   table.hook(ZEMEM_ENTRY(Table, pfnHostSynchronize), synchronize_event, next::synchronize_event);
-  table.hook<query<Event>>(ZEMEM_ENTRY(Table, pfnQueryStatus));
-  table.hook<reset<Event>>(ZEMEM_ENTRY(Table, pfnHostReset));
+  table.hook(ZEMEM_ENTRY(Table, pfnQueryStatus), query_event, next::query_event);
+  table.hook<reset_event>(ZEMEM_ENTRY(Table, pfnHostReset));
   table.hook<signal_event>(ZEMEM_ENTRY(Table, pfnHostSignal));
 }
 
 ZEMEM_HOOK_TABLE(Fence) {
   using Table = ze_fence_dditable_t;
+  table.watch<"zeFenceCreate", Repeat::safe>(ZEMEM_ENTRY(Table, pfnCreate));
   table.hook<destroy_fence>(ZEMEM_ENTRY(Table, pfnDestroy));
   table.hook<synchronize_fence>(ZEMEM_ENTRY(Table, pfnHostSynchronize));
-  table.hook<query<Fence>>(ZEMEM_ENTRY(Table, pfnQueryStatus));
-  table.hook<reset<Fence>>(ZEMEM_ENTRY(Table, pfnReset));
+  table.hook<query_fence>(ZEMEM_ENTRY(Table, pfnQueryStatus));
+  table.hook<reset_fence>(ZEMEM_ENTRY(Table, pfnReset));
 }
 
 }  // namespace zemem

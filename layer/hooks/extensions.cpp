@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hooks/command_list.hpp"
+#include "runtime/process_life.hpp"
 
 namespace zemem {
 namespace {
@@ -57,14 +58,42 @@ ze_result_t append_lists(Driver& driver, newer::AppendLists own, List immediate,
       span_of(lists, count), [&] { return own(immediate, count, lists, signal, wait_count, waits); });
 }
 
+// With a context that the layer does not know by this handle, it cannot ask for the size.
+ze_result_t open_ipc_handles(Driver& driver, newer::OpenIpcHandles own, Context context,
+                             ze_device_handle_t device, std::uint32_t count, ze_ipc_mem_handle_t* handles,
+                             ze_ipc_memory_flags_t flags, void** pointer) {
+  const auto in_driver = [&] { return own(context, device, count, handles, flags, pointer); };
+  note_peer_memory();
+  if (pointer == nullptr || !runtime().drivers.has_context(context)) return in_driver();
+  return driver.handle_memory.open_ipc("zexMemOpenIpcHandles", context, device, pointer, in_driver);
+}
+
+template <FunctionName Name, typename Value>
+ze_result_t wait_on_memory(Driver& driver, ze_result_t (*own)(List, void*, void*, Value, Event), List list,
+                           void* desc, void* pointer, Value value, Event signal) {
+  return runtime().lists.append(
+      {Name.view(), list, {signal}, &driver},
+      [&](CommandCheck& check) {
+        check.touch(Access::read, {address_of(pointer), sizeof value});
+      },
+      [&] { return own(list, desc, pointer, value, signal); });
+}
+
+ze_result_t write_to_memory(Driver& driver, newer::WriteToMemory own, List list, void* desc, void* pointer,
+                            std::uint64_t value) {
+  return runtime().lists.append({"zexCommandListAppendWriteToMemory", list, {}, &driver},
+                                writing(pointer, sizeof value),
+                                [&] { return own(list, desc, pointer, value); });
+}
+
 // An append that only has to be counted as work.
-template <typename Function>
+template <FunctionName Name, typename Function>
 struct PlainAppend;
 
-template <typename... Rest>
-struct PlainAppend<ze_result_t (*)(List, Rest...)> {
+template <FunctionName Name, typename... Rest>
+struct PlainAppend<Name, ze_result_t (*)(List, Rest...)> {
   static ze_result_t call(Driver& driver, ze_result_t (*own)(List, Rest...), List list, Rest... rest) {
-    return runtime().lists.append({.list = list, .driver = &driver}, [&] { return own(list, rest...); });
+    return runtime().lists.append({Name.view(), list, {}, &driver}, [&] { return own(list, rest...); });
   }
 };
 
@@ -109,9 +138,9 @@ constexpr Extension wrapped(std::string_view name) {
   return {name, Wrapped<Wrapper>::install};
 }
 
-template <typename Function>
-constexpr Extension plain_append(std::string_view name) {
-  return wrapped<PlainAppend<Function>::call>(name);
+template <FunctionName Name, typename Function>
+constexpr Extension plain_append() {
+  return wrapped<PlainAppend<Name, Function>::call>(Name.view());
 }
 
 // No wrapper may stand here twice, as it has room for only one function of each driver.
@@ -122,11 +151,14 @@ constexpr std::array extensions{
     wrapped<intel_copy>("zexCommandListAppendMemoryCopyWithParameters"),
     wrapped<intel_fill>("zexCommandListAppendMemoryFillWithParameters"),
     wrapped<append_lists>("zeCommandListImmediateAppendCommandListsExp"),
-    plain_append<newer::AppendGraph>("zeCommandListAppendGraphExp"),
-    plain_append<newer::AppendHostFunction>("zeCommandListAppendHostFunction"),
-    plain_append<newer::WaitOnMemory>("zexCommandListAppendWaitOnMemory"),
-    plain_append<newer::WaitOnMemory64>("zexCommandListAppendWaitOnMemory64"),
-    plain_append<newer::WriteToMemory>("zexCommandListAppendWriteToMemory"),
+    wrapped<open_ipc_handles>("zexMemOpenIpcHandles"),
+    wrapped<wait_on_memory<"zexCommandListAppendWaitOnMemory", std::uint32_t>>(
+        "zexCommandListAppendWaitOnMemory"),
+    wrapped<wait_on_memory<"zexCommandListAppendWaitOnMemory64", std::uint64_t>>(
+        "zexCommandListAppendWaitOnMemory64"),
+    wrapped<write_to_memory>("zexCommandListAppendWriteToMemory"),
+    plain_append<"zeCommandListAppendGraphExp", newer::AppendGraph>(),
+    plain_append<"zeCommandListAppendHostFunction", newer::AppendHostFunction>(),
 };
 
 }  // namespace

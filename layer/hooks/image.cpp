@@ -1,5 +1,6 @@
-// The Image table, and the CommandList table's copies between images and memory.
+// The Image, ImageExp and Sampler tables, and the CommandList table's copies between images and memory.
 #include "hooks/command_list.hpp"
+#include "runtime/process_life.hpp"
 
 namespace zemem {
 namespace {
@@ -10,12 +11,13 @@ using newer::List;
 ze_result_t create_image(ze_context_handle_t context, ze_device_handle_t device, const ze_image_desc_t* desc,
                          ze_image_handle_t* image) {
   const auto in_driver = [&] { return next_of<create_image>(context, device, desc, image); };
-  return run_hook([&] { return runtime().images.create(desc, image, in_driver); });
+  if (context == nullptr || desc == nullptr || image == nullptr) return in_driver();
+  watch_exit();
+  return run_hook([&] { return runtime().images.create(context, device, *desc, image, in_driver); });
 }
 
 ze_result_t destroy_image(ze_image_handle_t image) {
-  return run_hook(
-      [&] { return runtime().images.destroy(image, [&] { return next_of<destroy_image>(image); }); });
+  return run_hook([&] { return runtime().images.destroy(image); });
 }
 
 auto touching(Access access, const void* memory, ze_image_handle_t image, const ze_image_region_t* part,
@@ -72,7 +74,18 @@ void hook_image_copies(const HookTable& table) {
 
 ZEMEM_HOOK_TABLE(Image) {
   table.hook<create_image>(ZEMEM_ENTRY(ze_image_dditable_t, pfnCreate));
-  table.hook<destroy_image>(ZEMEM_ENTRY(ze_image_dditable_t, pfnDestroy));
+  table.hook(ZEMEM_ENTRY(ze_image_dditable_t, pfnDestroy), destroy_image, next::destroy_image);
+  table.watch<"zeImageViewCreateExt", Repeat::safe>(newer_entry::zeImageViewCreateExt);
+}
+
+ZEMEM_HOOK_TABLE(ImageExp) {
+  using Table = ze_image_exp_dditable_t;
+  table.keep(ZEMEM_ENTRY(Table, pfnGetMemoryPropertiesExp, 2), next::image_memory);
+  table.watch<"zeImageViewCreateExp", Repeat::safe>(ZEMEM_ENTRY(Table, pfnViewCreateExp, 2));
+}
+
+ZEMEM_HOOK_TABLE(Sampler) {
+  table.watch<"zeSamplerCreate", Repeat::safe>(ZEMEM_ENTRY(ze_sampler_dditable_t, pfnCreate));
 }
 
 }  // namespace zemem

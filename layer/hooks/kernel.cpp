@@ -14,25 +14,41 @@ ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device
   const auto in_driver = [&](const ze_module_desc_t* sent) {
     return next_of<create_module>(context, device, sent, module, log);
   };
-  return run_hook([&] { return runtime().kernels.create_module(context, device, desc, module, in_driver); });
+  return run_hook([&] {
+    return runtime().calls.create(ObjectKind::module, {"zeModuleCreate", device}, module, [&] {
+      return runtime().kernels.create_module(context, device, desc, module, in_driver);
+    });
+  });
 }
 
 ze_result_t destroy_module(ze_module_handle_t module) {
-  return runtime().kernels.destroy_module(module, [&] { return next_of<destroy_module>(module); });
+  const auto in_driver = [&] { return next_of<destroy_module>(module); };
+  return runtime().calls.destroy(ObjectKind::module, module,
+                                 [&] { return runtime().kernels.destroy_module(module, in_driver); });
 }
 
 ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t* desc, Kernel* kernel) {
-  return runtime().kernels.create(kernel, [&] { return next_of<create_kernel>(module, desc, kernel); });
+  const auto in_driver = [&] { return next_of<create_kernel>(module, desc, kernel); };
+  return run_hook([&] {
+    return runtime().calls.create(ObjectKind::kernel, {"zeKernelCreate"}, kernel,
+                                  [&] { return runtime().kernels.create(kernel, in_driver); });
+  });
 }
 
 ze_result_t destroy_kernel(Kernel kernel) {
-  return run_hook(
-      [&] { return runtime().kernels.destroy(kernel, [&] { return next_of<destroy_kernel>(kernel); }); });
+  const auto in_driver = [&] { return next_of<destroy_kernel>(kernel); };
+  return run_hook([&] {
+    return runtime().calls.destroy(ObjectKind::kernel, kernel,
+                                   [&] { return runtime().kernels.destroy(kernel, in_driver); });
+  });
 }
 
 ze_result_t set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value) {
-  return runtime().kernels.set_argument(kernel, index, size, value,
-                                        [&] { return next_of<set_argument>(kernel, index, size, value); });
+  const auto in_driver = [&] { return next_of<set_argument>(kernel, index, size, value); };
+  Kernels& kernels = runtime().kernels;
+  return explained(
+      kernels.follows_arguments() ? kernels.set_argument(kernel, index, size, value, in_driver) : in_driver(),
+      [] { return CallFacts{"zeKernelSetArgumentValue"}; });
 }
 
 auto launching(Kernel kernel) {
@@ -105,18 +121,18 @@ void hook_launches(const HookTable& table) {
   table.hook<launch_cooperative>(ZEMEM_ENTRY(Table, pfnAppendLaunchCooperativeKernel));
   table.hook<launch_indirect>(ZEMEM_ENTRY(Table, pfnAppendLaunchKernelIndirect));
   table.hook<launch_several>(ZEMEM_ENTRY(Table, pfnAppendLaunchMultipleKernelsIndirect));
-  table.hook<launch_with_parameters>(Entry<newer::LaunchWithParameters>{36, 14});
-  table.hook<launch_with_arguments>(Entry<newer::LaunchWithArguments>{37, 14});
+  table.hook<launch_with_parameters>(newer_entry::zeCommandListAppendLaunchKernelWithParameters);
+  table.hook<launch_with_arguments>(newer_entry::zeCommandListAppendLaunchKernelWithArguments);
 }
 
 ZEMEM_HOOK_TABLE(Module) {
   table.hook<create_module>(ZEMEM_ENTRY(ze_module_dditable_t, pfnCreate));
   table.hook<destroy_module>(ZEMEM_ENTRY(ze_module_dditable_t, pfnDestroy));
+  table.watch<"zeModuleDynamicLink", Repeat::never>(ZEMEM_ENTRY(ze_module_dditable_t, pfnDynamicLink));
 }
 
 ZEMEM_HOOK_TABLE(Kernel) {
   using Table = ze_kernel_dditable_t;
-  if (!runtime().kernels.follows_arguments()) return;
   table.hook<create_kernel>(ZEMEM_ENTRY(Table, pfnCreate));
   table.hook<destroy_kernel>(ZEMEM_ENTRY(Table, pfnDestroy));
   table.hook<set_argument>(ZEMEM_ENTRY(Table, pfnSetArgumentValue));

@@ -174,7 +174,9 @@ ze_result_t properties(Context context, const void* pointer, ze_memory_allocatio
 ze_result_t ipc_handle(Context context, const void* pointer, ze_ipc_mem_handle_t* handle) {
   const auto in_driver = [&] { return next_of<ipc_handle>(context, pointer, handle); };
   return about_block(context, [&](BlockCalls& calls) {
-    return calls.export_memory("zeMemGetIpcHandle", address_of(pointer), in_driver);
+    return runtime().calls.make_with_retry({"zeMemGetIpcHandle"}, [&] {
+      return calls.export_memory("zeMemGetIpcHandle", address_of(pointer), in_driver);
+    });
   });
 }
 
@@ -182,15 +184,31 @@ ze_result_t ipc_handle_with_properties(Context context, const void* pointer, voi
                                        ze_ipc_mem_handle_t* handle) {
   const auto in_driver = [&] { return next_of<ipc_handle_with_properties>(context, pointer, chain, handle); };
   return about_block(context, [&](BlockCalls& calls) {
-    return calls.export_memory("zeMemGetIpcHandleWithProperties", address_of(pointer), in_driver);
+    return runtime().calls.make_with_retry({"zeMemGetIpcHandleWithProperties"}, [&] {
+      return calls.export_memory("zeMemGetIpcHandleWithProperties", address_of(pointer), in_driver);
+    });
   });
 }
 
 ze_result_t close_ipc_handle(Context context, const void* pointer) {
-  note_peer_memory();
   const auto in_driver = [&] { return next_of<close_ipc_handle>(context, pointer); };
-  return about_block(context, [&](BlockCalls& calls) {
-    return calls.close_ipc_handle(context, address_of(pointer), in_driver);
+  return run_hook([&] {
+    Driver& driver = runtime().drivers.of(context);
+    return driver.block_calls.close_ipc_handle(context, address_of(pointer), [&] {
+      return driver.handle_memory.free("zeMemCloseIpcHandle", {Kind::ipc, pointer}, in_driver);
+    });
+  });
+}
+
+ze_result_t open_ipc_handle(Context context, ze_device_handle_t device, ze_ipc_mem_handle_t handle,
+                            ze_ipc_memory_flags_t flags, void** pointer) {
+  const auto in_driver = [&] { return next_of<open_ipc_handle>(context, device, handle, flags, pointer); };
+  if (context == nullptr || pointer == nullptr) return in_driver();
+  watch_exit();
+  note_peer_memory();
+  return run_hook([&] {
+    return runtime().drivers.of(context).handle_memory.open_ipc("zeMemOpenIpcHandle", context, device,
+                                                                pointer, in_driver);
   });
 }
 
@@ -232,13 +250,14 @@ ZEMEM_HOOK_TABLE(Mem) {
   table.hook(ZEMEM_ENTRY(Table, pfnGetAddressRange), address_range, next::address_range);
   table.hook<properties>(ZEMEM_ENTRY(Table, pfnGetAllocProperties));
   table.hook<ipc_handle>(ZEMEM_ENTRY(Table, pfnGetIpcHandle));
+  table.hook<open_ipc_handle>(ZEMEM_ENTRY(Table, pfnOpenIpcHandle));
   table.hook<close_ipc_handle>(ZEMEM_ENTRY(Table, pfnCloseIpcHandle));
-  table.hook<ipc_handle_with_properties>(Entry<newer::GetIpcHandleWithProperties>{12, 15});
+  table.hook<ipc_handle_with_properties>(newer_entry::zeMemGetIpcHandleWithProperties);
 }
 
 ZEMEM_HOOK_TABLE(MemExp) {
-  table.hook<set_atomic_access>(Entry<newer::SetAtomicAccess>{2, 7});
-  table.hook<get_atomic_access>(Entry<newer::GetAtomicAccess>{3, 7});
+  table.hook<set_atomic_access>(newer_entry::zeMemSetAtomicAccessAttributeExp);
+  table.hook<get_atomic_access>(newer_entry::zeMemGetAtomicAccessAttributeExp);
 }
 
 }  // namespace zemem

@@ -16,6 +16,16 @@ Refusal Budget::charge(Owner owner, Bytes size) {
   return Refusal::none;
 }
 
+bool Budget::recharge(Owner owner, Bytes charged, Bytes size) {
+  if (is_unlimited()) return true;
+  const LockGuard guard(lock_);
+  Bytes& all = bytes_.at(owner.device_index());
+  const auto limit = owner.device_index() ? limit_of(*owner.device) : std::nullopt;
+  if (limit && size > *limit - (all - charged)) return false;
+  all += size - charged;
+  return true;
+}
+
 void Budget::refund(Owner owner, Bytes size) {
   if (is_unlimited()) return;
   const LockGuard guard(lock_);

@@ -15,6 +15,8 @@ class Budget {
 
   // Before the driver is asked, so that threads cannot pass a limit together. Throws bad_alloc.
   Refusal charge(Owner owner, Bytes size);
+  // When the driver has taken another size than was charged. False, with no change, if that is too much.
+  bool recharge(Owner owner, Bytes charged, Bytes size);
   // When the driver has refused, or has taken the memory back.
   void refund(Owner owner, Bytes size);
 

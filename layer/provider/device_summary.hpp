@@ -3,8 +3,11 @@
 
 #include <level_zero/ze_api.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "support/units.hpp"
 
@@ -12,6 +15,22 @@ namespace zemem {
 
 // How small requests are served: by the driver, from slabs, or by reusing freed allocations whole.
 enum class Pooling : std::uint8_t { none, slabs, whole_allocations };
+
+// One that holds memory on a device.
+struct OtherProcess {
+  std::uint32_t id = 0;
+  Bytes bytes = 0;
+};
+
+// "pid 4242 (13 GiB), pid 77 (1 GiB)"
+inline std::string describe(std::span<const OtherProcess> processes) {
+  std::string text;
+  for (const OtherProcess& process : processes) {
+    text += text.empty() ? "pid " : ", pid ";
+    text += std::to_string(process.id) + " (" + brief_size(process.bytes) + ")";
+  }
+  return text;
+}
 
 struct DeviceSummary {
   Bytes total = 0;
@@ -22,6 +41,8 @@ struct DeviceSummary {
   Pooling device = Pooling::none;
   Pooling shared = Pooling::none;
   Pooling host = Pooling::none;
+  std::optional<Bytes> free;              // of all processes' use, if the driver tells
+  std::array<OtherProcess, 16> others{};  // the largest first; those left over have no bytes
 };
 
 inline constexpr const char* summarise_device_name = "zememPrivateSummariseDevice";

@@ -1,6 +1,7 @@
 #include "provider/devices.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <string_view>
 
 #include "provider/next.hpp"
@@ -56,6 +57,9 @@ std::uint32_t DriverFacts::discover(ze_driver_handle_t driver, std::uint32_t fir
     return std::ranges::any_of(extensions, [&](const auto& extension) { return name == extension.name; });
   };
   has_relaxed_limits = has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
+  has_usable_memory = has("ZE_extension_device_usablemem_size_properties");
+  const char* sysman = std::getenv("ZES_ENABLE_SYSMAN");
+  has_sysman_on_core_handles = sysman != nullptr && std::string_view(sysman) == "1";
   if (has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)) {
     ze_driver_memory_free_ext_properties_t policies{ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES};
     ze_driver_properties_t properties{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES, &policies};

@@ -32,6 +32,8 @@ struct Device {
 struct DriverFacts {
   ze_driver_handle_t handle = nullptr;
   bool has_relaxed_limits = false;
+  bool has_usable_memory = false;           // the extension that tells a device's free memory
+  bool has_sysman_on_core_handles = false;  // the way to sysman from before zesInit
   ze_driver_memory_free_policy_ext_flags_t reported_free_policies = 0;
   std::deque<Device> devices;  // each root before its sub-devices
 

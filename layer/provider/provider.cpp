@@ -7,19 +7,14 @@
 #include "support/no_cancellation.hpp"
 
 namespace zemem {
-namespace {
 
-// An import ignores the size that it is given, so the driver is asked how much lies behind the address.
-Bytes size_of_import(const Request& request, Address address) {
+Range Provider::rest_of_allocation(ze_context_handle_t context, Address address) {
   void* base = nullptr;
   std::size_t size = 0;
-  const bool is_told =
-      next::address_range(request.context, pointer_to(address), &base, &size) == ZE_RESULT_SUCCESS &&
-      Range{address_of(base), size}.contains(address);
-  return is_told ? address_of(base) + size - address : request.size;
+  const bool is_told = next::address_range(context, pointer_to(address), &base, &size) == ZE_RESULT_SUCCESS &&
+                       Range{address_of(base), size}.contains(address);
+  return {address, is_told ? address_of(base) + size - address : 0};
 }
-
-}  // namespace
 
 Provider::Grant Provider::allocate(const Request& request, StackId stack) {
   Segment segment{{request.given, request.size}, request.owner, request.context, stack, request.is_import()};
@@ -36,7 +31,11 @@ Provider::Grant Provider::allocate(const Request& request, StackId stack) {
     budget_.refund(segment.owner, segment.held_bytes());
     return {{result}};
   }
-  if (segment.is_import) segment.range.size = size_of_import(request, segment.range.base);
+  if (segment.is_import) {
+    // An import ignores the size that it is given.
+    if (const Range told = rest_of_allocation(request.context, segment.range.base); told.size != 0)
+      segment.range = told;
+  }
   statistics_.add_segment(segment.owner, segment.held_bytes());
   return {{}, segment};
 }
@@ -46,6 +45,38 @@ ze_result_t Provider::release(const Segment& segment, ze_context_handle_t contex
   if (result != ZE_RESULT_SUCCESS) return result;
   budget_.refund(segment.owner, segment.held_bytes());
   statistics_.remove_segment(segment.owner, segment.held_bytes());
+  return result;
+}
+
+Provider::Grant Provider::acquire(const Segment& wanted, FunctionRef<ze_result_t(Segment&)> create,
+                                  DriverCall undo) {
+  Segment made = wanted;
+  const Owner owner = wanted.owner;
+  if (wanted.is_import) {
+    const ze_result_t result = create(made);
+    return {{result}, made};
+  }
+  if (const Refusal refusal = budget_.charge(owner, wanted.range.size); refusal != Refusal::none)
+    return {Outcome::refused(owner.device_index() ? owner.kind : Kind::host, refusal)};
+  Outcome outcome = Outcome::refused(Kind::host);
+  best_effort([&] { outcome = {create(made)}; });
+  if (outcome.ok() && !budget_.recharge(owner, wanted.range.size, made.range.size)) {
+    undo();
+    outcome = Outcome::refused(owner.kind, Refusal::budget);
+  }
+  if (outcome.ok()) {
+    statistics_.add_segment(owner, made.range.size);
+  } else {
+    budget_.refund(owner, wanted.range.size);
+  }
+  return {outcome, made};
+}
+
+ze_result_t Provider::release(const Segment& segment, DriverCall destroy) {
+  const ze_result_t result = destroy();
+  if (result != ZE_RESULT_SUCCESS || segment.is_import) return result;
+  budget_.refund(segment.owner, segment.range.size);
+  statistics_.remove_segment(segment.owner, segment.range.size);
   return result;
 }
 
@@ -65,6 +96,8 @@ ze_result_t Provider::allocate_in_driver(const Request& request, Address& addres
       result =
           next::alloc_host(request.context, request.host_desc, request.size, request.alignment, &pointer);
       break;
+    default:
+      result = ZE_RESULT_ERROR_INVALID_ARGUMENT;  // the other kinds come through acquire()
   }
   address = address_of(pointer);
   return result;

@@ -18,6 +18,7 @@ struct Segment {
   ze_context_handle_t context = nullptr;
   StackId stack = StackId::none;  // of the call that made the layer ask for it
   bool is_import = false;         // memory that existed already, so it takes up no more
+  bool is_estimate = false;       // the driver does not tell its size
 
   Bytes held_bytes() const { return is_import ? 0 : range.size; }
 };
@@ -39,6 +40,12 @@ class Provider {
   Grant allocate(const Request& request, StackId stack);
   // Any living context of the driver will do. If the driver refuses, the segment is still held.
   ze_result_t release(const Segment& segment, ze_context_handle_t context, FreePolicy policy);
+  // The same two for memory that other calls make. `create` may correct the segment's size, and `undo` gives
+  // the memory back if the true size is over the budget. An import is not counted at all.
+  Grant acquire(const Segment& wanted, FunctionRef<ze_result_t(Segment&)> create, DriverCall undo);
+  ze_result_t release(const Segment& segment, DriverCall destroy);
+  // From an address to the end of the driver's allocation around it. Empty if the driver does not tell.
+  static Range rest_of_allocation(ze_context_handle_t context, Address address);
   // For a pointer that is in no segment, and so is the driver's business.
   ze_result_t pass_on(const FreeCall& call) {
     return free_in_driver(call.context, call.address, call.policy);

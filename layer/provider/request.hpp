@@ -16,15 +16,20 @@
 
 namespace zemem {
 
-enum class Kind : std::uint8_t { device, shared, host };
+// The first three come from zeMemAlloc*, and only they can be pooled.
+enum class Kind : std::uint8_t { device, shared, host, physical, image, ipc };
 inline constexpr std::size_t kind_count = 3;
+inline constexpr std::size_t all_kinds_count = 6;
 
 constexpr std::size_t index_of(Kind kind) { return static_cast<std::size_t>(kind); }
 constexpr std::string_view name_of(Kind kind) {
-  return std::array<std::string_view, kind_count>{"device", "shared", "host"}.at(index_of(kind));
+  return std::array<std::string_view, all_kinds_count>{"device", "shared", "host", "physical", "image", "ipc"}
+      .at(index_of(kind));
 }
 constexpr std::string_view function_for(Kind kind) {
-  return std::array<std::string_view, kind_count>{"zeMemAllocDevice", "zeMemAllocShared", "zeMemAllocHost"}
+  return std::array<std::string_view, all_kinds_count>{"zeMemAllocDevice", "zeMemAllocShared",
+                                                       "zeMemAllocHost",   "zePhysicalMemCreate",
+                                                       "zeImageCreate",    "zeMemOpenIpcHandle"}
       .at(index_of(kind));
 }
 
@@ -94,6 +99,10 @@ struct Request {
   }
 };
 
+constexpr bool is_out_of_memory(ze_result_t result) {
+  return result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY || result == ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+}
+
 // Who said no, where it was not the driver.
 enum class Refusal : std::uint8_t { none, budget, allocation_count, injected };
 
@@ -103,10 +112,7 @@ struct Outcome {
 
   bool ok() const { return result == ZE_RESULT_SUCCESS; }
   // Whether it could go well with more memory free. Intel's driver also says UNKNOWN for that.
-  bool may_be_shortage() const {
-    return result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY || result == ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY ||
-           result == ZE_RESULT_ERROR_UNKNOWN;
-  }
+  bool may_be_shortage() const { return is_out_of_memory(result) || result == ZE_RESULT_ERROR_UNKNOWN; }
   static Outcome refused(Kind kind, Refusal why = Refusal::none) {
     return {kind == Kind::host ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
             why};

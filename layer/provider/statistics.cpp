@@ -106,6 +106,10 @@ snapshot::Memory Statistics::memory(snapshot::DeviceIndex device) {
     if ((kind == Kind::host) == device.has_value()) continue;
     memory.kinds[std::string(name_of(kind))] = owners.kinds.at(index_of(kind)).totals().usage;
   }
+  for (const Kind kind : {Kind::physical, Kind::image}) {
+    if (const Tally& tally = owners.kinds.at(index_of(kind)); tally.driver_allocations != 0)
+      memory.kinds[std::string(name_of(kind))] = tally.totals().usage;
+  }
   return memory;
 }
 

@@ -65,7 +65,7 @@ class Statistics {
   // Of one device, or of the host.
   struct Account {
     Tally all;
-    std::array<Tally, kind_count> kinds;
+    std::array<Tally, all_kinds_count> kinds;
     std::int64_t peer_resident = 0;
     bool is_overcommit_noted = false;
     History history;

@@ -35,14 +35,15 @@ TrackedQueue::TrackedQueue(const Description& description) : description_(descri
   can_synchronize_list_ = result == ZE_RESULT_SUCCESS || result == ZE_RESULT_NOT_READY;
 }
 
-ze_result_t TrackedQueue::wait(Timeout timeout, bool may_touch_list) {
+ze_result_t TrackedQueue::wait(Timeout timeout, bool may_touch_list, bool* has_asked) {
   const std::shared_lock alive(life_);
   if (is_closed_) return ZE_RESULT_SUCCESS;
-  return is_list() ? wait_for_list(timeout, may_touch_list)
-                   : next::synchronize_queue(description_.queue, timeout.count());
+  if (is_list()) return wait_for_list(timeout, may_touch_list, has_asked);
+  if (has_asked != nullptr) *has_asked = true;
+  return next::synchronize_queue(description_.queue, timeout.count());
 }
 
-ze_result_t TrackedQueue::wait_for_list(Timeout timeout, bool may_touch_list) {
+ze_result_t TrackedQueue::wait_for_list(Timeout timeout, bool may_touch_list, bool* has_asked) {
   // This leaves the list alone, but it also waits for other contexts' work, and it takes no timeout.
   const auto wait_for_device = [&] {
     return timeout == no_timeout ? next::synchronize_device(description_.device)
@@ -58,10 +59,11 @@ ze_result_t TrackedQueue::wait_for_list(Timeout timeout, bool may_touch_list) {
   std::unique_lock turn(append_mutex_, std::try_to_lock);
   if (!turn) return ZE_RESULT_NOT_READY;
   is_layers_turn_ = true;
+  const bool is_left_to_program = program_waits_ != 0;
+  if (has_asked != nullptr) *has_asked = !is_left_to_program;
   const ze_result_t result =
-      program_waits_ != 0
-          ? ZE_RESULT_NOT_READY
-          : next::synchronize_list(description_.list, std::min(timeout, longest_turn).count());
+      is_left_to_program ? ZE_RESULT_NOT_READY
+                         : next::synchronize_list(description_.list, std::min(timeout, longest_turn).count());
   is_layers_turn_ = false;
   turn.unlock();
   return std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture ? wait_for_device()

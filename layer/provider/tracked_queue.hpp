@@ -28,6 +28,9 @@ class Progress {
   Ticket submitted() const { return submitted_.load(std::memory_order_acquire); }
   bool is_busy() const { return !has_ended(submitted()); }
 
+  // No later submission has even begun.
+  bool is_latest(Ticket ticket) const { return issued_ == ticket; }
+
   // Around the driver's call. Two threads may be in it at once, and the driver takes them in either order.
   Ticket begin_submission() {
     ++calls_;
@@ -87,14 +90,15 @@ class TrackedQueue {
 
   // Asks the driver. SUCCESS means that all work submitted before this call has ended. NOT_READY may come
   // before the timeout is over. `may_touch_list` is false where appends can bypass append_mutex().
-  ze_result_t wait(Timeout timeout, bool may_touch_list);
+  // `*has_asked` is set if the result is the driver's own about this queue alone.
+  ze_result_t wait(Timeout timeout, bool may_touch_list, bool* has_asked = nullptr);
   // Destroys the driver's object once no thread waits on it. If that succeeds, none will.
   ze_result_t close(DriverCall destroy);
 
   Progress progress;
 
  private:
-  ze_result_t wait_for_list(Timeout timeout, bool may_touch_list);
+  ze_result_t wait_for_list(Timeout timeout, bool may_touch_list, bool* has_asked);
   ze_result_t wait_behind_barrier(Timeout timeout);
 
   const Description description_;

@@ -204,6 +204,17 @@ void WorkTracker::poll_queues() {
   for (const QueueRef& queue : busy) wait_once(queue, Timeout::zero());
 }
 
+bool WorkTracker::is_still_last_and_busy(const QueueRef& queue, Ticket ticket, Timeout timeout) {
+  const auto is_last = [&] {
+    const LockGuard guard(lock_);
+    return !has_lost_sight_ && queue->progress.is_latest(ticket);
+  };
+  bool has_asked = false;
+  return is_last() &&
+         learn_from(queue, [&] { return queue->wait(timeout, true, &has_asked); }) == ZE_RESULT_NOT_READY &&
+         has_asked && is_last();
+}
+
 ze_result_t WorkTracker::call_if_idle(DriverCall in_driver) {
   poll_queues();
   const LockGuard guard(lock_);

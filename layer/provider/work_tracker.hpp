@@ -42,7 +42,8 @@ class WorkMark {
 struct Signals {
   const void* signal = nullptr;  // an event or a fence
   std::span<const ze_event_handle_t> waits;
-  bool is_barrier = false;  // it also waits for all that came before it on its list
+  bool is_barrier = false;      // it also waits for all that came before it on its list
+  bool holds_up_later = false;  // all that comes after it on its list waits for it
 };
 
 class WorkTracker {
@@ -79,6 +80,9 @@ class WorkTracker {
   bool poll(const WorkMark& mark) { return wait(mark, Timeout::zero()) == ZE_RESULT_SUCCESS; }
   // Asks the driver about each busy command queue. Unlike an immediate list, a queue is not changed by that.
   void poll_queues();
+  // True only if the driver itself says that the queue is busy for all of `timeout`, and this ticket is still
+  // its latest.
+  bool is_still_last_and_busy(const QueueRef& queue, Ticket ticket, Timeout timeout);
   // Makes the call only if no work is in flight, and lets none be submitted meanwhile. Else NOT_READY.
   ze_result_t call_if_idle(DriverCall in_driver);
 

@@ -6,6 +6,7 @@
 namespace zemem {
 
 ze_result_t Allocations::allocate(Request request, void** pointer) {
+  const CallTrace::Timer timer(services_.trace, function_for(request.owner.kind));
   const DriverFacts& facts = heap_.provider().facts();
   ThreadState& thread = services_.view.threads.current();
   request.owner.device = request.device != nullptr ? facts.find(request.device) : facts.first();
@@ -58,6 +59,7 @@ void Allocations::check_overcommit(const Device& device) {
 }
 
 ze_result_t Allocations::free(const FreeCall& call) {
+  const CallTrace::Timer timer(services_.trace, call.function);
   const std::optional<Block> block = heap_.tracker().find(call.address);
   best_effort([&] {
     ThreadState& thread = services_.view.threads.current();
@@ -78,6 +80,7 @@ ze_result_t Allocations::free(const FreeCall& call) {
 }
 
 ze_result_t Allocations::free_block(const FreeCall& call, const Block& block) {
+  if (call.policy == FreePolicy::plain) services_.in_flight.check_free(call.function, block, heap_.tracker());
   // First, since the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
   const std::optional<ze_result_t> result = allocator_.deallocate(block, call);
@@ -101,7 +104,9 @@ ze_result_t Allocations::free_unknown(const FreeCall& call) {
   Tracker& tracker = heap_.tracker();
   const Block forgotten{.range = {call.address, 0}, .state = BlockState::freed};
   if (tracker.is_being_removed(call.address)) return refuse_free(call, forgotten);
-  const ze_result_t result = heap_.provider().pass_on(call);
+  // Intel's driver also lets a free close an IPC handle.
+  const ze_result_t result = heap_.handles().deallocate({Kind::ipc, pointer_to(call.address)},
+                                                        [&] { return heap_.provider().pass_on(call); });
   const bool is_about_pointer =
       result == ZE_RESULT_ERROR_INVALID_ARGUMENT || result == ZE_RESULT_ERROR_UNKNOWN;
   if (!is_about_pointer || call.address == 0 || !services_.checks_calls()) return result;

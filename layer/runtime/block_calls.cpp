@@ -87,8 +87,10 @@ ze_result_t BlockCalls::evict(ze_device_handle_t handle, Range range, Residency:
   const auto as_it_came = [&] { return in_driver(range); };
   const Device* device = heap_.provider().facts().find(handle);
   if (device == nullptr) return as_it_came();
-  return with_block(range.base, as_it_came,
-                    [&](const Block& block) { return residency_.evict(block, *device, range, in_driver); });
+  return with_block(range.base, as_it_came, [&](const Block& block) {
+    services_.in_flight.check_eviction(block, tracker_, *device);
+    return residency_.evict(block, *device, range, in_driver);
+  });
 }
 
 ze_result_t BlockCalls::advise(Address address, DriverCall in_driver) {

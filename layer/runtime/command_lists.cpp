@@ -11,42 +11,72 @@ TrackedQueue::Description describe_queue(ze_context_handle_t context, ze_device_
 
 }  // namespace
 
-ze_result_t CommandLists::track(ze_result_t created, List* list, FunctionRef<ListRecord()> make_record) {
-  if (created != ZE_RESULT_SUCCESS || best_effort([&] { lists_.add(*list, make_record()); })) return created;
-  next::destroy_list(*list);
-  return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+ze_result_t CommandLists::track(const CallFacts& call, DriverCall create, List* list,
+                                FunctionRef<ListRecord()> make_record) {
+  return calls_.create(ObjectKind::list, call, list, [&] {
+    const ze_result_t result = create();
+    if (result != ZE_RESULT_SUCCESS || best_effort([&] { lists_.add(*list, make_record()); })) return result;
+    next::destroy_list(*list);
+    return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  });
 }
 
-ze_result_t CommandLists::create_list(ze_context_handle_t context, List* list, DriverCall create) {
-  return track(create(), list, [&] {
-    return ListRecord{&drivers_.of(context), nullptr,
-                      keeps_history_ ? std::optional(ListHistory{}) : std::nullopt};
+ze_result_t CommandLists::create_list(ze_context_handle_t context, ze_device_handle_t device,
+                                      const ze_command_list_desc_t* desc, List* list, DriverCall create) {
+  return track({"zeCommandListCreate", device}, create, list, [&] {
+    return ListRecord{.driver = &drivers_.of(context),
+                      .history = keeps_history_ ? std::optional(ListHistory{}) : std::nullopt,
+                      .context = context,
+                      .device = device,
+                      .order = {(desc->flags & newer::in_order_list_flag) != 0}};
   });
 }
 
 ze_result_t CommandLists::create_immediate(ze_context_handle_t context, ze_device_handle_t device,
                                            const ze_command_queue_desc_t* desc, List* list,
                                            DriverCall create) {
-  return track(create(), list, [&] {
+  return track({"zeCommandListCreateImmediate", device}, create, list, [&] {
     TrackedQueue::Description description = describe_queue(context, device, *desc);
     description.list = *list;
     description.is_in_order = (desc->flags & newer::in_order_flag) != 0;
     has_immediate_lists_.set(true);
-    return ListRecord{&drivers_.of(context), services_.work.add(description)};
+    look_at_every_append();
+    return ListRecord{.driver = &drivers_.of(context),
+                      .immediate = services_.work.add(description),
+                      .context = context,
+                      .device = device,
+                      .order = {description.is_in_order}};
   });
 }
 
 ze_result_t CommandLists::clone(List original, List* clone, DriverCall create) {
   const ListRecord* record = lists_.find(original);
-  return record == nullptr ? create() : track(create(), clone, [&] { return *record; });
+  if (record == nullptr) return create();
+  return track({"zeCommandListCreateCloneExp", record->device}, create, clone, [&] {
+    ListRecord copy = *record;
+    copy.order.restart();
+    return copy;
+  });
 }
 
 ze_result_t CommandLists::destroy(List list) {
-  const auto in_driver = [&] { return next::destroy_list(list); };
+  const auto in_driver = [&] {
+    return calls_.destroy(ObjectKind::list, list, [&] { return next::destroy_list(list); });
+  };
   return lists_.destroy(list, [&](const ListRecord* record) {
     return record != nullptr && record->immediate ? services_.work.destroy(record->immediate, in_driver)
                                                   : in_driver();
   });
+}
+
+ze_device_handle_t CommandLists::device_of(List list) {
+  const ListRecord* record = lists_.find(list);
+  return record != nullptr ? record->device : nullptr;
+}
+
+ze_device_handle_t CommandLists::device_of(Queue queue) {
+  const QueueRef* tracked = queues_.find(queue);
+  return tracked != nullptr ? (*tracked)->description().device : nullptr;
 }
 
 ze_result_t CommandLists::reset(List list) {
@@ -54,14 +84,18 @@ ze_result_t CommandLists::reset(List list) {
   std::unique_lock<std::mutex> turn;
   if (record != nullptr && record->immediate) turn = std::unique_lock(record->immediate->append_mutex());
   const ze_result_t result = next::reset_list(list);
-  if (result == ZE_RESULT_SUCCESS && record != nullptr && record->history) record->history->clear();
+  if (result != ZE_RESULT_SUCCESS || record == nullptr) return result;
+  if (record->history) record->history->clear();
+  record->order.restart();
   return result;
 }
 
 ze_result_t CommandLists::update(List list, DriverCall in_driver) {
   const ze_result_t result = in_driver();
   ListRecord* record = result == ZE_RESULT_SUCCESS ? record_of(list) : nullptr;
-  if (record != nullptr && record->history) record->history->forget_arguments();
+  if (record == nullptr) return result;
+  if (record->history) record->history->forget_arguments();
+  record->order.restart();
   return result;
 }
 
@@ -73,17 +107,21 @@ ze_result_t CommandLists::synchronize(List list, DriverCall in_driver) {
 
 ze_result_t CommandLists::create_queue(ze_context_handle_t context, ze_device_handle_t device,
                                        const ze_command_queue_desc_t* desc, Queue* queue) {
-  const ze_result_t result = next::create_queue(context, device, desc, queue);
-  if (result != ZE_RESULT_SUCCESS) return result;
-  TrackedQueue::Description description = describe_queue(context, device, *desc);
-  description.queue = *queue;
-  if (best_effort([&] { queues_.add(*queue, services_.work.add(description)); })) return result;
-  next::destroy_queue(*queue);
-  return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  return calls_.create(ObjectKind::queue, {"zeCommandQueueCreate", device}, queue, [&] {
+    const ze_result_t result = next::create_queue(context, device, desc, queue);
+    if (result != ZE_RESULT_SUCCESS) return result;
+    TrackedQueue::Description description = describe_queue(context, device, *desc);
+    description.queue = *queue;
+    if (best_effort([&] { queues_.add(*queue, services_.work.add(description)); })) return result;
+    next::destroy_queue(*queue);
+    return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  });
 }
 
 ze_result_t CommandLists::destroy(Queue queue) {
-  const auto in_driver = [&] { return next::destroy_queue(queue); };
+  const auto in_driver = [&] {
+    return calls_.destroy(ObjectKind::queue, queue, [&] { return next::destroy_queue(queue); });
+  };
   return queues_.destroy(queue, [&](const QueueRef* tracked) {
     return tracked != nullptr ? services_.work.destroy(*tracked, in_driver) : in_driver();
   });
@@ -91,9 +129,27 @@ ze_result_t CommandLists::destroy(Queue queue) {
 
 ze_result_t CommandLists::execute(Queue queue, std::span<const List> lists, ze_fence_handle_t fence,
                                   DriverCall in_driver) {
-  if (!may_run("zeCommandQueueExecuteCommandLists", lists)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  constexpr std::string_view function = "zeCommandQueueExecuteCommandLists";
+  if (!may_run(function, lists)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   const QueueRef* tracked = queues_.find(queue);
-  return tracked != nullptr ? services_.work.submit(*tracked, {.signal = fence}, in_driver) : in_driver();
+  if (tracked == nullptr) return in_driver();
+  calls_.note_submission(function);
+  Submission submission;
+  const ze_result_t result = calls_.make_once({function, (*tracked)->description().device}, [&] {
+    return services_.in_flight.observe(
+        *tracked, submission, [&] { return services_.work.submit(*tracked, {.signal = fence}, in_driver); });
+  });
+  if (result == ZE_RESULT_SUCCESS) note_run(lists, *tracked, submission);
+  return result;
+}
+
+void CommandLists::note_run(std::span<const List> lists, const QueueRef& queue, Submission submission) {
+  if (!needs_records()) return;
+  submission.queue = queue;
+  submission.is_alone &= lists.size() == 1;
+  for (List list : lists) {
+    if (const ListRecord* record = lists_.find(list)) services_.in_flight.add(record->order, submission);
+  }
 }
 
 ze_result_t CommandLists::synchronize(Queue queue, DriverCall in_driver) {
@@ -117,24 +173,54 @@ Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) co
   return record != nullptr ? record->driver : drivers_.only();
 }
 
-ze_result_t CommandLists::submit(const Append& call, const ListRecord* record, DriverCall in_driver) {
-  if (record != nullptr && record->immediate)
-    return services_.work.submit(record->immediate, call.signals, in_driver);
-  if (record == nullptr && call.driver != nullptr && has_immediate_lists_.get())
-    services_.work.lose_sight_of_lists();
-  return in_driver();
+ze_result_t CommandLists::submit(const Append& call, ListRecord* record, const CommandCheck* check,
+                                 DriverCall in_driver, std::span<const List> lists) {
+  const CallTrace::Timer timer(services_.trace, call.function);
+  InFlight& in_flight = services_.in_flight;
+  if (record == nullptr && call.driver != nullptr && needs_records()) {
+    in_flight.lose_count();
+    if (has_immediate_lists_.get()) services_.work.lose_sight_of_lists();
+  }
+  Submission submission;
+  ze_result_t result{};
+  if (record != nullptr && record->immediate) {
+    calls_.note_submission(call.function);
+    result = in_flight.observe(record->immediate, submission, [&] {
+      return services_.work.submit(record->immediate, call.signals, in_driver);
+    });
+  } else {
+    result = in_driver();
+  }
+  if (DriverCalls::is_failure(result)) [[unlikely]] {
+    calls_.explain({call.function, device_of(call.list),
+                    check != nullptr ? check->operands() : std::array<Address, 2>{}},
+                   result, Attempts::one);
+  } else if (record != nullptr) {
+    in_flight.add(record->order, {call.function, call.list, call.signals, record->immediate, submission},
+                  check != nullptr ? check->blocks() : std::span<const NamedBlock>{},
+                  record->driver->heap.tracker());
+    if (!lists.empty() && record->immediate) note_run(lists, record->immediate, submission);
+  }
+  return result;
 }
 
 ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
                                  DriverCall in_driver) {
-  ListRecord* record = record_of(call.list);
+  ListRecord* record = record_of(call);
   Driver* driver = driver_of(call, record);
   if (driver == nullptr) return in_driver();
-  CommandCheck check(call.function, driver->heap.tracker(), services_.diagnostics,
-                     record != nullptr && record->history ? &*record->history : nullptr);
+  CommandCheck::Scope scope;
+  if (VirtualRanges& ranges = driver->handle_memory.virtual_ranges(); ranges.is_in_use())
+    scope.virtual_ranges = &ranges;
+  if (record != nullptr) {
+    if (record->history) scope.history = &*record->history;
+    if (drivers_.has_had_several_contexts()) scope.context = record->context;
+    scope.collects_blocks = services_.in_flight.follows(record->order, record->immediate, call.signals);
+  }
+  CommandCheck check(call.function, driver->heap.tracker(), services_.diagnostics, scope);
   describe(check);
   const ze_result_t result =
-      check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT : submit(call, record, in_driver);
+      check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT : submit(call, record, &check, in_driver);
   services_.trace.add_append(call.function, call.list, result);
   if (result == ZE_RESULT_SUCCESS) best_effort([&] { check.record(); });
   return result;
@@ -142,12 +228,13 @@ ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandChe
 
 ze_result_t CommandLists::append_lists(const Append& call, std::span<const List> lists,
                                        DriverCall in_driver) {
-  return may_run(call.function, lists) ? append(call, in_driver) : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  return may_run(call.function, lists) ? submit(call, record_of(call), nullptr, in_driver, lists)
+                                       : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
 ze_result_t CommandLists::append_advice(const Append& call, Address address, DriverCall in_driver) {
-  const ListRecord* record = record_of(call.list);
-  const auto submit_it = [&] { return submit(call, record, in_driver); };
+  ListRecord* record = record_of(call);
+  const auto submit_it = [&] { return submit(call, record, nullptr, in_driver); };
   Driver* driver = driver_of(call, record);
   return driver == nullptr ? submit_it() : driver->block_calls.advise(address, submit_it);
 }

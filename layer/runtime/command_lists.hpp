@@ -2,7 +2,7 @@
 // memory that it names, and the count of work in flight.
 #pragma once
 
-#include "runtime/drivers.hpp"
+#include "runtime/driver_calls.hpp"
 #include "runtime/handle_table.hpp"
 #include "sanitizer/command_check.hpp"
 
@@ -12,6 +12,9 @@ struct ListRecord {
   Driver* driver = nullptr;
   QueueRef immediate;                  // null for a regular list
   std::optional<ListHistory> history;  // of a regular list, in full mode
+  ze_context_handle_t context = nullptr;
+  ze_device_handle_t device = nullptr;
+  ListOrder order;
 };
 
 // One append, but for what it does.
@@ -28,10 +31,12 @@ class CommandLists {
   using List = ze_command_list_handle_t;
   using Queue = ze_command_queue_handle_t;
 
-  CommandLists(const Services& services, Drivers& drivers) : services_(services), drivers_(drivers) {}
+  CommandLists(const Services& services, Drivers& drivers, DriverCalls& calls)
+      : services_(services), drivers_(drivers), calls_(calls) {}
 
   // Each `create` sets the handle. What the layer cannot keep track of is not given to the program.
-  ze_result_t create_list(ze_context_handle_t context, List* list, DriverCall create);
+  ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
+                          const ze_command_list_desc_t* desc, List* list, DriverCall create);
   ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t device,
                                const ze_command_queue_desc_t* desc, List* list, DriverCall create);
   ze_result_t clone(List original, List* clone, DriverCall create);
@@ -52,7 +57,7 @@ class CommandLists {
   ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe, DriverCall in_driver);
   // For a command that names none.
   ze_result_t append(const Append& call, DriverCall in_driver) {
-    return submit(call, record_of(call.list), in_driver);
+    return submit(call, record_of(call), nullptr, in_driver);
   }
   // For a command that runs recorded lists.
   ze_result_t append_lists(const Append& call, std::span<const List> lists, DriverCall in_driver);
@@ -64,23 +69,37 @@ class CommandLists {
     return driver != nullptr && !needs_records() && !to.overlaps(from) &&
            driver->heap.tracker().is_plainly_sound(to) && driver->heap.tracker().is_plainly_sound(from);
   }
-  // Null if it is not known.
+  // From now on no copy is plain.
+  void look_at_every_append() { looks_at_every_append_.set(true); }
+  // These are null if it is not known.
   Driver* driver_of(List list) { return driver_of({}, record_of(list)); }
+  ze_device_handle_t device_of(List list);
+  ze_device_handle_t device_of(Queue queue);
 
  private:
   // False for most programs that only record regular lists, which spares their appends a look-up.
   bool needs_records() const {
-    return keeps_history_ || has_immediate_lists_.get() || drivers_.only() == nullptr;
+    return looks_at_every_append_.get() || drivers_.only() == nullptr || drivers_.has_had_several_contexts();
   }
   ListRecord* record_of(List list) { return needs_records() ? lists_.find(list) : nullptr; }
+  ListRecord* record_of(const Append& call) {
+    if (!call.signals.waits.empty() && !needs_records() && services_.checks_calls()) look_at_every_append();
+    return record_of(call.list);
+  }
   Driver* driver_of(const Append& call, const ListRecord* record) const;
-  ze_result_t track(ze_result_t created, List* list, FunctionRef<ListRecord()> make_record);
-  ze_result_t submit(const Append& call, const ListRecord* record, DriverCall in_driver);
+  ze_result_t track(const CallFacts& call, DriverCall create, List* list,
+                    FunctionRef<ListRecord()> make_record);
+  // `check` is null for a command that names no memory. `lists` are those that the command runs.
+  ze_result_t submit(const Append& call, ListRecord* record, const CommandCheck* check, DriverCall in_driver,
+                     std::span<const List> lists = {});
+  void note_run(std::span<const List> lists, const QueueRef& queue, Submission submission);
   bool may_run(std::string_view function, std::span<const List> lists);
 
   const Services& services_;
   Drivers& drivers_;
+  DriverCalls& calls_;
   const bool keeps_history_ = services_.settings.check == CheckMode::full;
+  RelaxedAtomic<bool> looks_at_every_append_{keeps_history_};
   RelaxedAtomic<bool> has_immediate_lists_;
   HandleTable<List, ListRecord> lists_;
   HandleTable<Queue, QueueRef> queues_;

@@ -16,7 +16,8 @@ Driver::Driver(const Services& services, std::size_t position)
                     : nullptr),
       allocator(sanitizer ? static_cast<Allocator&>(*sanitizer) : heap),
       allocations(services, heap, allocator),
-      block_calls(services, heap, allocations) {}
+      block_calls(services, heap, allocations),
+      handle_memory(services, heap, allocations) {}
 
 void Drivers::announce(const DriverFacts& facts) const {
   Log& log = services_.diagnostics.log;
@@ -87,6 +88,7 @@ void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
   services_.diagnostics.sycl.on_new_context();
   const LockGuard guard(contexts_lock_);
   by_context_[context] = &driver;
+  if (by_context_.size() > 1 && services_.checks_calls()) has_had_several_contexts_.set(true);
 }
 
 ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
@@ -99,6 +101,7 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
       driver.allocator.destroy_context(context, [&] { return next::destroy_context(context); });
   if (result != ZE_RESULT_SUCCESS) return result;
   best_effort([&] { leaks.report("at zeContextDestroy", services_.diagnostics); });
+  driver.handle_memory.virtual_ranges().forget_context(context);
   const LockGuard forgetting(contexts_lock_);
   by_context_.erase(context);
   return result;

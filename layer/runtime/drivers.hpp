@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "runtime/block_calls.hpp"
+#include "runtime/handle_memory.hpp"
 #include "sanitizer/sanitizing_allocator.hpp"
 
 namespace zemem {
@@ -24,6 +25,7 @@ struct Driver {
   Allocator& allocator;                                  // that, or else the heap
   Allocations allocations;
   BlockCalls block_calls;
+  HandleMemory handle_memory;
 };
 
 class Drivers {
@@ -41,9 +43,13 @@ class Drivers {
     Driver* single = only();
     return single != nullptr ? single : remembered(context);
   }
+  bool has_context(ze_context_handle_t context) { return remembered(context) != nullptr; }
   const Device* find(ze_device_handle_t device) const;
   Driver* only() const { return count_.load(std::memory_order_acquire) == 1 ? drivers_[0] : nullptr; }
   std::span<Driver* const> all() const { return {drivers_.data(), count_.load(std::memory_order_acquire)}; }
+
+  // Until two contexts have lived at once, no block can be in the wrong one.
+  bool has_had_several_contexts() const { return has_had_several_contexts_.get(); }
 
   // `create` sets *context. A context that the layer cannot keep track of is not given to the program.
   ze_result_t create_context(ze_driver_handle_t driver, ze_context_handle_t* context, DriverCall create);
@@ -66,6 +72,7 @@ class Drivers {
   Lock discovery_lock_{LockRank::drivers};
   std::array<Driver*, 64> drivers_{};
   std::atomic<std::size_t> count_{0};
+  RelaxedAtomic<bool> has_had_several_contexts_;
   std::uint32_t device_count_ = 0;
 
   // Held while a context is destroyed. The driver may give its handle to another thread at once, which must

@@ -12,22 +12,67 @@ Bytes pixel_size_of(const ze_image_format_t& format) {
   return layout < by_layout.size() ? by_layout.at(layout) : 0;
 }
 
+// Array layers are left out, so the size is never too large.
+ze_image_region_t whole_of(const ze_image_desc_t& desc) {
+  const bool has_rows = desc.type != ZE_IMAGE_TYPE_1D && desc.type != ZE_IMAGE_TYPE_1DARRAY &&
+                        desc.type != ZE_IMAGE_TYPE_BUFFER;
+  return {.width = static_cast<std::uint32_t>(desc.width),
+          .height = has_rows ? desc.height : 1,
+          .depth = desc.type == ZE_IMAGE_TYPE_3D ? desc.depth : 1};
+}
+
+// With no padding and no smaller levels, and at a byte for each pixel of an unknown format: it errs low.
+Bytes estimate_size(const ze_image_desc_t& desc) {
+  const ze_image_region_t whole = whole_of(desc);
+  const bool is_array = desc.type == ZE_IMAGE_TYPE_1DARRAY || desc.type == ZE_IMAGE_TYPE_2DARRAY;
+  Bytes size = std::max<Bytes>(pixel_size_of(desc.format), 1);
+  for (const Bytes factor : {whole.width, whole.height, whole.depth, is_array ? desc.arraylevels : 1}) {
+    if (__builtin_mul_overflow(size, std::max<Bytes>(factor, 1), &size)) return ~Bytes{0};
+  }
+  return size;
+}
+
 }  // namespace
 
-ze_result_t Images::create(const ze_image_desc_t* desc, ze_image_handle_t* image, DriverCall in_driver) {
-  const ze_result_t result = in_driver();
-  if (result != ZE_RESULT_SUCCESS || desc->type == ZE_IMAGE_TYPE_BUFFER) return result;
-  // Array layers are left out, so the size is never too large.
-  const bool has_rows = desc->type != ZE_IMAGE_TYPE_1D && desc->type != ZE_IMAGE_TYPE_1DARRAY;
-  const ze_image_region_t whole{.width = static_cast<std::uint32_t>(desc->width),
-                                .height = has_rows ? desc->height : 1,
-                                .depth = desc->type == ZE_IMAGE_TYPE_3D ? desc->depth : 1};
-  best_effort([&] { shapes_.add(*image, {pixel_size_of(desc->format), whole}); });
+ze_result_t Images::create(ze_context_handle_t context, ze_device_handle_t device,
+                           const ze_image_desc_t& desc, ze_image_handle_t* image, DriverCall in_driver) {
+  Driver& driver = drivers_.of(context);
+  const Segment wanted{
+      .range = {0, estimate_size(desc)},
+      .owner = {Kind::image, driver.facts.find(device)},
+      .context = context,
+      .is_import = find_in_chain(desc.pNext, newer::pitched_image_type) != nullptr ||
+                   find_in_chain(desc.pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD) != nullptr,
+      .is_estimate = true};
+  const auto create_and_measure = [&](Segment& made) {
+    const ze_result_t result = in_driver();
+    ze_image_memory_properties_exp_t memory{ZE_STRUCTURE_TYPE_IMAGE_MEMORY_EXP_PROPERTIES};
+    // Intel's driver 22.43 answers with the size of one pixel.
+    if (result == ZE_RESULT_SUCCESS && next::image_memory(*image, &memory) == ZE_RESULT_SUCCESS &&
+        memory.size >= wanted.range.size) {
+      made.range.size = memory.size;
+      made.is_estimate = false;
+    }
+    return result;
+  };
+  const ze_result_t result = driver.handle_memory.allocate(
+      "zeImageCreate", wanted,
+      {create_and_measure, [&] { return *image; }, [&] { return next::destroy_image(*image); }});
+  if (result == ZE_RESULT_SUCCESS && desc.type != ZE_IMAGE_TYPE_BUFFER)
+    best_effort([&] { shapes_.add(*image, {pixel_size_of(desc.format), whole_of(desc)}); });
   return result;
 }
 
-ze_result_t Images::destroy(ze_image_handle_t image, DriverCall in_driver) {
-  return shapes_.destroy(image, [&](const Shape* /*shape*/) { return in_driver(); });
+ze_result_t Images::destroy(ze_image_handle_t image) {
+  const auto in_driver = [&] { return next::destroy_image(image); };
+  return shapes_.destroy(image, [&](const Shape* /*shape*/) {
+    const HandleBlocks::Key key{Kind::image, image};
+    for (Driver* driver : drivers_.all()) {
+      if (driver->heap.handles().find(key))
+        return driver->handle_memory.free("zeImageDestroy", key, in_driver);
+    }
+    return in_driver();
+  });
 }
 
 void Images::describe_copy(CommandCheck& check, const ImageCopy& copy) {

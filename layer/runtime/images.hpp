@@ -1,10 +1,16 @@
-// The program's images, as far as is needed to tell how much memory a copy to or from one touches.
+// The program's images: the memory that each takes, and how much a copy to or from one touches.
 #pragma once
 
+#include "runtime/drivers.hpp"
 #include "runtime/handle_table.hpp"
 #include "sanitizer/command_check.hpp"
 
 namespace zemem {
+
+namespace next {
+inline NextFunction<ze_pfnImageGetMemoryPropertiesExp_t> image_memory;
+inline NextFunction<ze_pfnImageDestroy_t> destroy_image;
+}  // namespace next
 
 // The memory side of a copy to or from an image.
 struct ImageCopy {
@@ -18,8 +24,12 @@ struct ImageCopy {
 
 class Images {
  public:
-  ze_result_t create(const ze_image_desc_t* desc, ze_image_handle_t* image, DriverCall in_driver);
-  ze_result_t destroy(ze_image_handle_t image, DriverCall in_driver);
+  explicit Images(Drivers& drivers) : drivers_(drivers) {}
+
+  // `in_driver` sets *image.
+  ze_result_t create(ze_context_handle_t context, ze_device_handle_t device, const ze_image_desc_t& desc,
+                     ze_image_handle_t* image, DriverCall in_driver);
+  ze_result_t destroy(ze_image_handle_t image);
   // Where the image's format is not known, only the first byte is checked.
   void describe_copy(CommandCheck& check, const ImageCopy& copy);
 
@@ -29,6 +39,7 @@ class Images {
     ze_image_region_t whole{};
   };
 
+  Drivers& drivers_;
   HandleTable<ze_image_handle_t, Shape> shapes_;
 };
 

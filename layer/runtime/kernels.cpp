@@ -59,7 +59,7 @@ std::optional<PointerArgument> Kernels::as_pointer(std::size_t size, const void*
   std::memcpy(&argument.value, value, sizeof(Address));
   // With several drivers the kernel's is not known here; the launch then goes by the address alone.
   Driver* driver = drivers_.only();
-  return driver != nullptr ? follow(argument.value, driver->heap.tracker()) : argument;
+  return driver != nullptr && is_full_ ? follow(argument.value, driver->heap.tracker()) : argument;
 }
 
 ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value,
@@ -82,7 +82,7 @@ void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
 
 // The call gives no sizes, so without Intel's extension for them no argument can be read safely.
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values) {
-  Arguments* arguments = follows_arguments() && values != nullptr ? kernels_.find(kernel) : nullptr;
+  Arguments* arguments = is_full_ && values != nullptr ? kernels_.find(kernel) : nullptr;
   if (arguments == nullptr || driver == nullptr) return;
   // The driver keeps these in the kernel, in place of those that were set.
   if (!arguments->empty()) arguments->clear();

@@ -22,8 +22,8 @@ class Kernels {
                             FunctionRef<ze_result_t(const ze_module_desc_t*)> create);
   ze_result_t destroy_module(ze_module_handle_t module, DriverCall in_driver);
 
-  // Without it the next three need not be called.
-  bool follows_arguments() const { return services_.settings.check == CheckMode::full; }
+  // Without it set_argument() need not be called. Outside full mode only their contexts are checked.
+  bool follows_arguments() const { return is_full_ || drivers_.has_had_several_contexts(); }
   ze_result_t create(Kernel* kernel, DriverCall in_driver);
   ze_result_t destroy(Kernel kernel, DriverCall in_driver);
   ze_result_t set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value,
@@ -40,6 +40,7 @@ class Kernels {
 
   const Services& services_;
   Drivers& drivers_;
+  const bool is_full_ = services_.settings.check == CheckMode::full;
   HandleTable<Kernel, Arguments> kernels_;
 };
 

@@ -57,6 +57,7 @@ void after_fork_in_child() {
   layer.cache_decay.restart_in_child();
   layer.diagnostics.findings.restart_in_child();
   layer.failures.restart_in_child();
+  layer.objects.restart_in_child();
   layer.trace.restart_in_child();
   layer.diagnostics.log.reopen_later();
   layer.report_writer.restart_in_child();
@@ -110,6 +111,7 @@ void finish() {
   }
   layer.trace.finish();
   leaks.report("at exit", layer.diagnostics);
+  if (layer.services.checks_calls()) layer.objects.report_leaks();
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;

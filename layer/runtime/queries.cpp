@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "provider/device_state.hpp"
+
 namespace zemem {
 
 ze_result_t get_stats(Runtime& layer, ze_device_handle_t handle, zemem_stats_t* stats) {
@@ -68,6 +70,10 @@ ze_result_t summarise_device(Runtime& layer, ze_device_handle_t handle, DeviceSu
               heap.pooling_of(Kind::device, device),
               heap.pooling_of(Kind::shared, device),
               heap.pooling_of(Kind::host, nullptr)};
+  const DeviceState state = read_device_state(*device);
+  summary->free = state.free;
+  std::copy_n(state.others.begin(), std::min(state.others.size(), summary->others.size()),
+              summary->others.begin());
   return ZE_RESULT_SUCCESS;
 }
 

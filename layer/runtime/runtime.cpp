@@ -66,6 +66,7 @@ Runtime::Runtime(Settings chosen)
                view_,
                trace,
                small_offsets,
+               in_flight,
                allocation_calls_} {}
 
 bool Runtime::allows_fast_paths() const {

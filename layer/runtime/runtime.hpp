@@ -22,13 +22,15 @@ class Runtime final : HeapObserver {
   Threads threads{statistics};
   HeapProfile profile{statistics};
   FailureLog failures;
+  LiveObjects objects{diagnostics};
   SmallOffsets small_offsets{diagnostics};
+  InFlight in_flight{diagnostics, work};
 
  private:
   const HeapEnvironment heap_environment_{diagnostics, statistics, threads, *this,
                                           [this] { drivers.trim(); }};
-  const MemoryView view_{
-      diagnostics, statistics, budget, threads, profile, failures, [this] { return heaps(); }};
+  const MemoryView view_{diagnostics, statistics, budget,  threads,
+                         profile,     failures,   objects, [this] { return heaps(); }};
   std::atomic<std::uint64_t> allocation_calls_{0};
 
  public:
@@ -37,9 +39,10 @@ class Runtime final : HeapObserver {
   CacheDecay cache_decay{[this](std::uint32_t age) { return decay_caches(age); }};
   const Services services;
   Drivers drivers{services};
-  CommandLists lists{services, drivers};
+  DriverCalls calls{services, drivers};
+  CommandLists lists{services, drivers, calls};
   Kernels kernels{services, drivers};
-  Images images;
+  Images images{drivers};
 
   // Whether the hooks may try the fast paths, which no wrapping allocator, trace or --fail-at would see.
   bool allows_fast_paths() const;

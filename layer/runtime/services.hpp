@@ -1,6 +1,7 @@
 // The parts that the whole process shares, as the Runtime hands them to each driver's parts.
 #pragma once
 
+#include "sanitizer/in_flight.hpp"
 #include "sanitizer/small_offsets.hpp"
 #include "telemetry/call_trace.hpp"
 
@@ -17,6 +18,7 @@ struct Services {
   const MemoryView& view;
   CallTrace& trace;
   SmallOffsets& small_offsets;
+  InFlight& in_flight;
   std::atomic<std::uint64_t>& allocation_calls;  // for --fail-at
 
   bool checks_calls() const { return settings.check != CheckMode::off; }

@@ -1,5 +1,8 @@
 #include "sanitizer/call_errors.hpp"
 
+#include "provider/result_name.hpp"
+#include "support/text.hpp"
+
 namespace zemem {
 
 std::string with_hint_for_stacks(std::string advice, const Settings& settings) {
@@ -82,6 +85,41 @@ void report_context_mismatch(std::string_view function, const Block& block, ze_c
                            "Intel's driver allows this, and the specification does not: free through the "
                            "block's own context.",
                            block.owner.device_index()};
+      });
+}
+
+void report_foreign_operand(std::string_view function, const Block& block, ze_context_handle_t used,
+                            Diagnostics& diagnostics) {
+  diagnostics.findings.add(
+      {.id = FindingId::context_mismatch,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at},
+      [&] {
+        return Explanation{
+            fmt::format("{} names a {}, which is another context's", function, describe(block)),
+            {fmt::format("It was allocated in context {}, and the list is of {}. The command goes on.",
+                         fmt::ptr(block.context), fmt::ptr(used))},
+            "Allocate it in the list's context, or copy it with zeCommandListAppendMemoryCopyFromContext.",
+            block.owner.device_index()};
+      });
+}
+
+void report_no_peer_access(std::string_view function, ze_result_t result, const Block& block,
+                           const Device& device, Diagnostics& diagnostics) {
+  const Device& owner = *block.owner.device;
+  diagnostics.findings.add(
+      {.id = FindingId::no_peer_access,
+       .at = diagnostics.stacks.capture(),
+       .allocated_at = block.allocated_at,
+       .variant = std::uint64_t{device.index} << 32 | owner.index},
+      [&] {
+        return Explanation{fmt::format("{} on device {} names a {}, and failed: {}", function, device.index,
+                                       describe(block), name_of(result)),
+                           {fmt::format("Device {} ({}) has no peer access to device {} ({}).", device.index,
+                                        printable(device.name), owner.index, printable(owner.name))},
+                           "Copy through host memory, each half on its own device; zeDeviceCanAccessPeer "
+                           "tells when that is needed.",
+                           device.index};
       });
 }
 

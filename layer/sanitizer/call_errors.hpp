@@ -16,6 +16,11 @@ void report_bad_free(std::string_view function, Address address, const std::opti
                      Diagnostics& diagnostics);
 void report_context_mismatch(std::string_view function, const Block& block, ze_context_handle_t used,
                              Diagnostics& diagnostics);
+// A command on a list of context `used` names a block of another.
+void report_foreign_operand(std::string_view function, const Block& block, ze_context_handle_t used,
+                            Diagnostics& diagnostics);
+void report_no_peer_access(std::string_view function, ze_result_t result, const Block& block,
+                           const Device& device, Diagnostics& diagnostics);
 void report_overlap(const Segment& fresh, const Segment& live, Diagnostics& diagnostics);
 void report_peer_residency(const Block& block, const Device& peer, Diagnostics& diagnostics);
 void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics);

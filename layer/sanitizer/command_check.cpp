@@ -5,6 +5,16 @@
 namespace zemem {
 namespace {
 
+std::string describe_access(std::string_view function, Access access, Range range) {
+  return fmt::format("{} {} {}", function, access == Access::read ? "reads" : "writes",
+                     counted(range.size, "byte"));
+}
+
+std::string_view fate_of_command(bool is_refused) {
+  return is_refused ? "The command is refused: ZE_RESULT_ERROR_INVALID_ARGUMENT."
+                    : "The command goes on, and reads whatever lies there.";
+}
+
 std::string where_it_leaves(Range range, const Block& block) {
   if (block.state == BlockState::unused)
     return fmt::format("at {:#x}, between the pooled {} blocks", range.base, name_of(block.owner.kind));
@@ -32,16 +42,48 @@ PointerArgument follow(Address address, Tracker& tracker) {
 }
 
 void CommandCheck::touch(Access access, Range range, Address pointer) {
-  if (range.size == 0 || (history_ == nullptr && pointer == range.base && tracker_.is_plainly_sound(range)))
-    return;
+  if (range.size == 0) return;
+  operands_ = {operands_[1], range.base};
+  if (!scope_.needs_look_up() && pointer == range.base && tracker_.is_plainly_sound(range)) return;
   auto block = tracker_.find(pointer);
   if (pointer != range.base && !(block && block->holds(pointer))) block = tracker_.find(range.base);
-  if (!block) return;
+  if (!block) return check_mapped(access, range);
   if (block->state != BlockState::live || !block->range.covers(range)) {
     if (!tracker_.is_covered_by_alias(range)) complain(access, range, *block);
-  } else if (history_ != nullptr) {
-    remember(follow(range.base, tracker_), Role::operand);
+  } else {
+    use(*block, Role::operand);
+    if (scope_.history != nullptr) remember(follow(range.base, tracker_), Role::operand);
   }
+}
+
+void CommandCheck::use(const Block& block, Role role) {
+  if (scope_.collects_blocks) blocks_.push_back({block, role});
+  if (scope_.context == nullptr || block.context == scope_.context || block.context == other_context_) return;
+  // Host memory may have been imported into the list's context as well.
+  if (block.is_alias || (block.owner.kind == Kind::host && tracker_.is_covered_by_alias(block.range))) return;
+  report_foreign_operand(function_, block, scope_.context, diagnostics_);
+}
+
+void CommandCheck::check_mapped(Access access, Range range) {
+  const auto gap = scope_.virtual_ranges != nullptr ? scope_.virtual_ranges->find_gap(range) : std::nullopt;
+  if (!gap) return;
+  is_refused_ |= access == Access::write;
+  stays_inside_ = false;
+  const Origin origin{.id = FindingId::out_of_bounds,
+                      .at = diagnostics_.stacks.capture(),
+                      .variant = static_cast<std::uint64_t>(access),
+                      .other = gap->reserved_at};
+  diagnostics_.findings.add(origin, [&] {
+    const Range reserved = gap->reservation;
+    return Explanation{
+        fmt::format("{} at offset {} of a {}-byte virtual range at {:#x}: nothing is mapped at offset {}",
+                    describe_access(function_, access, range), range.base - reserved.base, reserved.size,
+                    reserved.base, gap->address - reserved.base),
+        {std::string(fate_of_command(access == Access::write))},
+        "Map physical memory over the whole range first, or check the size and the offset.",
+        std::nullopt,
+        "reserved at"};
+  });
 }
 
 void CommandCheck::complain(Access access, Range range, const Block& block) {
@@ -57,10 +99,8 @@ void CommandCheck::complain(Access access, Range range, const Block& block) {
                       diagnostics_.stacks.capture(), block.freed_at, block.allocated_at,
                       static_cast<std::uint64_t>(access)};
   diagnostics_.findings.add(origin, [&] {
-    const std::string action = fmt::format("{} {} {}", function_, access == Access::read ? "reads" : "writes",
-                                           counted(range.size, "byte"));
-    Explanation explanation{.details = {refuses ? "The command is refused: ZE_RESULT_ERROR_INVALID_ARGUMENT."
-                                                : "The command goes on, and reads whatever lies there."},
+    const std::string action = describe_access(function_, access, range);
+    Explanation explanation{.details = {std::string(fate_of_command(refuses))},
                             .device = block.owner.device_index()};
     if (!is_freed) {
       explanation.message = fmt::format("{} {}", action, where_it_leaves(range, block));
@@ -111,9 +151,16 @@ void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from
 }
 
 void CommandCheck::pass(const PointerArgument& argument) {
+  if (diagnostics_.settings.check != CheckMode::full) {
+    if (const auto block = tracker_.find_live(argument.value)) use(*block, Role::argument);
+    return;
+  }
   // The address may belong to a newer block by now, and then the argument is sound.
   const PointerArgument now = follow(argument.value, tracker_);
-  if (now.token) return remember(now, Role::argument);
+  if (now.token) {
+    use(now.block, Role::argument);
+    return remember(now, Role::argument);
+  }
   if (const auto held = tracker_.find(argument.value);
       held && held->state == BlockState::freed && held->range.contains(argument.value)) {
     report_stale_argument(function_, *held, StackId::none, diagnostics_);
@@ -125,13 +172,13 @@ void CommandCheck::pass(const PointerArgument& argument) {
 }
 
 void CommandCheck::remember(const PointerArgument& target, Role role) {
-  if (history_ == nullptr || !target.token) return;
+  if (scope_.history == nullptr || !target.token) return;
   const StackId stack = references_.empty() ? diagnostics_.stacks.capture() : references_.front().recorded_at;
   references_.push_back({target.block, target.token, role, function_, stack});
 }
 
 void CommandCheck::record() {
-  for (const Reference& reference : references_) history_->add(reference);
+  for (const Reference& reference : references_) scope_.history->add(reference);
 }
 
 }  // namespace zemem

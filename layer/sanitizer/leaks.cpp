@@ -8,17 +8,42 @@ Leaks::Group& Leaks::group_for(Owner owner, StackId stack) {
   return groups_.try_emplace({stack, owner.kind, owner.device_index()}, Group{owner, stack}).first->second;
 }
 
-void Leaks::count(Group& group, Range block) {
-  group.smallest = group.blocks++ == 0 ? block.size : std::min(group.smallest, block.size);
-  group.bytes += block.size;
-  if (block.size >= group.largest.size) group.largest = block;
+void Leaks::count(Group& group, const Block& block) {
+  const Bytes size = block.range.size;
+  group.smallest = group.blocks++ == 0 ? size : std::min(group.smallest, size);
+  group.bytes += size;
+  group.is_estimate |= block.is_estimate;
+  if (size >= group.largest.size) group.largest = block.range;
+}
+
+// For the kinds of memory that do not come from zeMemAlloc*.
+Explanation Leaks::explain_handles(const Group& group, std::string_view occasion) {
+  Explanation explanation{.device = group.owner.device_index(), .is_advice_final = true};
+  std::string what;
+  if (group.owner.kind == Kind::physical) {
+    what = counted(group.blocks, "piece") + " of physical memory";
+    explanation.advice = "Unmap each piece, and destroy it with zePhysicalMemDestroy.";
+  } else if (group.owner.kind == Kind::image) {
+    what = counted(group.blocks, "image");
+    explanation.advice = "Destroy each image with zeImageDestroy.";
+  } else {
+    what = counted(group.blocks, "opened IPC handle");
+    explanation.details = {
+        "An open handle keeps the other process's memory from going back, also after its free."};
+    explanation.advice = "Close each handle with zeMemCloseIpcHandle.";
+  }
+  explanation.message =
+      fmt::format("{} in {}{} still live {}", exact_size(group.bytes), what,
+                  explanation.device ? fmt::format(" on device {}", *explanation.device) : "", occasion);
+  if (group.is_estimate) explanation.details = {"The size is an estimate, as the driver does not tell it."};
+  return explanation;
 }
 
 void Leaks::add(Heap& heap, ze_context_handle_t context, SyclRuntime& sycl) {
   heap.for_each(context, [&](const Block& block) {
     if (block.allocated_at == StackId::none && sycl.is_pool_slab(block.range.size, StackId::none)) return;
     if (block.state == BlockState::live && block.tenure == Tenure::current)
-      count(group_for(block.owner, block.allocated_at), block.range);
+      count(group_for(block.owner, block.allocated_at), block);
   });
 }
 
@@ -35,8 +60,9 @@ void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
   for (const Group& group : groups) {
     const auto device = group.owner.device_index();
     const std::uint64_t place = group.stack == StackId::none ? static_cast<std::uint64_t>(occasion_stack) : 0;
-    const std::uint64_t variant = place << 32 | device.value_or(0) << 2 | index_of(group.owner.kind);
+    const std::uint64_t variant = place << 32 | device.value_or(0) << 3 | index_of(group.owner.kind);
     const auto explain = [&] {
+      if (index_of(group.owner.kind) >= kind_count) return explain_handles(group, occasion);
       const std::string sizes =
           group.smallest == group.largest.size
               ? exact_size(group.smallest) + " each"

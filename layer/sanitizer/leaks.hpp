@@ -23,10 +23,12 @@ class Leaks {
     std::uint64_t blocks = 0;
     Range largest;
     Bytes smallest = 0;
+    bool is_estimate = false;
   };
 
   Group& group_for(Owner owner, StackId stack);
-  static void count(Group& group, Range block);
+  static void count(Group& group, const Block& block);
+  static Explanation explain_handles(const Group& group, std::string_view occasion);
 
   std::map<std::tuple<StackId, Kind, snapshot::DeviceIndex>, Group> groups_;
 };

@@ -1,6 +1,7 @@
 #include "telemetry/call_trace.hpp"
 
 #include "provider/result_name.hpp"
+#include "support/no_cancellation.hpp"
 
 namespace zemem {
 
@@ -27,6 +28,17 @@ void CallTrace::write_call(std::string_view function, Owner owner, Range block, 
 void CallTrace::write_append(std::string_view function, ze_command_list_handle_t list, ze_result_t result) {
   best_effort(
       [&] { log_.write(LogLevel::trace, "{}: on list {}: {}", function, fmt::ptr(list), name_of(result)); });
+}
+
+void CallTrace::write_duration(std::string_view function, double start) {
+  constexpr double shortest_shown = 1e-3;
+  const double seconds = seconds_since_start() - start;
+  if (seconds < shortest_shown) return;
+  const NoCancellation no_cancellation;
+  best_effort([&] {
+    log_.write(LogLevel::trace, "{} took {:.1f} ms", function, seconds * 1e3);
+    timeline_.add_duration(function, start, seconds);
+  });
 }
 
 void CallTrace::finish() {

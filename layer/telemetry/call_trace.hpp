@@ -1,6 +1,7 @@
 // Each call, in the trace log and the timeline. Nothing here throws.
 #pragma once
 
+#include "support/clock.hpp"
 #include "telemetry/memory_view.hpp"
 #include "telemetry/timeline.hpp"
 
@@ -8,6 +9,25 @@ namespace zemem {
 
 class CallTrace {
  public:
+  // Lasts as long as a call, and shows its duration if that is a millisecond or more.
+  class Timer {
+   public:
+    Timer(CallTrace& trace, std::string_view function)
+        : trace_(trace.is_on() ? &trace : nullptr),
+          function_(function),
+          start_(trace_ != nullptr ? seconds_since_start() : 0) {}
+    Timer(const Timer&) = delete;
+    Timer& operator=(const Timer&) = delete;
+    ~Timer() {
+      if (trace_ != nullptr) trace_->write_duration(function_, start_);
+    }
+
+   private:
+    CallTrace* trace_;
+    std::string_view function_;
+    double start_;
+  };
+
   explicit CallTrace(const MemoryView& view);
 
   // Whether it needs to see every allocation and free, which the fast paths would hide.
@@ -25,6 +45,7 @@ class CallTrace {
 
  private:
   void write_call(std::string_view function, Owner owner, Range block, ze_result_t result);
+  void write_duration(std::string_view function, double start);
   void write_append(std::string_view function, ze_command_list_handle_t list, ze_result_t result);
 
   const MemoryView& view_;

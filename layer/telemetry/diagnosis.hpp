@@ -1,12 +1,12 @@
-// Why an allocation failed: which limit it met, or which are ruled out, and what to try.
+// Why a call failed: which limit it met, or which are ruled out, and what to try.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "diagnostics/diagnostics.hpp"
-#include "heap/thread_state.hpp"
-#include "provider/budget.hpp"
+#include "provider/device_state.hpp"
+#include "provider/host_memory.hpp"
+#include "telemetry/shortage_findings.hpp"
 
 namespace zemem {
 
@@ -14,11 +14,12 @@ namespace zemem {
 std::string describe_overhead(Bytes idle, const Settings& settings);
 std::string advise_on_overhead(const Settings& settings);
 
+// "This thread's last calls: ...", or nothing if it has made none.
+std::vector<std::string> describe_recent_calls(std::span<const RecentCall> recent);
+
 class Diagnosis {
  public:
-  // `request` is as the driver got it, with any descriptor that the layer added.
-  Diagnosis(const Request& request, const Outcome& outcome, const Settings& settings, Statistics& statistics,
-            const Budget& budget);
+  Diagnosis(const FailedCall& call, const MemoryView& view);
 
   FindingId id() const { return id_; }
   const std::string& message() const { return message_; }
@@ -32,12 +33,15 @@ class Diagnosis {
   void blame_count();
   void blame_max_alloc();
   void blame_memory();
+  void blame_rest_of_machine(const HostMemory& host, const DeviceState& state, bool may_rule_out_own);
   void blame_driver();
   void blame_overhead_if_it_fits(Bytes limit);
   std::string use_of_memory() const;
   std::string arguments() const;
+  bool find_unseen_memory();
 
-  const Request& request_;
+  const FailedCall& call_;
+  const MemoryView& view_;
   const Settings& settings_;
   Statistics& statistics_;
   const Budget& budget_;
@@ -47,6 +51,9 @@ class Diagnosis {
   FindingId id_ = FindingId::alloc_failed;
   std::string message_;
   std::vector<std::string> causes_;
+  std::vector<std::string> ruled_out_;
+  std::vector<std::string> unseen_;  // lines about memory that is in no count
+  bool has_numerous_objects_ = false;
   std::string advice_;
 };
 

@@ -16,7 +16,7 @@ void HeapProfile::add(const Block& block, std::int64_t bytes) {
   const std::int64_t change = bytes > 0 ? weight : -weight;
   add(block.owner.device_index(),
       {is_sampled ? block.sample.stack : block.allocated_at, block.owner.kind, change,
-       static_cast<double>(change) / static_cast<double>(block.range.size), is_sampled});
+       static_cast<double>(change) / static_cast<double>(block.range.size), is_sampled || block.is_estimate});
 }
 
 void HeapProfile::add(snapshot::DeviceIndex device, const SiteChange& change) {

@@ -7,6 +7,7 @@
 #include "heap/heap.hpp"
 #include "telemetry/failure_log.hpp"
 #include "telemetry/heap_profile.hpp"
+#include "telemetry/live_objects.hpp"
 
 namespace zemem {
 
@@ -17,6 +18,7 @@ struct MemoryView {
   Threads& threads;
   HeapProfile& profile;
   FailureLog& failures;
+  LiveObjects& objects;
   std::function<std::vector<Heap*>()> heaps;  // one for each driver
 };
 

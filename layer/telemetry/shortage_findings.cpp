@@ -1,6 +1,7 @@
 #include "telemetry/shortage_findings.hpp"
 
 #include "provider/relaxed.hpp"
+#include "provider/result_name.hpp"
 #include "telemetry/diagnosis.hpp"
 #include "telemetry/holders.hpp"
 #include "telemetry/slab_map.hpp"
@@ -41,19 +42,63 @@ std::vector<RecentCall> recent_calls_of(ThreadState& thread) {
 
 void report_failure(const MemoryView& view, const DriverFacts& driver, const Request& request,
                     const Outcome& outcome) {
+  best_effort([&] {
+    const RelaxedRequest sent(request, view.diagnostics.settings);
+    const FailedCall call{
+        function_for(request.owner.kind), request.owner, outcome, request.size, request.size, &sent.get()};
+    // Intel's driver also gives this result for a device that is not in the context.
+    if (outcome.result == ZE_RESULT_ERROR_DEVICE_LOST && request.owner.device != nullptr &&
+        is_lost(*request.owner.device)) {
+      report_lost_device(view, call, {});
+    } else {
+      report_failure(view, driver, call);
+    }
+  });
+}
+
+void report_lost_device(const MemoryView& view, const FailedCall& call,
+                        std::span<const std::string_view> submissions) {
+  Diagnostics& diagnostics = view.diagnostics;
+  // As the other stack, the place does not tell repeats apart.
+  diagnostics.findings.add({.id = FindingId::device_lost, .other = diagnostics.stacks.capture()}, [&] {
+    view.threads.publish_all();
+    const Device& device = *call.owner.device->root;
+    const Bytes held =
+        view.statistics.totals(device.index).usage.held + view.statistics.peer_resident(device.index);
+    Explanation explanation{
+        fmt::format("{} failed: {}", call.function, name_of(call.outcome.result)),
+        {fmt::format("Device {} has {} of {} in use.", device.index, brief_size(held),
+                     brief_size(device.total))},
+        held > device.total ? "That is more than it has: use less, or run with --budget=90% (ZEMEM_BUDGET)."
+                            : "A kernel or copy may have touched memory that it must not, or run too long: "
+                              "try --check=full, and see dmesg.",
+        device.index,
+        "at"};
+    std::vector<std::string>& details = explanation.details;
+    std::ranges::move(view.objects.describe_numerous(), std::back_inserter(details));
+    std::ranges::move(describe_holders(view.profile.live(device.index), diagnostics.symbols),
+                      std::back_inserter(details));
+    if (!submissions.empty())
+      details.push_back(fmt::format("The last submissions: {}.", fmt::join(submissions, ", ")));
+    std::ranges::move(describe_recent_calls(recent_calls_of(view.threads.current())),
+                      std::back_inserter(details));
+    return explanation;
+  });
+}
+
+void report_failure(const MemoryView& view, const DriverFacts& driver, const FailedCall& call) {
   Diagnostics& diagnostics = view.diagnostics;
   best_effort([&] {
     view.threads.publish_all();
     ThreadState& thread = view.threads.current();
-    const RelaxedRequest sent(request, diagnostics.settings);
-    const Diagnosis diagnosis(sent.get(), outcome, diagnostics.settings, view.statistics, view.budget);
+    const Diagnosis diagnosis(call, view);
     const StackId stack = diagnostics.stacks.capture();
-    const snapshot::Profile profile = view.profile.live(request.owner.device_index());
+    const snapshot::Profile profile = view.profile.live(call.owner.device_index());
     const std::uint64_t holder_changes =
         log_failure(view, profile, diagnosis.id(), diagnosis.message(), stack);
-    const std::uint64_t variant = holder_changes << 48 | static_cast<std::uint64_t>(outcome.refusal) << 40 |
-                                  std::uint64_t{request.owner.device_index().value_or(0)} << 8 |
-                                  index_of(request.owner.kind);
+    const std::uint64_t variant =
+        holder_changes << 48 | static_cast<std::uint64_t>(call.outcome.refusal) << 40 |
+        std::uint64_t{call.owner.device_index().value_or(0)} << 8 | index_of(call.owner.kind);
     diagnostics.findings.add({.id = diagnosis.id(), .at = stack, .variant = variant}, [&] {
       return diagnosis.explain(describe_holders(profile, diagnostics.symbols), recent_calls_of(thread));
     });

@@ -147,6 +147,7 @@ class SnapshotBuilder {
   // Keeps the largest, in a heap with the smallest on top.
   void offer_live(const Block& block) {
     report_.totals.live_blocks += block.is_import ? 0 : 1;
+    if (block.range.base == 0) return;  // physical memory and images have no address
     const auto larger = [](const Block& one, const Block& other) {
       return one.range.size > other.range.size;
     };

@@ -15,9 +15,10 @@ namespace {
 constexpr std::string_view closing = "\n]\n";
 constexpr double counter_period = 0.01;
 
-std::string event(std::string_view name, std::string_view phase, std::string_view arguments) {
+std::string event(std::string_view name, std::string_view phase, std::string_view arguments,
+                  double seconds = seconds_since_start()) {
   return fmt::format(",\n{{\"name\":\"{}\",{},\"ts\":{:.3f},\"pid\":{},\"tid\":{},\"args\":{{{}}}}}", name,
-                     phase, seconds_since_start() * 1e6, getpid(), gettid(), arguments);
+                     phase, seconds * 1e6, getpid(), gettid(), arguments);
 }
 
 std::string counters(snapshot::DeviceIndex device, const snapshot::Totals& totals) {
@@ -76,6 +77,14 @@ void Timeline::add_call(std::string_view function, Range block, snapshot::Device
   }
 }
 
+void Timeline::add_duration(std::string_view function, double start, double seconds) {
+  if (!is_on_) return;
+  const LockGuard guard(lock_);
+  if (++durations_ <= most_calls)
+    append(
+        event(function, fmt::format(R"("cat":"slow call","ph":"X","dur":{:.3f})", seconds * 1e6), "", start));
+}
+
 void Timeline::add_counters(snapshot::DeviceIndex device, const snapshot::Totals& totals) {
   const LockGuard guard(lock_);
   if (calls_ != 0) append(counters(device, totals));
@@ -89,7 +98,7 @@ void Timeline::add_finding(std::string_view title, std::string_view message) {
 
 void Timeline::restart_in_child() {
   file_.forget();
-  calls_ = 0;
+  calls_ = durations_ = 0;
 }
 
 }  // namespace zemem

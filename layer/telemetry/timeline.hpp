@@ -21,6 +21,8 @@ class Timeline {
   bool is_on() const { return is_on_; }
   void add_call(std::string_view function, Range block, snapshot::DeviceIndex device,
                 const snapshot::Totals& totals);
+  // A call that began at `start`, in seconds since the layer did, and has just returned.
+  void add_duration(std::string_view function, double start, double seconds);
   void add_counters(snapshot::DeviceIndex device, const snapshot::Totals& totals);
   void add_finding(std::string_view title, std::string_view message);
   void restart_in_child();
@@ -34,6 +36,7 @@ class Timeline {
   OutputFile file_;
   Bytes end_of_events_ = 0;
   std::uint64_t calls_ = 0;
+  std::uint64_t durations_ = 0;
   double last_counter_seconds_ = 0;
   bool has_failed_ = false;
 };

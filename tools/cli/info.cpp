@@ -49,9 +49,15 @@ const char* pooling_name(Pooling pooling) {
 }
 
 Json describe_device(const ze_device_properties_t& properties, const DeviceSummary& summary) {
+  Json others = Json::array();
+  for (const OtherProcess& process : summary.others) {
+    if (process.bytes != 0) others.push_back({{"pid", process.id}, {"bytes", process.bytes}});
+  }
   return {{"name", properties.name},
           {"integrated", (properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0},
           {"total", summary.total},
+          {"free", summary.free ? Json(*summary.free) : Json()},
+          {"other_processes", others},
           {"max_alloc", summary.max_alloc},
           {"reported_max", properties.maxMemAllocSize},
           {"usable", summary.usable},
@@ -143,6 +149,11 @@ void print_table(const Json& info, const Settings& settings) {
     fmt::print("\ndevice {}: {}, {}\n", index++, text(device["name"]),
                device["integrated"] ? "integrated" : "discrete");
     row("memory", exact_size(device["total"]));
+    row("free now", device["free"].is_null() ? "the driver does not tell" : exact_size(device["free"]));
+    std::vector<OtherProcess> others;
+    for (const Json& process : device["other_processes"])
+      others.push_back({process["pid"], process["bytes"]});
+    if (!others.empty()) row("other processes", zemem::describe(others));
     row("maxMemAllocSize", exact_size(device["max_alloc"]));
     if (device["reported_max"] != device["max_alloc"]) row("reported as", exact_size(device["reported_max"]));
     if (!device["budget"].is_null()) row("budget", exact_size(device["budget"]));

@@ -26,6 +26,9 @@ target_link_libraries(printing_layer PRIVATE level_zero_headers)
 add_dependencies(zemem_e2e links_owning_library leaking_library static_owner ends_its_main_thread reopens_loader
                  own_spdlog printing_layer)
 
+add_library(position_layer MODULE position_layer.cpp)
+add_dependencies(zemem_e2e position_layer)
+
 add_library(block_library MODULE block_library.c)
 target_link_libraries(block_library PRIVATE level_zero_loader)
 configure_file(python_stacks.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/python_stacks.py COPYONLY)

@@ -12,6 +12,8 @@ struct Image {
   Bytes pixel_size;
   ze_image_region_t whole;
   std::shared_ptr<std::vector<std::byte>> pixels;
+
+  Bytes charged_size() const { return round_up(pixels->size(), device_page_size); }
 };
 
 ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t device,
@@ -35,19 +37,19 @@ ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t dev
   if (size > state().config.total) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   auto image =
       std::make_unique<Image>(Image{root, pixel_size, whole, std::make_shared<std::vector<std::byte>>(size)});
-  if (!state().heap.charge(root, size)) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  if (!state().heap.charge(root, image->charged_size())) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   return hand_out(handle, image.release());
 }
 
 ze_result_t destroy_image(ze_image_handle_t handle) {
-  state().heap.refund(object<Image>(handle).root, object<Image>(handle).pixels->size());
+  state().heap.refund(object<Image>(handle).root, object<Image>(handle).charged_size());
   return destroy<Image>(handle);
 }
 
 ze_result_t get_image_memory(ze_image_handle_t handle, ze_image_memory_properties_exp_t* memory) {
   if (!state().config.tells_sizes) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   const Image& image = object<Image>(handle);
-  memory->size = image.pixels->size();
+  memory->size = image.charged_size();
   memory->rowPitch = image.pixel_size * image.whole.width;
   memory->slicePitch = memory->rowPitch * image.whole.height;
   return ZE_RESULT_SUCCESS;

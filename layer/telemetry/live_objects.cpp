@@ -1,0 +1,98 @@
+#include "telemetry/live_objects.hpp"
+
+#include <algorithm>
+
+#include "format/user_frame.hpp"
+
+namespace zemem {
+namespace {
+
+struct ObjectWords {
+  std::string_view noun;
+  std::string_view destroyer;
+};
+
+// In the order of ObjectKind.
+constexpr std::array<ObjectWords, 5> object_words{{{"command list", "zeCommandListDestroy"},
+                                                   {"command queue", "zeCommandQueueDestroy"},
+                                                   {"event pool", "zeEventPoolDestroy"},
+                                                   {"module", "zeModuleDestroy"},
+                                                   {"kernel", "zeKernelDestroy"}}};
+
+// SYCL and OpenMP keep their objects for reuse, and leave them to the end of the process.
+bool is_in_runtimes_cache(const snapshot::Stack& stack) {
+  const auto creator = stack.empty() ? std::nullopt : runtime_of(stack.front());
+  return creator == RuntimeLibrary::sycl || creator == RuntimeLibrary::unified_runtime ||
+         creator == RuntimeLibrary::openmp;
+}
+
+}  // namespace
+
+void LiveObjects::add(ObjectKind kind, const void* handle) {
+  best_effort([&] {
+    const StackId stack = diagnostics_.stacks.capture();
+    const LockGuard guard(lock_);
+    stacks_.at(static_cast<std::size_t>(kind))[handle] = stack;
+  });
+}
+
+// The handle is forgotten first, since the driver may give it to another thread at once.
+ze_result_t LiveObjects::destroy(ObjectKind kind, const void* handle, DriverCall in_driver) {
+  auto& stacks = stacks_.at(static_cast<std::size_t>(kind));
+  std::unique_lock guard(lock_);
+  auto entry = stacks.extract(handle);
+  guard.unlock();
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS && entry) {
+    guard.lock();
+    stacks.insert(std::move(entry));
+  }
+  return result;
+}
+
+std::map<StackId, std::uint64_t> LiveObjects::count_by_place(std::size_t kind) {
+  std::map<StackId, std::uint64_t> counts;
+  const LockGuard guard(lock_);
+  for (const auto& [handle, stack] : stacks_.at(kind)) ++counts[stack];
+  return counts;
+}
+
+std::vector<std::string> LiveObjects::describe_numerous() {
+  std::multimap<std::uint64_t, std::string, std::greater<>> by_count;
+  for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
+    std::uint64_t all = 0;
+    std::pair<std::uint64_t, StackId> largest;
+    for (const auto& [stack, count] : count_by_place(kind)) {
+      all += count;
+      largest = std::max(largest, {count, stack});
+    }
+    if (all < numerous_count) continue;
+    by_count.emplace(
+        all, fmt::format("Objects: {} are live, {} created by {}", counted(all, object_words.at(kind).noun),
+                         largest.first == all ? "all" : fmt::format("{} of them", largest.first),
+                         diagnostics_.symbols.place(largest.second)));
+  }
+  std::vector<std::string> lines;
+  for (auto& [count, line] : by_count) lines.push_back(std::move(line));
+  return lines;
+}
+
+void LiveObjects::report_leaks() {
+  for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
+    for (const auto& pile : count_by_place(kind)) {
+      if (pile.second < leaking_count || pile.first == StackId::none ||
+          is_in_runtimes_cache(diagnostics_.symbols.resolve(pile.first)))
+        continue;
+      const ObjectWords& words = object_words.at(kind);
+      diagnostics_.findings.add(
+          {.id = FindingId::object_leak, .allocated_at = pile.first, .variant = kind}, [&] {
+            return Explanation{
+                fmt::format("{} from one place still live at exit", counted(pile.second, words.noun)),
+                {"Each holds memory in the driver, which is in none of zemem's byte counts."},
+                fmt::format("Reuse them, or destroy each with {} when its work has ended.", words.destroyer)};
+          });
+    }
+  }
+}
+
+}  // namespace zemem
