@@ -26,4 +26,7 @@ target_link_libraries(askTheLayer PRIVATE zemem_header level_zero_loader)
 
 if(ZEMEM_SYCL_PREFIX)
   zemem_sycl_program(sycl_sample sycl/usm_and_buffers.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/usmAndBuffers)
+  zemem_sycl_program(sycl_leaky_images sycl/leaky_images.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/leakyImages)
+  zemem_sycl_program(sycl_vectors sycl/vectors.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libvectors.so -shared -fPIC)
+  configure_file(python/running_sum.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/running_sum.py COPYONLY)
 endif()

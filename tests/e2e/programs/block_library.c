@@ -1,4 +1,6 @@
 /* A library that allocates for its caller, as an extension module does for Python. */
+#include <pthread.h>
+
 #include "one_block.h"
 
 static ze_context_handle_t context;
@@ -21,3 +23,16 @@ void allocate_and_free(size_t size, size_t times) {
 }
 
 void call_back(void (*function)(void)) { function(); }
+
+static void* run_loop(void* size_and_times) {
+  const size_t* numbers = size_and_times;
+  allocate_and_free(numbers[0], numbers[1]);
+  return NULL;
+}
+
+void allocate_and_free_on_a_thread(size_t size, size_t times) {
+  size_t numbers[] = {size, times};
+  pthread_t thread;
+  pthread_create(&thread, NULL, run_loop, numbers);
+  pthread_join(thread, NULL);
+}
