@@ -26,7 +26,6 @@ void end_call() {
   const Findings::Aftermath aftermath = Findings::take_aftermath();
   best_effort([&] { runtime().report_writer.after_call(aftermath.is_new); });
   if (aftermath.must_abort) std::abort();
-  exit_gate.wait_if_closed();
 }
 
 }  // namespace zemem

@@ -5,6 +5,7 @@
 
 #include "runtime/exit_gate.hpp"
 #include "runtime/runtime.hpp"
+#include "support/no_cancellation.hpp"
 
 namespace zemem {
 
@@ -12,11 +13,9 @@ ze_result_t result_of(const std::exception& error);
 // Writes the report and aborts, if this call's findings ask for that.
 void end_call();
 
-// Runs a hook's body. No exception leaves it. The thread can be cancelled wherever the driver allows that, so
-// this is only for a body that leaves nothing half done around its one call of the driver.
+namespace detail {
 template <typename Body>
-ze_result_t run_cancellable_hook(Body body) {
-  exit_gate.wait_if_closed();
+ze_result_t run_without_exceptions(Body& body) {
   ze_result_t result{};
   try {
     result = body();
@@ -26,12 +25,28 @@ ze_result_t run_cancellable_hook(Body body) {
   end_call();
   return result;
 }
+}  // namespace detail
 
-// The same, but a request to cancel the thread stays pending until the call has returned.
+// Runs a hook's body. No exception leaves it, a request to cancel the thread stays pending until it has
+// returned, and the end of the process waits for it.
 template <typename Body>
 ze_result_t run_hook(Body body) {
   const NoCancellation no_cancellation;
-  return run_cancellable_hook(body);
+  ze_result_t result{};
+  {
+    const ExitGate::Passage passage(exit_gate);
+    result = detail::run_without_exceptions(body);
+  }
+  exit_gate.wait_if_closed();
+  return result;
+}
+
+// Cheaper, for a body that leaves nothing half done around its one call of the driver. The thread can be
+// cancelled wherever the driver allows that.
+template <typename Body>
+ze_result_t run_cancellable_hook(Body body) {
+  exit_gate.wait_if_closed();
+  return detail::run_without_exceptions(body);
 }
 
 }  // namespace zemem

@@ -1,16 +1,17 @@
 // Holds the program's other threads back while the process ends.
 //
-// The loader's finaliser frees its dispatch table, and a thread that goes on calling through it crashes as
-// soon as that memory is reused. Without the layer the process is gone microseconds later. With it the leak
-// check comes first. So from just before that finaliser, a thread that calls the layer waits there.
+// At exit the driver's static destructors run, and the loader's finaliser frees its dispatch table. A thread
+// that goes on calling them soon crashes. Without the layer the process is usually gone first, but with it
+// the leak check comes in between. So from just before all that, a thread that calls the layer waits there.
 #pragma once
 
+#include <pthread.h>
+
+#include <array>
 #include <atomic>
 #include <chrono>
-#include <thread>
 
-#include "support/lock.hpp"
-#include "support/no_cancellation.hpp"
+#include "support/read_mostly_map.hpp"
 
 namespace zemem {
 
@@ -18,31 +19,50 @@ class ExitGate {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Never for good, because a finaliser or a later exit handler may wait for one of those threads.
-  // The calling thread can still pass.
-  void close_for(Clock::duration time) {
-    let_this_thread_pass();
-    opens_at_ = Clock::now() + time;
-    has_closed_ = true;
-  }
-  static void let_this_thread_pass() { may_pass = true; }
+  // A call that has passed the gate, for as long as it runs.
+  class Passage {
+   public:
+    explicit Passage(ExitGate& gate) : count_(gate.passages_[pthread_self() * golden_ratio >> 60].count) {
+      ++count_;
+      if (gate.has_closed_) [[unlikely]] {
+        --count_;
+        gate.wait();
+        ++count_;
+      }
+    }
+    Passage(const Passage&) = delete;
+    Passage& operator=(const Passage&) = delete;
+    ~Passage() { --count_; }
 
+   private:
+    std::atomic<int>& count_;
+  };
+
+  // Never for good, because a destructor or a later exit handler may wait for one of those threads.
+  // The calling thread can still pass.
+  void close_for(Clock::duration time);
+  // Until the calls that have passed have returned, or the time is over: one may wait for this thread.
+  void wait_for_passages(Clock::duration time) const;
+  static void let_this_thread_pass();
+  void restart_in_child();
+
+  // For a call that is too quick to be counted.
   void wait_if_closed() const {
     if (has_closed_.load(std::memory_order_relaxed)) [[unlikely]]
       wait();
   }
 
  private:
-  [[gnu::noinline, gnu::cold]] void wait() const {
-    // A callback of the program's may call the layer from within the layer.
-    if (may_pass || Lock::any_held_by_this_thread()) return;
-    const NoCancellation no_cancellation;
-    while (Clock::now() < opens_at_.load()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  // Several, so that threads do not share a cache line.
+  struct alignas(64) Counter {
+    std::atomic<int> count{0};
+  };
 
-  static constinit inline thread_local bool may_pass __attribute__((tls_model("initial-exec"))) = false;
+  void wait() const;
+
   std::atomic<bool> has_closed_{false};
   std::atomic<Clock::time_point> opens_at_{};
+  std::array<Counter, 16> passages_{};
 };
 
 inline constinit ExitGate exit_gate;

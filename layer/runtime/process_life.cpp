@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <set>
 
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
@@ -13,8 +14,9 @@
 namespace zemem {
 namespace {
 
-// How long the exit gate holds other threads. Any finaliser may join one of them, and is then this late.
+// How long the exit gate holds other threads. A destructor may join one of them, and is then this late.
 constexpr std::chrono::milliseconds time_for_finalisers{250};
+constexpr std::chrono::milliseconds time_for_running_calls{250};
 constexpr std::chrono::hours time_for_leak_check{1};
 constexpr std::chrono::seconds time_for_last_handlers{5};
 
@@ -50,6 +52,7 @@ void after_fork_in_child() {
   if (is_broken_child) return;
   Lock::unlock_all();
   background_thread_count = 0;
+  exit_gate.restart_in_child();
   Runtime& layer = runtime();
   for (Driver* driver : layer.drivers.all()) driver->allocator.restart_in_child();
   layer.threads.restart_in_child();
@@ -67,15 +70,34 @@ void after_fork_in_child() {
 
 bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_child && !is_inside_runtime(); }
 
+// Threads that call only what the layer does not hook cannot be held back. The slow part of the leak check is
+// therefore done ahead, while the loader and the drivers still work.
+void name_live_stacks_ahead() {
+  if (thread_count() == 1 + background_thread_count || !runtime().services.checks_calls()) return;
+  std::set<StackId> stacks;
+  for (Driver* driver : runtime().drivers.all()) {
+    driver->heap.for_each(nullptr, [&](const Block& block) {
+      if (block.state == BlockState::live && stacks.size() < Findings::most_places)
+        stacks.insert(block.allocated_at);
+    });
+  }
+  for (const StackId stack : stacks) runtime().diagnostics.symbols.resolve(stack);
+}
+
 // The last moment at which the drivers are certainly there, and so the last look at any block's bytes.
 void wind_down() {
   if (!can_take_locks() || is_wound_down.exchange(true)) return;
+  const NoCancellation no_cancellation;
+  exit_gate.close_for(time_for_leak_check);
+  exit_gate.wait_for_passages(time_for_running_calls);
   runtime().threads.wind_down();
   runtime().cache_decay.stop();
   run_hook([] {
     for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
+    name_live_stacks_ahead();
     return ZE_RESULT_SUCCESS;
   });
+  exit_gate.close_for(time_for_finalisers);
 }
 
 void log_summary(const snapshot::Totals& totals) {

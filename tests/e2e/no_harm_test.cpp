@@ -225,6 +225,8 @@ TEST_P(NoHarm, ADaemonThatDoesAllOfThisKeepsItsStatusAndItsFiles) {
     // Every other run has the fast paths, and its log on stderr, whose reader goes away.
     Options options = with_every_output();
     if (run % 2 == 1) options.flags = {"--check=" + GetParam(), "--report=" + scratch("report.json")};
+    // Intel's driver has static destructors of its own.
+    if (run % 4 >= 2) options.model = "tgllp";
     options.status = 7;
     run_under_zemem(options, {test_file("rough_daemon"), scratch("from"), scratch("to")});
     ASSERT_EQ(read_file(scratch("from")), "0123456789");
