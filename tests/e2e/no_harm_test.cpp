@@ -172,6 +172,8 @@ TEST_P(NoHarm, OutputsThatReachTheFileSizeLimitRaiseNoSignal) {
 }
 
 TEST_P(NoHarm, ACancelledThreadEndsAtItsOwnCancellationPoint) {
+  if (sanitized)
+    GTEST_SKIP() << "a sanitizer's own work at the end of a thread is not safe from cancellation";
   in_child(with_every_output(), [] {
     static const Gpu gpu;
     static int calls_finished = 0;
@@ -198,6 +200,8 @@ TEST_P(NoHarm, ACancelledThreadEndsAtItsOwnCancellationPoint) {
 }
 
 TEST_P(NoHarm, AThreadThatIsToBeCancelledCanStillEndTheProcess) {
+  if (sanitized)
+    GTEST_SKIP() << "a sanitizer's own work at the end of a thread is not safe from cancellation";
   Options options = with_every_output();
   options.status = 7;
   in_child(options, [] {

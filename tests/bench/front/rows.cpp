@@ -75,6 +75,8 @@ std::vector<Row> all_rows() {
      {"copy", 0, timed_often}, "time", nanoseconds, level_zero, over_driver, 50},
     {"start", "zeInit to the first allocation",
      {"start", 0, timed_often}, "start", nanoseconds, level_zero, over_driver, 10e6},
+    {"new-stack", "alloc and free of 128 KiB from a new call site",
+     {"new-stacks"}, "time", nanoseconds, {driver, zemem}, over_driver, 20'000},
     {"full-pair", "full mode: host pair, 16-frame stacks",
      {"deep-host-pair"}, "time", nanoseconds, level_zero, own_figure, 1500, zemem_full},
     {"full-growth", "full mode: RAM gained in 10 million pairs",

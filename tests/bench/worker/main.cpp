@@ -59,6 +59,23 @@ template <int frames, typename Work>
   benchmark::ClobberMemory();  // or the call would become a jump
 }
 
+[[gnu::noinline]] void run_unpooled_pair(const LevelZero<Memory::host>& pool) {
+  pool.free(pool.allocate(128 * KiB));
+}
+
+// A stack is new only once, so this cannot be repeated in one process.
+Figures time_new_stacks(const LevelZero<Memory::host>& pool) {
+  run_unpooled_pair(pool);
+  const std::clock_t start = std::clock();
+#define TEN_TIMES(...)                                                                            \
+  __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ __VA_ARGS__ \
+      __VA_ARGS__ __VA_ARGS__
+  TEN_TIMES(TEN_TIMES(TEN_TIMES(run_unpooled_pair(pool);)))
+#undef TEN_TIMES
+  constexpr double call_sites = 1000;
+  return {{"time", static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC * 1e9 / call_sites}};
+}
+
 Figures count_host_growth(const LevelZero<Memory::host>& pool, std::uint64_t pairs) {
   // The first million fill the quarantine and the rings.
   run_pairs(pool, small_size, 1'000'000);
@@ -123,6 +140,7 @@ void run_level_zero(const Job& job, const Gpu& gpu) {
   if (job.workload == "shared")
     return time_bursts(LevelZero<Memory::shared>(gpu), {256, 4000, 16 * KiB, 64 * KiB});
   if (job.workload == "deep-host-pair") return beneath<16>([&] { time_pairs(host, small_size); });
+  if (job.workload == "new-stacks") return beneath<16>([&] { publish(time_new_stacks(host)); });
   if (job.workload == "host-growth")
     return beneath<16>([&] { publish(count_host_growth(host, job.number)); });
   run_workload(job, gpu, LevelZero<Memory::device>(gpu));
