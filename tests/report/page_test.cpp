@@ -136,7 +136,6 @@ TEST_F(Browser, OpensALineIntoItsCallersAndSearchesAllFrames) {
   const std::string main = drawn_after(page_of({save("r.json", report)}), R"js(
       const lines = () => texts(".lines > div > .list > .site > summary > :is(.path-name, .number:not(.muted))");
       say("lines:", lines());
-      open(one(".site"));
       one(".site .more").click();
       say("callers:", all(".site .site").length, "focus:", document.activeElement.querySelector("b").textContent);
       const box = (name) => all(".box").find((each) => each.firstChild.textContent === name);

@@ -28,7 +28,8 @@ TEST_F(Profiles, AddUpByLineAndNameTheLargestCallers) {
   20 MiB    20%       1    via main (model.cpp:5)
   16 MiB    16%       1    via main (model.cpp:4)
   12 MiB    12%       1    via main (model.cpp:3)
-  12 MiB    12%       2    and 2 more callers
+   8 MiB     8%       1    via main (model.cpp:2)
+   4 MiB     4%       1    and 1 more caller
   40 MiB    40%       1  single (model.cpp:5) < main (model.cpp:9)
 )"));
 }

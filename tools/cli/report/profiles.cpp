@@ -138,7 +138,6 @@ std::string estimate_note(const snapshot::Report& report) {
 
 std::string profile_table(const snapshot::Report& report, const snapshot::Profile& profile,
                           std::size_t most_lines) {
-  constexpr std::size_t most_callers = 3;
   const std::vector<SourceLine> lines = add_up_by_line(profile.sites, report.stacks);
   Amount all{.bytes = profile.omitted_bytes};
   for (const SourceLine& line : lines) all += line.amount;
@@ -157,6 +156,11 @@ std::string profile_table(const snapshot::Report& report, const snapshot::Profil
   };
   for (const SourceLine& line : leading(lines, most_lines)) {
     add_row(line.amount, line_text(line.shared_path) + kinds_text(line));
+    // Where the line is a wrapper around the allocation, its callers are the real answer.
+    const std::size_t most_callers = std::clamp<std::size_t>(
+        std::ranges::count_if(line.callers,
+                              [&](const Caller& each) { return each.amount.bytes >= all.bytes / 20; }),
+        3, 10);
     for (const Caller& caller : leading(line.callers, most_callers))
       add_row(caller.amount, "  via " + (caller.frame ? describe(*caller.frame) : "(no further caller)"));
     add_rest(line.callers, most_callers, "  ", "more caller");

@@ -94,11 +94,6 @@ function appendix(report) {
 function profileSections(report, profile) {
   const isOfOneMemory = profile !== null && report.version > 1;
   const [memory, ...others] = isOfOneMemory ? [profile.device] : usedMemories(report);
-  const slabs = el(
-    "div",
-    slabsCard(report, profile),
-    others.length > 0 && gradualList(others, 8, (each) => memoryCard(report, each)),
-  );
   return [
     report.abridged &&
       el(
@@ -108,11 +103,16 @@ function profileSections(report, profile) {
     hasBug() && findingsCard(),
     el(
       "div.columns",
-      el("div", sitesCard(report, profile)),
-      el("div", memoryCard(report, memory), isOfOneMemory && growthCard(report, profile)),
+      el("div", sitesCard(report, profile), slabsCard(report, profile)),
+      el(
+        "div",
+        memoryCard(report, memory),
+        isOfOneMemory && growthCard(report, profile),
+        others.length > 0 && gradualList(others, 8, (each) => memoryCard(report, each)),
+      ),
     ),
     profile && icicleCard(profile),
-    hasBug() ? slabs : el("div.columns", el("div", findingsCard()), slabs),
+    !hasBug() && findingsCard(),
   ];
 }
 

@@ -61,7 +61,7 @@ function siteRow(group, depth, total) {
     bar([estimated ? "estimate" : "requested", bytes / total]),
     el("span.number.muted", facts.filter(Boolean).join(" · ")),
   );
-  return disclosure("details.site", summary, () =>
+  const content = () =>
     callers.length === 1
       ? [stackView("at", sites[0].stack)]
       : [
@@ -73,8 +73,9 @@ function siteRow(group, depth, total) {
             ),
           el("p.caption", "Called from"),
           gradualList(callers, 6, (caller) => siteRow(caller, parting, total)),
-        ],
-  );
+        ];
+  // A line with most of the memory and several callers is often a wrapper, and they are the real answer.
+  return disclosure("details.site", summary, content, depth === 0 && callers.length > 1 && bytes > total / 2);
 }
 
 /** The sites that match the search. @param {Profile} profile @returns {PathedSite[]} */
