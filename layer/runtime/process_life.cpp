@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "heap/inside_layer.hpp"
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
 #include "sanitizer/leaks.hpp"
@@ -29,12 +30,8 @@ bool is_broken_child = false;
 std::uint64_t inherited_requests = 0;
 bool is_child = false;
 
-bool is_inside_runtime() {
-  return Lock::any_held_by_this_thread() || (this_thread_state != nullptr && this_thread_state->is_entered);
-}
-
 void before_fork() {
-  has_locked_for_fork = !is_inside_runtime();
+  has_locked_for_fork = !is_inside_layer();
   if (!has_locked_for_fork) return;
   Lock::lock_all(LockRank{}, LockRank::pool);
   runtime().threads.wait_until_all_have_left();
@@ -68,7 +65,7 @@ void after_fork_in_child() {
   is_child = true;
 }
 
-bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_child && !is_inside_runtime(); }
+bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_child && !is_inside_layer(); }
 
 // Threads that call only what the layer does not hook cannot be held back. The slow part of the leak check is
 // therefore done ahead, while the loader and the drivers still work.

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "format/json_text.hpp"
+#include "heap/inside_layer.hpp"
 #include "settings/environment.hpp"
 #include "support/background_thread.hpp"
 #include "support/clock.hpp"
@@ -18,7 +19,7 @@ constexpr Bytes never = ~Bytes{0};
 // Writing takes at most about this share of the time, apart from the first findings and each doubling.
 constexpr double share_of_time = 0.02;
 constexpr unsigned findings_written_at_once = 4;
-constexpr int signal_timeout_milliseconds = 5000;
+constexpr int signal_timeout_seconds = 5;
 
 ReportWriter* signalled_writer = nullptr;
 
@@ -119,6 +120,7 @@ void ReportWriter::restart_in_child() {
   held_when_written_ = 0;
   findings_written_ = 0;
   fatal_signal_ = 0;
+  deadline_ = no_deadline;
   is_untouched_child_ = true;
   if (is_on()) look_again_at_.set(statistics_.held_by_process() + 1);
 }
@@ -131,6 +133,8 @@ void ReportWriter::start_watching() {
     return nullptr;
   };
   if (!start_background_thread("zemem report", body, this)) return;
+  sigevent expiry{.sigev_signo = SIGTERM, .sigev_notify = SIGEV_SIGNAL};
+  has_timer_ = timer_create(CLOCK_MONOTONIC, &expiry, &timer_) == 0;
   watched_process_ = getpid();
 
   signalled_writer = this;
@@ -141,7 +145,7 @@ void ReportWriter::start_watching() {
         (signal == SIGTERM && getpid() == 1))
       continue;
     action.sa_handler = on_fatal_signal;
-    action.sa_flags = 0;
+    action.sa_flags = SA_RESTART;
     sigaction(signal, &action, nullptr);
   }
 }
@@ -159,6 +163,7 @@ void ReportWriter::watch() {
     if (is_dying) {
       write(fatal_signal_ == SIGTERM ? "terminate" : "abort");
       is_finished_ = true;
+      if (fatal_signal_ == SIGTERM) die_of(SIGTERM);
       break;
     }
     if (is_affordable() && (has_unwritten_finding_ || memory_fingerprint(view_) != fingerprint_when_written_))
@@ -167,9 +172,8 @@ void ReportWriter::watch() {
   is_done_watching_ = true;
 }
 
-// Writing is not safe in a handler, and the interrupted thread may hold locks. So this wakes the watching
-// thread, and waits for it for a while. The handler stays installed meanwhile, since launchers often send a
-// signal twice.
+// Writing is not safe in a handler, so this wakes the watching thread and waits for it for a while. The
+// handler stays installed meanwhile, since launchers often send a signal twice.
 void ReportWriter::on_fatal_signal(int signal) {
   // The program may have installed a handler since, and that may pass the signal on to the one that it found.
   // Whether a SIGTERM ends the program is then for its own handler to say.
@@ -179,12 +183,21 @@ void ReportWriter::on_fatal_signal(int signal) {
     return;
   }
   ReportWriter& writer = *signalled_writer;
-  writer.fatal_signal_ = signal;
-  if (writer.watched_process_ == getpid() && sem_post(&writer.signalled_) == 0) {
-    const timespec millisecond{0, 1'000'000};
-    for (int waited = 0; waited < signal_timeout_milliseconds && !writer.is_done_watching_; ++waited)
-      nanosleep(&millisecond, nullptr);
+  if (writer.watched_process_ != getpid() || writer.is_done_watching_) return die_of(signal);
+  if (writer.fatal_signal_.exchange(signal) == 0) {
+    writer.deadline_ = seconds_since_start() + signal_timeout_seconds;
+    const itimerspec once{.it_value = {signal_timeout_seconds, 0}};
+    if (writer.has_timer_ && signal == SIGTERM) timer_settime(writer.timer_, 0, &once, nullptr);
+    sem_post(&writer.signalled_);
   }
+  // The watching thread cannot write while this one is stopped inside the layer, so this one goes on. The
+  // watching thread then ends the process; should it be stuck, the timer brings the signal again after the
+  // deadline.
+  if (signal == SIGTERM && writer.has_timer_ && is_inside_layer() && seconds_since_start() < writer.deadline_)
+    return;
+  const timespec millisecond{0, 1'000'000};
+  while (!writer.is_done_watching_ && seconds_since_start() < writer.deadline_)
+    nanosleep(&millisecond, nullptr);
   die_of(signal);
 }
 

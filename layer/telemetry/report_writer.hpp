@@ -4,6 +4,7 @@
 #include <semaphore.h>
 
 #include <atomic>
+#include <ctime>
 #include <functional>
 #include <map>
 
@@ -58,7 +59,11 @@ class ReportWriter {
 
   std::atomic<pid_t> watched_process_{0};
   sem_t signalled_{};
+  static constexpr double no_deadline = 1e300;
   std::atomic<int> fatal_signal_{0};
+  std::atomic<double> deadline_{no_deadline};  // when a signalled process dies, with or without its report
+  timer_t timer_{};
+  bool has_timer_ = false;
   std::atomic<bool> is_done_watching_{false};
 };
 

@@ -115,6 +115,28 @@ TEST_F(OutOfMemory, KeepsTheSlabsOfTheFailureAfterACleanUp) {
   EXPECT_TRUE(page.empty() || contains(page, "110 slabs, 220 MiB · 50% used"));
 }
 
+TEST(RepeatedFailure, IsPrintedOnlyWhenItsHoldersChangeAndTheLatestIsNeverLost) {
+  const Outcome run = in_child({.flags = {"--budget=64MiB", "--report", scratch("mem.json")}}, [] {
+    const Gpu gpu;
+    for (int round = 0; round < 12; ++round) {
+      // Each round holds the memory from another line than the round before, and the last from its own.
+      void* held = nullptr;
+      if (round == 11) held = gpu.allocate(Kind::device, 57 * MiB);
+      if (round < 11 && round % 2 == 0) held = gpu.allocate(Kind::device, 50 * MiB);
+      if (round < 11 && round % 2 == 1) held = gpu.allocate(Kind::device, 60 * MiB);
+      void* refused = nullptr;
+      for (int again = 0; again < 5; ++again)
+        EXPECT_NE(gpu.try_allocate(Kind::device, 32 * MiB, &refused), ZE_RESULT_SUCCESS);
+      gpu.free(held);
+    }
+  });
+  EXPECT_EQ(run.ids(), Words(9, "over-budget")) << run;
+  EXPECT_HAS(run.err.substr(std::min(run.err.find("the latest failure came after"), run.err.size())),
+             "Holder: 57 MiB");
+  EXPECT_HAS(run_program({zemem_command(), "report", scratch("mem.json")}).out,
+             "at its latest failure of 60");
+}
+
 TEST(Sampling, IsExactWithAnIntervalOfOneByteAndInFullMode) {
   for (const std::string flag : {"--sample-interval=1", "--check=full"}) {
     const Outcome run =

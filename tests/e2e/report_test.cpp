@@ -100,6 +100,23 @@ TEST(Report, IsWrittenAtSigtermOfWhichTheProgramStillDies) {
   EXPECT_EQ(json_in(path).at("totals").at("live_blocks"), 5);
 }
 
+TEST(Report, IsWrittenAtSigtermAlsoIfThatInterruptsTheLayer) {
+  // The loop is inside the layer for most of its time.
+  for (const std::string round : {"1", "2", "3", "4"}) {
+    const std::string path = scratch(round + ".json");
+    in_child({.flags = {"--report", path}, .status = 128 + SIGTERM}, [] {
+      const Gpu gpu;
+      gpu.allocate(Kind::device, 100);
+      std::thread([busy = pthread_self()] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        pthread_kill(busy, SIGTERM);
+      }).detach();
+      for (;;) gpu.free(gpu.allocate(Kind::device, 100));
+    });
+    EXPECT_EQ(json_in(path).at("process").at("reason"), "terminate");
+  }
+}
+
 TEST(Report, LeavesSigtermToAProgramThatHandlesOrIgnoresIt) {
   static struct sigaction earlier {};
   static volatile std::sig_atomic_t handled = 0;

@@ -4,24 +4,46 @@ const growthColours = 6;
 
 /** @typedef {{name: Child, colour: string, bytes: number[], estimated: boolean}} Band its bytes in each sample */
 
+/** A line that has most of the memory is often a wrapper, and is then divided among its callers.
+ * @param {GrowthSample[]} growth @returns {(path: Frame[]) => number} the depth of the frame that names a path */
+function namingDepth(growth) {
+  const sites = growth.flatMap(([, largest]) =>
+    largest.map(([stack, bytes, estimated]) => ({
+      stack,
+      bytes,
+      estimated,
+      kind: "",
+      blocks: 0,
+      path: callPath(stack),
+    })),
+  );
+  const [top] = groupsAt(sites, 0);
+  if (!top || top.bytes <= sumOf(sites).bytes / 2) return () => 0;
+  const parting = sharedDepth(
+    top.sites.map(({ path }) => path),
+    0,
+  );
+  return (path) => (path[0]?.line === top.frame?.line && parting < path.length ? parting : 0);
+}
+
 /** The lines that were largest at some time, and one band for all the others.
  * @param {GrowthSample[]} growth @returns {Band[]} */
 function bandsOf(growth) {
-  // A memory with one line, such as a wrapper around the allocation, says more by that line's callers.
-  const paths = [...new Set(growth.flatMap(([, largest]) => largest.map(([stack]) => stack)))].map(callPath);
-  const depth = paths.length > 1 ? sharedDepth(paths, 0) : 0;
-
-  /** @type {Map<number, Band & {highest: number}>} */
+  const depthOf = namingDepth(growth);
+  /** @type {Map<string, Band & {highest: number}>} */
   const lines = new Map();
   growth.forEach(([, largest], sample) => {
     for (const [stack, bytes, estimated] of largest) {
       const path = callPath(stack);
-      const frame = path[Math.min(depth, path.length - 1)];
-      const key = frame?.line ?? -1;
-      const name = () =>
-        el("span.path-name", depth > 0 && el("span.muted", "via"), frame ? frameView(frame) : "no stack");
+      const depth = depthOf(path);
+      const frame = path[depth];
+      const key = `${depth} ${frame?.line}`;
       const band = lines.get(key) ?? {
-        name: name(),
+        name: el(
+          "span.path-name",
+          depth > 0 && el("span.muted", "via"),
+          frame ? frameView(frame) : "no stack",
+        ),
         colour: "",
         bytes: growth.map(() => 0),
         estimated,
