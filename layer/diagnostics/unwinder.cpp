@@ -17,6 +17,8 @@ namespace {
 
 // The page that was last found readable during this thread's present unwind.
 thread_local Range readable_page __attribute__((tls_model("initial-exec")));
+// The frame that has called libunwind, or 0.
+thread_local Address unwinding_frame __attribute__((tls_model("initial-exec")));
 
 // libunwind's own function checks an address by writing its content to a pipe. It trusts that pipe's
 // descriptors for ever, also after the program has closed them and opened its own files.
@@ -28,7 +30,10 @@ __attribute__((no_sanitize("address"))) int access_memory(unw_addr_space_t /*spa
     *place = *value;
     return 0;
   }
-  if (!readable_page.covers({address, sizeof *place})) {
+  // Every unwind begins by reading the registers that libunwind saved in its own frame, which needs no check.
+  const bool is_in_libunwinds_frames =
+      address >= address_of(__builtin_frame_address(0)) && address < unwinding_frame;
+  if (!is_in_libunwinds_frames && !readable_page.covers({address, sizeof *place})) {
     constexpr Bytes page = 4 * KiB;
     if (address < page || address % sizeof *place != 0 || !is_host_readable(address)) return -UNW_EINVAL;
     readable_page = {address & ~(page - 1), page};
@@ -65,7 +70,9 @@ std::span<void* const> Unwinder::unwind(Buffer& buffer) {
   std::size_t count = 0;
   if (is_cache_usable_) {
     readable_page = {};
+    unwinding_frame = address_of(__builtin_frame_address(0));
     count = std::max(0, unw_backtrace(buffer.data(), static_cast<int>(buffer.size())));
+    unwinding_frame = 0;
   } else {
     unwind_with_libgcc([&](NativeFrame frame) {
       buffer[count++] = pointer_to(frame.return_address);

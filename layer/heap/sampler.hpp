@@ -23,7 +23,7 @@ class Sampler {
   Sampler() : Sampler(std::chrono::steady_clock::now().time_since_epoch().count() ^ address_of(this)) {}
   explicit Sampler(std::uint64_t seed) : random_(seed) {}
 
-  // The fast paths leave a block that is due to the general path, and skip() any other that they hand out.
+  // The fastest paths leave a block that is due to a slower one, and skip() any other that they hand out.
   bool is_due(Bytes size) const { return size > until_sample_; }
   void skip(Bytes size) { until_sample_ -= size; }
 

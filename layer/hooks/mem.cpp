@@ -73,8 +73,15 @@ bool is_bare(const Desc* desc) {
 
 bool try_second_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
   exit_gate.wait_if_closed();
-  if (is_small(size, alignment) && try_allocate_with_refill(key, size, pointer)) return true;
+  const bool is_pooled = is_small(size, alignment) && try_allocate_with_refill(key, size, pointer);
+  // With several drivers, finding the right one takes a lock, which only a sampled block is worth.
+  if (is_pooled && !this_thread_state->sampler.is_due(size)) {
+    this_thread_state->sampler.skip(size);
+    return true;
+  }
   Driver* driver = runtime().drivers.known(key.context);
+  if (is_pooled && driver != nullptr) driver->heap.count_for_sampling({address_of(*pointer), size});
+  if (is_pooled) return true;
   return driver != nullptr && (alignment & (alignment - 1)) == 0 &&
          driver->allocations.try_reuse(key, size, alignment, pointer);
 }

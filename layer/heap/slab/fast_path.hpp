@@ -26,10 +26,11 @@ namespace zemem {
   return can_serve;
 }
 
-// The same where the thread's cache must be searched for, or refilled from its arena.
+// The same where the thread's cache must be searched for, or refilled from its arena, or the block is due to
+// be sampled. Heap::count_for_sampling() must follow.
 inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** pointer) {
   ThreadState* thread = this_thread_state;
-  if (thread == nullptr || thread->sampler.is_due(size)) return false;
+  if (thread == nullptr) return false;
   Pool* pool = nullptr;
   {
     const ThreadState::Access access(*thread);
@@ -38,7 +39,6 @@ inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** poin
     Slot slot;
     best_effort([&] { slot = cache->take({class_of(size)}, SlotState::live(size), Search::own_arena); });
     if (slot.metadata == nullptr) return false;
-    thread->sampler.skip(size);
     thread->calls.push({slot.address, size, key.kind});
     *pointer = pointer_to(slot.address);
     pool = cache->pool();
