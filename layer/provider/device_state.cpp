@@ -41,16 +41,16 @@ std::optional<Bytes> read_free_memory(zes_device_handle_t device) {
   return free;
 }
 
-std::vector<OtherProcess> read_other_processes(zes_device_handle_t device) {
-  std::vector<OtherProcess> others;
+void read_other_processes(zes_device_handle_t device, DeviceState& state) {
+  std::vector<OtherProcess>& others = state.others;
   for (const zes_process_state_t& process :
        query_all<zes_process_state_t>([&](auto... out) { return next::sysman_processes(device, out...); },
                                       {ZES_STRUCTURE_TYPE_PROCESS_STATE})) {
+    state.knows_others = true;
     if (process.processId != static_cast<std::uint32_t>(getpid()) && process.memSize != 0)
       others.push_back({process.processId, process.memSize});
   }
   std::ranges::stable_sort(others, std::greater{}, &OtherProcess::bytes);
-  return others;
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ DeviceState read_device_state(const Device& device) {
   if (root.driver->has_usable_memory) state.free = usable.size;
   if (zes_device_handle_t managed = find_sysman_device(root, properties.uuid)) {
     if (!state.free) state.free = read_free_memory(managed);
-    state.others = read_other_processes(managed);
+    read_other_processes(managed, state);
   }
   return state;
 }

@@ -16,6 +16,7 @@ namespace zemem {
 struct DeviceState {
   std::optional<Bytes> free;
   std::vector<OtherProcess> others;  // largest first
+  bool knows_others = false;
 
   Bytes held_by_others() const;
 };

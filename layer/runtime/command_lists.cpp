@@ -181,6 +181,10 @@ ze_result_t CommandLists::submit(const Append& call, ListRecord* record, const C
     in_flight.lose_count();
     if (has_immediate_lists_.get()) services_.work.lose_sight_of_lists();
   }
+  std::span<const NamedBlock> blocks;
+  if (record != nullptr && check != nullptr && !check->blocks().empty() &&
+      in_flight.follows(record->order, record->immediate, call.signals))
+    blocks = check->blocks();
   Submission submission;
   ze_result_t result{};
   if (record != nullptr && record->immediate) {
@@ -197,8 +201,7 @@ ze_result_t CommandLists::submit(const Append& call, ListRecord* record, const C
                    result, Attempts::one);
   } else if (record != nullptr) {
     in_flight.add(record->order, {call.function, call.list, call.signals, record->immediate, submission},
-                  check != nullptr ? check->blocks() : std::span<const NamedBlock>{},
-                  record->driver->heap.tracker());
+                  blocks, record->driver->heap.tracker());
     if (!lists.empty() && record->immediate) note_run(lists, record->immediate, submission);
   }
   return result;
@@ -215,7 +218,7 @@ ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandChe
   if (record != nullptr) {
     if (record->history) scope.history = &*record->history;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;
-    scope.collects_blocks = services_.in_flight.follows(record->order, record->immediate, call.signals);
+    scope.collects_blocks = keeps_history_ || !call.signals.waits.empty() || !record->order.gates.empty();
   }
   CommandCheck check(call.function, driver->heap.tracker(), services_.diagnostics, scope);
   describe(check);

@@ -57,7 +57,8 @@ void CommandCheck::touch(Access access, Range range, Address pointer) {
 }
 
 void CommandCheck::use(const Block& block, Role role) {
-  if (scope_.collects_blocks) blocks_.push_back({block, role});
+  if (scope_.collects_blocks && (role == Role::operand || diagnostics_.settings.check == CheckMode::full))
+    blocks_.push_back({block, role});
   if (scope_.context == nullptr || block.context == scope_.context || block.context == other_context_) return;
   // Host memory may have been imported into the list's context as well.
   if (block.is_alias || (block.owner.kind == Kind::host && tracker_.is_covered_by_alias(block.range))) return;

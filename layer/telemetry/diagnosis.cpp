@@ -160,7 +160,6 @@ void Diagnosis::blame_max_alloc() {
 // False if all that this process is known to have made is in the counts, and with its true size.
 bool Diagnosis::find_unseen_memory() {
   unseen_ = view_.objects.describe_numerous();
-  has_numerous_objects_ = !unseen_.empty();
   bool has_estimates = false;
   std::uint64_t handles = 0;
   Bytes behind_handles = 0;
@@ -249,11 +248,12 @@ void Diagnosis::blame_rest_of_machine(const HostMemory& host, const DeviceState&
                              ? "The host is short of memory, and the driver backs device memory with it."
                              : "The host is short of memory.");
     advice_ = "Free host memory, or use less at a time.";
-  } else if (has_numerous_objects_) {
+  } else if (view_.objects.has_pile() &&
+             (is_device_short || !state.free || call_.outcome.result == ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY)) {
     causes_.push_back(
-        fmt::format("The blocks do not explain it: {}. The likely cause is the objects below, as "
-                    "each holds memory that no count shows.",
-                    use_of_memory()));
+        fmt::format("The blocks do not explain it: {}. The objects below may, as each holds memory that no "
+                    "count shows{}.",
+                    use_of_memory(), is_on_device_ && !state.knows_others ? "; so may other processes" : ""));
     advice_ = "Reuse those objects, or destroy each when its work has ended.";
   } else if (is_device_short) {
     causes_.push_back(

@@ -53,7 +53,6 @@ class Diagnosis {
   std::vector<std::string> causes_;
   std::vector<std::string> ruled_out_;
   std::vector<std::string> unseen_;  // lines about memory that is in no count
-  bool has_numerous_objects_ = false;
   std::string advice_;
 };
 

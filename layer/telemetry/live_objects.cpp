@@ -77,6 +77,11 @@ std::vector<std::string> LiveObjects::describe_numerous() {
   return lines;
 }
 
+bool LiveObjects::has_pile() {
+  const LockGuard guard(lock_);
+  return std::ranges::any_of(stacks_, [](const auto& of_kind) { return of_kind.size() >= leaking_count; });
+}
+
 void LiveObjects::report_leaks() {
   for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
     for (const auto& pile : count_by_place(kind)) {

@@ -26,6 +26,8 @@ class LiveObjects {
 
   // A line for each kind that is numerous, the most numerous first.
   std::vector<std::string> describe_numerous();
+  // Whether there are so many of one kind that they may be what fills a device.
+  bool has_pile();
   void report_leaks();
   void restart_in_child() { stacks_ = {}; }
 

@@ -1,4 +1,8 @@
 // All of a device's memory is counted, and a failure of any call is explained.
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "support/e2e.hpp"
@@ -149,22 +153,33 @@ TEST(OtherMemory, AnImageHasTheDriversSizeInTheBudget) {
 
 TEST(OtherMemory, IpcHandlesThatAPeerNeverClosesLeak) {
   const Outcome run = in_child({}, [] {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+    const pid_t peer = fork();
+    const int end = ends.at(peer == 0 ? 0 : 1);
+    close(ends.at(peer == 0 ? 1 : 0));
     const Gpu gpu;
-    const auto open = [&](void* block) {
-      ze_ipc_mem_handle_t handle{};
-      void* opened = nullptr;
-      REQUIRE_ZE(zeMemGetIpcHandle(gpu.context, block, &handle));
-      REQUIRE_ZE(MARKED("open", zeMemOpenIpcHandle(gpu.context, gpu.device, handle, 0, &opened)));
-      return opened;
-    };
     for (int step = 0; step < 7; ++step) {
-      void* block = gpu.allocate(Kind::device, 32 * MiB);
-      void* opened = open(block);
+      ze_ipc_mem_handle_t handle{};
+      if (peer != 0) {
+        void* block = gpu.allocate(Kind::device, 32 * MiB);
+        REQUIRE_ZE(zeMemGetIpcHandle(gpu.context, block, &handle));
+        ASSERT_EQ(write(end, &handle, sizeof handle), ssize_t{sizeof handle});
+        ASSERT_EQ(read(end, &handle, 1), 1);
+        gpu.free(block);
+        continue;
+      }
+      void* opened = nullptr;
+      ASSERT_EQ(read(end, &handle, sizeof handle), ssize_t{sizeof handle});
+      REQUIRE_ZE(MARKED("open", zeMemOpenIpcHandle(gpu.context, gpu.device, handle, 0, &opened)));
       if (step == 0) REQUIRE_ZE(zeMemCloseIpcHandle(gpu.context, opened));
       if (step == 1) gpu.free(opened);
-      gpu.free(block);
+      ASSERT_EQ(write(end, &handle, 1), 1);
     }
-    EXPECT_EQ(gpu.stats().requested_bytes, 0U);
+    EXPECT_EQ(gpu.stats().held_bytes, 0U);
+    int status = 0;
+    if (peer != 0) waitpid(peer, &status, 0);
+    EXPECT_EQ(status, 0);
   });
   EXPECT_EQ(run.ids(), Words{"leak"}) << run;
   EXPECT_HAS(run.err, "(160 MiB) in 5 opened IPC handles");
@@ -213,7 +228,18 @@ TEST(Objects, AFailureNamesThePileOfCommandLists) {
   EXPECT_EQ(run.ids(), Words{"out-of-memory"}) << run;
   EXPECT_HAS(line_with(run.finding("out-of-memory"), "700 command lists are live"), run.place("list"));
   EXPECT_LT(run.err.find("700 command lists"), run.err.find("Holder:")) << run;
+  EXPECT_HAS(run.err, "The objects below may");
   EXPECT_FALSE(run.says("live bytes")) << run;
+}
+
+TEST(Objects, AreNotBlamedWhileTheDriverHasRoom) {
+  const Outcome run = in_child({.env = {{"ZEMEM_SIM_FAIL_FUNCTION", "zeMemAllocDevice"}}}, [] {
+    Gpu gpu;
+    for (int launch = 0; launch < 200; ++launch) gpu.new_list();
+    EXPECT_EQ(attempt(gpu, 16 * MiB), out_of_memory);
+  });
+  EXPECT_HAS(run.err, "200 command lists are live");
+  EXPECT_HAS(run.err, "No limit that zemem knows was met");
 }
 
 TEST(Objects, AnEventPoolThatFindsNoRoomIsExplained) {

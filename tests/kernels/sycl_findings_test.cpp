@@ -50,6 +50,37 @@ TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
   EXPECT_HAS(outcome.err, "queue::memcpy");
 }
 
+// The second adapter's free waits for the copy, so there the same program is correct.
+TEST_P(SyclFindings, AFreeUnderACopyIsFoundUnlessItWaits) {
+  const bool waits = GetParam() == Adapter::v2;
+  const Environment env{{"ZEMEM_SIM_DELAY", "100000"}, {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}};
+  const Outcome outcome = run("early_free", {.flags = {"--check=full"}, .env = env});
+  ASSERT_EQ(outcome.ids(), waits ? Words{} : Words{"freed-in-flight"}) << outcome;
+  if (waits) return;
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "at", "free"));
+  EXPECT_TRUE(names(outcome, outcome.findings()[0], "appended at", "copy"));
+  EXPECT_HAS(outcome.err, "sycl::free does not wait");
+}
+
+// The second adapter makes a probe resident as it builds the queue, and so throws before the allocation.
+TEST_P(SyclFindings, ANullOrExceptionFromFailedResidencyIsExplained) {
+  const bool throws = GetParam() == Adapter::v2;
+  const Outcome outcome = run("no_room", {.env = {{"ZEMEM_SIM_FAIL_FUNCTION", "zeContextMakeMemoryResident"}},
+                                          .status = throws ? 1 : 0});
+  EXPECT_HAS(outcome.err, "[out-of-memory]: zeContextMakeMemoryResident");
+  if (throws) return;
+  EXPECT_HAS(outcome.out, "no_room: null");
+  EXPECT_TRUE(std::ranges::any_of(outcome.findings(), [&](const Finding& finding) -> bool {
+    return finding.id == "out-of-memory" && names(outcome, finding, "at", "allocation");
+  })) << outcome;
+}
+
+TEST_P(SyclFindings, ItsOwnObjectsAreCountedButAreNoLeak) {
+  const Outcome outcome = run("many_queues", {.env = {{"ZEMEM_SIM_TOTAL", "3GiB"}}});
+  EXPECT_EQ(outcome.ids(), Words{"out-of-memory"}) << outcome;
+  EXPECT_TRUE(outcome.says("Objects: 15") || outcome.says("Objects: 30")) << outcome;
+}
+
 TEST_P(SyclFindings, AKeptPoolIsNamedOnceAndItsSlabsAreNoLeaks) {
   const Outcome by_default = run("clean_exit");
   EXPECT_TRUE(by_default.err.starts_with(pool_notice)) << by_default;

@@ -66,6 +66,12 @@ TEST_P(Sycl, ComputesRightWithEachBlockFromZememsPoolOnASlowDevice) {
   EXPECT_GT(run.summary().value_or(Summary{}).requests, 5000U) << run;
 }
 
+// Here most frees come while other work is unfinished, which is where a false freed-in-flight would show.
+TEST_P(Sycl, GetsNoFindingInFullModeOnASlowDevice) {
+  expect_answers({"usm", "buffers", "reductions", "values", "queues", "host_tasks", "graphs"},
+                 {.flags = {"--check=full"}, .env = {{"ZEMEM_SIM_DELAY", "500"}}}, GetParam());
+}
+
 TEST_P(Sycl, ComputesRightOnTwoDevices) {
   for (Options options : {Options{.layer = false}, Options{}, Options{.flags = {"--check=full"}}}) {
     options.env = {{"ZEMEM_SIM_DEVICES", "2"}};

@@ -58,6 +58,33 @@ SCENARIO(stale_copy) {
   }
 }
 
+// For a slow device. It leaves before the copy would land.
+SCENARIO(early_free) {
+  sycl::queue queue{sycl::property::queue::in_order{}};
+  static char bytes[400];
+  char* block = wrapper<char>(queue, sizeof bytes);
+  AT("copy", queue.memcpy(bytes, block, sizeof bytes));
+  AT("free", sycl::free(block, queue));
+  std::_Exit(0);
+}
+
+SCENARIO(no_room) {
+  sycl::queue queue;
+  answer(AT("allocation", wrapper<char>(queue, 8 << 20)) == nullptr ? "null" : "granted");
+}
+
+// Correct, but for the lists and event pools that SYCL has when the program exits.
+SCENARIO(many_queues) {
+  std::vector<sycl::queue> queues;
+  char* block = wrapper<char>(queues.emplace_back(), 64);
+  for (int count = 0; count < 150; ++count)
+    queues.emplace_back(sycl::property::queue::in_order{}).memset(block, 0, 64).wait();
+  // Asking for too much makes zemem tell what is live.
+  answer(sycl::malloc_device(3UL << 30, queues[0]) == nullptr ? "null" : "granted");
+  sycl::free(block, queues[0]);
+  std::exit(0);
+}
+
 SCENARIO(clean_exit) {
   sycl::queue queue;
   for (const std::size_t size : {1, 100, 100'000, 3 << 20}) {
