@@ -4,6 +4,14 @@
 #include "support/text.hpp"
 
 namespace zemem {
+namespace {
+
+// For a finding about this block, in the call that is being made.
+Origin origin_here(FindingId id, const Block& block, Diagnostics& diagnostics) {
+  return {.id = id, .at = diagnostics.stacks.capture(), .allocated_at = block.allocated_at};
+}
+
+}  // namespace
 
 std::string with_hint_for_stacks(std::string advice, const Settings& settings) {
   if (settings.check != CheckMode::full)
@@ -74,34 +82,26 @@ void report_bad_free(std::string_view function, Address address, const std::opti
 
 void report_context_mismatch(std::string_view function, const Block& block, ze_context_handle_t used,
                              Diagnostics& diagnostics) {
-  diagnostics.findings.add(
-      {.id = FindingId::context_mismatch,
-       .at = diagnostics.stacks.capture(),
-       .allocated_at = block.allocated_at},
-      [&] {
-        return Explanation{fmt::format("{} of a {} goes through another context", function, describe(block)),
-                           {fmt::format("It was allocated in context {}, and is freed through {}.",
-                                        fmt::ptr(block.context), fmt::ptr(used))},
-                           "Intel's driver allows this, and the specification does not: free through the "
-                           "block's own context.",
-                           block.owner.device_index()};
-      });
+  diagnostics.findings.add(origin_here(FindingId::context_mismatch, block, diagnostics), [&] {
+    return Explanation{fmt::format("{} of a {} goes through another context", function, describe(block)),
+                       {fmt::format("It was allocated in context {}, and is freed through {}.",
+                                    fmt::ptr(block.context), fmt::ptr(used))},
+                       "Intel's driver allows this, and the specification does not: free through the "
+                       "block's own context.",
+                       block.owner.device_index()};
+  });
 }
 
 void report_foreign_operand(std::string_view function, const Block& block, ze_context_handle_t used,
                             Diagnostics& diagnostics) {
-  diagnostics.findings.add(
-      {.id = FindingId::context_mismatch,
-       .at = diagnostics.stacks.capture(),
-       .allocated_at = block.allocated_at},
-      [&] {
-        return Explanation{
-            fmt::format("{} names a {}, which is another context's", function, describe(block)),
-            {fmt::format("It was allocated in context {}, and the list is of {}. The command goes on.",
-                         fmt::ptr(block.context), fmt::ptr(used))},
-            "Allocate it in the list's context, or copy it with zeCommandListAppendMemoryCopyFromContext.",
-            block.owner.device_index()};
-      });
+  diagnostics.findings.add(origin_here(FindingId::context_mismatch, block, diagnostics), [&] {
+    return Explanation{
+        fmt::format("{} names a {}, which is another context's", function, describe(block)),
+        {fmt::format("It was allocated in context {}, and the list is of {}. The command goes on.",
+                     fmt::ptr(block.context), fmt::ptr(used))},
+        "Allocate it in the list's context, or copy it with zeCommandListAppendMemoryCopyFromContext.",
+        block.owner.device_index()};
+  });
 }
 
 void report_no_peer_access(std::string_view function, ze_result_t result, const Block& block,
@@ -136,48 +136,36 @@ void report_overlap(const Segment& fresh, const Segment& live, Diagnostics& diag
 }
 
 void report_peer_residency(const Block& block, const Device& peer, Diagnostics& diagnostics) {
-  diagnostics.findings.add(
-      {.id = FindingId::peer_residency,
-       .at = diagnostics.stacks.capture(),
-       .allocated_at = block.allocated_at},
-      [&] {
-        return Explanation{
-            fmt::format("a {} is made resident on device {}", describe(block), peer.index),
-            {"A driver may back such memory with as much host memory, which no device's figures show."},
-            "Make a block resident only on the devices that use it.",
-            peer.index};
-      });
+  diagnostics.findings.add(origin_here(FindingId::peer_residency, block, diagnostics), [&] {
+    return Explanation{
+        fmt::format("a {} is made resident on device {}", describe(block), peer.index),
+        {"A driver may back such memory with as much host memory, which no device's figures show."},
+        "Make a block resident only on the devices that use it.",
+        peer.index};
+  });
 }
 
 void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics) {
-  diagnostics.findings.add(
-      {.id = FindingId::pooled_export,
-       .at = diagnostics.stacks.capture(),
-       .allocated_at = block.allocated_at},
-      [&] {
-        return Explanation{
-            fmt::format("{} of a pooled {} failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE", function,
-                        describe(block)),
-            {"A handle describes the whole slab, so the receiver would read the wrong bytes.",
-             fmt::format("New {} memory is pooled no more, and can be exported.", name_of(block.owner.kind))},
-            "Run with --pool=off (ZEMEM_POOL=off).",
-            block.owner.device_index()};
-      });
+  diagnostics.findings.add(origin_here(FindingId::pooled_export, block, diagnostics), [&] {
+    return Explanation{
+        fmt::format("{} of a pooled {} failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE", function,
+                    describe(block)),
+        {"A handle describes the whole slab, so the receiver would read the wrong bytes.",
+         fmt::format("New {} memory is pooled no more, and can be exported.", name_of(block.owner.kind))},
+        "Run with --pool=off (ZEMEM_POOL=off).",
+        block.owner.device_index()};
+  });
 }
 
 void report_freed_while_exported(const Block& block, Diagnostics& diagnostics) {
-  diagnostics.findings.add(
-      {.id = FindingId::freed_while_exported,
-       .at = diagnostics.stacks.capture(),
-       .allocated_at = block.allocated_at},
-      [&] {
-        return Explanation{
-            fmt::format("a {} is freed after it was exported", describe(block)),
-            {"Its address may come again, and a peer that cached the handle by address would then see the "
-             "old memory."},
-            "Have peers close the handle first, or key their caches on the id from zeMemGetAllocProperties.",
-            block.owner.device_index()};
-      });
+  diagnostics.findings.add(origin_here(FindingId::freed_while_exported, block, diagnostics), [&] {
+    return Explanation{
+        fmt::format("a {} is freed after it was exported", describe(block)),
+        {"Its address may come again, and a peer that cached the handle by address would then see the "
+         "old memory."},
+        "Have peers close the handle first, or key their caches on the id from zeMemGetAllocProperties.",
+        block.owner.device_index()};
+  });
 }
 
 }  // namespace zemem

@@ -37,7 +37,7 @@ ze_result_t create_image(const Gpu& gpu, std::uint32_t side, ze_image_handle_t* 
   return zeImageCreate(gpu.context, gpu.device, &desc, image);
 }
 
-ze_result_t attempt(const Gpu& gpu, Bytes size) {
+ze_result_t ask_for(const Gpu& gpu, Bytes size) {
   void* block = nullptr;
   const ze_result_t result = gpu.try_allocate(Kind::device, size, &block);
   if (result == ZE_RESULT_SUCCESS) gpu.free(block);
@@ -91,9 +91,9 @@ TEST(OtherMemory, PhysicalMemoryThatFillsTheDeviceIsTheHolder) {
     const Gpu gpu;
     std::vector<Physical> pieces;
     for (int round = 0; round < 16; ++round) EXPECT_OK(MARKED("piece", create_physical(gpu, GiB, pieces)));
-    EXPECT_EQ(attempt(gpu, 512 * MiB), out_of_memory);
+    EXPECT_EQ(ask_for(gpu, 512 * MiB), out_of_memory);
     destroy_all(gpu, pieces);
-    EXPECT_OK(attempt(gpu, 512 * MiB));
+    EXPECT_OK(ask_for(gpu, 512 * MiB));
   });
   EXPECT_EQ(run.ids(), Words{"out-of-memory"}) << run;
   EXPECT_HAS(run.err, "16 GiB of 16 GiB in use");
@@ -146,7 +146,7 @@ TEST(OtherMemory, AnImageHasTheDriversSizeInTheBudget) {
     EXPECT_EQ(gpu.stats().held_bytes, size);
     EXPECT_OK(zeImageDestroy(images[0]));
     EXPECT_TRUE(would_fit(gpu, 110000));
-    EXPECT_OK(attempt(gpu, 110000));
+    EXPECT_OK(ask_for(gpu, 110000));
   });
   EXPECT_EQ(run.ids(), Words{"over-budget"}) << run;
 }
@@ -222,7 +222,7 @@ TEST(Objects, AFailureNamesThePileOfCommandLists) {
     Gpu gpu;
     void* innocent = gpu.allocate(Kind::device, 16 * MiB);
     for (int launch = 0; launch < 700; ++launch) MARKED("list", gpu.new_list());
-    EXPECT_EQ(attempt(gpu, 16 * MiB), out_of_memory);
+    EXPECT_EQ(ask_for(gpu, 16 * MiB), out_of_memory);
     gpu.free(innocent);
   });
   EXPECT_EQ(run.ids(), Words{"out-of-memory"}) << run;
@@ -236,7 +236,7 @@ TEST(Objects, AreNotBlamedWhileTheDriverHasRoom) {
   const Outcome run = in_child({.env = {{"ZEMEM_SIM_FAIL_FUNCTION", "zeMemAllocDevice"}}}, [] {
     Gpu gpu;
     for (int launch = 0; launch < 200; ++launch) gpu.new_list();
-    EXPECT_EQ(attempt(gpu, 16 * MiB), out_of_memory);
+    EXPECT_EQ(ask_for(gpu, 16 * MiB), out_of_memory);
   });
   EXPECT_HAS(run.err, "200 command lists are live");
   EXPECT_HAS(run.err, "No limit that zemem knows was met");
@@ -389,7 +389,7 @@ TEST(AnyCall, ALostDeviceIsReportedOnce) {
     EXPECT_EQ(MARKED("wait", gpu.execute(gpu.new_list())), ZE_RESULT_ERROR_DEVICE_LOST);
     EXPECT_EQ(gpu.execute(gpu.new_list()), ZE_RESULT_ERROR_DEVICE_LOST);
     gpu.set("ZEMEM_SIM_FAIL_FUNCTION", "zeMemAllocDevice");
-    EXPECT_EQ(attempt(gpu, GiB), ZE_RESULT_ERROR_DEVICE_LOST);
+    EXPECT_EQ(ask_for(gpu, GiB), ZE_RESULT_ERROR_DEVICE_LOST);
     gpu.free(block);
   });
   EXPECT_EQ(run.ids(), Words{"device-lost"}) << run;
@@ -442,7 +442,7 @@ Environment beside_other_processes() {
 }
 
 TEST(RestOfTheMachine, AFailureNamesTheOtherProcesses) {
-  const auto ask = [] { EXPECT_EQ(attempt(Gpu(), 3 * GiB), out_of_memory); };
+  const auto ask = [] { EXPECT_EQ(ask_for(Gpu(), 3 * GiB), out_of_memory); };
   Environment env = beside_other_processes();
   const Outcome run = in_child({.env = env}, ask);
   EXPECT_EQ(run.ids(), Words{"out-of-memory"}) << run;
