@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "format/user_frame.hpp"
 
@@ -44,7 +45,7 @@ constexpr auto remedies = std::to_array<Remedy>({
 
 bool shows(const snapshot::Stack& stack, Interface interface) {
   // Only what lies between the user's innermost frame and Level Zero.
-  const auto called = std::ranges::subrange(stack.begin(), std::ranges::find_if_not(stack, is_runtimes));
+  const std::span called(stack.begin(), std::ranges::find_if_not(stack, is_runtimes));
   const auto has = [&](RuntimeLibrary runtime) {
     return std::ranges::find(called, std::optional(runtime), runtime_of) != called.end();
   };
