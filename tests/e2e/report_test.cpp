@@ -109,7 +109,7 @@ TEST(Report, IsWrittenAtSigtermAlsoIfThatInterruptsTheLayer) {
       gpu.allocate(Kind::device, 100);
       std::thread([busy = pthread_self()] {
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
-        pthread_kill(busy, SIGTERM);
+        pthread_kill(busy, SIGTERM);  // NOLINT(bugprone-bad-signal-to-kill-thread): the process is to end
       }).detach();
       for (;;) gpu.free(gpu.allocate(Kind::device, 100));
     });

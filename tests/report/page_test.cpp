@@ -129,7 +129,7 @@ TEST_F(Browser, OpensALineIntoItsCallersAndSearchesAllFrames) {
   std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>> sites{{{{"single", 5}, {"main", 9}}, 40 * MiB}};
   for (std::uint32_t path = 1; path <= 10; ++path)
     sites.push_back(
-        {{{"make", 20}, {fmt::format("layer{}", path), 100 + path}, {"main", 7}}, path * 2 * MiB});
+        {{{"make", 20}, {fmt::format("layer{}", path), 100 + path}, {"main", 7}}, 2 * MiB * path});
   snapshot::Report report = with_sites(sites);
   report.stacks.back().insert(report.stacks.back().begin(), 2,
                               {"urUSMDeviceAlloc", "", 0, "/opt/libur_loader.so", {16}});

@@ -20,7 +20,7 @@ TEST(Sampler, FindsAFifthOf256MiBWithinAThirdInNineRunsOfTen) {
   constexpr int runs = 300;
   int close = 0;
   double sum = 0;
-  for (std::uint32_t seed = 1; seed <= runs; ++seed) {
+  for (std::uint64_t seed = 1; seed <= runs; ++seed) {
     Sampler sampler(seed * 2'654'435'761U);
     // The hardest case: the windows have their full size, and the site's blocks lie between the others.
     weight_for(sampler, GiB);
@@ -42,7 +42,7 @@ TEST(Sampler, IsUnbiasedForBlocksBelowAndAboveTheInterval) {
   constexpr int runs = 400;
   constexpr int rounds = 100;
   std::array<double, 4> estimates{};
-  for (std::uint32_t seed = 1; seed <= runs; ++seed) {
+  for (std::uint64_t seed = 1; seed <= runs; ++seed) {
     Sampler sampler(seed * 2'654'435'761U);
     Bytes total = 0;
     for (std::size_t index = 0; index < rounds * sizes.size(); ++index) {
