@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -134,18 +135,54 @@ void DebugInfo::prepare_libraries() {
   dwarf_errno();
 }
 
-DebugInfo::DebugInfo(const ObjectFile& file) : path_(file.path), index_(std::make_unique<Index>()) {
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return;
+bool DebugInfo::begin_session(int descriptor, Address base) {
+  if (descriptor < 0) return false;
   session_ = dwfl_begin(&local_files_only);
   if (session_ != nullptr)
-    module_ = dwfl_report_elf(session_, path_.c_str(), path_.c_str(), descriptor, 0, true);
+    module_ = dwfl_report_elf(session_, path_.c_str(), path_.c_str(), descriptor, base, true);
   if (module_ == nullptr) {
+    close(descriptor);
+    return false;
+  }
+  dwfl_report_end(session_, nullptr, nullptr);
+  return true;
+}
+
+DebugInfo::DebugInfo(const std::string& path) : path_(path), index_(std::make_unique<Index>()) {
+  if (!begin_session(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) return;
+  index_->add_symbols(module_);
+  index_->add_units(module_);
+}
+
+DebugInfo::DebugInfo(std::span<const std::byte> image) : index_(std::make_unique<Index>()) {
+  // The object is not linked. libdw lays it out and relocates it, if its sections have no addresses yet.
+  std::vector<std::byte> copy(image.begin(), image.end());
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(copy.data());
+  for (Elf64_Shdr& section :
+       std::span(reinterpret_cast<Elf64_Shdr*>(&copy.at(header.e_shoff)), header.e_shnum))
+    section.sh_addr = 0;
+  const int descriptor = memfd_create("zemem kernel", MFD_CLOEXEC);
+  if (write(descriptor, copy.data(), copy.size()) != std::ssize(copy)) {
     close(descriptor);
     return;
   }
-  dwfl_report_end(session_, nullptr, nullptr);
+  // Not at 0, where add_units would take the code for discarded.
+  constexpr Address base = 1 * MiB;
+  if (!begin_session(descriptor, base)) return;
+  index_->add_symbols(module_);
+  index_->add_units(module_);
+}
 
+Address DebugInfo::start_of_section(std::uint32_t section) {
+  GElf_Addr bias = 0;
+  GElf_Shdr header{};
+  Elf* elf = module_ != nullptr && section != 0 ? dwfl_module_getelf(module_, &bias) : nullptr;
+  return elf != nullptr && gelf_getshdr(elf_getscn(elf, section), &header) != nullptr ? header.sh_addr + bias
+                                                                                      : 0;
+}
+
+DebugInfo::DebugInfo(const ObjectFile& file) : path_(file.path), index_(std::make_unique<Index>()) {
+  if (!begin_session(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) return;
   const unsigned char* build_id = nullptr;
   GElf_Addr ignored = 0;
   const std::size_t size = std::max(0, dwfl_module_build_id(module_, &build_id, &ignored));

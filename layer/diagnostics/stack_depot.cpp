@@ -1,6 +1,8 @@
 #include "diagnostics/stack_depot.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <memory>
 
 #include "format/user_frame.hpp"
 #include "support/best_effort.hpp"
@@ -38,6 +40,27 @@ StackId StackDepot::capture_or_throw() {
     remember(key, path);
   }
   return path.kind == Path::Kind::native ? path.stack : add_python_frames(key, path.stack);
+}
+
+StackId StackDepot::capture_at_fault(Address instruction) {
+  code_.notice_unloads();
+  std::vector<NativeFrame> frames = unwinder_.unwind_with_stack_pointers();
+  frames.erase(frames.begin(), std::ranges::find(frames, instruction, &NativeFrame::return_address));
+  if (frames.empty()) frames.push_back({instruction});
+  // Every other frame has the address that follows its instruction.
+  ++frames.front().return_address;
+  const auto python = std::make_unique<Trace>();
+  const Path native = store(frames, *python);
+  if (native.kind == Path::Kind::native) return native.stack;
+  python_.read(*python);
+  return store(frames, *python).stack;
+}
+
+StackId StackDepot::store_named(std::span<const SourceLocation> frames) {
+  std::vector<LocationId> ids;
+  ids.reserve(frames.size());
+  for (const SourceLocation& frame : frames) ids.push_back(locations_.intern(frame));
+  return intern(ids);
 }
 
 // Not inlined, so that other programs' threads need no stack for it.

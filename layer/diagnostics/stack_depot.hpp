@@ -19,6 +19,10 @@ class StackDepot {
   // The caller's stack, with its Python frames and without those of the layer and the loader. None if it
   // cannot be stored. A stack that was seen before takes no memory, and no lock that all threads share.
   StackId capture();
+  // In a signal handler: the stack of the interrupted instruction.
+  StackId capture_at_fault(Address instruction);
+  // For code that is in none of the program's files, such as a kernel.
+  StackId store_named(std::span<const SourceLocation> frames);
   // Innermost first.
   std::vector<const Location*> locations(StackId stack);
 

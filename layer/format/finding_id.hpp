@@ -39,6 +39,7 @@ enum class FindingId : std::uint8_t {
   object_leak,
   device_lost,
   no_peer_access,
+  wild_access,
 };
 
 struct FindingKind {
@@ -47,7 +48,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 29> finding_kinds{{
+inline constexpr std::array<FindingKind, 30> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -62,7 +63,7 @@ inline constexpr std::array<FindingKind, 29> finding_kinds{{
     {"peer-residency", Severity::note},      {"freed-while-exported", Severity::note},
     {"nothing-checked", Severity::warning},  {"freed-in-flight", Severity::error},
     {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
-    {"no-peer-access", Severity::failure},
+    {"no-peer-access", Severity::failure},   {"wild-access", Severity::error},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

@@ -12,4 +12,8 @@ inline constexpr std::size_t longest_function_name = 72;
 // loses what is inside its brackets, as in "Pool<...>::grow", and after that its middle.
 std::string short_function_name(std::string_view name);
 
+// A kernel's name as its author knows it. SYCL names a kernel by a mangled type, often that of a lambda
+// inside wrappers of its own; such a one becomes "Image::blur::lambda".
+std::string readable_kernel_name(std::string_view symbol);
+
 }  // namespace zemem

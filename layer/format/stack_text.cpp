@@ -60,7 +60,9 @@ std::string take_folded_line(Frames& frames) {
 }  // namespace
 
 std::string describe(const snapshot::Frame& frame) {
-  if (is_remark(frame)) return printable(frame.function);
+  // A kernel that has no line information is only a name.
+  const bool is_only_a_name = frame.file.empty() && frame.library.empty() && frame.offset.value == 0;
+  if (is_remark(frame) || (is_only_a_name && !frame.function.empty())) return printable(frame.function);
   const std::string where =
       frame.file.empty() ? fmt::format("{}+{:#x}", printable(file_name(frame.library)), frame.offset.value)
                          : fmt::format("{}:{}", printable(file_name(frame.file)), frame.line);

@@ -50,8 +50,9 @@ ze_result_t intel_fill(Driver& driver, newer::FillWithParameters own, List list,
       [&] { return own(list, to, pattern, pattern_size, size, chain, signal, count, waits); });
 }
 
-ze_result_t append_lists(Driver& driver, newer::AppendLists own, List immediate, std::uint32_t count,
-                         List* lists, Event signal, std::uint32_t wait_count, Event* waits) {
+ze_result_t append_lists_to_immediate(Driver& driver, newer::AppendLists own, List immediate,
+                                      std::uint32_t count, List* lists, Event signal,
+                                      std::uint32_t wait_count, Event* waits) {
   return runtime().lists.append_lists(
       {"zeCommandListImmediateAppendCommandListsExp", immediate, signals_of(signal, wait_count, waits),
        &driver},
@@ -150,7 +151,7 @@ constexpr std::array extensions{
     wrapped<register_callback>("zexMemFreeRegisterCallbackExt"),
     wrapped<intel_copy>("zexCommandListAppendMemoryCopyWithParameters"),
     wrapped<intel_fill>("zexCommandListAppendMemoryFillWithParameters"),
-    wrapped<append_lists>("zeCommandListImmediateAppendCommandListsExp"),
+    wrapped<append_lists_to_immediate>("zeCommandListImmediateAppendCommandListsExp"),
     wrapped<open_ipc_handles>("zexMemOpenIpcHandles"),
     wrapped<wait_on_memory<"zexCommandListAppendWaitOnMemory", std::uint32_t>>(
         "zexCommandListAppendWaitOnMemory"),

@@ -16,21 +16,35 @@ Range Provider::rest_of_allocation(ze_context_handle_t context, Address address)
   return {address, is_told ? address_of(base) + size - address : 0};
 }
 
+void Provider::find_guard_functions() {
+  void* functions = nullptr;
+  if (facts_.handle != nullptr &&
+      next::extension_function(facts_.handle, guards::extension_name, &functions) == ZE_RESULT_SUCCESS) {
+    guard_functions_ = static_cast<const guards::Functions*>(functions);
+  }
+}
+
 Provider::Grant Provider::allocate(const Request& request, StackId stack) {
   Segment segment{{request.given, request.size}, request.owner, request.context, stack, request.is_import()};
+  if (guard_functions_ != nullptr) segment.free_padding = request.padding;
   if (const Refusal refusal = budget_.charge(segment.owner, segment.held_bytes()); refusal != Refusal::none)
     return {Outcome::refused(segment.owner.kind, refusal)};
 
+  guards::Layout layout{request.padding, request.guard};
+  if (guard_functions_ != nullptr) guard_functions_->set_layout(&layout);
   ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   try {
     result = allocate_in_driver(RelaxedRequest(request, settings_).get(), segment.range.base);
   } catch (const std::bad_alloc&) {
     // Intel's driver lets this out.
   }
+  if (guard_functions_ != nullptr) guard_functions_->set_layout(nullptr);
   if (result != ZE_RESULT_SUCCESS) {
     budget_.refund(segment.owner, segment.held_bytes());
-    return {{result}};
+    return {{result, layout.is_refused ? Refusal::mapping_count : Refusal::none}};
   }
+  if (layout.reserved.size != 0)
+    segment.guarded = {std::exchange(segment.range, layout.reserved), layout.accessible};
   if (segment.is_import) {
     // An import ignores the size that it is given.
     if (const Range told = rest_of_allocation(request.context, segment.range.base); told.size != 0)
@@ -41,7 +55,7 @@ Provider::Grant Provider::allocate(const Request& request, StackId stack) {
 }
 
 ze_result_t Provider::release(const Segment& segment, ze_context_handle_t context, FreePolicy policy) {
-  const ze_result_t result = free_in_driver(context, segment.range.base, policy);
+  const ze_result_t result = free_in_driver(context, segment.allocation().base, policy);
   if (result != ZE_RESULT_SUCCESS) return result;
   budget_.refund(segment.owner, segment.held_bytes());
   statistics_.remove_segment(segment.owner, segment.held_bytes());

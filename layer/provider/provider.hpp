@@ -20,7 +20,17 @@ struct Segment {
   bool is_import = false;         // memory that existed already, so it takes up no more
   bool is_estimate = false;       // the driver does not tell its size
 
-  Bytes held_bytes() const { return is_import ? 0 : range.size; }
+  // On zemem's simulator `range` may have guard regions at both ends, which take up no memory.
+  struct Guarded {
+    Range allocation;
+    Range accessible;  // the allocation's whole pages
+  };
+  std::optional<Guarded> guarded;
+  Bytes free_padding = 0;  // the simulator counts no red zone against its total either
+
+  // As the driver knows it.
+  Range allocation() const { return guarded ? guarded->allocation : range; }
+  Bytes held_bytes() const { return is_import ? 0 : allocation().size - free_padding; }
 };
 
 class Provider {
@@ -58,6 +68,10 @@ class Provider {
     return flags < answers_.size() && answers_[flags].get() == Answer::accepted;
   }
 
+  // Once the facts are known. On any driver but zemem's simulator there are none.
+  void find_guard_functions();
+  const guards::Functions* guard_functions() const { return guard_functions_; }
+
   const DriverFacts& facts() const { return facts_; }
   WorkTracker& work() { return work_; }
   ContextUses& context_uses() { return context_uses_; }
@@ -78,6 +92,7 @@ class Provider {
   Budget& budget_;
   WorkTracker& work_;
   ContextUses context_uses_;
+  const guards::Functions* guard_functions_ = nullptr;
   std::array<RelaxedAtomic<Answer>, 4> answers_;  // by the policy's flags
 };
 

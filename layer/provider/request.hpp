@@ -13,6 +13,7 @@
 #include "provider/devices.hpp"
 #include "provider/newer_api.hpp"
 #include "provider/query.hpp"
+#include "support/simulator_guards.hpp"
 
 namespace zemem {
 
@@ -62,6 +63,9 @@ struct Request {
   Bytes size = 0;
   Bytes alignment = 0;
   Address given = 0;  // what *pptr held
+  // These two are the layer's own wishes, which only zemem's simulator hears of.
+  Bytes padding = 0;  // the part of the size that the program did not ask for
+  guards::Side guard = guards::Side::none;
 
   bool has_valid_alignment() const { return (alignment & (alignment - 1)) == 0; }
   const void* device_chain() const { return device_desc == nullptr ? nullptr : device_desc->pNext; }
@@ -85,7 +89,7 @@ struct Request {
 
   // Any memory with these descriptors can stand in for any other.
   bool is_interchangeable() const {
-    return has_descriptors() && has_plain_chains() &&
+    return has_descriptors() && has_plain_chains() && guard == guards::Side::none &&
            (device_desc == nullptr || device_desc->flags <= ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_CACHED) &&
            (host_desc == nullptr || host_desc->flags <= ZE_HOST_MEM_ALLOC_FLAG_BIAS_CACHED);
   }
@@ -104,7 +108,7 @@ constexpr bool is_out_of_memory(ze_result_t result) {
 }
 
 // Who said no, where it was not the driver.
-enum class Refusal : std::uint8_t { none, budget, allocation_count, injected };
+enum class Refusal : std::uint8_t { none, budget, allocation_count, injected, mapping_count };
 
 struct Outcome {
   ze_result_t result = ZE_RESULT_SUCCESS;

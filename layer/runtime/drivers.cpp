@@ -1,5 +1,6 @@
 #include "runtime/drivers.hpp"
 
+#include "runtime/call_boundary.hpp"
 #include "sanitizer/call_errors.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
@@ -45,6 +46,8 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   if (driver == nullptr) driver = new Driver(services_, count_);
   const std::uint32_t device_count = driver->facts.discover(handle, device_count_);
   for (const Device& device : driver->facts.devices) services_.statistics.open(device);
+  driver->provider.find_guard_functions();
+  if (driver->sanitizer) driver->sanitizer->start_guards(end_call);
   device_count_ = device_count;
   ++count_;
   announce(driver->facts);

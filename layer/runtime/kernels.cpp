@@ -74,7 +74,14 @@ ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_
   return result;
 }
 
+void Kernels::note_launch() {
+  for (Driver* driver : drivers_.all()) {
+    if (driver->sanitizer) driver->sanitizer->note_launch();
+  }
+}
+
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
+  note_launch();
   const Arguments* arguments = follows_arguments() ? kernels_.find(kernel) : nullptr;
   if (arguments == nullptr) return;
   for (const auto& [index, argument] : *arguments) check.pass(argument);
@@ -82,6 +89,7 @@ void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
 
 // The call gives no sizes, so without Intel's extension for them no argument can be read safely.
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values) {
+  note_launch();
   Arguments* arguments = is_full_ && values != nullptr ? kernels_.find(kernel) : nullptr;
   if (arguments == nullptr || driver == nullptr) return;
   // The driver keeps these in the kernel, in place of those that were set.

@@ -36,6 +36,7 @@ class Kernels {
  private:
   using Arguments = std::map<std::uint32_t, PointerArgument>;
 
+  void note_launch();
   std::optional<PointerArgument> as_pointer(std::size_t size, const void* value);
 
   const Services& services_;

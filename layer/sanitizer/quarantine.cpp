@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sanitizer/guards.hpp"
+
 namespace zemem {
 namespace {
 
@@ -14,10 +16,14 @@ namespace {
 
 }  // namespace
 
+Bytes Quarantine::cost_of_own_segment(const Block& block) {
+  return round_up(block.segment.size, is_guarded(block) ? page_size : driver_page_size);
+}
+
 // Adds this many live and quarantined blocks like the given one.
 void Quarantine::count(const Block& block, int live, int quarantined) {
   if (block.slab == nullptr) {
-    cost_ += quarantined * static_cast<std::int64_t>(round_up(block.segment.size, driver_page_size));
+    cost_ += quarantined * static_cast<std::int64_t>(cost_of_own_segment(block));
     return;
   }
   SlabUse& use = slabs_[block.slab];
@@ -44,11 +50,13 @@ void Quarantine::admit(QuarantineEntry entry) {
   const LockGuard guard(lock_);
   count(entry.block, 0, 0);
   count(entries_.emplace_back(std::move(entry)).block, -1, 1);
+  if (entries_.back().awaits_seal) ++awaiting_seal_;
 }
 
 void Quarantine::put_back(QuarantineEntry entry) {
   const LockGuard guard(lock_);
   count(entries_.emplace_back(std::move(entry)).block, 0, 1);
+  if (entries_.back().awaits_seal) ++awaiting_seal_;
 }
 
 QuarantineEntry Quarantine::remove(const std::deque<QuarantineEntry>::iterator& at, OnTaken on_taken) {
@@ -56,6 +64,7 @@ QuarantineEntry Quarantine::remove(const std::deque<QuarantineEntry>::iterator& 
   QuarantineEntry entry = std::move(*at);
   entries_.erase(at);
   count(entry.block, 0, -1);
+  if (entry.awaits_seal) --awaiting_seal_;
   if (!entries_.empty()) prefetch(entries_.front().block.extent);
   return entry;
 }
@@ -73,6 +82,18 @@ std::optional<QuarantineEntry> Quarantine::take_oldest(ze_context_handle_t conte
     return context == nullptr || entry.block.context == context;
   });
   return found == entries_.end() ? std::nullopt : std::optional(remove(found, on_taken));
+}
+
+std::optional<QuarantineEntry> Quarantine::take_sealable(OnTaken on_taken) {
+  const LockGuard guard(lock_);
+  // They are among the newest.
+  auto entry = entries_.end();
+  for (std::size_t left = awaiting_seal_; left != 0;) {
+    if (!(--entry)->awaits_seal) continue;
+    if (entry->work.has_ended()) return remove(entry, on_taken);
+    --left;
+  }
+  return std::nullopt;
 }
 
 std::size_t Quarantine::size() {

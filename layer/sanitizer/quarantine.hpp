@@ -13,14 +13,19 @@ namespace zemem {
 struct QuarantineEntry : HeldBlock {
   bool has_unchecked_red_zones = false;  // work was still using the block at its free
   bool is_poisoned = false;
+  bool awaits_seal = false;  // it is guarded, and work was still using it at its free
 };
 
 // Its limit is on what the blocks really keep from the driver. A block with a segment of its own costs whole
 // driver pages. One in a slab costs its slot while live blocks need the slab anyway, and else the whole slab.
+// A guarded block has given up its bytes, and keeps only its addresses and its share of the device's total.
 class Quarantine {
  public:
   static constexpr Bytes most_bytes = 64 * MiB;
   static constexpr std::size_t most_blocks = 8192;
+
+  // What a block with a segment of its own counts as.
+  static Bytes cost_of_own_segment(const Block& block);
 
   // Every block is noted as live, and then as freed: by admit() or by note_freed(). Both of those throw only
   // bad_alloc, having changed nothing.
@@ -34,6 +39,8 @@ class Quarantine {
   std::optional<QuarantineEntry> take_excess(OnTaken on_taken);
   // The oldest of this context, or of any for null.
   std::optional<QuarantineEntry> take_oldest(ze_context_handle_t context, OnTaken on_taken);
+  // One that awaits its seal, and whose work has ended.
+  std::optional<QuarantineEntry> take_sealable(OnTaken on_taken);
   // For an entry that one of those gave.
   void put_back(QuarantineEntry entry);
 
@@ -53,6 +60,7 @@ class Quarantine {
   std::deque<QuarantineEntry> entries_;
   std::unordered_map<const Slab*, SlabUse> slabs_;  // records of slabs are reused, so this does not grow
   Bytes cost_ = 0;
+  std::size_t awaiting_seal_ = 0;
 };
 
 }  // namespace zemem

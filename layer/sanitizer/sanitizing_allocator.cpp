@@ -20,20 +20,27 @@ Bytes cost_of_padding(Kind kind, Bytes size, Bytes padding) {
 SanitizingAllocator::SanitizingAllocator(Heap& heap, Diagnostics& diagnostics)
     : heap_(heap),
       diagnostics_(diagnostics),
-      checks_(diagnostics.settings.check == CheckMode::full),
+      checks_(diagnostics.settings.check == CheckMode::full || Guards::are_asked_for(diagnostics.settings)),
       access_(heap.provider().work(), diagnostics.log),
-      poison_(access_, diagnostics) {}
+      poison_(access_, diagnostics),
+      guards_(heap, diagnostics) {}
 
 Allocation SanitizingAllocator::allocate(const Request& request) {
   const StackId stack = diagnostics_.stacks.capture();
   for (;;) {
     Bytes cost = 0;
     const Allocation allocation =
-        checks_ ? allocate_padded(request, stack, cost) : heap_.allocate(request, {.stack = stack});
+        checks_ ? allocate_checked(request, stack, cost) : heap_.allocate(request, {.stack = stack});
     if (allocation.ok() && prepare(allocation.block, cost)) return allocation;
     red_zone_allowance_.refund(request.owner, cost);
     if (!allocation.ok()) return allocation;
   }
+}
+
+Allocation SanitizingAllocator::allocate_checked(const Request& request, StackId stack, Bytes& cost) {
+  seal_idle_blocks();
+  const std::optional<Allocation> guarded = guards_.allocate(request, stack);
+  return guarded ? *guarded : allocate_padded(request, stack, cost);
 }
 
 // Sets `cost` to what it has spent of the allowance for red zones.
@@ -111,7 +118,7 @@ std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, c
   bool can_wait = !is_blocking(call.policy) || disposal.work.parts().empty();
   QuarantineEntry entry = close_block(claimed, std::move(disposal.work), can_wait);
   if (can_wait) {
-    if (entry.work.has_ended()) entry.is_poisoned = poison_.paint_freed(claimed, entry.work);
+    close_bytes(entry);
     if (best_effort([&] { quarantine_.admit(entry); })) {
       evict([&](Quarantine::OnTaken on_taken) { return quarantine_.take_excess(on_taken); });
       return ZE_RESULT_SUCCESS;
@@ -140,10 +147,40 @@ QuarantineEntry SanitizingAllocator::close_block(const Block& block, WorkMark wo
     const LockGuard wait_for_it(inspection_lock_);
     heap_.tracker().attributes().visit(block, take_attributes);
   }
-  can_wait &=
-      !block.is_alias && block.tenure == Tenure::current && block.extent.size <= Quarantine::most_bytes;
+  can_wait &= !block.is_alias && block.tenure == Tenure::current &&
+              Quarantine::cost_of_own_segment(block) <= Quarantine::most_bytes;
   if (block.tenure != Tenure::inherited && entry.work.has_ended()) inspect(entry);
   return entry;
+}
+
+// Makes a late use of a freed block show, unless work may still rightly be using it.
+void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
+  const bool is_idle = entry.work.has_ended();
+  if (!is_guarded(entry.block)) {
+    if (is_idle) entry.is_poisoned = poison_.paint_freed(entry.block, entry.work);
+    return;
+  }
+  entry.awaits_seal = !is_idle;
+  if (!is_idle) return;
+  inspect(entry);
+  entry.has_unchecked_red_zones = false;
+  guards_.seal(entry.block);
+}
+
+void SanitizingAllocator::seal_idle_blocks() {
+  while (guards_.are_on()) {
+    std::optional<ContextUses::Use> use;
+    auto entry = quarantine_.take_sealable(
+        [&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
+    if (!entry) return;
+    close_bytes(*entry);
+    quarantine_.put_back(std::move(*entry));
+  }
+}
+
+void SanitizingAllocator::note_launch() {
+  seal_idle_blocks();
+  guards_.note_launch();
 }
 
 // Looks at whatever bytes of a freed block have not been checked yet.

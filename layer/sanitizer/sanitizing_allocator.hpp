@@ -1,8 +1,10 @@
 // Wraps the Heap for --check=full and --fill. It gives every block a stack, pads blocks with red zones, fills
-// new ones, and poisons freed ones and keeps them in a quarantine.
+// new ones, and poisons freed ones and keeps them in a quarantine. On zemem's simulator it also sets blocks
+// against guard regions, and makes freed ones inaccessible in place of poisoning them.
 #pragma once
 
 #include "heap/heap.hpp"
+#include "sanitizer/guards.hpp"
 #include "sanitizer/poison.hpp"
 #include "sanitizer/quarantine.hpp"
 
@@ -13,10 +15,15 @@ class SanitizingAllocator final : public Allocator {
   // Whether these settings need it at all.
   static bool is_needed(const Settings& settings) {
     return settings.check == CheckMode::full || settings.fill != FillMode::none ||
-           settings.gives_every_block_a_stack;
+           settings.gives_every_block_a_stack || Guards::are_asked_for(settings);
   }
 
   SanitizingAllocator(Heap& heap, Diagnostics& diagnostics);
+
+  // Once the driver is known. `after_fault` runs after a fault outside the program's calls was reported.
+  void start_guards(void (*after_fault)()) { guards_.start(after_fault); }
+  // Just before a kernel is appended to a list.
+  void note_launch();
 
   Allocation allocate(const Request& request) override;
   std::optional<ze_result_t> deallocate(const Block& block, const FreeCall& call) override;
@@ -26,12 +33,15 @@ class SanitizingAllocator final : public Allocator {
   void restart_in_child() override;
 
  private:
+  Allocation allocate_checked(const Request& request, StackId stack, Bytes& cost);
   Allocation allocate_padded(const Request& request, StackId stack, Bytes& cost);
   Bytes red_zone_after_own_segment(const Request& request) const;
   bool prepare(const Block& block, Bytes red_zone_cost);
 
   QuarantineEntry close_block(const Block& block, WorkMark work, bool& can_wait);
   void inspect(QuarantineEntry& entry);
+  void close_bytes(QuarantineEntry& entry);
+  void seal_idle_blocks();
   void evict(FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
   void flush_quarantine(ze_context_handle_t context);
   void check_live_blocks(ze_context_handle_t context, std::string_view occasion);
@@ -42,6 +52,7 @@ class SanitizingAllocator final : public Allocator {
   const bool checks_;  // otherwise it only fills
   BlockAccess access_;
   Poison poison_;
+  Guards guards_;
   Quarantine quarantine_;
   // For red zones that take a driver page of their own, which cannot be given back while their block lives.
   OverheadAllowance red_zone_allowance_{256};

@@ -97,6 +97,12 @@ FillMode parse_fill(std::string_view text) {
   return parse_word<FillMode>(text, {{"none", none}, {"off", none}, {"zero", zero}, {"pattern", pattern}});
 }
 
+GuardMode parse_guard(std::string_view text) {
+  using enum GuardMode;
+  return parse_word<GuardMode>(text,
+                               {{"auto", automatic}, {"after", after}, {"before", before}, {"off", off}});
+}
+
 SyclPoolMode parse_sycl_pool(std::string_view text) {
   using enum SyclPoolMode;
   return parse_word<SyclPoolMode>(text, {{"auto", automatic}, {"keep", keep}, {"replace", replace}});
@@ -134,6 +140,9 @@ constexpr auto table = std::to_array<Setting>({
     {"check", ValueKind::word, "off|basic|full", "basic", "off, basic or full",
      "full adds stacks, red zones, a quarantine and command-list tracking",
      [](std::string_view value, Settings& into) { into.check = parse_check(value); }},
+    {"guard", ValueKind::word, "auto|after|before|off", "auto", "auto, after, before or off",
+     "The end of a block that touches a guard region, on the simulator; auto is after in full mode",
+     [](std::string_view value, Settings& into) { into.guard = parse_guard(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
      "replace turns SYCL's own pool off, so that zemem sees each block; auto does so in a judged run",
      [](std::string_view value, Settings& into) { into.sycl_pool = parse_sycl_pool(value); }},

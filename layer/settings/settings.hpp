@@ -16,6 +16,7 @@ namespace zemem {
 enum class PoolMode : std::uint8_t { automatic, on, off };
 enum class CheckMode : std::uint8_t { off, basic, full };
 enum class FillMode : std::uint8_t { none, zero, pattern };
+enum class GuardMode : std::uint8_t { automatic, after, before, off };
 enum class SyclPoolMode : std::uint8_t { automatic, keep, replace };
 enum class FramesMode : std::uint8_t { user, all };
 enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, off };
@@ -57,6 +58,7 @@ struct Settings {
   std::string suppressions;
   SyclPoolMode sycl_pool{};
   FramesMode frames{};
+  GuardMode guard{};
 
   // No flag: the layer sets it for a judged SYCL program, whose blocks each cost SYCL far more than a stack.
   bool gives_every_block_a_stack = false;

@@ -174,18 +174,22 @@ void expect_same_lines(const std::string& bare, const std::string& layered) {
 }
 
 void expect_no_difference(const std::string& model, const Environment& env, std::uint32_t seed, int steps) {
-  const auto program = [&](bool layered) {
+  const auto program = [&](bool is_pooled) {
     return [=] {
       RandomProgram(seed, model).run(steps);
-      if (!layered) return;
+      if (!is_pooled) return;
       const zemem_stats_t stats = Gpu().stats();
       EXPECT_GT(stats.pooled_requests, stats.requests / 10) << "too little was pooled to prove anything";
     };
   };
   const Outcome bare = in_child({.model = model, .env = env, .layer = false}, program(false));
-  for (const char* check : {"--check=basic", "--check=full"}) {
-    SCOPED_TRACE(std::string(check) + ", seed " + std::to_string(seed));
-    const Outcome layered = in_child({.flags = {check}, .model = model, .env = env}, program(true));
+  std::vector<Words> modes{{"--check=basic"}, {"--check=full", "--guard=off"}};
+  if (model == "host") modes.push_back({"--check=full", "--guard=after"});
+  for (const Words& flags : modes) {
+    SCOPED_TRACE(flags.back() + ", seed " + std::to_string(seed));
+    // No guarded block is pooled.
+    const Outcome layered =
+        in_child({.flags = flags, .model = model, .env = env}, program(flags.back() != "--guard=after"));
     expect_same_lines(bare.out, layered.out);
     EXPECT_EQ(layered.ids(), Words{}) << layered.err;
   }

@@ -16,7 +16,8 @@ Options strict(const std::string& check, const std::string& model = "host") {
 
 // The program gets the layer, frees its block, and nothing is found.
 void expect_clean_run(Options options, const std::string& program) {
-  options.flags.emplace_back("--log-level=info");
+  // No guarded block is pooled.
+  options.flags.insert(options.flags.end(), {"--log-level=info", "--guard=off"});
   const Outcome run = run_under_zemem(options, {test_file(program)});
   EXPECT_TRUE(run.out.starts_with("free gave 0\n")) << run;
   EXPECT_EQ(run.ids(), Words{}) << run;

@@ -6,8 +6,9 @@
 namespace zemem::test {
 namespace {
 
+// As on a real driver, which has no guards.
 Options checking_all(Environment env = {}, const std::string& flag = "--fill=none") {
-  return {.flags = {"--check=full", flag}, .env = std::move(env)};
+  return {.flags = {"--check=full", "--guard=off", flag}, .env = std::move(env)};
 }
 
 TEST(RedZones, FindAKernelsStrayWriteInEveryKindOfMemory) {

@@ -5,6 +5,8 @@ target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_spirv)
 target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\"")
+set_source_files_properties(guard_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
 gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS kernels)
@@ -35,5 +37,9 @@ opencl_module(features)
 opencl_module(caller)
 opencl_module(callee)
 opencl_module(image)
+opencl_module(bugs -g)
+opencl_module(no_lines)
 sycl_test_program(features)
 sycl_test_program(mistakes)
+# Optimised as users' kernels are, and in one module, since a run has them all.
+sycl_test_program(bugs -O2 -Xarch_host -O0 -Xarch_device -g -fsycl-device-code-split=off)

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "simulator/faults/guard_functions.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -94,8 +95,8 @@ void* inspection_extension(std::string_view name) {
 }
 
 ze_result_t get_extension_function(ze_driver_handle_t /*driver*/, const char* name, void** address) {
-  for (const auto find :
-       {inspection_extension, memory_extension, ipc_extension, kernel_extension, engine_extension}) {
+  for (const auto find : {inspection_extension, memory_extension, ipc_extension, kernel_extension,
+                          engine_extension, guard_extension}) {
     if (void* function = find(name)) return hand_out(address, function);
   }
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;

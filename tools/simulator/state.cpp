@@ -12,7 +12,7 @@ void after_fork_in_child() {
   new (&state().changed) std::condition_variable;
   state().counters.waiting_threads = 0;
   state().scheduler.forget_workers();
-  state().heap.protection().forget_running_kernels();
+  state().heap.protection().restart_in_child();
   state().lock.unlock();
 }
 

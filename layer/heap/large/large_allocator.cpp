@@ -81,7 +81,8 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
 
   Request exact = request;
   exact.size += options.padding;
-  Request rounded = request;
+  exact.padding = options.padding;
+  Request rounded = exact;
   rounded.size = capacity_for(request.size, options);
   Provider::Grant grant{Outcome::refused(Kind::host)};
   best_effort([&] {
@@ -94,7 +95,7 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
     return {grant};
   }
 
-  Address base = grant.segment.range.base;
+  Address base = grant.segment.allocation().base;
   if (options.is_small && !is_aligned(base, request.alignment) && !tracker_.find(base)) {
     if (const Provider::Grant roomier = realign(exact, grant.segment); roomier.ok()) {
       grant = roomier;

@@ -33,8 +33,8 @@ struct LargeBlock {
   Block view() {
     const bool is_live = metadata.load().is_live();
     return {.range = {base.get(), size.get()},
-            .extent = segment.range,
-            .segment = segment.range,
+            .extent = segment.guarded ? segment.guarded->accessible : segment.range,
+            .segment = segment.allocation(),
             .owner = segment.owner,
             .context = segment.context,
             .state = is_live ? BlockState::live : BlockState::freed,

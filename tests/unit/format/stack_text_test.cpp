@@ -12,6 +12,25 @@
 namespace zemem {
 namespace {
 
+TEST(KernelName, IsTheAuthorsAndNeverAMangledType) {
+  EXPECT_EQ(readable_kernel_name("blur"), "blur");
+  EXPECT_EQ(readable_kernel_name("_ZTSZ4mainEUlN4sycl3_V12idILi1EEEE_"), "main::lambda");
+  EXPECT_EQ(readable_kernel_name("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIZZ11buffer_readvENKUlRNS0_"
+                                 "7handlerEE_clES4_E5ShiftEE"),
+            "buffer_read::Shift");
+  const std::string wrapped =
+      "_ZTSN4sycl3_V16detail18RoundedRangeKernelINS0_4itemILi1ELb1EEELi1EZ4blurvEUlNS0_2idILi1EEEE_EE";
+  EXPECT_EQ(readable_kernel_name(wrapped), "blur::lambda");
+
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string damaged = wrapped;
+    damaged[4 + random() % (wrapped.size() - 4)] = wrapped[random() % wrapped.size()];
+    if (round % 4 == 0) damaged.resize(4 + random() % (wrapped.size() - 4));
+    EXPECT_FALSE(readable_kernel_name(damaged).starts_with("_ZTS")) << damaged;
+  }
+}
+
 TEST(FunctionName, LosesOnlyWhatSaysLittle) {
   const std::string arguments = "std::vector<std::pair<int, long>, std::allocator<std::pair<int, long> > >";
   const std::vector<std::pair<std::string, std::string>> cases{

@@ -1,5 +1,6 @@
 #include "simulator/kernels/builtins.hpp"
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/work/execute.hpp"
 
 namespace zemem::sim {
@@ -19,8 +20,10 @@ class StoreKernel : public KernelCode {
     const Address pointer = launch.arguments[0].word();
     const Bytes offset = launch.arguments[1].word();
     const bool wraps = offsets_ == Offsets::narrow && static_cast<std::int64_t>(offset) > 0;
+    const Bytes reach = wraps ? offset & UINT32_MAX : offset;
+    check_builtin_access(launch, {pointer + reach, 1}, guards::Access::write, execution);
     return is_resident(launch, pointer, execution.device) &&
-           write_bytes(pointer, wraps ? offset & UINT32_MAX : offset, launch.arguments[2].bytes.data(), 1);
+           write_bytes(pointer, reach, launch.arguments[2].bytes.data(), 1);
   }
   std::optional<Bytes> cost(const Launch& /*launch*/) const override { return 1; }
 
@@ -34,6 +37,8 @@ class CopyKernel : public KernelCode {
 
   bool run(const Launch& launch, Execution execution) const override {
     const Copy copy{{launch.arguments[0].word()}, {launch.arguments[1].word()}, launch.arguments[2].word()};
+    check_builtin_access(launch, {copy.from.first, copy.width}, guards::Access::read, execution);
+    check_builtin_access(launch, {copy.to.first, copy.width}, guards::Access::write, execution);
     return is_resident(launch, copy.to.first, execution.device) &&
            is_resident(launch, copy.from.first, execution.device) && execute(copy, execution);
   }

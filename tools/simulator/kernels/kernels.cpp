@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "simulator/faults/guard_functions.hpp"
 #include "simulator/kernels/module.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
@@ -183,6 +184,7 @@ ze_result_t append(ze_command_list_handle_t list, Launch launch, Events events) 
     local_memory += std::min<Bytes>(argument.local_size, UINT32_MAX);
   }
   if (local_memory > launch.code->resources.max_local_memory) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  launch.site = current_launch_site();
   return object<List>(list).append({std::move(launch)}, events);
 }
 
@@ -299,7 +301,9 @@ ze_result_t update_kernels(ze_command_list_handle_t list, std::uint32_t count, s
     Launch* launch = recorded_launch(list, ids[index]);
     if (launch == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     const Dimensions group_count = launch->group_count;
+    const std::uint32_t site = launch->site;
     *launch = object<Launch>(kernels[index]);
+    launch->site = site;
     launch->group_count = group_count;
   }
   return ZE_RESULT_SUCCESS;

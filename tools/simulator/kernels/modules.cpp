@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/kernels/builtins.hpp"
 #include "simulator/kernels/module.hpp"
 #include "simulator/kernels/program.hpp"
@@ -93,6 +94,10 @@ std::shared_ptr<const Program> build(const std::vector<ModuleInput>& inputs) {
   for (const ModuleInput& input : inputs) {
     modules.push_back(read_spirv(bytes_of(input.bytes)));
     flags += input.flags + ' ';
+    if (!is_watching()) continue;
+    // A guarded block is aligned only as far as the program asked, where a driver gives far more.
+    limit_alignment(modules.back(), guards::least_alignment);
+    if (modules.back().has_lines) flags += "-g ";
   }
   Engine& engine = engine_for_build();
   const Unlocked unlocked;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/kernels/compiler.hpp"
 #include "simulator/signals.hpp"
 #include "simulator/state.hpp"
@@ -103,6 +104,7 @@ class CompiledKernel : public KernelCode {
     bool ran = true;
     state().heap.protection().kernel_starts();
     try {
+      const WatchedLaunch watched(launch, execution);
       const Unlocked unlocked(execution.on_worker);
       kernel_.launch(signature.parameters, launch);
     } catch (const std::exception& error) {

@@ -53,6 +53,7 @@ struct Type {
 struct Decorations {
   std::vector<std::string> names;
   std::optional<std::uint32_t> spec_id;
+  std::size_t alignment_at = 0;
   bool packed = false;
   bool constant = false;
   bool imported = false;
@@ -113,6 +114,15 @@ class Reader {
         }
         if (in[2] == spv::ExecutionModeSubgroupSize) signatures_[in[1]].required_sub_group_size = in[3];
         return;
+      case spv::OpLine:
+        module_.has_lines = true;
+        return;
+      case spv::OpStore:
+      case spv::OpCopyMemory:
+        return note_memory_operands(in, 3);
+      case spv::OpLoad:
+      case spv::OpCopyMemorySized:
+        return note_memory_operands(in, 4);
       case spv::OpName:
         return decorations_[in[1]].names.push_back(in.text(2));
       case spv::OpDecorate:
@@ -135,6 +145,11 @@ class Reader {
         return;
       case spv::OpFunctionParameter:
         if (!function_) in.fail("is a parameter outside a function");
+        if (const std::size_t at = decorations_[in[2]].alignment_at;
+            at != 0 && type_of(in[1]).storage != spv::StorageClassWorkgroup &&
+            type_of(in[1]).storage != spv::StorageClassFunction) {
+          module_.alignments.push_back(at);
+        }
         return parameter_types_[*function_].push_back(in[1]);
       case spv::OpFunctionEnd:
         if (!function_) in.fail("ends no function");
@@ -144,12 +159,22 @@ class Reader {
     }
   }
 
+  // A mask and, if it says so, an alignment. A copy may have two such sets.
+  void note_memory_operands(const Instruction& in, std::size_t at) {
+    const std::uint32_t plain = spv::MemoryAccessVolatileMask | spv::MemoryAccessNontemporalMask;
+    for (; at + 1 < in.words.size() && (in[at] & spv::MemoryAccessAlignedMask) != 0; at += 2) {
+      module_.alignments.push_back(in.position + at + 1);
+      if ((in[at] & ~plain) != spv::MemoryAccessAlignedMask) return;
+    }
+  }
+
   void decorate(const Instruction& in) {
     Decorations& target = decorations_[in[1]];
     const std::uint32_t decoration = in[2];
     target.packed |= decoration == spv::DecorationCPacked;
     target.constant |= decoration == spv::DecorationConstant;
     target.built_in |= decoration == spv::DecorationBuiltIn;
+    if (decoration == spv::DecorationAlignment && in.words.size() > 3) target.alignment_at = in.position + 3;
     if (decoration == spv::DecorationSpecId) target.spec_id = in[3];
     if (decoration == spv::DecorationLinkageAttributes) {
       target.names.push_back(in.text(3));
@@ -329,6 +354,10 @@ void specialise(SpirvModule& module, std::uint32_t spec_id, const void* value) {
       head = (head & ~spv::OpCodeMask) | (is_true ? spv::OpSpecConstantTrue : spv::OpSpecConstantFalse);
     }
   }
+}
+
+void limit_alignment(SpirvModule& module, std::uint32_t most) {
+  for (const std::size_t at : module.alignments) module.words[at] = std::min(module.words[at], most);
 }
 
 SpirvWords with_global_locator(const SpirvModule& module, const std::string& kernel_name) {

@@ -35,6 +35,8 @@ struct SpirvModule {
   std::vector<SpirvGlobal> globals;
   std::multimap<std::uint32_t, SpirvConstant> constants;  // by SpecId
   bool imports_functions = false;
+  bool has_lines = false;
+  std::vector<std::size_t> alignments;  // the words that promise an alignment, by index
 
   // Where new instructions may go, as indices of words, and the types that may be declared only once.
   std::size_t after_memory_model = 0;
@@ -50,6 +52,8 @@ bool looks_like_spirv(std::span<const std::byte> bytes);
 SpirvModule read_spirv(std::span<const std::byte> bytes);
 // Makes `value` the constant's default. The module must be read again, as it may be an array's length.
 void specialise(SpirvModule& module, std::uint32_t spec_id, const void* value);
+// Takes back each promise that an address is aligned to more than this, on which the CPU could fault.
+void limit_alignment(SpirvModule& module, std::uint32_t most);
 // The module with one more kernel, which writes the address of each of `globals` into the array that is its
 // argument. Standard OpenCL has no call that tells them.
 SpirvWords with_global_locator(const SpirvModule& module, const std::string& kernel_name);

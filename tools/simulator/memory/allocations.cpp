@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "simulator/faults/guard_functions.hpp"
+#include "simulator/faults/watch.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -61,6 +63,10 @@ ze_result_t allocate(const Request& request, void** pointer) {
   State& sim = state();
   const ze_result_t no_memory = request.type == ZE_MEMORY_TYPE_HOST ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
                                                                     : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  guards::Layout plain;
+  guards::Layout& layout = wanted_layout() != nullptr ? *wanted_layout() : plain;
+  layout.is_refused = layout.side != guards::Side::none && !sim.heap.has_mappings_for_guards();
+  if (layout.is_refused) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   const std::uint64_t number = ++sim.counters.allocation_calls;
   if (sim.call_fails()) return no_memory;
   if (number == sim.config.fail_alloc) {
@@ -106,8 +112,17 @@ ze_result_t allocate(const Request& request, void** pointer) {
   if ((wanted.host_flags & use_host_pointer) != 0) return import_host_memory(wanted, *pointer, pointer);
 
   const Bytes alignment = std::has_single_bit(request.alignment) ? request.alignment : 0;
+  wanted.padding = layout.padding;
+  wanted.guard = layout.side;
   const Allocation* made = sim.heap.allocate(wanted, alignment, number == sim.config.overlap_at);
-  return made == nullptr ? no_memory : hand_out(pointer, pointer_to(made->base));
+  if (made == nullptr) return no_memory;
+  if (made->with_guards.size != 0) {
+    const Address shift = made->base - sim.heap.host_view(made->base);
+    layout.accessible = {made->pages.base + shift, made->pages.size};
+    layout.reserved = {made->with_guards.base + shift, made->with_guards.size};
+  }
+  rearm_guards();
+  return hand_out(pointer, pointer_to(made->base));
 }
 
 ze_result_t allocate_device(ze_context_handle_t context, const ze_device_mem_alloc_desc_t* desc,

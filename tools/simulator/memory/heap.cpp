@@ -1,8 +1,10 @@
 #include "simulator/memory/heap.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "simulator/state.hpp"
 
@@ -11,18 +13,19 @@ namespace zemem::sim {
 Heap::Heap(const Config& config, Counters& counters)
     : config_(config),
       counters_(counters),
-      protection_(device_arena_.whole()),
+      protection_(device_arena_.whole(), host_arena_.whole()),
       device_shift_(config.same_addresses ? 0xff00'0000'0000'0000 - device_arena_.whole().base : 0) {}
 
 Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping) {
-  const auto fits = [&](Bytes used, Bytes total) { return used <= total && wanted.size <= total - used; };
+  const Bytes size = wanted.charged_size();
+  const auto fits = [&](Bytes used, Bytes total) { return used <= total && size <= total - used; };
   if (counters_.allocations_live >= config_.max_allocations) return nullptr;
   if (uses_host_memory(wanted) && !fits(host_bytes_, config_.host_total)) return nullptr;
-  if (wanted.device != nullptr && !config_.overcommit && wanted.size > free_on(wanted.device->root))
-    return nullptr;
+  if (wanted.device != nullptr && !config_.overcommit && size > free_on(wanted.device->root)) return nullptr;
   // A set alignment is exact: every base is an odd multiple of it.
   const Bytes skew = config_.alignment;
-  if (!(overlapping && place_overlapping(wanted)) && !place(wanted, skew != 0 ? 2 * skew : alignment, skew)) {
+  if (!(overlapping && place_overlapping(wanted)) && !place_guarded(wanted, alignment) &&
+      !place(wanted, skew != 0 ? 2 * skew : alignment, skew)) {
     return nullptr;
   }
   Allocation& made = insert(wanted);
@@ -63,6 +66,27 @@ bool Heap::place(Allocation& wanted, Bytes alignment, Bytes skew) {
   return true;
 }
 
+// Its pages are as few as can be, and have a guard on both sides. So the end that does not touch a guard is
+// less than a page away from one.
+bool Heap::place_guarded(Allocation& wanted, Bytes alignment) {
+  Arena& arena = arena_for(wanted);
+  if (wanted.guard == guards::Side::none || std::max(wanted.size, alignment) > arena.whole().size)
+    return false;
+  alignment = std::max(alignment, guards::least_alignment);
+  // A stray index into a large array is often off by a row or a slice.
+  const Bytes guard = std::clamp(round_up(wanted.size / 8, device_page_size), 128 * KiB, 16 * MiB);
+  const Bytes span = round_up(wanted.size, page_size);
+  const Bytes front = round_up(guard, alignment);
+  const auto whole = arena.take(front + span + guard, std::max(alignment, page_size));
+  if (!whole) return false;
+  wanted.with_guards = *whole;
+  wanted.pages = {whole->base + front, span};
+  const Bytes skew = wanted.guard == guards::Side::after ? (span - wanted.size) & ~(alignment - 1) : 0;
+  wanted.base =
+      (wanted.type == ZE_MEMORY_TYPE_DEVICE ? device_view(wanted.pages.base) : wanted.pages.base) + skew;
+  return true;
+}
+
 // Starts it in the last 512 bytes of the highest allocation.
 bool Heap::place_overlapping(Allocation& wanted) {
   Arena& arena = arena_for(wanted);
@@ -75,6 +99,9 @@ bool Heap::place_overlapping(Allocation& wanted) {
   wanted.pages = *pages;
   wanted.base = (victim->second.range().end() - 1) & ~Address{511};
   wanted.aliases = true;
+  // Its bytes lie across the other's guard.
+  wanted.mapped_to_host = victim->second.with_guards.size != 0;
+  if (wanted.mapped_to_host) protection_.open(host_view(wanted.range()));
   return true;
 }
 
@@ -82,18 +109,52 @@ Allocation& Heap::insert(Allocation placed) {
   placed.id = ++last_id_;
   Allocation& inserted = allocations_.emplace(placed.base, placed)->second;
   if (inserted.aliases) ++alias_count_;
+  protection_.add_used(used_pages(inserted));
+  if (inserted.with_guards.size != 0) {
+    ++guarded_count_;
+    if (inserted.type == ZE_MEMORY_TYPE_DEVICE) ++guarded_on_device_;
+  }
   return inserted;
+}
+
+Range Heap::used_pages(const Allocation& allocation) const {
+  return allocation.origin == Origin::virtual_map ? host_view(allocation.range()) : allocation.pages;
+}
+
+// Nothing may touch it any more.
+void Heap::withdraw(Allocation& allocation) {
+  if (std::exchange(allocation.mapped_to_host, false)) protection_.close(host_view(allocation.range()));
+  if (std::exchange(allocation.is_sealed, true)) return;
+  protection_.remove_used(used_pages(allocation));
+  if (allocation.with_guards.size == 0) return;
+  --guarded_count_;
+  if (allocation.type == ZE_MEMORY_TYPE_DEVICE) --guarded_on_device_;
+}
+
+void Heap::close_unused_pages() {
+  protection_.start_guarding();
+  for (const auto& [base, allocation] : allocations_) protection_.add_used(used_pages(allocation));
+}
+
+bool Heap::has_mappings_for_guards() {
+  return mappings_.allows_another(guarded_count_,
+                                  protection_.is_device_memory_open() ? 0 : guarded_on_device_);
+}
+
+void Heap::seal(Allocation& allocation) {
+  withdraw(allocation);
+  madvise(pointer_to(allocation.pages.base), allocation.pages.size, MADV_DONTNEED);
 }
 
 void Heap::release(Allocation& allocation) {
   if (allocation.origin == Origin::allocated) count(allocation, -1);
   if (allocation.aliases) --alias_count_;
-  if (allocation.mapped_to_host) protection_.close(host_view(allocation.range()));
+  withdraw(allocation);
   if (allocation.file >= 0) {
     unmap_file(allocation.pages);
     close(allocation.file);
   }
-  const Range pages = allocation.pages;
+  const Range pages = allocation.with_guards.size != 0 ? allocation.with_guards : allocation.pages;
   Arena& arena = arena_for(allocation);
   auto entry = allocations_.lower_bound(allocation.base);
   while (&entry->second != &allocation) ++entry;
@@ -108,6 +169,20 @@ Allocation* Heap::holding(Address address) {
     if (candidate.base == address || candidate.range().contains(address)) return &candidate;
   }
   return nullptr;
+}
+
+Allocation* Heap::around(Address address) {
+  if (Allocation* allocation = holding(address)) return allocation;
+  auto entry = allocations_.upper_bound(address);
+  const auto is_it = [&] { return entry->second.with_guards.contains(host_view(address)); };
+  if (entry != allocations_.end() && is_it()) return &entry->second;
+  return entry != allocations_.begin() && (--entry, is_it()) ? &entry->second : nullptr;
+}
+
+bool Heap::is_red_zone(Range range) {
+  const Allocation* allocation = around(range.base);
+  return allocation != nullptr && allocation->with_guards.size != 0 &&
+         allocation->pages.covers(host_view(range)) && !allocation->range().overlaps(range);
 }
 
 Allocation* Heap::live(const void* pointer) {
@@ -135,7 +210,7 @@ bool Heap::uses_host_memory(const Allocation& allocation) const {
 }
 
 void Heap::count(const Allocation& allocation, std::int64_t sign) {
-  const Bytes change = allocation.size * static_cast<Bytes>(sign);
+  const Bytes change = allocation.charged_size() * static_cast<Bytes>(sign);
   if (uses_host_memory(allocation)) host_bytes_ += change;
   if (allocation.device != nullptr) device_bytes_[allocation.device->root] += change;
   counters_.bytes_live += change;

@@ -7,8 +7,10 @@
 #include "simulator/config.hpp"
 #include "simulator/inspect.hpp"
 #include "simulator/memory/arena.hpp"
+#include "simulator/memory/mapping_allowance.hpp"
 #include "simulator/memory/protection.hpp"
 #include "simulator/newer_api.hpp"
+#include "support/simulator_guards.hpp"
 
 namespace zemem::sim {
 
@@ -26,8 +28,13 @@ struct Allocation : AllocationFacts {
   bool aliases = false;
   bool mapped_to_host = false;
   FreeCallbackDesc on_free{};
+  Bytes padding = 0;  // of its size, the layer's red zone
+  guards::Side guard = guards::Side::none;
+  Range with_guards;  // its pages and the inaccessible ones on both sides
+  bool is_sealed = false;
 
   Range range() const { return {base, size}; }
+  Bytes charged_size() const { return size - padding; }
 };
 
 class Heap {
@@ -41,6 +48,12 @@ class Heap {
   Allocation& insert(Allocation placed);
   void release(Allocation& allocation);
 
+  // From now on the pages of no allocation are inaccessible, which is what makes a guard.
+  void close_unused_pages();
+  bool has_mappings_for_guards();
+  // Makes a guarded allocation inaccessible, and drops its bytes.
+  void seal(Allocation& allocation);
+
   // For memory that is no allocation: physical memory, images and objects. `root` is null for the host's.
   // False if it does not fit.
   bool charge(const Device* root, Bytes size);
@@ -52,6 +65,10 @@ class Heap {
   // Also finds those whose free is deferred, which work in flight still uses.
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);
+  // Also finds one by an address in its red zones or guards.
+  Allocation* around(Address address);
+  // Whether it is in a guarded allocation's pages, and outside the allocation. The layer fills those bytes.
+  bool is_red_zone(Range range);
 
   // A device address is the address of its bytes in this process. Only ZEMEM_SIM_SAME_ADDRESSES sets the two
   // apart, as two copies of this library cannot both have their memory in one place.
@@ -73,6 +90,9 @@ class Heap {
  private:
   Arena& arena_for(const Allocation& allocation);
   bool place_overlapping(Allocation& wanted);
+  bool place_guarded(Allocation& wanted, Bytes alignment);
+  Range used_pages(const Allocation& allocation) const;
+  void withdraw(Allocation& allocation);
   bool uses_host_memory(const Allocation& allocation) const;
   void count(const Allocation& allocation, std::int64_t sign);
 
@@ -84,6 +104,9 @@ class Heap {
   Address device_shift_;
   std::multimap<Address, Allocation> allocations_;
   std::size_t alias_count_ = 0;
+  MappingAllowance mappings_;
+  std::uint64_t guarded_count_ = 0;  // without the sealed ones
+  std::uint64_t guarded_on_device_ = 0;
   std::uint64_t last_id_ = 0;
   Bytes host_bytes_ = 0;
   std::map<const Device*, Bytes> device_bytes_;

@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "simulator/config.hpp"
 #include "simulator/memory/arena.hpp"
 
 namespace zemem::sim {
@@ -17,14 +19,24 @@ bool protect(Range pages, int access) {
   return pages.size == 0 || mprotect(pointer_to(pages.base), pages.size, access) == 0;
 }
 
+// A window splits the mapping. Linux joins the pieces again only if they share the record of anonymous
+// memory that the first write creates, so that write must come while the mapping is in one piece.
+void write_first_byte(Range arena) {
+  if (arena.size != 0) *static_cast<volatile char*>(pointer_to(arena.base)) = 0;
+}
+
+Range common_part(Range one, Range other) {
+  const Address base = std::max(one.base, other.base);
+  return {base, std::min(one.end(), other.end()) - base};
+}
+
 }  // namespace
 
-Protection::Protection(Range device_memory) : whole_(device_memory) {
-  if (whole_.size == 0) return;
-  // A window splits the mapping. Linux joins the pieces again only if they share the record of anonymous
-  // memory that the first write creates, so that write must come while the mapping is in one piece.
-  *static_cast<volatile char*>(pointer_to(whole_.base)) = 0;
-  protect(whole_, PROT_NONE);
+Protection::Protection(Range device_arena, Range host_arena)
+    : device_arena_(device_arena), host_arena_(host_arena) {
+  write_first_byte(device_arena_);
+  write_first_byte(host_arena_);
+  protect(device_arena_, PROT_NONE);
 }
 
 Protection::Window::Window(Protection& protection, Range range) : protection_(protection), range_(range) {
@@ -34,46 +46,129 @@ Protection::Window::Window(Protection& protection, Range range) : protection_(pr
 Protection::Window::~Window() { protection_.close(range_); }
 
 void Protection::open(Range range) {
+  const std::lock_guard hold(lock_);
   const Range pages = pages_of(range);
   if (pages.size == 0) return;
-  windows_.insert(std::ranges::upper_bound(windows_, pages.base, {}, &Range::base), pages);
-  // At the limit on mappings a window cannot be cut, but opening everything needs no new mapping.
-  if (!all_open_ && !protect(pages, PROT_READ | PROT_WRITE)) set_all_open(true);
+  windows_.push_back(pages);
+  const bool is_open = is_open_where_used(pages) && [&] {
+    const std::vector<Range> used = used_parts_of(pages);
+    return used.size() == 1 && used.front().size == pages.size;
+  }();
+  if (!is_open) open_pages(pages);
 }
 
 void Protection::close(Range range) {
+  const std::lock_guard hold(lock_);
   const Range pages = pages_of(range);
   const auto window = std::ranges::find_if(
       windows_, [&](Range other) { return other.base == pages.base && other.size == pages.size; });
   if (window == windows_.end()) return;
   windows_.erase(window);
-  apply(pages);
+  protect_as_due(pages);
 }
 
 void Protection::apply(Range range) {
-  if (all_open_) return;
-  const Range pages = pages_of(range);
-  // Only the gaps between windows are touched, because other threads are copying through the windows.
-  Address from = pages.base;
+  const std::lock_guard hold(lock_);
+  protect_as_due(pages_of(range));
+}
+
+// It only ever closes pages, and only those between the open ones, because other threads are using the rest.
+void Protection::protect_as_due(Range pages) {
+  std::vector<Range> open = is_open_where_used(pages) ? used_parts_of(pages) : std::vector<Range>();
   for (const Range& window : windows_) {
-    if (!window.overlaps(pages)) continue;
-    if (window.base > from) protect({from, window.base - from}, PROT_NONE);
-    from = std::max(from, window.end());
+    if (window.overlaps(pages)) open.push_back(window);
+  }
+  std::ranges::sort(open, {}, &Range::base);
+  Address from = pages.base;
+  for (const Range& part : open) {
+    if (part.base > from) protect({from, part.base - from}, PROT_NONE);
+    from = std::max(from, part.end());
   }
   if (from < pages.end()) protect({from, pages.end() - from}, PROT_NONE);
 }
 
+// At the limit on mappings a range cannot be cut out, but opening everything needs no new mapping.
+void Protection::open_pages(Range pages) {
+  if (protect(pages, PROT_READ | PROT_WRITE)) return;
+  if (std::exchange(is_guarding_, false)) {
+    say("the process has run out of mappings (vm.max_map_count), so all guards are off from here on");
+    used_.clear();
+  }
+  all_open_ = true;
+  protect(device_arena_, PROT_READ | PROT_WRITE);
+  protect(host_arena_, PROT_READ | PROT_WRITE);
+}
+
+void Protection::start_guarding() {
+  const std::lock_guard hold(lock_);
+  is_guarding_ = true;
+  protect_as_due(device_arena_);
+  protect_as_due(host_arena_);
+}
+
+void Protection::add_used(Range pages) {
+  const std::lock_guard hold(lock_);
+  if (!is_guarding_ || pages.size == 0) return;
+  used_.emplace(pages.base, pages.size);
+  if (is_open_where_used(pages)) open_pages(pages);
+}
+
+void Protection::remove_used(Range pages) {
+  const std::lock_guard hold(lock_);
+  if (used_.erase(pages.base) != 0 && is_open_where_used(pages)) protect_as_due(pages);
+}
+
+std::vector<Range> Protection::used_parts_of(Range pages) const {
+  if (!is_guarding_) return {pages};
+  std::vector<Range> parts;
+  auto used = used_.upper_bound(pages.base);
+  if (used != used_.begin()) --used;
+  for (; used != used_.end() && used->first < pages.end(); ++used) {
+    if (const Range one{used->first, used->second}; one.overlaps(pages))
+      parts.push_back(common_part(one, pages));
+  }
+  return parts;
+}
+
+std::optional<Address> Protection::first_off_limits(Range range) {
+  if (!is_in_arena(range.base)) return std::nullopt;
+  const std::lock_guard hold(lock_);
+  Address from = range.base;
+  for (const Range& part : used_parts_of(range)) {
+    if (part.base == from) from = part.end();
+  }
+  return from < range.end() ? std::optional(from) : std::nullopt;
+}
+
+bool Protection::is_device_memory_open() {
+  const std::lock_guard hold(lock_);
+  return all_open_;
+}
+
 void Protection::kernel_starts() {
+  const std::lock_guard hold(lock_);
   ++running_kernels_;
   if (!all_open_) set_all_open(true);
 }
 
+void Protection::kernel_ends() {
+  const std::lock_guard hold(lock_);
+  --running_kernels_;
+}
+
 void Protection::close_after_kernels() {
+  const std::lock_guard hold(lock_);
   if (all_open_ && running_kernels_ == 0 && paid_until_ < Clock::now() + allowed_debt) set_all_open(false);
 }
 
+void Protection::restart_in_child() {
+  new (&lock_) std::mutex;
+  running_kernels_ = 0;
+}
+
+// Empty where there is nothing to protect.
 Range Protection::pages_of(Range range) const {
-  if (range.size == 0 || !whole_.covers(range)) return {};
+  if (range.size == 0 || !(device_arena_.covers(range) || host_arena_.covers(range))) return {};
   const Address first = range.base & ~(page_size - 1);
   return {first, round_up(range.end(), page_size) - first};
 }
@@ -82,9 +177,9 @@ void Protection::set_all_open(bool open) {
   const Clock::time_point start = Clock::now();
   all_open_ = open;
   if (open) {
-    protect(whole_, PROT_READ | PROT_WRITE);
+    for (const Range& pages : used_parts_of(device_arena_)) open_pages(pages);
   } else {
-    apply(whole_);
+    protect_as_due(device_arena_);
   }
   paid_until_ = std::max(paid_until_, start) + (Clock::now() - start) * share_divisor;
 }

@@ -138,6 +138,7 @@ struct Launch {
   Address group_count_at = 0;
   Address launch_count_at = 0;
   std::uint32_t position = 0;
+  std::uint32_t site = 0;  // the layer's number for the place that launched it
 };
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;

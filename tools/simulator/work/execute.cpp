@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/state.hpp"
 #include "support/host_readable.hpp"
 
@@ -16,7 +17,7 @@ class Access {
   Access(Address pointer, Bytes offset, Bytes size)
       : bytes_{state().heap.host_view(pointer) + offset, size}, window_(state().heap.protection(), bytes_) {
     Heap& heap = state().heap;
-    const bool is_known = heap.holding(pointer) != nullptr;
+    const bool is_known = heap.around(pointer) != nullptr;
     const bool mapped = heap.is_device_address(pointer)
                             ? is_known && heap.device_arena().whole().covers(bytes_)
                             : is_known || (pointer != 0 && is_host_readable(pointer));
@@ -51,9 +52,14 @@ struct Executor {
     return true;
   }
 
-  bool operator()(const Copy& copy) const { return execute(copy, execution); }
+  bool operator()(const Copy& copy) const {
+    check_command_access(copy.from.first, guards::Access::read, execution);
+    check_command_access(copy.to.first, guards::Access::write, execution);
+    return execute(copy, execution);
+  }
 
   bool operator()(const Fill& fill) const {
+    check_command_access(fill.range.base, guards::Access::write, execution);
     const Bytes size = fill.range.size;
     const Access access(fill.range.base, 0, size);
     std::byte* to = access.start;

@@ -123,7 +123,8 @@ ze_result_t append_fill(ze_command_list_handle_t list, void* to, const void* pat
                         std::uint32_t count, ze_event_handle_t* waits) {
   const Range range{address_of(to), size};
   const Allocation* allocation = state().heap.live(to);
-  if (allocation == nullptr || !allocation->range().covers(range)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  const bool is_inside = allocation != nullptr && allocation->range().covers(range);
+  if (!is_inside && !state().heap.is_red_zone(range)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (pattern_size == 0) return ZE_RESULT_ERROR_INVALID_SIZE;
   const auto* bytes = static_cast<const std::byte*>(pattern);
   return object<List>(list).append({Fill{range, {bytes, bytes + pattern_size}}}, {signal, count, waits});

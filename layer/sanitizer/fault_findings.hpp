@@ -1,0 +1,32 @@
+// The findings about an access that a guard region, a freed block or an unmapped address has stopped.
+#pragma once
+
+#include <set>
+
+#include "diagnostics/diagnostics.hpp"
+#include "diagnostics/kernel_symbolizer.hpp"
+#include "heap/tracker.hpp"
+
+namespace zemem {
+
+class FaultFindings {
+ public:
+  FaultFindings(Tracker& tracker, Diagnostics& diagnostics) : tracker_(tracker), diagnostics_(diagnostics) {}
+
+  // `host_stack` is that of the faulting instruction, if it is the host's.
+  void report(const guards::Fault& fault, StackId host_stack);
+
+ private:
+  bool is_new_in_launch(const guards::Fault& fault, const Origin& origin, bool is_near_argument);
+
+  Tracker& tracker_;
+  Diagnostics& diagnostics_;
+  KernelSymbolizer kernels_;
+
+  Lock lock_{LockRank::table};
+  std::uint64_t latest_launch_ = 0;
+  std::set<Origin> origins_;  // of that launch
+  std::set<std::pair<StackId, guards::Access>> lines_;
+};
+
+}  // namespace zemem

@@ -1,0 +1,59 @@
+// Sound kernels, for scripts/compare-sanitizers to time with and without each tool's checks. It prints each
+// one's median time in milliseconds, after a first run that builds its module.
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <sycl/sycl.hpp>
+
+namespace {
+
+template <typename Submit>
+void show(const char* name, sycl::queue& queue, Submit submit) {
+  std::array<double, 6> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    submit();
+    queue.wait();
+    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin() + 1, times.end());
+  std::printf("%s %.2f\n", name, times[times.size() / 2]);
+}
+
+}  // namespace
+
+int main() {
+  sycl::queue queue{sycl::property::queue::in_order()};
+  constexpr std::size_t count = 1 << 22;
+  constexpr std::size_t side = 256;
+  float* from = sycl::malloc_device<float>(count + 2, queue);
+  float* to = sycl::malloc_device<float>(count + 2, queue);
+  queue.memset(from, 0, (count + 2) * sizeof(float));
+
+  show("arithmetic", queue, [&] {
+    queue.parallel_for(count / 8, [=](sycl::id<1> i) {
+      float number = 0.3F + from[i];
+      for (int step = 0; step < 200; ++step) number = 3.7F * number * (1 - number);
+      to[i] = number;
+    });
+  });
+  show("stencil", queue, [&] {
+    for (int step = 0; step < 5; ++step)
+      queue.parallel_for(count,
+                         [=](sycl::id<1> i) { to[i + 1] = (from[i] + from[i + 1] + from[i + 2]) / 3; });
+  });
+  show("matrix", queue, [&] {
+    queue.parallel_for(sycl::range<2>(4 * side, side), [=](sycl::id<2> at) {
+      float sum = 0;
+      for (std::size_t k = 0; k < side; ++k) sum += from[at[0] * side + k] * from[k * side + at[1]];
+      to[at[0] * side + at[1]] = sum;
+    });
+  });
+  // Not bound by its kernels: this is the price of a guarded block.
+  show("allocations", queue, [&] {
+    for (int block = 0; block < 1000; ++block) sycl::free(sycl::malloc_device(1000, queue), queue);
+  });
+  sycl::free(from, queue);
+  sycl::free(to, queue);
+}

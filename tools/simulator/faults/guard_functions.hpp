@@ -1,0 +1,14 @@
+// What the layer has said, on this thread, about the call that it is making.
+#pragma once
+
+#include "support/simulator_guards.hpp"
+
+namespace zemem::sim {
+
+// Null for an allocation as the program would get it.
+guards::Layout* wanted_layout();
+std::uint32_t current_launch_site();
+
+void* guard_extension(std::string_view name);
+
+}  // namespace zemem::sim

@@ -1,0 +1,96 @@
+#include "simulator/faults/signal_chain.hpp"
+
+#include <pthread.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <mutex>
+#include <utility>
+
+namespace zemem::sim {
+namespace {
+
+// A program's handler often calls or restores the one that it replaced. If that always led back to the
+// program's latest handler it would never end. So each handler that is displaced has an entry point of its
+// own.
+constexpr std::size_t most_links = 32;
+
+struct Link {
+  int number = 0;  // 0 while it is unused
+  struct sigaction displaced {};
+};
+
+std::array<Link, most_links> links;
+std::atomic<FaultHandler> first_handler{nullptr};
+
+// Does what the system would have done with the displaced action.
+void pass_on(const Link& link, siginfo_t* signal, void* context) {
+  const struct sigaction& action = link.displaced;
+  const int number = link.number;
+  const bool was_sent = signal->si_code <= 0;
+  if (action.sa_handler == SIG_IGN && was_sent) return;
+  const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+  if (!has_handler || (action.sa_flags & SA_RESETHAND) != 0) std::signal(number, SIG_DFL);
+  if (!has_handler) {
+    // A fault comes again by itself, and the core file then shows its instruction.
+    if (was_sent || number == SIGTRAP) raise(number);
+    return;
+  }
+  sigset_t blocked{};
+  sigorset(&blocked, &action.sa_mask, &static_cast<ucontext_t*>(context)->uc_sigmask);
+  if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&blocked, number);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, signal, context)
+                                      : action.sa_handler(number);
+}
+
+template <std::size_t index>
+void enter(int number, siginfo_t* signal, void* context) {
+  const int programs_errno = errno;
+  const bool is_handled = first_handler.load()(number, *signal, context);
+  errno = programs_errno;
+  if (!is_handled) pass_on(links[index], signal, context);
+}
+
+constexpr auto entry_points = []<std::size_t... index>(std::index_sequence<index...>) {
+  return std::array{enter<index>...};
+}
+(std::make_index_sequence<most_links>());
+
+}  // namespace
+
+void handle_first(int number, FaultHandler handler) {
+  struct sigaction now {};
+  const auto is_in_place = [&] {
+    sigaction(number, nullptr, &now);
+    return std::ranges::count(entry_points, now.sa_sigaction) != 0 && (now.sa_flags & SA_SIGINFO) != 0;
+  };
+  if (is_in_place()) return;
+  static std::mutex lock;
+  const std::lock_guard hold(lock);
+  if (is_in_place()) return;
+  first_handler = handler;
+  // signal() puts an entry point back without its flags.
+  auto index =
+      static_cast<std::size_t>(std::ranges::find(entry_points, now.sa_sigaction) - entry_points.begin());
+  if (index == most_links) {
+    // Test frameworks install the same handler again for each test.
+    auto* link = std::ranges::find_if(links, [&](const Link& one) {
+      return one.number == 0 || (one.number == number && one.displaced.sa_handler == now.sa_handler);
+    });
+    if (link == links.end()) return;
+    *link = {number, now};
+    index = link - links.begin();
+  }
+  struct sigaction own {};
+  own.sa_sigaction = entry_points.at(index);
+  // A handler for stack overflows must still get its own stack.
+  own.sa_flags = SA_SIGINFO | SA_RESTART | (links.at(index).displaced.sa_flags & SA_ONSTACK);
+  sigfillset(&own.sa_mask);
+  sigaction(number, &own, nullptr);
+}
+
+}  // namespace zemem::sim

@@ -1,0 +1,44 @@
+// Turns the faults of kernels and of the host into reports to the layer, and lets the program go on.
+//
+// An access to a guard or to freed memory is let through: its page is opened for that one instruction, so
+// that the next bug on the same page faults too. An instruction that keeps faulting has its pages left open
+// until the kernel ends. An access to memory that cannot be opened, such as through a null pointer, is
+// skipped.
+//
+// A kernel's faults are reported when it ends. Its threads start in the middle of the range, so the first
+// fault may be far from the block that the kernel has run out of, and only all of them show which that is.
+#pragma once
+
+#include <memory>
+
+#include "simulator/work/command.hpp"
+#include "support/simulator_guards.hpp"
+
+namespace zemem::sim {
+
+// Unless it says otherwise, each of these is called under the simulator's lock, and does nothing before
+// start_watching().
+void start_watching(guards::Observer& observer);
+bool is_watching();
+// After an allocation was made or sealed: no page stays open for an earlier fault.
+void rearm_guards();
+
+// For the built-in kernels, which check before they touch.
+void check_builtin_access(const Launch& launch, Range range, guards::Access access, Execution execution);
+// For a copy or fill, whose block may have been freed since the layer looked at the command.
+void check_command_access(Address address, guards::Access access, Execution execution);
+
+struct RunningKernel;
+
+// Lives while a compiled kernel runs on a worker. It lets go of the lock to report.
+class WatchedLaunch {
+ public:
+  WatchedLaunch(const Launch& launch, Execution execution);
+  WatchedLaunch(const WatchedLaunch&) = delete;
+  ~WatchedLaunch();
+
+ private:
+  std::shared_ptr<RunningKernel> kernel_;
+};
+
+}  // namespace zemem::sim
