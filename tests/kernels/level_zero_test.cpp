@@ -190,7 +190,8 @@ TEST_P(LevelZeroKernels, ComputeTheSameWithNoLayerAndInBothModes) {
   for (const Options& options : {Options{.layer = false}, Options{}, Options{.flags = {"--check=full"}}}) {
     const Outcome run = in_child(on(GetParam(), options), [] { check_everything(GetParam()); });
     EXPECT_EQ(run.out, "hello 42 from a kernel\n");
-    EXPECT_SILENT(run);
+    // That is the launch with too much local memory.
+    EXPECT_EQ(run.ids(), options.layer ? Words{"out-of-memory"} : Words{}) << run;
   }
 }
 

@@ -15,7 +15,6 @@ class InterruptedThread {
 
   Address instruction() const { return value_of(REG_RIP); }
   Address stack_pointer() const { return value_of(REG_RSP); }
-  Address frame_pointer() const { return value_of(REG_RBP); }
 
   struct Touch {
     std::optional<Address> address;

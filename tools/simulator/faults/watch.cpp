@@ -149,17 +149,21 @@ CodePath Watch::path_in_kernel(const InterruptedThread& thread) {
     const Address call = word_at(thread.stack_pointer() + offset) - 1;
     if (code_at(call) != nullptr) path.push_back(call);
   }
-  // Without optimisation a kernel has real calls, and then also frame pointers.
+  // Without optimisation a kernel has real calls. It has no frame pointers or unwind tables, so its stack is
+  // searched for return addresses, up to the kernel's own function.
   constexpr std::size_t deepest_path = 32;
-  constexpr Bytes largest_kernel_frame = 16 * MiB;
-  Address below = thread.stack_pointer();
-  for (Address frame = thread.frame_pointer();
-       !path.empty() && path.size() < deepest_path && frame - below < largest_kernel_frame;) {
-    const Address call = word_at(frame + sizeof(Address)) - 1;
-    if (code_at(call) == nullptr) break;
-    if (call != path.back()) path.push_back(call);
-    below = frame + sizeof(Address);
-    frame = word_at(frame);
+  constexpr Bytes largest_kernel_stack = 16 * KiB;
+  const auto is_complete = [&] {
+    const KernelCodeRange& code = *code_at(path.back());
+    return path.size() == deepest_path ||
+           std::ranges::any_of(code.kernels, [&](const auto& name) { return code.function.ends_with(name); });
+  };
+  for (Bytes offset = 0; !path.empty() && !is_complete() && offset < largest_kernel_stack;
+       offset += sizeof(Address)) {
+    const Address call = word_at(thread.stack_pointer() + offset) - 1;
+    const KernelCodeRange* caller = code_at(call);
+    // An address in the same function was left by one of its earlier calls.
+    if (caller != nullptr && caller != code_at(path.back())) path.push_back(call);
   }
   return path;
 }
