@@ -126,6 +126,8 @@ constexpr std::array variables{
     Variable{"ONE_ENGINE", read_switch<&Config::one_engine>},
     Variable{"RESIDENCY", read_switch<&Config::residency>},
     Variable{"SAME_ADDRESSES", read_switch<&Config::same_addresses>},
+    Variable{"INTEL_BUILD", read_count<&Config::intel_build, 0, 999'999>},
+    Variable{"IPC_OFFSETS", read_switch<&Config::ipc_offsets>},
 };
 
 }  // namespace

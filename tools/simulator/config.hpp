@@ -49,6 +49,7 @@ struct Config {
   std::vector<OtherProcess> other_processes;
   std::uint64_t overlap_at = 0;
   std::uint64_t delay_microseconds = 0;
+  std::uint64_t intel_build = 0;  // see intel_builds.hpp
   FreePolicies free_policies = FreePolicies::both;
   std::string engine;  // see engine_candidates
   bool integrated = false;
@@ -59,6 +60,7 @@ struct Config {
   bool peer_access = true;
   bool tells_sizes = true;
   bool same_addresses = false;
+  bool ipc_offsets = true;
 
   // Both say on stderr what is wrong, and then give false.
   bool set(std::string_view variable, std::string_view value);

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -70,8 +71,9 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
 
 ze_result_t get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count,
                              ze_command_queue_group_properties_t* groups) {
-  return enumerate(1, count, groups, [](auto& group, auto) {
-    group.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+  return enumerate(acts_as_intels_driver() ? 2 : 1, count, groups, [](auto& group, std::uint32_t ordinal) {
+    group.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    if (ordinal != copy_only_ordinal) group.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
     group.maxMemoryFillPatternSize = 128;
     group.numQueues = 1;
   });

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "simulator/faults/guard_functions.hpp"
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -31,7 +32,9 @@ ze_result_t get_api_version(ze_driver_handle_t /*driver*/, ze_api_version_t* ver
 
 ze_result_t get_driver_properties(ze_driver_handle_t /*driver*/, ze_driver_properties_t* properties) {
   properties->uuid = {{'z', 'e', 'm', 'e', 'm'}};
-  properties->driverVersion = 1;
+  constexpr std::uint32_t version_1_3 = 0x0103'0000;
+  properties->driverVersion =
+      acts_as_intels_driver() ? version_1_3 + static_cast<std::uint32_t>(state().config.intel_build) : 1;
   if (auto* free = find_in_chain<ze_driver_memory_free_ext_properties_t>(
           properties->pNext, ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES)) {
     const auto flag_if = [](FreePolicies policy, std::uint32_t flag) {
@@ -95,8 +98,8 @@ void* inspection_extension(std::string_view name) {
 }
 
 ze_result_t get_extension_function(ze_driver_handle_t /*driver*/, const char* name, void** address) {
-  for (const auto find : {inspection_extension, memory_extension, ipc_extension, kernel_extension,
-                          engine_extension, guard_extension}) {
+  for (const auto find : {inspection_extension, memory_extension, ipc_extension, list_extension,
+                          kernel_extension, engine_extension, guard_extension}) {
     if (void* function = find(name)) return hand_out(address, function);
   }
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;

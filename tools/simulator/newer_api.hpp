@@ -19,10 +19,12 @@ inline constexpr std::uint32_t mutable_argument_type = 0x20019;
 inline constexpr std::uint32_t mutable_group_count_type = 0x2001a;
 inline constexpr std::uint32_t mutable_group_size_type = 0x2001b;
 inline constexpr std::uint32_t mutable_global_offset_type = 0x2001c;
+inline constexpr std::uint32_t pitched_image_type = 0x2001f;
 inline constexpr std::uint32_t init_drivers_type = 0x20021;
 inline constexpr std::uint32_t map_system_memory_type = 0x20037;
 inline constexpr std::uint32_t usable_memory_type = 0x20041;
 inline constexpr std::uint32_t physical_on_host = 1U << 1;
+inline constexpr auto refused_during_graph_capture = static_cast<ze_result_t>(0x78000025);
 
 // Begins every descriptor.
 struct Node {
@@ -66,6 +68,11 @@ struct MapSystemMemoryDesc {
   Node node;
   void* memory;
   std::uint64_t size;
+};
+
+struct PitchedImageDesc {
+  Node node;
+  void* memory;
 };
 
 struct FreeCallbackDesc {

@@ -52,6 +52,7 @@ void fill_event_exp(Table table);
 // work/lists.cpp
 void fill_list(Table table);
 void fill_list_exp(Table table);
+void* list_extension(std::string_view name);
 
 // memory/images.cpp
 void fill_image(Table table);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "simulator/faults/guard_functions.hpp"
+#include "simulator/intel_builds.hpp"
 #include "simulator/kernels/module.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
@@ -220,7 +221,7 @@ ze_result_t append_indirect_launches(ze_command_list_handle_t list, std::uint32_
   for (std::uint32_t index = 0; index < kernel_count && result == ZE_RESULT_SUCCESS; ++index) {
     Launch launch = object<Launch>(kernels[index]);
     launch.group_count_at = address_of(groups) + index * sizeof *groups;
-    launch.launch_count_at = address_of(launch_count);
+    launch.launch_count_at = address_used(BaseUse::launch_count, launch_count);
     launch.position = index;
     result = append(list, std::move(launch), {});
   }

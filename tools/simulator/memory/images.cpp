@@ -1,6 +1,7 @@
 // Images of plain pixels, and copies between them and memory.
 #include <algorithm>
 
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
 
@@ -11,7 +12,8 @@ struct Image {
   Device* root;
   Bytes pixel_size;
   ze_image_region_t whole;
-  std::shared_ptr<std::vector<std::byte>> pixels;
+  std::shared_ptr<std::vector<std::byte>> pixels;  // empty for an image over the program's memory
+  const void* first_pixel = pixels->data();
 
   Bytes charged_size() const { return round_up(pixels->size(), device_page_size); }
 };
@@ -34,6 +36,10 @@ ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t dev
                                 std::max(desc->depth, 1U)};
   const Bytes size = pixel_size * whole.width * whole.height * whole.depth;
   Device* root = object<Device>(device).root;
+  if (const auto* pitched = find_in_chain<PitchedImageDesc>(desc->pNext, pitched_image_type)) {
+    return hand_out(handle, new Image{root, pixel_size, whole, std::make_shared<std::vector<std::byte>>(),
+                                      pointer_to(address_used(BaseUse::pitched_image, pitched->memory))});
+  }
   if (size > state().config.total) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   auto image =
       std::make_unique<Image>(Image{root, pixel_size, whole, std::make_shared<std::vector<std::byte>>(size)});
@@ -67,11 +73,13 @@ ze_result_t append_image_copy(ze_command_list_handle_t list, Direction direction
       Bytes{box.originZ} + box.depth > image.whole.depth) {
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   }
+  if (object<List>(list).ordinal == copy_only_ordinal)
+    memory.first = address_used(BaseUse::copy_engine_image, pointer_to(memory.first));
   const Bytes width = box.width * image.pixel_size;
   if (memory.pitch == 0) memory.pitch = width;
   if (memory.slice_pitch == 0) memory.slice_pitch = memory.pitch * box.height;
   const Bytes pitch = image.whole.width * image.pixel_size;
-  Copy copy{rows_at(image.pixels->data(), box.originX * image.pixel_size, box.originY, box.originZ, pitch,
+  Copy copy{rows_at(image.first_pixel, box.originX * image.pixel_size, box.originY, box.originZ, pitch,
                     pitch * image.whole.height),
             memory,
             width,

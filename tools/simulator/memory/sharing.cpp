@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string>
 
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -21,10 +22,12 @@ struct FileHeader {
 };
 constexpr std::array<char, 8> file_mark{"zememfd"};
 
-// It names the whole allocation and has no offset, like the handle of Intel's driver.
+// It names the whole allocation. Newer builds of Intel's driver have an offset in the same place, which they
+// set for blocks of their own pool.
 struct IpcHandle {
   int file;
   pid_t owner;
+  Bytes offset = 0;
 };
 
 IpcHandle unpack(const ze_ipc_mem_handle_t& handle) {
@@ -78,12 +81,14 @@ ze_result_t get_ipc_handles(ze_context_handle_t context, const void* pointer, st
 
 ze_result_t open_ipc_handle(ze_context_handle_t /*context*/, ze_device_handle_t device,
                             ze_ipc_mem_handle_t handle, ze_ipc_memory_flags_t /*flags*/, void** pointer) {
-  const auto [number, owner] = unpack(handle);
+  const auto [number, owner, offset] = unpack(handle);
   const std::string path = "/proc/" + std::to_string(owner) + "/fd/" + std::to_string(number);
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (file < 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   const ze_result_t result = import_file(file, &object<Device>(device), pointer);
   close(file);
+  if (result == ZE_RESULT_SUCCESS && ipc_handles_have_offsets())
+    *pointer = pointer_to(address_of(*pointer) + offset);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // Command lists, with their copies, fills, barriers and hints.
 #include <algorithm>
 
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
 
@@ -30,8 +31,15 @@ ze_result_t reset_list(ze_command_list_handle_t list) {
 }
 
 ze_result_t synchronize_list(ze_command_list_handle_t list, std::uint64_t nanoseconds) {
+  if (object<List>(list).is_capturing) return refused_during_graph_capture;
   auto& queue = object<List>(list).immediate;
   return queue ? queue->synchronize(nanoseconds) : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
+// No graph is made. It only shows that a list cannot be waited for from now on.
+ze_result_t begin_graph_capture(ze_command_list_handle_t list, void* /*next*/) {
+  object<List>(list).is_capturing = true;
+  return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t is_immediate(ze_command_list_handle_t list, ze_bool_t* immediate) {
@@ -78,9 +86,11 @@ ze_result_t append_event_times(ze_command_list_handle_t list, std::uint32_t even
                                ze_event_handle_t* events, void* to, const std::size_t* offsets,
                                ze_event_handle_t signal, std::uint32_t count, ze_event_handle_t* waits) {
   WriteEventTimes write;
+  offsets = static_cast<const std::size_t*>(pointer_to(address_used(BaseUse::timestamp_offsets, offsets)));
+  const Address results = address_used(BaseUse::timestamp_results, to);
   for (std::uint32_t index = 0; index < event_count; ++index) {
     const Bytes offset = offsets != nullptr ? offsets[index] : index * sizeof(ze_kernel_timestamp_result_t);
-    write.targets.emplace_back(object<EventRef>(events[index]), address_of(to) + offset);
+    write.targets.emplace_back(object<EventRef>(events[index]), results + offset);
   }
   return object<List>(list).append({std::move(write)}, {signal, count, waits});
 }
@@ -109,7 +119,9 @@ ze_result_t append_copy_region(ze_command_list_handle_t list, void* to, const ze
                                std::uint32_t from_slice_pitch, ze_event_handle_t signal, std::uint32_t count,
                                ze_event_handle_t* waits) {
   // A depth of 0 means two dimensions, and then the slice pitches are ignored.
-  const auto rows = [](const void* base, const ze_copy_region_t& box, Bytes pitch, Bytes slice_pitch) {
+  const auto rows = [&](const void* base, const ze_copy_region_t& box, Bytes pitch, Bytes slice_pitch) {
+    if (object<List>(list).ordinal == copy_only_ordinal)
+      base = pointer_to(address_used(BaseUse::copy_engine_region, base));
     return rows_at(base, box.originX, box.originY, box.originZ, pitch, box.depth == 0 ? 0 : slice_pitch);
   };
   const Copy copy{rows(to, *to_box, to_pitch, to_slice_pitch),
@@ -205,6 +217,12 @@ void fill_list(Table table) {
 void fill_list_exp(Table table) {
   table.since(9, 0, entry<clone_list>);
   table.since(9, 1, entry<append_lists>);
+}
+
+void* list_extension(std::string_view name) {
+  return acts_as_intels_driver() && name == "zeCommandListBeginGraphCaptureExp"
+             ? extension<begin_graph_capture>()
+             : nullptr;
 }
 
 }  // namespace zemem::sim

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -59,7 +60,9 @@ ze_result_t Queue::submit(std::span<const Command> commands) {
 
 ze_result_t Queue::synchronize(std::uint64_t nanoseconds) {
   const auto progress = progress_;  // another thread may destroy the queue meanwhile
+  ++progress->waiting_threads;
   const ze_result_t result = state().wait(nanoseconds, [&] { return progress->pending == 0; });
+  --progress->waiting_threads;
   return std::exchange(progress->faulted, false) ? ZE_RESULT_ERROR_DEVICE_LOST : result;
 }
 
@@ -69,6 +72,8 @@ ze_result_t List::append(Command command, Events events) {
   if (events.signal != nullptr) command.signal = object<EventRef>(events.signal);
   for (auto* event : std::span(events.waits, events.wait_count))
     command.waits.push_back(object<EventRef>(event));
+  // Intel's driver changes an immediate list in both calls, and takes no lock.
+  if (immediate && immediate->is_waited_for() && acts_as_intels_driver()) ++state().counters.faults;
   if (immediate) return immediate->submit({&command, 1});
   commands.push_back(std::move(command));
   return ZE_RESULT_SUCCESS;

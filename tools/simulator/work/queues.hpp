@@ -14,6 +14,7 @@ class Queue {
   ze_result_t submit(std::span<const Command> commands);
   // DEVICE_LOST, once, after a fault.
   ze_result_t synchronize(std::uint64_t nanoseconds);
+  bool is_waited_for() const { return progress_->waiting_threads != 0; }
 
   std::uint32_t ordinal;
   std::uint32_t index;
@@ -37,6 +38,7 @@ struct List {
   ze_context_handle_t context = nullptr;
   ze_device_handle_t device = nullptr;
   std::uint32_t ordinal = 0;
+  bool is_capturing = false;
 
   ze_result_t append(Command command, Events events);
 };

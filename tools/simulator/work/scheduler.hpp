@@ -23,6 +23,7 @@ struct Progress {
   Device* device = nullptr;
   std::uint64_t pending = 0;
   bool faulted = false;
+  std::size_t waiting_threads = 0;
 };
 
 // A submitted command. Its events have become the signals that they stood for at that moment.
