@@ -14,7 +14,8 @@ Heap::Heap(Provider& provider, const HeapEnvironment& environment, const HeapOpt
     : provider_(provider),
       environment_(environment),
       options_(options),
-      slabs_(provider, tracker_, environment, options.pool_threshold),
+      allowance_(options.overhead_divisor),
+      slabs_(provider, tracker_, environment, allowance_, options.pool_threshold),
       large_(provider, tracker_, environment, allowance_, options.cache_limit) {}
 
 Pooling Heap::pooling_of(Kind kind, const Device* device) const {
@@ -25,7 +26,7 @@ Pooling Heap::pooling_of(Kind kind, const Device* device) const {
   // away from the host.
   if (kind == Kind::shared && !(device != nullptr ? device->integrated : facts.all_integrated()))
     return options_.largest_cached != 0 ? Pooling::whole_allocations : Pooling::none;
-  return limiting->max_alloc >= slab_size ? Pooling::slabs : Pooling::none;
+  return limiting->max_alloc >= largest_slab ? Pooling::slabs : Pooling::none;
 }
 
 Allocation Heap::allocate(const Request& request, const Placement& placement) {
@@ -53,7 +54,7 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
 
 Allocation Heap::allocate_in_slab(const Request& request, const Placement& placement) {
   const auto fit =
-      placement.before_in_slab < slab_size
+      placement.before_in_slab < largest_slab
           ? fit_for(placement.before_in_slab + request.size + placement.after_in_slab, request.alignment)
           : std::nullopt;
   Pool* pool = fit ? slabs_.pool_for(PoolKey::of(request), request.owner) : nullptr;

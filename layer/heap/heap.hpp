@@ -15,6 +15,9 @@ struct HeapOptions {
   Bytes pool_threshold = 0;  // 0 turns off slabs, and the cache with them
   Bytes largest_cached = 0;
   MemoryShare cache_limit;
+  // Slabs and the slack of reused blocks may together cost a device's memory divided by this, beyond what the
+  // bare driver would hold. Requests that would cost more go to the driver as they came.
+  Bytes overhead_divisor = 20;
 };
 
 // What a wrapping allocator can ask for beyond the request itself.
@@ -102,7 +105,7 @@ class Heap final : public Allocator {
   const HeapEnvironment& environment_;
   const HeapOptions options_;
   Tracker tracker_;
-  OverheadAllowance allowance_{20};
+  OverheadAllowance allowance_;
   SlabAllocator slabs_;
   LargeAllocator large_;
   HandleBlocks handles_{provider_, tracker_, environment_};

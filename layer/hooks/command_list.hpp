@@ -15,6 +15,11 @@ inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> d
   return run_cancellable_hook([&] { return runtime().lists.append(call, describe, in_driver); });
 }
 
+inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
+                          CommandLists::Workaround instead, DriverCall in_driver) {
+  return run_cancellable_hook([&] { return runtime().lists.append(call, describe, instead, in_driver); });
+}
+
 inline ze_result_t append(const Append& call, DriverCall in_driver) {
   return run_cancellable_hook([&] { return runtime().lists.append(call, in_driver); });
 }

@@ -64,16 +64,18 @@ ze_result_t copy_region(List list, void* to, const ze_copy_region_t* to_region, 
                         std::uint32_t to_slice_pitch, const void* from, const ze_copy_region_t* from_region,
                         std::uint32_t from_pitch, std::uint32_t from_slice_pitch, Event signal,
                         std::uint32_t count, Event* waits) {
-  const auto describe = [&](CommandCheck& check) {
-    if (to_region == nullptr || from_region == nullptr) return;
-    check.copy(region_of(to, *to_region, to_pitch, to_slice_pitch), address_of(to),
-               region_of(from, *from_region, from_pitch, from_slice_pitch), address_of(from));
+  const Append call{"zeCommandListAppendMemoryCopyRegion", list, signals_of(signal, count, waits)};
+  const auto in_driver = [&] {
+    return next_of<copy_region>(list, to, to_region, to_pitch, to_slice_pitch, from, from_region, from_pitch,
+                                from_slice_pitch, signal, count, waits);
   };
+  if (to_region == nullptr || from_region == nullptr) return append(call, in_driver);
+  const Region written = region_of(to, *to_region, to_pitch, to_slice_pitch);
+  const Region read = region_of(from, *from_region, from_pitch, from_slice_pitch);
   return append(
-      {"zeCommandListAppendMemoryCopyRegion", list, signals_of(signal, count, waits)}, describe, [&] {
-        return next_of<copy_region>(list, to, to_region, to_pitch, to_slice_pitch, from, from_region,
-                                    from_pitch, from_slice_pitch, signal, count, waits);
-      });
+      call, [&](CommandCheck& check) { check.copy(written, address_of(to), read, address_of(from)); },
+      [&](PooledOperands& operands) { return operands.copy_region(list, written, read, call.signals); },
+      in_driver);
 }
 
 ze_result_t fill(List list, void* to, const void* pattern, std::size_t pattern_size, std::size_t size,
@@ -108,9 +110,17 @@ ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, vo
         offsets != nullptr ? *std::max_element(offsets, offsets + results) : (results - 1) * result_size;
     check.touch(Access::write, {address_of(to), last + result_size});
   };
-  return append(
-      {"zeCommandListAppendQueryKernelTimestamps", list, signals_of(signal, count, waits)}, describe,
-      [&] { return next_of<query_timestamps>(list, results, events, to, offsets, signal, count, waits); });
+  const Append call{"zeCommandListAppendQueryKernelTimestamps", list, signals_of(signal, count, waits)};
+  const auto instead = [&](PooledOperands& operands) {
+    return operands.query_timestamps(
+        list, {results, to, offsets}, call.signals, [&](void* memory, const Signals& own) {
+          return next_of<query_timestamps>(list, results, events, memory, nullptr, own.event(),
+                                           own.wait_count(), own.wait_events());
+        });
+  };
+  return append(call, describe, instead, [&] {
+    return next_of<query_timestamps>(list, results, events, to, offsets, signal, count, waits);
+  });
 }
 
 ze_result_t advise(List list, ze_device_handle_t device, const void* pointer, std::size_t size,

@@ -27,6 +27,13 @@ ze_result_t map_to_host(Driver& driver, newer::MapDeviceMemory own, Context cont
                                         [&](const void* sent) { return own(context, sent, mapped, chain); });
 }
 
+ze_result_t extension_image_pitch(Driver& driver, newer::GetImagePitch own, Context context,
+                                  ze_device_handle_t device, std::size_t width, std::size_t height,
+                                  unsigned pixel_size, std::size_t* pitch) {
+  driver.block_calls.expect_images_over_memory();
+  return own(context, device, width, height, pixel_size, pitch);
+}
+
 ze_result_t register_callback(Driver& driver, newer::RegisterFreeCallback own, Context context,
                               newer::FreeCallbackDesc* desc, void* pointer) {
   return driver.block_calls.set_free_callback(address_of(pointer), desc,
@@ -148,6 +155,7 @@ constexpr Extension plain_append() {
 constexpr std::array extensions{
     wrapped<ipc_handles>("zexMemGetIpcHandles"),
     wrapped<map_to_host>("zeIntelMemMapDeviceMemToHost"),
+    wrapped<extension_image_pitch>("zeMemGetPitchFor2dImage"),
     wrapped<register_callback>("zexMemFreeRegisterCallbackExt"),
     wrapped<intel_copy>("zexCommandListAppendMemoryCopyWithParameters"),
     wrapped<intel_fill>("zexCommandListAppendMemoryFillWithParameters"),

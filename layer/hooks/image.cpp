@@ -20,46 +20,60 @@ ze_result_t destroy_image(ze_image_handle_t image) {
   return run_hook([&] { return runtime().images.destroy(image); });
 }
 
-auto touching(Access access, const void* memory, ze_image_handle_t image, const ze_image_region_t* part,
-              Bytes row_pitch = 0, Bytes slice_pitch = 0) {
-  return [=](CommandCheck& check) {
-    runtime().images.describe_copy(check, {access, address_of(memory), image, part, row_pitch, slice_pitch});
+ze_result_t append_image_copy(const Append& call, const ImageCopy& copy, PooledOperands::Command command) {
+  Images& images = runtime().images;
+  const auto instead = [&](PooledOperands& operands) {
+    return operands.copy_image(call.list, copy.access, copy.memory, images.exact_region(copy), call.signals,
+                               command);
   };
+  return append(
+      call, [&](CommandCheck& check) { images.describe_copy(check, copy); }, instead,
+      [&] { return command(pointer_to(copy.memory), call.signals); });
 }
 
 ze_result_t image_to_memory(List list, void* to, ze_image_handle_t image, const ze_image_region_t* part,
                             Event signal, std::uint32_t count, Event* waits) {
-  return append({"zeCommandListAppendImageCopyToMemory", list, signals_of(signal, count, waits)},
-                touching(Access::write, to, image, part),
-                [&] { return next_of<image_to_memory>(list, to, image, part, signal, count, waits); });
+  return append_image_copy({"zeCommandListAppendImageCopyToMemory", list, signals_of(signal, count, waits)},
+                           {Access::write, address_of(to), image, part},
+                           [&](void* memory, const Signals& own) {
+                             return next_of<image_to_memory>(list, memory, image, part, own.event(),
+                                                             own.wait_count(), own.wait_events());
+                           });
 }
 
 ze_result_t image_from_memory(List list, ze_image_handle_t image, const void* from,
                               const ze_image_region_t* part, Event signal, std::uint32_t count,
                               Event* waits) {
-  return append({"zeCommandListAppendImageCopyFromMemory", list, signals_of(signal, count, waits)},
-                touching(Access::read, from, image, part),
-                [&] { return next_of<image_from_memory>(list, image, from, part, signal, count, waits); });
+  return append_image_copy({"zeCommandListAppendImageCopyFromMemory", list, signals_of(signal, count, waits)},
+                           {Access::read, address_of(from), image, part},
+                           [&](void* memory, const Signals& own) {
+                             return next_of<image_from_memory>(list, image, memory, part, own.event(),
+                                                               own.wait_count(), own.wait_events());
+                           });
 }
 
 ze_result_t image_to_pitched(List list, void* to, ze_image_handle_t image, const ze_image_region_t* part,
                              std::uint32_t row_pitch, std::uint32_t slice_pitch, Event signal,
                              std::uint32_t count, Event* waits) {
-  return append({"zeCommandListAppendImageCopyToMemoryExt", list, signals_of(signal, count, waits)},
-                touching(Access::write, to, image, part, row_pitch, slice_pitch), [&] {
-                  return next_of<image_to_pitched>(list, to, image, part, row_pitch, slice_pitch, signal,
-                                                   count, waits);
-                });
+  return append_image_copy(
+      {"zeCommandListAppendImageCopyToMemoryExt", list, signals_of(signal, count, waits)},
+      {Access::write, address_of(to), image, part, row_pitch, slice_pitch},
+      [&](void* memory, const Signals& own) {
+        return next_of<image_to_pitched>(list, memory, image, part, row_pitch, slice_pitch, own.event(),
+                                         own.wait_count(), own.wait_events());
+      });
 }
 
 ze_result_t image_from_pitched(List list, ze_image_handle_t image, const void* from,
                                const ze_image_region_t* part, std::uint32_t row_pitch,
                                std::uint32_t slice_pitch, Event signal, std::uint32_t count, Event* waits) {
-  return append({"zeCommandListAppendImageCopyFromMemoryExt", list, signals_of(signal, count, waits)},
-                touching(Access::read, from, image, part, row_pitch, slice_pitch), [&] {
-                  return next_of<image_from_pitched>(list, image, from, part, row_pitch, slice_pitch, signal,
-                                                     count, waits);
-                });
+  return append_image_copy(
+      {"zeCommandListAppendImageCopyFromMemoryExt", list, signals_of(signal, count, waits)},
+      {Access::read, address_of(from), image, part, row_pitch, slice_pitch},
+      [&](void* memory, const Signals& own) {
+        return next_of<image_from_pitched>(list, image, memory, part, row_pitch, slice_pitch, own.event(),
+                                           own.wait_count(), own.wait_events());
+      });
 }
 
 }  // namespace

@@ -86,9 +86,18 @@ ze_result_t launch_several(List list, std::uint32_t most, Kernel* kernels, const
     check.touch(Access::read, {address_of(groups), most == 0 ? 0 : sizeof *groups});
     for (Kernel kernel : span_of(kernels, most)) runtime().kernels.describe_launch(check, kernel);
   };
+  const Append call{"zeCommandListAppendLaunchMultipleKernelsIndirect", list,
+                    signals_of(signal, count, waits)};
+  const auto command = [&](const void* memory, const Signals& own) {
+    return next_of<launch_several>(list, most, kernels, static_cast<const std::uint32_t*>(memory), groups,
+                                   own.event(), own.wait_count(), own.wait_events());
+  };
   return append(
-      {"zeCommandListAppendLaunchMultipleKernelsIndirect", list, signals_of(signal, count, waits)}, describe,
-      [&] { return next_of<launch_several>(list, most, kernels, how_many, groups, signal, count, waits); });
+      call, describe,
+      [&](PooledOperands& operands) {
+        return operands.launch_several(list, how_many, call.signals, command);
+      },
+      [&] { return command(how_many, call.signals); });
 }
 
 ze_result_t launch_with_parameters(List list, Kernel kernel, const ze_group_count_t* groups,

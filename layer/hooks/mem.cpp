@@ -179,26 +179,41 @@ ze_result_t properties(Context context, const void* pointer, ze_memory_allocatio
 }
 
 ze_result_t ipc_handle(Context context, const void* pointer, ze_ipc_mem_handle_t* handle) {
-  const auto in_driver = [&] { return next_of<ipc_handle>(context, pointer, handle); };
+  const auto in_driver = [&](const void* about) { return next::ipc_handle(context, about, handle); };
   return about_block(context, [&](BlockCalls& calls) {
     return runtime().calls.make_with_retry({"zeMemGetIpcHandle"}, [&] {
-      return calls.export_memory("zeMemGetIpcHandle", address_of(pointer), in_driver);
+      return calls.ipc_handle("zeMemGetIpcHandle", address_of(pointer), handle, in_driver);
     });
   });
 }
 
 ze_result_t ipc_handle_with_properties(Context context, const void* pointer, void* chain,
                                        ze_ipc_mem_handle_t* handle) {
-  const auto in_driver = [&] { return next_of<ipc_handle_with_properties>(context, pointer, chain, handle); };
+  const auto in_driver = [&](const void* about) {
+    return next_of<ipc_handle_with_properties>(context, about, chain, handle);
+  };
   return about_block(context, [&](BlockCalls& calls) {
     return runtime().calls.make_with_retry({"zeMemGetIpcHandleWithProperties"}, [&] {
-      return calls.export_memory("zeMemGetIpcHandleWithProperties", address_of(pointer), in_driver);
+      return calls.ipc_handle("zeMemGetIpcHandleWithProperties", address_of(pointer), handle, in_driver);
     });
   });
 }
 
+ze_result_t file_of_ipc_handle(Context context, ze_ipc_mem_handle_t handle, std::uint64_t* file) {
+  const auto in_driver = [&] { return next_of<file_of_ipc_handle>(context, handle, file); };
+  return about_block(context, [&](BlockCalls& calls) { return calls.file_of_ipc_handle(handle, in_driver); });
+}
+
+ze_result_t image_pitch(Context context, ze_device_handle_t device, std::size_t width, std::size_t height,
+                        unsigned pixel_size, std::size_t* pitch) {
+  return about_block(context, [&](BlockCalls& calls) {
+    calls.expect_images_over_memory();
+    return next_of<image_pitch>(context, device, width, height, pixel_size, pitch);
+  });
+}
+
 ze_result_t close_ipc_handle(Context context, const void* pointer) {
-  const auto in_driver = [&] { return next_of<close_ipc_handle>(context, pointer); };
+  const auto in_driver = [&] { return next::close_ipc_handle(context, pointer); };
   return run_hook([&] {
     Driver& driver = runtime().drivers.of(context);
     return driver.block_calls.close_ipc_handle(context, address_of(pointer), [&] {
@@ -209,7 +224,7 @@ ze_result_t close_ipc_handle(Context context, const void* pointer) {
 
 ze_result_t open_ipc_handle(Context context, ze_device_handle_t device, ze_ipc_mem_handle_t handle,
                             ze_ipc_memory_flags_t flags, void** pointer) {
-  const auto in_driver = [&] { return next_of<open_ipc_handle>(context, device, handle, flags, pointer); };
+  const auto in_driver = [&] { return next::open_ipc_handle(context, device, handle, flags, pointer); };
   if (context == nullptr || pointer == nullptr) return in_driver();
   watch_exit();
   note_peer_memory();
@@ -256,13 +271,16 @@ ZEMEM_HOOK_TABLE(Mem) {
              next::free_with_policy);
   table.hook(ZEMEM_ENTRY(Table, pfnGetAddressRange), address_range, next::address_range);
   table.hook<properties>(ZEMEM_ENTRY(Table, pfnGetAllocProperties));
-  table.hook<ipc_handle>(ZEMEM_ENTRY(Table, pfnGetIpcHandle));
-  table.hook<open_ipc_handle>(ZEMEM_ENTRY(Table, pfnOpenIpcHandle));
-  table.hook<close_ipc_handle>(ZEMEM_ENTRY(Table, pfnCloseIpcHandle));
+  table.hook(ZEMEM_ENTRY(Table, pfnGetIpcHandle), ipc_handle, next::ipc_handle);
+  table.hook(ZEMEM_ENTRY(Table, pfnOpenIpcHandle), open_ipc_handle, next::open_ipc_handle);
+  table.hook(ZEMEM_ENTRY(Table, pfnCloseIpcHandle), close_ipc_handle, next::close_ipc_handle);
+  table.keep(newer_entry::zeMemPutIpcHandle, next::put_ipc_handle);
+  table.hook<image_pitch>(newer_entry::zeMemGetPitchFor2dImage);
   table.hook<ipc_handle_with_properties>(newer_entry::zeMemGetIpcHandleWithProperties);
 }
 
 ZEMEM_HOOK_TABLE(MemExp) {
+  table.hook<file_of_ipc_handle>(newer_entry::zeMemGetFileDescriptorFromIpcHandleExp);
   table.hook<set_atomic_access>(newer_entry::zeMemSetAtomicAccessAttributeExp);
   table.hook<get_atomic_access>(newer_entry::zeMemGetAtomicAccessAttributeExp);
 }

@@ -10,13 +10,25 @@
 namespace zemem {
 namespace {
 
-// Intel's driver does so on Data Center Max, and from Xe2 (architecture 20) on.
-bool forces_large_offsets(const ze_device_properties_t& properties, std::uint32_t ip_version) {
-  constexpr std::uint32_t intel = 0x8086;
+constexpr std::uint32_t intel = 0x8086;
+
+bool is_xe2_or_later(const ze_device_properties_t& properties, std::uint32_t ip_version) {
   constexpr unsigned architecture_shift = 22;
+  return properties.vendorId == intel && ip_version >> architecture_shift >= 20;
+}
+
+// Intel's driver does so on Data Center Max, and from Xe2 on.
+bool forces_large_offsets(const ze_device_properties_t& properties, std::uint32_t ip_version) {
   const std::uint32_t id = properties.deviceId;
   const bool data_center_max = (id & 0xfff0) == 0x0bd0 || id == 0x0b69 || id == 0x0b6e;
-  return properties.vendorId == intel && (data_center_max || ip_version >> architecture_shift >= 20);
+  return (properties.vendorId == intel && data_center_max) || is_xe2_or_later(properties, ip_version);
+}
+
+// Intel's driver reports 1.3.BUILD, whatever version of the API it has. One built without a tag reports build
+// 0.
+std::uint32_t intel_build_in(std::uint32_t driver_version) {
+  constexpr std::uint32_t version_1_3 = 0x0103'0000;
+  return driver_version >> 24 == 1 && driver_version > version_1_3 ? driver_version - version_1_3 : 0;
 }
 
 void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root, std::uint32_t index,
@@ -33,7 +45,10 @@ void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root
             .name = std::string(properties.name, strnlen(properties.name, sizeof properties.name)),
             .integrated = (properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0,
             .forces_large_offsets = forces_large_offsets(properties, ip.version),
+            .has_pool_in_driver = is_xe2_or_later(properties, ip.version),
             .max_alloc = properties.maxMemAllocSize};
+  // The simulator has Intel's vendor id too, but counts bytes as they were requested.
+  device.takes_whole_pages = properties.vendorId == intel && device.name != "zemem simulator";
   const auto memories = query_all<ze_device_memory_properties_t>(
       [&](auto... out) { return next::device_memories(handle, out...); },
       {ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES});
@@ -60,12 +75,12 @@ std::uint32_t DriverFacts::discover(ze_driver_handle_t driver, std::uint32_t fir
   has_usable_memory = has("ZE_extension_device_usablemem_size_properties");
   const char* sysman = std::getenv("ZES_ENABLE_SYSMAN");
   has_sysman_on_core_handles = sysman != nullptr && std::string_view(sysman) == "1";
-  if (has(ZE_MEMORY_FREE_POLICIES_EXT_NAME)) {
-    ze_driver_memory_free_ext_properties_t policies{ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES};
-    ze_driver_properties_t properties{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES, &policies};
-    next::driver_properties(driver, &properties);
-    reported_free_policies = policies.freePolicies;
-  }
+  ze_driver_memory_free_ext_properties_t policies{ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES};
+  ze_driver_properties_t properties{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES,
+                                    has(ZE_MEMORY_FREE_POLICIES_EXT_NAME) ? &policies : nullptr};
+  next::driver_properties(driver, &properties);
+  reported_free_policies = policies.freePolicies;
+  intel_build = intel_build_in(properties.driverVersion);
   for (auto* root :
        query_all<ze_device_handle_t>([&](auto... out) { return next::get_devices(driver, out...); })) {
     describe(*this, root, nullptr, first_index, has("ZE_extension_device_ip_version"));

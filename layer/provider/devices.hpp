@@ -15,6 +15,8 @@ struct DriverFacts;
 
 // Intel's driver gives each allocation of device memory whole pages of this size, however small it is.
 inline constexpr Bytes driver_page_size = 64 * KiB;
+// From Xe2 on it has pools of its own, of up to this size, for device and host allocations of up to 2 MiB.
+inline constexpr Bytes driver_pool_size = 16 * MiB;
 
 struct Device {
   ze_device_handle_t handle = nullptr;
@@ -24,6 +26,8 @@ struct Device {
   std::string name;
   bool integrated = false;
   bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
+  bool takes_whole_pages = false;     // its driver is known to: see driver_page_size
+  bool has_pool_in_driver = false;    // see driver_pool_size
   Bytes max_alloc = 0;
   Bytes total = 0;
 };
@@ -31,6 +35,8 @@ struct Device {
 // Not changed after discover().
 struct DriverFacts {
   ze_driver_handle_t handle = nullptr;
+  // Intel's releases are named year.week.build, and the build number only grows. 0 if it is not known.
+  std::uint32_t intel_build = 0;
   bool has_relaxed_limits = false;
   bool has_usable_memory = false;           // the extension that tells a device's free memory
   bool has_sysman_on_core_handles = false;  // the way to sysman from before zesInit

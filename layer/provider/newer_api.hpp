@@ -35,6 +35,12 @@ struct UsableMemory {
   std::uint64_t size = 0;
 };
 
+struct PitchedImageDesc {
+  std::uint32_t stype;
+  const void* pNext;
+  void* memory;
+};
+
 struct FreeCallbackDesc {
   std::uint32_t stype;
   const void* pNext;
@@ -55,6 +61,9 @@ struct GroupSize {
 using GetLastErrorDescription = ze_result_t (*)(ze_driver_handle_t, const char**);
 using GetDefaultContext = Context (*)(ze_driver_handle_t);
 using GetIpcHandleWithProperties = ze_result_t (*)(Context, const void*, void*, ze_ipc_mem_handle_t*);
+using PutIpcHandle = ze_result_t (*)(Context, ze_ipc_mem_handle_t);
+using GetFileOfIpcHandle = ze_result_t (*)(Context, ze_ipc_mem_handle_t, std::uint64_t*);
+using GetImagePitch = ze_result_t (*)(Context, Device, std::size_t, std::size_t, unsigned, std::size_t*);
 using SetAtomicAccess = ze_result_t (*)(Context, Device, const void*, std::size_t, std::uint32_t);
 using GetAtomicAccess = ze_result_t (*)(Context, Device, const void*, std::size_t, std::uint32_t*);
 using DeviceSynchronize = ze_result_t (*)(Device);

@@ -56,6 +56,10 @@ inline NextFunction<ze_pfnMemAllocHost_t> alloc_host;
 inline NextFunction<ze_pfnMemFree_t> free;
 inline NextFunction<ze_pfnMemFreeExt_t> free_with_policy;
 inline NextFunction<ze_pfnMemGetAddressRange_t> address_range;
+inline NextFunction<ze_pfnMemGetIpcHandle_t> ipc_handle;
+inline NextFunction<ze_pfnMemOpenIpcHandle_t> open_ipc_handle;
+inline NextFunction<ze_pfnMemCloseIpcHandle_t> close_ipc_handle;
+inline NextFunction<newer::PutIpcHandle> put_ipc_handle;
 
 inline NextFunction<ze_pfnCommandQueueCreate_t> create_queue;
 inline NextFunction<ze_pfnCommandQueueDestroy_t> destroy_queue;

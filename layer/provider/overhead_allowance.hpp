@@ -18,6 +18,7 @@ class OverheadAllowance {
   // The owner has a device.
   bool try_spend(Owner owner, Bytes bytes) {
     if (bytes == 0) return true;
+    if (spent_by(owner).load(std::memory_order_relaxed) + bytes > limit_for(owner)) return false;
     if (spent_by(owner).fetch_add(bytes, std::memory_order_relaxed) + bytes <= limit_for(owner)) return true;
     refund(owner, bytes);
     return false;

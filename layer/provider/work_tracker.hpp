@@ -44,6 +44,12 @@ struct Signals {
   std::span<const ze_event_handle_t> waits;
   bool is_barrier = false;      // it also waits for all that came before it on its list
   bool holds_up_later = false;  // all that comes after it on its list waits for it
+                                // As the last three arguments of an append.
+  ze_event_handle_t event() const { return static_cast<ze_event_handle_t>(const_cast<void*>(signal)); }
+  std::uint32_t wait_count() const { return static_cast<std::uint32_t>(waits.size()); }
+  ze_event_handle_t* wait_events() const {
+    return waits.empty() ? nullptr : const_cast<ze_event_handle_t*>(waits.data());
+  }
 };
 
 class WorkTracker {

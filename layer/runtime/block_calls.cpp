@@ -1,5 +1,6 @@
 #include "runtime/block_calls.hpp"
 
+#include "provider/intel_builds.hpp"
 #include "sanitizer/call_errors.hpp"
 
 namespace zemem {
@@ -62,6 +63,57 @@ ze_result_t BlockCalls::export_memory(std::string_view function, Address address
   });
 }
 
+ze_result_t BlockCalls::ipc_handle(std::string_view function, Address address, ze_ipc_mem_handle_t* handle,
+                                   CallWith in_driver) {
+  const auto as_it_came = [&] { return in_driver(pointer_to(address)); };
+  const auto block = tracker_.find_live(address);
+  const auto& devices = heap_.provider().facts().devices;
+  if (!block || block->slab == nullptr || handle == nullptr ||
+      !ipc_offsets_.are_honoured(block->context,
+                                 block->owner.device != nullptr ? *block->owner.device : devices.front()))
+    return export_memory(function, address, as_it_came);
+
+  // The peer maps the whole slab, and may keep it after this block is freed.
+  stop_pool_of(*block, "an IPC handle");
+  const ze_result_t result = in_driver(pointer_to(block->segment.base));
+  if (result != ZE_RESULT_SUCCESS) return result;
+  ipc_offsets_.add(*handle, block->range.base - block->segment.base);
+  tracker_.attributes().update(*block, [](BlockAttributes& own) { own.is_exported = true; });
+  return result;
+}
+
+ze_result_t BlockCalls::file_of_ipc_handle(const ze_ipc_mem_handle_t& handle, DriverCall in_driver) {
+  if (!ipc_offsets_.has_layers_offset(handle)) return in_driver();
+  heap_.slabs().stop(Kind::device);
+  report_lost_ipc_offset("zeMemGetFileDescriptorFromIpcHandleExp", services_.diagnostics);
+  return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+void BlockCalls::stop_pool_of(const Block& block, std::string_view cause) {
+  if (!pool_of(*block.slab).is_open() || !heap_.slabs().stop(pool_of(*block.slab))) return;
+  services_.diagnostics.log.write(LogLevel::info,
+                                  "{} on a {} reaches its whole slab, so its pool hands out no more", cause,
+                                  describe(block));
+}
+
+bool BlockCalls::may_underlie_image(Address address) {
+  const auto block = tracker_.find_live(address);
+  if (!block || !block->is_pooled() || heap_.provider().facts().intel_build >= intel_builds::pitched_images)
+    return true;
+  heap_.slabs().stop(block->owner.kind);
+  report_base_address_use("zeImageCreate over the memory", *block, services_.diagnostics);
+  return false;
+}
+
+void BlockCalls::expect_images_over_memory() {
+  if (heap_.provider().facts().intel_build >= intel_builds::pitched_images || expects_images_.exchange(true))
+    return;
+  heap_.slabs().stop(Kind::device);
+  services_.diagnostics.log.write(
+      LogLevel::info,
+      "this driver cannot lay an image over a pooled block, so device memory is pooled no more");
+}
+
 // To Intel's driver this is a free, of whatever allocation the pointer is in.
 ze_result_t BlockCalls::close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver) {
   const auto block = tracker_.find(address);
@@ -97,11 +149,8 @@ ze_result_t BlockCalls::advise(Address address, DriverCall in_driver) {
   const auto block = tracker_.find(address);
   if (block && block->slab == nullptr) {
     tracker_.attributes().update(*block, [](BlockAttributes& own) { own.is_advised = true; });
-  } else if (block && pool_of(*block->slab).is_open() && heap_.slabs().stop(pool_of(*block->slab))) {
-    services_.diagnostics.log.write(
-        LogLevel::info,
-        "advice or an attribute on a {} reaches its whole slab, so its pool hands out no more",
-        describe(*block));
+  } else if (block) {
+    stop_pool_of(*block, "advice or an attribute");
   }
   return in_driver();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/residency.hpp"
+#include "provider/ipc_offsets.hpp"
 #include "runtime/allocations.hpp"
 
 namespace zemem {
@@ -16,13 +17,18 @@ class BlockCalls {
         heap_(heap),
         tracker_(heap.tracker()),
         allocations_(allocations),
-        residency_(heap.tracker(), services.work, services.statistics) {}
+        residency_(heap.tracker(), services.work, services.statistics),
+        ipc_offsets_(heap.provider()) {}
 
   ze_result_t address_range(Address address, void** base, std::size_t* size, CallWith in_driver);
   ze_result_t properties(Address address, ze_memory_allocation_properties_t* answer, CallWith in_driver);
 
   // Refuses for a pooled block.
   ze_result_t export_memory(std::string_view function, Address address, DriverCall in_driver);
+  // Shares a pooled block too, where the driver's handles can carry its offset.
+  ze_result_t ipc_handle(std::string_view function, Address address, ze_ipc_mem_handle_t* handle,
+                         CallWith in_driver);
+  ze_result_t file_of_ipc_handle(const ze_ipc_mem_handle_t& handle, DriverCall in_driver);
   ze_result_t close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver);
 
   ze_result_t make_resident(ze_device_handle_t device, Range range, Residency::InDriver in_driver);
@@ -32,6 +38,12 @@ class BlockCalls {
   ze_result_t advise(Address address, DriverCall in_driver);
   ze_result_t set_atomic_access(Address address, std::uint32_t flags, DriverCall in_driver);
   ze_result_t get_atomic_access(Address address, std::uint32_t* flags, DriverCall in_driver);
+
+  // An image can be laid over device memory. Older drivers lay it over the start of the allocation, so this
+  // is false for a pooled block there, with a finding. A program that asks for such an image's pitch is about
+  // to allocate for one.
+  bool may_underlie_image(Address address);
+  void expect_images_over_memory();
 
   ze_result_t map_to_host(Address address, void** mapped, CallWith in_driver);
   ze_result_t set_free_callback(Address address, const newer::FreeCallbackDesc* callback,
@@ -43,11 +55,16 @@ class BlockCalls {
   ze_result_t with_block(Address address, DriverCall in_driver,
                          FunctionRef<ze_result_t(const Block&)> on_block);
 
+  // For something that stays with the slab, which therefore must get no new owner.
+  void stop_pool_of(const Block& block, std::string_view cause);
+
   const Services& services_;
   Heap& heap_;
   Tracker& tracker_;
   Allocations& allocations_;
   Residency residency_;
+  IpcOffsets ipc_offsets_;
+  std::atomic<bool> expects_images_ = false;
 };
 
 }  // namespace zemem

@@ -28,7 +28,8 @@ ze_result_t CommandLists::create_list(ze_context_handle_t context, ze_device_han
                       .history = keeps_history_ ? std::optional(ListHistory{}) : std::nullopt,
                       .context = context,
                       .device = device,
-                      .order = {(desc->flags & newer::in_order_list_flag) != 0}};
+                      .order = {(desc->flags & newer::in_order_list_flag) != 0},
+                      .ordinal = desc->commandQueueGroupOrdinal};
   });
 }
 
@@ -45,7 +46,8 @@ ze_result_t CommandLists::create_immediate(ze_context_handle_t context, ze_devic
                       .immediate = services_.work.add(description),
                       .context = context,
                       .device = device,
-                      .order = {description.is_in_order}};
+                      .order = {description.is_in_order},
+                      .ordinal = desc->ordinal};
   });
 }
 
@@ -227,6 +229,21 @@ ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandChe
   services_.trace.add_append(call.function, call.list, result);
   if (result == ZE_RESULT_SUCCESS) best_effort([&] { check.record(); });
   return result;
+}
+
+ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
+                                 Workaround instead, DriverCall in_driver) {
+  ListRecord* record = lists_.find(call.list);
+  if (record == nullptr) return append(call, describe, in_driver);
+  if (!record->operands) {
+    record->operands =
+        std::make_shared<PooledOperands>(record->driver->heap, services_.diagnostics, record->context,
+                                         record->driver->facts.find(record->device), record->ordinal);
+  }
+  return append(call, describe, [&] {
+    const std::optional<ze_result_t> result = instead(*record->operands);
+    return result ? *result : in_driver();
+  });
 }
 
 ze_result_t CommandLists::append_lists(const Append& call, std::span<const List> lists,

@@ -4,7 +4,7 @@
 
 #include "runtime/driver_calls.hpp"
 #include "runtime/handle_table.hpp"
-#include "sanitizer/command_check.hpp"
+#include "runtime/pooled_operands.hpp"
 
 namespace zemem {
 
@@ -15,6 +15,8 @@ struct ListRecord {
   ze_context_handle_t context = nullptr;
   ze_device_handle_t device = nullptr;
   ListOrder order;
+  std::uint32_t ordinal = 0;
+  std::shared_ptr<PooledOperands> operands;  // made when a command first may need it
 };
 
 // One append, but for what it does.
@@ -59,6 +61,11 @@ class CommandLists {
   ze_result_t append(const Append& call, DriverCall in_driver) {
     return submit(call, record_of(call), nullptr, in_driver);
   }
+  // For a command that some drivers get wrong for a pooled block. `instead` appends it in another way, or
+  // gives nothing if it is right as it came.
+  using Workaround = FunctionRef<std::optional<ze_result_t>(PooledOperands&)>;
+  ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe, Workaround instead,
+                     DriverCall in_driver);
   // For a command that runs recorded lists.
   ze_result_t append_lists(const Append& call, std::span<const List> lists, DriverCall in_driver);
   ze_result_t append_advice(const Append& call, Address address, DriverCall in_driver);

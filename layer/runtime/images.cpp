@@ -21,12 +21,15 @@ ze_image_region_t whole_of(const ze_image_desc_t& desc) {
           .depth = desc.type == ZE_IMAGE_TYPE_3D ? desc.depth : 1};
 }
 
+bool is_array(const ze_image_desc_t& desc) {
+  return desc.type == ZE_IMAGE_TYPE_1DARRAY || desc.type == ZE_IMAGE_TYPE_2DARRAY;
+}
+
 // With no padding and no smaller levels, and at a byte for each pixel of an unknown format: it errs low.
 Bytes estimate_size(const ze_image_desc_t& desc) {
   const ze_image_region_t whole = whole_of(desc);
-  const bool is_array = desc.type == ZE_IMAGE_TYPE_1DARRAY || desc.type == ZE_IMAGE_TYPE_2DARRAY;
   Bytes size = std::max<Bytes>(pixel_size_of(desc.format), 1);
-  for (const Bytes factor : {whole.width, whole.height, whole.depth, is_array ? desc.arraylevels : 1}) {
+  for (const Bytes factor : {whole.width, whole.height, whole.depth, is_array(desc) ? desc.arraylevels : 1}) {
     if (__builtin_mul_overflow(size, std::max<Bytes>(factor, 1), &size)) return ~Bytes{0};
   }
   return size;
@@ -37,11 +40,15 @@ Bytes estimate_size(const ze_image_desc_t& desc) {
 ze_result_t Images::create(ze_context_handle_t context, ze_device_handle_t device,
                            const ze_image_desc_t& desc, ze_image_handle_t* image, DriverCall in_driver) {
   Driver& driver = drivers_.of(context);
+  const auto* pitched =
+      reinterpret_cast<const newer::PitchedImageDesc*>(find_in_chain(desc.pNext, newer::pitched_image_type));
+  if (pitched != nullptr && !driver.block_calls.may_underlie_image(address_of(pitched->memory)))
+    return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   const Segment wanted{
       .range = {0, estimate_size(desc)},
       .owner = {Kind::image, driver.facts.find(device)},
       .context = context,
-      .is_import = find_in_chain(desc.pNext, newer::pitched_image_type) != nullptr ||
+      .is_import = pitched != nullptr ||
                    find_in_chain(desc.pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD) != nullptr,
       .is_estimate = true};
   const auto create_and_measure = [&](Segment& made) {
@@ -59,7 +66,7 @@ ze_result_t Images::create(ze_context_handle_t context, ze_device_handle_t devic
       "zeImageCreate", wanted,
       {create_and_measure, [&] { return *image; }, [&] { return next::destroy_image(*image); }});
   if (result == ZE_RESULT_SUCCESS && desc.type != ZE_IMAGE_TYPE_BUFFER)
-    best_effort([&] { shapes_.add(*image, {pixel_size_of(desc.format), whole_of(desc)}); });
+    best_effort([&] { shapes_.add(*image, {pixel_size_of(desc.format), whole_of(desc), is_array(desc)}); });
   return result;
 }
 
@@ -75,16 +82,26 @@ ze_result_t Images::destroy(ze_image_handle_t image) {
   });
 }
 
-void Images::describe_copy(CommandCheck& check, const ImageCopy& copy) {
-  const Shape* shape = shapes_.find(copy.image);
-  if (shape == nullptr || shape->pixel_size == 0) return check.touch(copy.access, {copy.memory, 1});
-  const ze_image_region_t& pixels = copy.part != nullptr ? *copy.part : shape->whole;
+Region Images::Shape::region_of(const ImageCopy& copy) const {
+  const ze_image_region_t& pixels = copy.part != nullptr ? *copy.part : whole;
   // Drivers ignore the dimensions that an image does not have.
-  Region region{copy.memory, pixels.width * shape->pixel_size, std::min(pixels.height, shape->whole.height),
-                std::min(pixels.depth, shape->whole.depth)};
+  Region region{copy.memory, pixels.width * pixel_size, std::min(pixels.height, whole.height),
+                std::min(pixels.depth, whole.depth)};
   region.row_pitch = copy.row_pitch != 0 ? copy.row_pitch : region.row_size;
   region.slice_pitch = copy.slice_pitch != 0 ? copy.slice_pitch : region.row_pitch * region.rows;
-  check.touch(copy.access, region.bounds());
+  return region;
+}
+
+void Images::describe_copy(CommandCheck& check, const ImageCopy& copy) {
+  const Shape* shape = shapes_.find(copy.image);
+  const bool is_known = shape != nullptr && shape->pixel_size != 0;
+  check.touch(copy.access, is_known ? shape->region_of(copy).bounds() : Range{copy.memory, 1});
+}
+
+std::optional<Region> Images::exact_region(const ImageCopy& copy) {
+  const Shape* shape = shapes_.find(copy.image);
+  if (shape == nullptr || shape->pixel_size == 0 || shape->is_array) return std::nullopt;
+  return shape->region_of(copy);
 }
 
 }  // namespace zemem

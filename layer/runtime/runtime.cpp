@@ -12,9 +12,17 @@ namespace {
 HeapOptions choose_heap_options(const Settings& settings) {
   if (settings.pool == PoolMode::off || (settings.pool == PoolMode::automatic && launcher_variable()))
     return {};
-  return {.pool_threshold = settings.pool_threshold,
-          .largest_cached = settings.pool_threshold,
-          .cache_limit = {.size = 8 * MiB}};
+  HeapOptions options{.pool_threshold = settings.pool_threshold};
+  if (settings.cache) {
+    options.largest_cached = LargeCache::largest_entry;
+    options.cache_limit = *settings.cache;
+  }
+  if (settings.check == CheckMode::full || Guards::are_asked_for(settings)) {
+    // A large block has a red zone or a guard that fits its own size only. Those take a part of the 5% too.
+    options.largest_cached = std::min(options.largest_cached, settings.pool_threshold);
+    options.overhead_divisor = 22;
+  }
+  return options;
 }
 
 void announce(Runtime& started, const std::vector<std::string>& bad_values) {

@@ -11,6 +11,18 @@ Origin origin_here(FindingId id, const Block& block, Diagnostics& diagnostics) {
   return {.id = id, .at = diagnostics.stacks.capture(), .allocated_at = block.allocated_at};
 }
 
+void report_refused_for_slab(std::string_view function, const Block& block, std::string_view reason,
+                             std::string_view now_possible, Diagnostics& diagnostics) {
+  diagnostics.findings.add(origin_here(FindingId::pooled_export, block, diagnostics), [&] {
+    return Explanation{fmt::format("{} of a pooled {} failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE", function,
+                                   describe(block)),
+                       {std::string(reason), fmt::format("New {} memory is pooled no more, and {}.",
+                                                         name_of(block.owner.kind), now_possible)},
+                       "Run with --pool=off (ZEMEM_POOL=off).",
+                       block.owner.device_index()};
+  });
+}
+
 }  // namespace
 
 std::string with_hint_for_stacks(std::string advice, const Settings& settings) {
@@ -146,14 +158,24 @@ void report_peer_residency(const Block& block, const Device& peer, Diagnostics& 
 }
 
 void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics) {
-  diagnostics.findings.add(origin_here(FindingId::pooled_export, block, diagnostics), [&] {
+  report_refused_for_slab(function, block,
+                          "A handle describes the whole slab, so the receiver would read the wrong bytes.",
+                          "can be exported", diagnostics);
+}
+
+void report_base_address_use(std::string_view function, const Block& block, Diagnostics& diagnostics) {
+  report_refused_for_slab(function, block,
+                          "This driver would use the start of the slab, which is another block.",
+                          "can be used in this way", diagnostics);
+}
+
+void report_lost_ipc_offset(std::string_view function, Diagnostics& diagnostics) {
+  diagnostics.findings.add({.id = FindingId::pooled_export, .at = diagnostics.stacks.capture()}, [&] {
     return Explanation{
-        fmt::format("{} of a pooled {} failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE", function,
-                    describe(block)),
-        {"A handle describes the whole slab, so the receiver would read the wrong bytes.",
-         fmt::format("New {} memory is pooled no more, and can be exported.", name_of(block.owner.kind))},
-        "Run with --pool=off (ZEMEM_POOL=off).",
-        block.owner.device_index()};
+        fmt::format("{} for the handle of a pooled block failed: ZE_RESULT_ERROR_UNSUPPORTED_FEATURE",
+                    function),
+        {"A file descriptor describes the whole slab, so the receiver would read the wrong bytes."},
+        "Run with --pool=off (ZEMEM_POOL=off)."};
   });
 }
 

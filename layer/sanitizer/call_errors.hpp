@@ -24,6 +24,9 @@ void report_no_peer_access(std::string_view function, ze_result_t result, const 
 void report_overlap(const Segment& fresh, const Segment& live, Diagnostics& diagnostics);
 void report_peer_residency(const Block& block, const Device& peer, Diagnostics& diagnostics);
 void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics);
+// The driver would use the base of the block's slab in this call, and the layer has no way around that.
+void report_base_address_use(std::string_view function, const Block& block, Diagnostics& diagnostics);
+void report_lost_ipc_offset(std::string_view function, Diagnostics& diagnostics);
 void report_freed_while_exported(const Block& block, Diagnostics& diagnostics);
 
 // The advice for a finding that has no stack of the allocation or the free.

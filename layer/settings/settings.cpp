@@ -45,7 +45,7 @@ std::optional<std::uint64_t> parse_limit(std::string_view text) {
   return is_none(text) ? std::nullopt : std::optional(positive(parse_count(text)));
 }
 
-std::optional<MemoryShare> parse_budget(std::string_view text) {
+std::optional<MemoryShare> parse_share(std::string_view text) {
   if (is_none(text)) return std::nullopt;
   if (!text.ends_with('%')) return MemoryShare{.size = positive(parse_size(text))};
   const std::string_view number = trimmed(text.substr(0, text.size() - 1));
@@ -137,6 +137,9 @@ constexpr auto table = std::to_array<Setting>({
     {"pool-threshold", ValueKind::word, "SIZE", "64KiB", "a size up to 2MiB, such as 4096, 64k or 1 MiB",
      "The largest pooled request",
      [](std::string_view value, Settings& into) { into.pool_threshold = parse_threshold(value); }},
+    {"cache", ValueKind::word, "SIZE|N%|off", "2%", "a size such as 256MiB, a share such as 2%, or off",
+     "How much freed memory in large blocks is kept for reuse, per device",
+     [](std::string_view value, Settings& into) { into.cache = value == "0" ? std::nullopt : parse_share(value); }},
     {"check", ValueKind::word, "off|basic|full", "basic", "off, basic or full",
      "full adds stacks, red zones, a quarantine and command-list tracking",
      [](std::string_view value, Settings& into) { into.check = parse_check(value); }},
@@ -151,7 +154,7 @@ constexpr auto table = std::to_array<Setting>({
      [](std::string_view value, Settings& into) { into.relaxed = parse_toggle(value); }},
     {"budget", ValueKind::word, "SIZE|N%", "none", "a size such as 8GiB, a share such as 90%, or none",
      "The most device and shared memory held from the driver, per device",
-     [](std::string_view value, Settings& into) { into.budget = parse_budget(value); }},
+     [](std::string_view value, Settings& into) { into.budget = parse_share(value); }},
     {"max-allocations", ValueKind::word, "N", "none", "a number from 1, or none",
      "The most live driver allocations",
      [](std::string_view value, Settings& into) { into.max_allocations = parse_limit(value); }},

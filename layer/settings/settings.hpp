@@ -41,6 +41,7 @@ struct ReportedMax {
 struct Settings {
   PoolMode pool{};
   Bytes pool_threshold = 0;
+  std::optional<MemoryShare> cache;
   Bytes sample_interval = 0;
   CheckMode check{};
   bool relaxed = false;

@@ -1,21 +1,22 @@
 // Finds the range around an address in constant time, over all 64 bits, without a lock.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <new>
 
 #include "support/units.hpp"
 
 namespace zemem {
 
-// A radix tree over 2 MiB granules. Ranges are disjoint and at least a granule long, so a granule holds at
+// A radix tree over 64 KiB granules. Ranges are disjoint and at least a granule long, so a granule holds at
 // most the end of one and the start of another. Writers exclude each other; nodes are never freed.
 template <typename Value>
 class AddressMap {
  public:
-  static constexpr unsigned granule_bits = 21;
+  static constexpr unsigned granule_bits = 16;
   static constexpr Bytes granule = Bytes{1} << granule_bits;
 
   // Never freed.
@@ -39,9 +40,9 @@ class AddressMap {
     for_each_cell(range, [](Cell&, bool) {});
     for_each_cell(range, [&](Cell& cell, bool starts_here) {
       if (starts_here) {
-        cell.boundary = range.base;
+        cell.last_below = range.base - 1;
       } else if (cell.sides[1].value == nullptr) {
-        cell.boundary = range.end() == 0 ? ~Address{0} : range.end();
+        cell.last_below = range.end() - 1;
       }
       cell.sides[starts_here].start = start;
       cell.sides[starts_here].value = value;
@@ -53,26 +54,29 @@ class AddressMap {
   }
 
  private:
-  static constexpr unsigned node_bits = 14;
-  static constexpr std::size_t node_size = std::size_t{1} << node_bits;
+  static constexpr unsigned leaf_bits = 19;
+  static constexpr unsigned middle_bits = 14;
+  static constexpr unsigned leaf_shift = granule_bits + leaf_bits;
 
   struct Side {
     std::atomic<Value*> value;
     std::atomic<Address> start;
   };
   struct Cell {
-    std::atomic<Address> boundary;
-    std::array<Side, 2> sides;  // below the boundary, and from it on
+    std::atomic<Address> last_below;
+    std::array<Side, 2> sides;  // up to that address, and after it
   };
-  using Leaf = std::array<Cell, node_size>;
-  using Middle = std::array<std::atomic<Leaf*>, node_size>;
-  using Root = std::array<std::atomic<Middle*>, std::size_t{1} << (64 - granule_bits - 2 * node_bits)>;
+  using Leaf = std::array<Cell, std::size_t{1} << leaf_bits>;
+  using Middle = std::array<std::atomic<Leaf*>, std::size_t{1} << middle_bits>;
+  using Root = std::array<std::atomic<Middle*>, std::size_t{1} << (64 - leaf_shift - middle_bits)>;
 
-  static std::size_t root_index(Address address) { return address >> (granule_bits + 2 * node_bits); }
+  static std::size_t root_index(Address address) { return address >> (leaf_shift + middle_bits); }
   static std::size_t middle_index(Address address) {
-    return (address >> (granule_bits + node_bits)) % node_size;
+    return (address >> leaf_shift) % std::tuple_size_v<Middle>;
   }
-  static std::size_t leaf_index(Address address) { return (address >> granule_bits) % node_size; }
+  static std::size_t leaf_index(Address address) {
+    return (address >> granule_bits) % std::tuple_size_v<Leaf>;
+  }
 
   const Leaf* leaf_of(Address address) const {
     const Middle* middle = root_[root_index(address)].load(std::memory_order_acquire);
@@ -81,16 +85,18 @@ class AddressMap {
 
   static Candidate candidate_in(const Leaf& leaf, Address address) {
     const Cell& cell = leaf[leaf_index(address)];
-    const Side& side = cell.sides[address >= cell.boundary.load(std::memory_order_relaxed)];
+    const Side& side = cell.sides[address > cell.last_below.load(std::memory_order_relaxed)];
     return {side.value.load(std::memory_order_acquire), side.start.load(std::memory_order_relaxed)};
   }
 
-  // calloc, because its untouched pages cost no memory.
+  // A leaf is large, but only the pages that are written cost memory.
   template <typename Node>
   static Node* allocate() {
-    auto* node = static_cast<Node*>(std::calloc(1, sizeof(Node)));
-    if (node == nullptr) throw std::bad_alloc();
-    return node;
+    void* node = mmap(nullptr, sizeof(Node), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (node == MAP_FAILED) throw std::bad_alloc();
+    madvise(node, sizeof(Node), MADV_NOHUGEPAGE);
+    return static_cast<Node*>(node);
   }
 
   template <typename Node>
@@ -124,7 +130,7 @@ class AddressMap<Value>::Finger {
 
   // Also gives the start, so that the caller can go on without first waiting for the value's cache line.
   Candidate candidate(Address address) {
-    if (const Address number = address >> (granule_bits + node_bits); number != leaf_number_) [[unlikely]] {
+    if (const Address number = address >> leaf_shift; number != leaf_number_) [[unlikely]] {
       const Leaf* leaf = map_->leaf_of(address);
       if (leaf == nullptr) return {};
       leaf_ = leaf;

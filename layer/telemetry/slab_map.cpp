@@ -14,7 +14,7 @@ char letter_for(SlotState state) {
 
 }  // namespace
 
-snapshot::Slab SlabMapper::describe(const Slab& slab) {
+snapshot::Slab SlabMapper::describe(Slab& slab) {
   snapshot::Slab described{
       .address = {slab.base.get()}, .size = slab.range().size, .opened_at = as_index(slab.segment.stack)};
   if (run_text_left_ > 0) described.runs.emplace();
@@ -37,7 +37,7 @@ snapshot::Slab SlabMapper::describe(const Slab& slab) {
 snapshot::Pool SlabMapper::describe(Pool& pool) {
   snapshot::Pool described{pool.owner().device_index(), std::string(name_of(pool.owner().kind)),
                            pool.is_open(), pool.held()};
-  pool.for_each_slab([&](const Slab& slab) {
+  pool.for_each_slab([&](Slab& slab) {
     snapshot::Slab added = describe(slab);
     described.requested += added.requested;
     described.live_blocks += added.live_blocks;

@@ -14,7 +14,7 @@ class SlabMapper {
   snapshot::Pool describe(Pool& pool);
 
  private:
-  snapshot::Slab describe(const Slab& slab);
+  snapshot::Slab describe(Slab& slab);
 
   std::size_t run_text_left_;
   std::size_t slabs_left_ = 8192;

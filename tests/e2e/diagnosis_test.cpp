@@ -102,6 +102,8 @@ TEST(Diagnosis, OfAFullDeviceNamesTheHoldersAndTheLastCalls) {
 TEST(Diagnosis, OwnsUpWhereThinlyUsedSlabsAreTheCause) {
   const auto ask_beside_thin_slabs = [](Bytes size) {
     const Gpu gpu;
+    // Slabs may waste only a twentieth of the device, so it is a large one with 20 MiB left.
+    void* ballast = gpu.allocate(Kind::device, 1004 * MiB);
     std::array<void*, 256> blocks{};
     for (void*& block : blocks) block = gpu.allocate(Kind::device, 64 * KiB);
     for (std::size_t index = 0; index < blocks.size(); ++index) {
@@ -109,12 +111,13 @@ TEST(Diagnosis, OwnsUpWhereThinlyUsedSlabsAreTheCause) {
     }
     attempt(gpu, size);
     for (std::size_t index = 0; index < blocks.size(); index += 16) gpu.free(blocks.at(index));
+    gpu.free(ballast);
   };
-  const Environment small_device{{"ZEMEM_SIM_TOTAL", "20MiB"}};
+  const Environment small_device{{"ZEMEM_SIM_TOTAL", "1GiB"}};
   const std::map<std::string, Options> limits{
       {"out-of-memory", {.env = small_device}},
-      {"over-budget", {.flags = {"--budget=20MiB"}}},
-      {"overcommit", {.env = {{"ZEMEM_SIM_TOTAL", "20MiB"}, {"ZEMEM_SIM_OVERCOMMIT", "1"}}}}};
+      {"over-budget", {.flags = {"--budget=1GiB"}}},
+      {"overcommit", {.env = {{"ZEMEM_SIM_TOTAL", "1GiB"}, {"ZEMEM_SIM_OVERCOMMIT", "1"}}}}};
   for (const auto& [id, options] : limits) {
     const Outcome fitting = in_child(options, [&] { ask_beside_thin_slabs(19 * MiB); });
     EXPECT_HAS(fitting.finding(id).text, "It would fit but for the 15 MiB that zemem holds");

@@ -1,4 +1,4 @@
-// An exported handle names a whole allocation, so a pooled block must never give one.
+// An exported handle names a whole allocation, so a pooled block gives one only where it can carry an offset.
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -80,7 +80,7 @@ TEST(Export, IsRefusedForAPooledBlockOnIntelsDriver) {
 }
 
 // Opens the handle that arrives, expects the sender's bytes, and writes its own.
-[[noreturn]] void act_as_receiver(int socket, Bytes size, bool by_extension) {
+[[noreturn]] void act_as_receiver(int socket, Bytes size, bool by_extension, bool fills_its_range) {
   {
     Gpu gpu;
     ze_ipc_mem_handle_t handle{};
@@ -91,19 +91,19 @@ TEST(Export, IsRefusedForAPooledBlockOnIntelsDriver) {
                             : zeMemOpenIpcHandle(gpu.context, gpu.device, handle, 0, &block));
     EXPECT_TRUE(gpu.read(block, size) == pattern(size, 1));
     // A receiver may take the size from its driver, which counts the sender's red zone in.
-    gpu.fill(block, 0, gpu.range(block).size);
+    if (fills_its_range) gpu.fill(block, 0, gpu.range(block).size);
     gpu.write(block, pattern(size, 2));
     EXPECT_OK(zeMemCloseIpcHandle(gpu.context, block));
   }
   std::exit(0);
 }
 
-void share_with_another_process(Bytes size, bool by_extension) {
+void share_with_another_process(Bytes size, bool by_extension, bool fills_its_range = true) {
   std::array<int, 2> sockets{};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets.data()), 0);
   const pid_t receiver = fork();
   close(sockets[receiver == 0 ? 0 : 1]);
-  if (receiver == 0) act_as_receiver(sockets[1], size, by_extension);
+  if (receiver == 0) act_as_receiver(sockets[1], size, by_extension, fills_its_range);
   Gpu gpu;
   void* before = gpu.allocate(Kind::device, size);
   void* block = gpu.allocate(Kind::device, size);
@@ -126,6 +126,43 @@ TEST(Export, TwoProcessesShareAnUnpooledBlock) {
       EXPECT_SILENT(in_child({.flags = {check}}, [&] { share_with_another_process(100'000, by_extension); }));
     }
   }
+}
+
+TEST(Export, TwoProcessesShareAPooledBlockWhereHandlesHaveAnOffset) {
+  for (const char* check : {"--check=basic", "--check=full"}) {
+    EXPECT_SILENT(in_child({.flags = {check}, .env = {{"ZEMEM_SIM_INTEL_BUILD", "29735"}}},
+                           [] { share_with_another_process(256, false, false); }));
+  }
+}
+
+TEST(Export, OfAPooledBlockIsRefusedUnlessTheDriverIsNewAndShowsThatItTakesOffsets) {
+  for (const Environment& driver :
+       {Environment{{"ZEMEM_SIM_INTEL_BUILD", "29377"}},
+        Environment{{"ZEMEM_SIM_INTEL_BUILD", "29735"}, {"ZEMEM_SIM_IPC_OFFSETS", "off"}}}) {
+    const Outcome run = in_child({.env = driver}, [] {
+      const Gpu gpu;
+      void* block = gpu.allocate(Kind::device, 256);
+      EXPECT_EQ(export_by("handle", gpu, block), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+      gpu.free(block);
+    });
+    EXPECT_EQ(run.ids(), Words{"pooled-export"}) << run;
+  }
+}
+
+TEST(Export, ASlabThatAPeerMayHaveOpenGetsNoNewOwner) {
+  const Outcome run = in_child({.env = {{"ZEMEM_SIM_INTEL_BUILD", "29735"}}}, [] {
+    const Gpu gpu;
+    void* kept = gpu.allocate(Kind::device, 256);
+    void* exported = gpu.allocate(Kind::device, 256);
+    EXPECT_OK(export_by("handle", gpu, exported));
+    EXPECT_EQ(export_by("descriptor", gpu, exported), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    gpu.free(exported);
+    void* later = gpu.allocate(Kind::device, 256);
+    EXPECT_FALSE(gpu.facts(later).exported);
+    gpu.free(later);
+    gpu.free(kept);
+  });
+  EXPECT_EQ(run.ids(), Words{"pooled-export"}) << run;
 }
 
 TEST(Export, RanksOfALauncherShareSmallBlocksAsPoolingIsOffThere) {

@@ -85,8 +85,11 @@ class HeldUpCopy {
 };
 
 TEST_P(WrongPlaceOrTime, TheSourceOfACopyBehindAnEventIsFreedOrEvicted) {
+  // With guards the copy, once it runs, is a use-after-free as well.
+  Options options = checking();
+  options.flags.emplace_back("--guard=off");
   for (const bool is_immediate : {true, false}) {
-    const Outcome run = in_child(checking(), [&] {
+    const Outcome run = in_child(options, [&] {
       for (const Bytes size : {Bytes{256}, 8 * MiB}) {
         HeldUpCopy copy(is_immediate, size);
         Gpu& gpu = copy.gpu;

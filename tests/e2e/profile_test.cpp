@@ -110,9 +110,9 @@ TEST_F(OutOfMemory, KeepsTheSlabsOfTheFailureAfterACleanUp) {
   EXPECT_EQ(top.function, "node");
   EXPECT_NEAR(top.mebibytes(), 110, 50);  // five standard deviations
   EXPECT_TRUE(std::regex_search(
-      summary, std::regex(R"(Pools at the failure\n.*\n.* 110 +220 MiB +110 MiB +50% +7040)")))
+      summary, std::regex(R"(Pools at the failure\n.*\n.* 768 +220 MiB +110 MiB +50% +7040)")))
       << summary;
-  EXPECT_TRUE(page.empty() || contains(page, "110 slabs, 220 MiB · 50% used"));
+  EXPECT_TRUE(page.empty() || contains(page, "768 slabs, 220 MiB · 50% used"));
 }
 
 TEST(RepeatedFailure, IsPrintedOnlyWhenItsHoldersChangeAndTheLatestIsNeverLost) {

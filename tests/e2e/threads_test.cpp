@@ -19,32 +19,41 @@ INSTANTIATE_TEST_SUITE_P(Check, Threads, testing::Values("off", "basic", "full")
 TEST_P(Threads, EightFreeEachOthersBlocks) {
   EXPECT_SILENT(in_child({.flags = {"--check=" + GetParam()}}, [] {
     Gpu gpu;
-    std::array<std::atomic<void*>, 256> mailboxes{};
-    // Each block that the host can touch holds a stamp that no other has, at both ends.
-    const auto check_and_free = [&](void* block) {
-      if (block == nullptr) return;
-      const Range range = gpu.range(block);
-      ASSERT_EQ(range.base, address_of(block));
-      if (gpu.properties(block).type != ZE_MEMORY_TYPE_DEVICE) {
-        EXPECT_EQ(std::memcmp(block, offset(block, range.size - 8), 8), 0);
-      }
-      EXPECT_OK(zeMemFree(gpu.context, block));
+    struct Letter {
+      void* block;
+      Bytes size;
+      std::uint64_t stamp;  // at both ends of the block; no other has it
     };
-    on_threads(8, [&](std::size_t thread) {
+    std::array<std::atomic<Letter*>, 256> mailboxes{};
+    const auto copy = [](ze_command_list_handle_t list, void* to, const void* from) {
+      EXPECT_OK(append_copy(list, to, from, sizeof(std::uint64_t)));
+    };
+    const auto check_and_free = [&](ze_command_list_handle_t list, std::unique_ptr<Letter> letter) {
+      if (!letter) return;
+      EXPECT_EQ(gpu.range(offset(letter->block, letter->size - 1)).base, address_of(letter->block));
+      for (const void* end : {letter->block, offset(letter->block, letter->size - 8)}) {
+        std::uint64_t found = 0;
+        copy(list, &found, end);
+        EXPECT_EQ(found, letter->stamp);
+      }
+      EXPECT_OK(zeMemFree(gpu.context, letter->block));
+    };
+    std::array<ze_command_list_handle_t, 8> lists{};
+    for (auto& list : lists) list = gpu.new_immediate_list(ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
+    on_threads(lists.size(), [&](std::size_t thread) {
       std::mt19937 random(thread);
       for (std::uint64_t round = 0; round < (GetParam() == "full" ? 1000 : 5000); ++round) {
         const Kind kind = std::data(all_kinds)[random() % 3];
         const Bytes size = 16 + random() % (Bytes{32} << random() % 13);
-        void* block = gpu.allocate(kind, size);
-        const std::uint64_t stamp = round * 8 + thread;
-        if (kind != Kind::device) {
-          for (void* end : {block, offset(block, size - 8)}) std::memcpy(end, &stamp, 8);
-        }
-        check_and_free(mailboxes[random() % mailboxes.size()].exchange(block));
+        auto* letter = new Letter{gpu.allocate(kind, size), size, 1 + round * 8 + thread};
+        for (void* end : {letter->block, offset(letter->block, size - 8)})
+          copy(lists.at(thread), end, &letter->stamp);
+        check_and_free(lists.at(thread),
+                       std::unique_ptr<Letter>(mailboxes[random() % mailboxes.size()].exchange(letter)));
         if (thread == 0 && round % 200 == 0) gpu.trim();
       }
     });
-    for (auto& mailbox : mailboxes) check_and_free(mailbox);
+    for (auto& mailbox : mailboxes) check_and_free(lists[0], std::unique_ptr<Letter>(mailbox));
     EXPECT_EQ(gpu.stats().requested_bytes, 0U);
     gpu.destroy_context();
     EXPECT_EQ(gpu.counters().allocations_live, 0U);
@@ -52,7 +61,7 @@ TEST_P(Threads, EightFreeEachOthersBlocks) {
 }
 
 TEST_P(Threads, TwoThatFreeOneBlockAtOnceGetExactlyOneSuccess) {
-  in_child({.flags = {"--check=" + GetParam()}}, [] {
+  const auto race = [] {
     const Gpu gpu;
     std::vector<void*> blocks(4000);
     for (std::size_t index = 0; index < blocks.size(); ++index) {
@@ -77,7 +86,9 @@ TEST_P(Threads, TwoThatFreeOneBlockAtOnceGetExactlyOneSuccess) {
     for (void*& block : blocks) block = gpu.allocate(Kind::device, 256);
     EXPECT_EQ(std::set(blocks.begin(), blocks.end()).size(), blocks.size());
     for (void* block : blocks) gpu.free(block);
-  });
+  };
+  for (const char* model : {"host", "tgllp"})
+    in_child({.flags = {"--check=" + GetParam()}, .model = model}, race);
 }
 
 TEST_P(Threads, ThousandsThatComeAndGoStrandNoMemory) {

@@ -198,6 +198,7 @@ TEST(ForeignMemory, ReservedVirtualMemoryWorksAlsoWhereABlockOnceWas) {
     constexpr Bytes half = 2 * MiB;
     void* former = gpu.allocate(Kind::device, 100'000);
     gpu.free(former);
+    gpu.trim();
     void* range = nullptr;
     ASSERT_OK(zeVirtualMemReserve(gpu.context, nullptr, 2 * half, &range));
     EXPECT_EQ(range, former);

@@ -22,6 +22,7 @@ const std::map<std::string, Words> answers{
     {"printing", {"42 from a kernel"}},
     {"graphs", {"312"}},
     {"five_gibibytes", {"56"}},
+    {"temporaries", {"3486000 3486"}},
     {"shortest_paths", {"1 225521", "1 217989", "1 225769"}},
 };
 
@@ -70,6 +71,26 @@ TEST_P(Sycl, ComputesRightWithEachBlockFromZememsPoolOnASlowDevice) {
 TEST_P(Sycl, GetsNoFindingInFullModeOnASlowDevice) {
   expect_answers({"usm", "buffers", "reductions", "values", "queues", "host_tasks", "graphs"},
                  {.flags = {"--check=full"}, .env = {{"ZEMEM_SIM_DELAY", "500"}}}, GetParam());
+}
+
+TEST_P(Sycl, HasNearlyAllItsSmallBlocksPooled) {
+  const Outcome run = expect_answers({"shortest_paths"}, {.flags = {"--sycl-pool=replace"}}, GetParam());
+  EXPECT_GT(run.summary().value_or(Summary{}).percent_pooled, 99) << run;
+}
+
+// On the small device the cache may take all the memory, and so has to give way again and again.
+TEST_P(Sycl, ComputesRightFromTheCacheAlsoWhenMemoryIsShort) {
+  const Options roomy{.flags = {"--sycl-pool=replace"}, .env = {{"ZEMEM_SIM_DELAY", "1"}}};
+  const Summary with_room = expect_answers({"temporaries"}, roomy, GetParam()).summary().value_or(Summary{});
+  EXPECT_LT(with_room.driver_allocations, 40U);
+
+  const Options tight{.flags = {"--sycl-pool=replace", "--cache=100%"},
+                      .env = {{"ZEMEM_SIM_DELAY", "1"}, {"ZEMEM_SIM_TOTAL", "20MiB"}}};
+  EXPECT_GT(
+      expect_answers({"temporaries"}, tight, GetParam()).summary().value_or(Summary{}).driver_allocations,
+      with_room.driver_allocations);
+  expect_answers({"temporaries", "usm", "buffers", "reductions", "queues", "threads", "shortest_paths"},
+                 tight, GetParam());
 }
 
 TEST_P(Sycl, ComputesRightOnTwoDevices) {

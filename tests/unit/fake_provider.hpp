@@ -82,6 +82,7 @@ class FakeWorld : HeapObserver {
     device = {.handle = fake_handle<ze_device_handle_t>(1),
               .driver = &facts,
               .root = &device,
+              .takes_whole_pages = true,
               .max_alloc = 4 * GiB,
               .total = total};
     facts.reported_free_policies = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE |

@@ -21,9 +21,8 @@ void Arena::unlink(Run& run) {
 void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
   if (slab.is_evacuating() == is_evacuating) return;
   slab.pool_tag.set(slab.pool_tag.get() ^ Slab::evacuating);
-  slab.for_each_run([&](const Run& run) {
-    if (slab.vacancies[run.number].free_slots != 0)
-      is_evacuating ? unlink(slab.runs[run.number]) : link(slab.runs[run.number]);
+  slab.for_each_run([&](Run& run) {
+    if (run.vacancy().free_slots != 0) is_evacuating ? unlink(run) : link(run);
   });
 }
 
@@ -88,9 +87,9 @@ Slab* Arena::take_emptied() {
 Run* Arena::open_run(Fit fit) {
   const auto position = longest_free_.first_with(fit.pages_to_find());
   if (!position) return nullptr;
-  const SizeClass& shape = size_classes[fit.size_class];
   Slab& slab = *slabs_[*position];
-  SlotMetadata* metadata = metadata_.take(shape.slots);
+  const SizeClass shape = slab.shape_for(fit);
+  SlotMetadata* metadata = metadata_.take(metadata_entries(shape));
   set_evacuating(slab, false);
   Run& run = slab.open_run(fit, metadata);
   longest_free_.set(slab.position, slab.longest_free);
@@ -100,9 +99,9 @@ Run* Arena::open_run(Fit fit) {
 }
 
 void Arena::close_run(Run& run) {
-  const SizeClass& shape = size_classes[run.size_class.get()];
+  const SizeClass shape = run.vacancy().shape;
   Slab& slab = run.slab();
-  metadata_.give_back(run.metadata.get(), shape.slots);
+  metadata_.give_back(run.metadata.get(), metadata_entries(shape));
   slab.close_run(run);
   free_pages_.set(free_pages_.get() + shape.pages);
   if (slab.is_empty()) {
@@ -124,7 +123,7 @@ std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
       Run* run = with_free_slots_[fit.size_class];
       if (run == nullptr && taken >= enough_slots && !is_in_open_space) break;
       if (run == nullptr && (run = open_run(fit)) == nullptr) break;
-      is_in_open_space = run->slab().longest_free >= pages_per_slab / 8;
+      is_in_open_space = run->slab().longest_free >= run->slab().page_count / 8;
       const Address first = run->slab().address_of(*run, 0);
       const Bytes slot_size = size_classes[fit.size_class].size;
       SlotMetadata* metadata = run->metadata.get();
@@ -178,7 +177,7 @@ void Arena::free_slot(Run& run, unsigned slot) {
   const bool was_full = free_slots == 0;
   assert((free_slots >> slot & 1) == 0);
   free_slots |= std::uint64_t{1} << slot;
-  if (free_slots == all_slots(size_classes[run.size_class.get()].slots)) {
+  if (free_slots == all_slots(run.vacancy().shape.slots)) {
     if (is_in_use && !was_full) unlink(run);
     close_run(run);
   } else if (is_in_use && was_full) {
@@ -193,7 +192,7 @@ std::size_t Arena::give_back(std::span<const Slot> slots, const SlabMap& map) {
     // While a slot is handed out its run stays open and its slab stays in its arena, so both can be trusted.
     Slab& slab = *map.candidate(given.address);
     if (slab.arena != this) break;
-    Run& run = slab.runs[slab.pages[(given.address - slab.origin.get()) / page_size].get() - Slab::first_run];
+    Run& run = slab.run_at(given.address);
     free_slot(run, static_cast<unsigned>(given.metadata - run.metadata.get()));
     ++count;
   }

@@ -45,13 +45,13 @@ class PageSet {
       }
       carry = word >> 63;
     }
-    if (carry != 0) visit(Extent{start, pages_per_slab - start});
+    if (carry != 0) visit(Extent{start, most_pages_per_slab - start});
   }
 
   // The length of the stretch that holds this page, which is present.
   unsigned length_around(unsigned page) const {
     unsigned end = page;
-    for (unsigned step = 1; step != 0 && end < pages_per_slab; end += step) {
+    for (unsigned step = 1; step != 0 && end < most_pages_per_slab; end += step) {
       step = std::countr_one(words_[end / 64] >> (end % 64));
     }
     unsigned start = page;
@@ -62,7 +62,7 @@ class PageSet {
   }
 
  private:
-  std::array<std::uint64_t, pages_per_slab / 64> words_{};
+  std::array<std::uint64_t, most_pages_per_slab / 64> words_{};
 };
 
 }  // namespace zemem

@@ -21,7 +21,9 @@ std::size_t Pool::take(std::size_t arena, Fit fit, std::span<Slot> out, Search s
 
   const LockGuard guard(lock_);
   collect_emptied();
-  if (spares_ != nullptr) return own.adopt_and_take(*std::exchange(spares_, spares_->next), fit, out);
+  for (Slab** link = &spares_; *link != nullptr; link = &(*link)->next) {
+    if ((*link)->page_count >= fit.pages_to_find()) return own.adopt_and_take(pop_spare(*link), fit, out);
+  }
   for (Arena& other : arenas_) {
     if (search == Search::nearby && !other.is_roomy()) continue;
     if (const std::size_t taken = other.take(fit, out)) return taken;
@@ -43,16 +45,25 @@ void Pool::give_back(std::span<const Slot> slots) {
 
 void Pool::compact(std::size_t arena) {
   arenas_[arena].plan_evacuation();
-  due_ = Purge::all;
+  due_ = Purge::compaction;
 }
 
 void Pool::collect_emptied() {
   for (Arena& arena : arenas_) {
     for (Slab* slab = arena.has_emptied() ? arena.take_emptied() : nullptr; slab != nullptr;) {
-      Slab* following = std::exchange(slab->next, spares_);
-      spares_ = std::exchange(slab, following);
+      push_spare(*std::exchange(slab, slab->next));
     }
   }
+}
+
+void Pool::push_spare(Slab& slab) {
+  slab.next = std::exchange(spares_, &slab);
+  spare_bytes_ += slab.size;
+}
+
+Slab& Pool::pop_spare(Slab*& link) {
+  spare_bytes_ -= link->size;
+  return *std::exchange(link, link->next);
 }
 
 void Pool::add_slab(Slab& slab) {
@@ -64,16 +75,18 @@ Slab* Pool::take_empty_slab(Purge extent, FunctionRef<void()> on_taken) {
   const LockGuard guard(lock_);
   collect_emptied();
   if (spares_ == nullptr || extent == Purge::none) return nullptr;
-  if (extent == Purge::surplus && is_open() && (held() <= reserve || spares_->next == nullptr))
-    return nullptr;
+  // Small slabs empty and fill all the time, and each one that goes costs two calls to the driver.
+  const bool is_kept = spare_bytes_ <= held() / 128 ||
+                       (extent == Purge::surplus && (held() <= reserve || spare_bytes_ <= largest_slab));
+  if (extent != Purge::all && is_open() && is_kept) return nullptr;
   on_taken();
-  return std::exchange(spares_, spares_->next);
+  return &pop_spare(spares_);
 }
 
 void Pool::return_empty_slab(Slab& slab) {
   assert(slab.is_empty() && slab.arena == nullptr);
   const LockGuard guard(lock_);
-  slab.next = std::exchange(spares_, &slab);
+  push_spare(slab);
 }
 
 }  // namespace zemem

@@ -12,7 +12,12 @@ namespace zemem {
 class Pool;
 
 // Which of a pool's empty slabs go back to the driver.
-enum class Purge : std::uint8_t { none, surplus, all };
+enum class Purge : std::uint8_t {
+  none,
+  surplus,     // a small pool keeps its own, and a large one a few
+  compaction,  // only a very large pool keeps a few
+  all,
+};
 
 // Whoever gets a pool's slabs from the driver, and gives them back.
 class SlabSource {
@@ -36,8 +41,8 @@ class Pool : public PoolIdentity {
  public:
   static constexpr std::size_t arena_count = 8;
   static constexpr std::size_t tag_count = Slab::evacuating;
-  // A pool that holds no more than this keeps its empty slabs; a larger one keeps one.
-  static constexpr Bytes reserve = 3 * slab_size;
+  // A pool that holds no more than this keeps its empty slabs.
+  static constexpr Bytes reserve = 3 * largest_slab;
 
   Pool(SlabSource& source, const SlabMap& map, std::size_t number)
       : source_(source), map_(map), tag_(number % tag_count) {}
@@ -50,7 +55,7 @@ class Pool : public PoolIdentity {
   std::size_t take(std::size_t arena, Fit fit, std::span<Slot> out, Search search);
   bool has_room(Fit fit);
   void give_back(std::span<const Slot> slots);
-  // Has the arena empty its thinly used slabs, and asks for all empty ones to be purged.
+  // Has the arena empty its thinly used slabs, and asks for the empty ones to be purged.
   void compact(std::size_t arena);
   // Follows give_back() and compact(), once the caller may call the driver. `living` is a context to free
   // through, should the pool's own be destroyed.
@@ -90,6 +95,8 @@ class Pool : public PoolIdentity {
 
  private:
   void collect_emptied();
+  void push_spare(Slab& slab);
+  Slab& pop_spare(Slab*& link);
 
   SlabSource& source_;
   const SlabMap& map_;
@@ -103,6 +110,7 @@ class Pool : public PoolIdentity {
   alignas(64) Lock lock_{LockRank::pool};
   std::atomic<std::int64_t> requested_{0};
   Slab* spares_ = nullptr;  // empty slabs
+  Bytes spare_bytes_ = 0;
   std::array<Arena, arena_count> arenas_;
 };
 

@@ -15,12 +15,13 @@ namespace zemem {
 inline constexpr unsigned unit_bits = 9;
 inline constexpr Bytes unit_size = Bytes{1} << unit_bits;
 inline constexpr Bytes page_size = 4 * KiB;
-inline constexpr Bytes slab_size = 2 * MiB;
-inline constexpr unsigned pages_per_slab = slab_size / page_size;
+// A slab's size is a power of two between these.
+inline constexpr Bytes smallest_slab = 64 * KiB;
+inline constexpr Bytes largest_slab = 2 * MiB;
+inline constexpr unsigned most_pages_per_slab = largest_slab / page_size;
 // A run is a row of equal slots that fills whole pages. Short runs let freed space change size soon.
 inline constexpr Bytes shortest_run = 32 * KiB;
 inline constexpr unsigned most_slots_per_run = shortest_run / unit_size;
-inline constexpr unsigned most_runs_per_slab = slab_size / shortest_run;
 
 using ClassIndex = std::uint8_t;
 
@@ -42,10 +43,10 @@ inline constexpr auto size_classes = [] {
   }
   return classes;
 }();
-static_assert(size_classes.back().size == slab_size);
+static_assert(size_classes.back().size == largest_slab);
 
 inline constexpr auto class_by_units = [] {
-  std::array<ClassIndex, slab_size / unit_size> table{};
+  std::array<ClassIndex, largest_slab / unit_size> table{};
   ClassIndex index = 0;
   for (std::size_t units = 1; units <= table.size(); ++units) {
     if (size_classes.at(index).size < units * unit_size) ++index;
@@ -54,8 +55,17 @@ inline constexpr auto class_by_units = [] {
   return table;
 }();
 
-// For sizes from 1 to slab_size.
+// For sizes from 1 to largest_slab.
 constexpr ClassIndex class_of(Bytes size) { return class_by_units[(size - 1) >> unit_bits]; }
+
+// The one run that fills a smallest slab, for a class whose usual runs would leave much of it unused. What is
+// left at its end is shorter than a slot.
+constexpr SizeClass filling_smallest_slab(SizeClass usual) {
+  constexpr unsigned pages = smallest_slab / page_size;
+  return pages % usual.pages == 0
+             ? usual
+             : SizeClass{usual.size, static_cast<std::uint16_t>(smallest_slab / usual.size), pages};
+}
 
 // How a request is served from slabs.
 struct Fit {
@@ -65,15 +75,19 @@ struct Fit {
   constexpr unsigned pages_to_find() const {
     return size_classes.at(size_class).pages + static_cast<unsigned>(run_alignment / page_size) - 1;
   }
+  // If the slab is aligned to a page, as it is with Intel's driver.
+  constexpr Bytes smallest_slab_to_hold() const {
+    return std::max(smallest_slab, std::bit_ceil(pages_to_find() * page_size));
+  }
 };
 
 // `alignment` is 0 or a power of two. Nothing if no slab can hold the request.
 constexpr std::optional<Fit> fit_for(Bytes size, Bytes alignment) {
-  if (size == 0 || size > slab_size || alignment >= slab_size) return std::nullopt;
+  if (size == 0 || size > largest_slab || alignment >= largest_slab) return std::nullopt;
   // Runs start on a page, so every slot of a class that is a multiple of the alignment is aligned.
   if (alignment <= page_size) return Fit{class_of(round_up(size, std::max(alignment, unit_size)))};
   const Fit fit{class_of(std::max(size, shortest_run)), alignment};
-  return fit.pages_to_find() < pages_per_slab ? std::optional(fit) : std::nullopt;
+  return fit.pages_to_find() < most_pages_per_slab ? std::optional(fit) : std::nullopt;
 }
 
 }  // namespace zemem

@@ -22,7 +22,13 @@ struct Vacancy {
   std::uint64_t free_slots = 0;
   Run* next = nullptr;  // among the arena's runs of this class that have a free slot
   Run* previous = nullptr;
+  SizeClass shape{};
 };
+
+// A run with room left at its end has one entry more than slots, so that a lookup there finds an unused slot.
+constexpr unsigned metadata_entries(SizeClass shape) {
+  return shape.slots + (Bytes{shape.slots} * shape.size < shape.pages * page_size ? 1 : 0);
+}
 
 // A row of equal slots. The atomic members, here and in Slab, are read by lookups without a lock; the rest
 // need the arena's lock.
@@ -50,39 +56,52 @@ struct SlotView {
   bool was_used = false;             // between runs: whether a run has been here
 };
 
-// Recycled, never destroyed.
-struct Slab {
+// Recycled, never destroyed. Its record is as large as the slab's size needs, and lookups reach the arrays
+// without following a pointer:
+//
+//   vacancies | runs, the last one first | this structure | the page table
+struct alignas(16) Slab {
   static constexpr std::uint8_t never_used = 0;
   static constexpr std::uint8_t released = 1;
   static constexpr std::uint8_t first_run = 2;
   // Added to pool_tag while the slab is being emptied. No thread has a cache under such a tag, so frees skip
   // the caches and go straight to the arena.
-  static constexpr std::size_t evacuating = 16;
+  static constexpr std::uint8_t evacuating = 16;
 
-  RelaxedAtomic<Address> origin;  // the first page boundary in the allocation
-  RelaxedAtomic<PoolIdentity*> pool;
-  RelaxedAtomic<std::size_t> pool_tag;  // where a thread looks for its cache of that pool
-  RelaxedAtomic<Address> base;
+  static Slab& make(Bytes size);
+
+  Segment segment;
+  PageSet free_pages;
+  Vacancy* const vacancies;
+  Slab* next = nullptr;  // in whichever list holds it while it is empty
   Arena* arena = nullptr;
   std::uint32_t position = 0;  // in its arena
   std::uint16_t page_count = 0;
   std::uint16_t free_page_count = 0;
   std::uint16_t longest_free = 0;
   std::atomic<bool> is_resident{false};  // on the pool's own device
-  Slab* next = nullptr;                  // in whichever list holds it while it is empty
-  PageSet free_pages;
-  std::array<RelaxedAtomic<std::uint8_t>, pages_per_slab>
-      pages;  // first_run + the run's number, or one of the above
-  std::array<Run, most_runs_per_slab> runs;
-  std::array<Vacancy, most_runs_per_slab> vacancies;
-  Segment segment;
+  RelaxedAtomic<std::uint8_t> pool_tag;  // where a thread looks for its cache of that pool
+  const std::uint32_t size;
+  RelaxedAtomic<Address> base;
+  RelaxedAtomic<Address> origin;  // the first page boundary in the allocation
+  RelaxedAtomic<PoolIdentity*> pool;
+
+  // For each page: first_run + the number of its run, or one of the two values above.
+  using PageEntry = RelaxedAtomic<std::uint8_t>;
+  PageEntry* pages() { return reinterpret_cast<PageEntry*>(this + 1); }
+  Run& run(std::size_t number) { return *(reinterpret_cast<Run*>(this) - 1 - number); }
+  Run& run_at(Address address) {
+    return run(pages()[(address - origin.get()) / page_size].get() - first_run);
+  }
 
   void reset(const Segment& fresh);
-  Range range() const { return {base.get(), slab_size}; }
+  Range range() const { return {base.get(), size}; }
   bool is_evacuating() const { return pool_tag.get() >= evacuating; }
   bool is_empty() const { return free_page_count == page_count; }
 
-  // The best-fitting place for a run; longest_free is at least fit.pages_to_find().
+  // The shape that a new run would have. For these two, longest_free is at least fit.pages_to_find().
+  SizeClass shape_for(Fit fit) const;
+  // Takes the place that fits it best.
   Run& open_run(Fit fit, SlotMetadata* metadata);
   void close_run(Run& run);
 
@@ -92,9 +111,9 @@ struct Slab {
   // For an address in range().
   SlotView view(Address address) {
     const Bytes offset = address - origin.get();
-    const std::uint8_t entry = offset < slab_size ? pages[offset / page_size].get() : never_used;
+    const std::uint8_t entry = offset < size ? pages()[offset / page_size].get() : never_used;
     if (entry < first_run) return {{address, 0}, nullptr, entry == released};
-    const Run& run = runs[entry - first_run];
+    const Run& run = this->run(entry - first_run);
     const unsigned slot = run.slot_of(static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get());
     SlotMetadata* metadata = run.metadata.get();
     if (metadata == nullptr) return {{address, 0}};
@@ -104,31 +123,31 @@ struct Slab {
   // The run in which a slot starts at exactly this offset from the origin, if any. The offset need not be in
   // the slab.
   Run* run_with_slot_at(Bytes offset, unsigned& slot) {
-    if ((offset & ~(slab_size - unit_size)) != 0) return nullptr;
-    // A run's record is at the index of the 32 KiB in which it starts. That is most likely this one or the
-    // one before, so both are fetched while the page table is read.
-    const std::byte* likely = reinterpret_cast<const std::byte*>(&runs[offset / shortest_run]);
-    __builtin_prefetch(likely);
-    __builtin_prefetch(likely - sizeof(Run));
-    const std::size_t entry = pages[offset / page_size].get();
+    // A run's record has the number of the 32 KiB in which the run starts. That is most likely this one or
+    // the one before, so both are fetched while the page table is read.
+    const Address likely = zemem::address_of(this) - (offset / shortest_run + 1) * sizeof(Run);
+    __builtin_prefetch(pointer_to(likely));
+    __builtin_prefetch(pointer_to(likely + sizeof(Run)));
+    if (offset >= size || offset % unit_size != 0) return nullptr;
+    const std::size_t entry = pages()[offset / page_size].get();
     if (entry < first_run) return nullptr;
-    Run& run = runs[entry - first_run];
+    Run& run = this->run(entry - first_run);
     const unsigned units = static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get();
     slot = run.slot_of(units);
     return slot * run.slot_units.get() == units ? &run : nullptr;
   }
 
-  // Calls visit(const Run&) for each open run, lowest first.
+  // Calls visit(Run&) for each open run, lowest first.
   template <typename Visit>
-  void for_each_run(Visit visit) const {
+  void for_each_run(Visit visit) {
     for (unsigned page = 0; page < page_count;) {
-      if (pages[page].get() < first_run) {
+      if (pages()[page].get() < first_run) {
         ++page;
         continue;
       }
-      const Run& run = runs[pages[page].get() - first_run];
+      Run& run = this->run(pages()[page].get() - first_run);
       visit(run);
-      page += size_classes[run.size_class.get()].pages;
+      page += vacancies[run.number].shape.pages;
     }
   }
 
@@ -136,23 +155,21 @@ struct Slab {
   template <typename Visit>
   void for_each_slot(const Run& run, Visit visit) const {
     const SlotMetadata* metadata = run.metadata.get();
-    for (unsigned slot = 0; slot < size_classes[run.size_class.get()].slots; ++slot)
+    for (unsigned slot = 0; slot < vacancies[run.number].shape.slots; ++slot)
       visit(address_of(run, slot), metadata[slot].load(std::memory_order_seq_cst));
   }
   template <typename Visit>
-  void for_each_slot(Visit visit) const {
+  void for_each_slot(Visit visit) {
     for_each_run([&](const Run& run) { for_each_slot(run, visit); });
   }
 };
 
-inline Slab& Run::slab() {
-  return *reinterpret_cast<Slab*>(reinterpret_cast<std::byte*>(this - number) - offsetof(Slab, runs));
-}
+inline Slab& Run::slab() { return *reinterpret_cast<Slab*>(this + number + 1); }
 
 inline Vacancy& Run::vacancy() { return slab().vacancies[number]; }
 
 using SlabMap = AddressMap<Slab>;
-static_assert(slab_size >= SlabMap::granule);
+static_assert(smallest_slab >= SlabMap::granule);
 
 constexpr std::uint64_t all_slots(unsigned count) { return ~std::uint64_t{0} >> (64 - count); }
 

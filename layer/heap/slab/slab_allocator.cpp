@@ -2,13 +2,26 @@
 
 #include <algorithm>
 
-#include "support/persistent_memory.hpp"
-
 namespace zemem {
 namespace {
 
 // Other threads may empty a new slab before the one that asked for it gets a slot.
 constexpr int most_slabs_per_request = 4;
+
+// A slab goes back only when its last block does, so a few old blocks can pin many slabs. Once a pool holds
+// this much it therefore takes smaller ones, except for blocks so tiny that they would need very many.
+constexpr Bytes largest_slabs_up_to = 32 * MiB;
+constexpr Bytes later_slab = 256 * KiB;
+constexpr Bytes tiny_block = 1 * KiB;
+
+// The most that a slab can cost beyond what the bare driver would hold for its blocks: all but one have been
+// freed.
+Bytes worst_overhead(Bytes slab, Owner owner) {
+  const Device& device = *owner.device;
+  // The slab is then one chunk of the driver's own pool, and may be all that keeps that pool alive.
+  if (device.has_pool_in_driver && owner.kind != Kind::shared) return driver_pool_size;
+  return owner.kind == Kind::device && device.takes_whole_pages ? slab - driver_page_size : slab;
+}
 
 }  // namespace
 
@@ -35,19 +48,23 @@ Allocation SlabAllocator::allocate(Pool& pool, Fit fit, Bytes size, Bytes offset
   const SlotState state = SlotState::live(size).with_offset(offset);
   Slot slot = take(pool, fit, state, Search::nearby);
   bool has_grown = false;
+  bool is_refused = false;
   if (slot.metadata == nullptr) {
     const LockGuard growing(pool.growth_lock());
     slot = take(pool, fit, state, Search::nearby);
     for (int slabs = 0; slot.metadata == nullptr && slabs < most_slabs_per_request; ++slabs) {
-      const bool has_slab = pool.is_open() && grow(pool);
+      const std::optional<Bytes> slab_size = pool.is_open() ? choose_slab_size(pool, fit) : std::nullopt;
+      const bool has_slab = slab_size && grow(pool, *slab_size);
       has_grown |= has_slab;
+      is_refused = slab_size && !has_slab;
       slot = take(pool, fit, state, has_slab ? Search::nearby : Search::everywhere);
       if (!has_slab) break;
     }
   }
   // A new slab that served nothing is surplus too.
   has_grown&& slot.metadata == nullptr ? purge(pool, Purge::all, nullptr) : pool.purge_if_due();
-  if (slot.metadata == nullptr) return {Outcome::refused(pool.owner().kind)};
+  if (slot.metadata == nullptr)
+    return {is_refused ? Outcome::refused(pool.owner().kind) : Outcome{ZE_RESULT_NOT_READY}};
   return {{}, tracker_.block_in(*tracker_.find_slab(slot.address), slot.address), has_grown};
 }
 
@@ -58,30 +75,45 @@ Slot SlabAllocator::take(Pool& pool, Fit fit, SlotState state, Search search) {
   return cache == nullptr ? Slot{} : cache->take(fit, state, search);
 }
 
-bool SlabAllocator::grow(Pool& pool) {
+// The largest size up to the preferred one that the allowance covers, which is then charged for it. With
+// Intel's driver a slab of one driver page is always covered, as its first block alone would have taken as
+// much.
+std::optional<Bytes> SlabAllocator::choose_slab_size(const Pool& pool, Fit fit) {
+  const Bytes least = fit.smallest_slab_to_hold();
+  const bool takes_largest =
+      pool.held() < largest_slabs_up_to || size_classes[fit.size_class].size <= tiny_block;
+  const Bytes preferred = takes_largest ? largest_slab : std::clamp(4 * least, later_slab, largest_slab);
+  for (Bytes size = preferred; size >= least; size /= 2) {
+    if (allowance_.try_spend(pool.owner(), worst_overhead(size, pool.owner()))) return size;
+  }
+  return std::nullopt;
+}
+
+bool SlabAllocator::grow(Pool& pool, Bytes size) {
   const PoolKey& key = pool.key();
   const ze_device_mem_alloc_desc_t on_device{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, nullptr,
                                              key.device_flags, key.ordinal};
   const ze_host_mem_alloc_desc_t on_host{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, nullptr, key.host_flags};
-  const StackId stack = environment_.diagnostics.stacks.capture();
-  Tracker::Entry entry = tracker_.new_entry(key.context);
-  Slab& slab = take_blank();
+  Slab* slab = nullptr;
   Provider::Grant grant{Outcome::refused(key.kind)};
   std::optional<Segment> overlapped;
   const bool has_host_memory = best_effort([&] {
-    grant =
-        provider_.allocate({pool.owner(), key.context, key.device, &on_device, &on_host, slab_size}, stack);
+    const StackId stack = environment_.diagnostics.stacks.capture();
+    Tracker::Entry entry = tracker_.new_entry(key.context);
+    slab = &take_blank(size);
+    grant = provider_.allocate({pool.owner(), key.context, key.device, &on_device, &on_host, size}, stack);
     if (!grant.ok()) return;
-    slab.reset(grant.segment);
-    slab.pool.set(&pool);
-    slab.pool_tag.set(pool.tag());
-    overlapped = tracker_.add(std::move(entry), slab);
+    slab->reset(grant.segment);
+    slab->pool.set(&pool);
+    slab->pool_tag.set(static_cast<std::uint8_t>(pool.tag()));
+    overlapped = tracker_.add(std::move(entry), *slab);
   });
   if (grant.ok() && has_host_memory && !overlapped) {
-    pool.add_slab(slab);
+    pool.add_slab(*slab);
     return true;
   }
-  recycle(slab);
+  allowance_.refund(pool.owner(), worst_overhead(size, pool.owner()));
+  if (slab != nullptr) recycle(*slab);
   // An overlapping slab is kept but never used: to free it could free the memory that it meets.
   if (overlapped) environment_.observer.on_overlap(grant.segment, *overlapped);
   if (grant.ok() && !overlapped) provider_.release(grant.segment, key.context, FreePolicy::plain);
@@ -101,19 +133,21 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
     if (tenure == Tenure::inherited || context == nullptr ||
         tracker_.remove(*slab, release) != ZE_RESULT_SUCCESS)
       return pool.return_empty_slab(*slab);
+    allowance_.refund(segment.owner, worst_overhead(segment.range.size, segment.owner));
     pool.forget_slab(segment.range.size);
     recycle(*slab);
   }
 }
 
-Slab& SlabAllocator::take_blank() {
+Slab& SlabAllocator::take_blank(Bytes size) {
   const LockGuard guard(lock_);
-  return blanks_ == nullptr ? make_persistent<Slab>() : *std::exchange(blanks_, blanks_->next);
+  Slab*& blanks = blanks_.at(std::countr_zero(size));
+  return blanks == nullptr ? Slab::make(size) : *std::exchange(blanks, blanks->next);
 }
 
 void SlabAllocator::recycle(Slab& slab) {
   const LockGuard guard(lock_);
-  slab.next = std::exchange(blanks_, &slab);
+  slab.next = std::exchange(blanks_.at(std::countr_zero(slab.size)), &slab);
 }
 
 void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {

@@ -9,6 +9,7 @@
 
 #include "heap/environment.hpp"
 #include "heap/tracker.hpp"
+#include "provider/overhead_allowance.hpp"
 
 namespace zemem {
 
@@ -16,16 +17,17 @@ class SlabAllocator final : SlabSource {
  public:
   // `largest_request` says how many size classes the threads' caches need.
   SlabAllocator(Provider& provider, Tracker& tracker, const HeapEnvironment& environment,
-                Bytes largest_request)
+                OverheadAllowance& allowance, Bytes largest_request)
       : provider_(provider),
         tracker_(tracker),
         environment_(environment),
+        allowance_(allowance),
         largest_request_(largest_request) {}
 
   // Null if such requests are pooled no more.
   Pool* pool_for(const PoolKey& key, Owner owner);
-  // The block starts `offset` bytes into its slot. Fails as a shortage if no slab has room and none can be
-  // had.
+  // The block starts `offset` bytes into its slot. If no slab has room, it fails as a shortage where the
+  // driver refused a new one, and with NOT_READY where the overhead allowance is spent.
   Allocation allocate(Pool& pool, Fit fit, Bytes size, Bytes offset);
   // The two halves of a free, for a block that was claimed: it is requested no more, and its slot can be
   // reused. `living` is a context that is not destroyed.
@@ -49,21 +51,24 @@ class SlabAllocator final : SlabSource {
  private:
   void purge(Pool& pool, Purge extent, ze_context_handle_t living) override;
   Slot take(Pool& pool, Fit fit, SlotState state, Search search);
-  bool grow(Pool& pool);
-  Slab& take_blank();
+  std::optional<Bytes> choose_slab_size(const Pool& pool, Fit fit);
+  bool grow(Pool& pool, Bytes size);
+  Slab& take_blank(Bytes size);
   void recycle(Slab& slab);
   bool stop_if(FunctionRef<bool(const Pool&)> matches);
 
   Provider& provider_;
   Tracker& tracker_;
   const HeapEnvironment& environment_;
+  OverheadAllowance& allowance_;
   const Bytes largest_request_;
 
   Lock lock_{LockRank::pools};
   std::deque<Pool> pools_;
   std::array<bool, kind_count> stopped_kinds_{};
   std::unordered_set<ze_context_handle_t> stopped_contexts_;
-  Slab* blanks_ = nullptr;  // records whose slabs have gone
+  std::array<Slab*, std::bit_width(largest_slab)>
+      blanks_{};  // records whose slabs have gone, by the log of their size
 };
 
 }  // namespace zemem

@@ -21,7 +21,7 @@ std::size_t bin_capacity(const SizeClass& shape) {
 ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, Bytes largest_request)
     : key_(pool.key()), pool_(&pool), statistics_(&statistics), arena_(arena) {
   // Alignment and red zones can move a request up by a page.
-  const std::size_t bins = class_of(std::min(largest_request + page_size, slab_size)) + 1;
+  const std::size_t bins = class_of(std::min(largest_request + page_size, largest_slab)) + 1;
   std::size_t slots = 0;
   for (std::size_t index = 0; index < bins; ++index) slots += bin_capacity(size_classes[index]);
   storage_.resize(slots);

@@ -23,8 +23,11 @@ set_target_properties(own_spdlog PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRE
 add_library(printing_layer MODULE printing_layer.c)
 target_link_libraries(printing_layer PRIVATE level_zero_headers)
 
+add_library(intercepting_layer MODULE intercepting_layer.c)
+target_link_libraries(intercepting_layer PRIVATE level_zero_headers)
+
 add_dependencies(zemem_e2e links_owning_library leaking_library static_owner ends_its_main_thread reopens_loader
-                 own_spdlog printing_layer)
+                 own_spdlog printing_layer intercepting_layer)
 
 add_library(position_layer MODULE position_layer.cpp)
 add_dependencies(zemem_e2e position_layer)

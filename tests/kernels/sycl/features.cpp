@@ -439,6 +439,28 @@ class Graph {
   std::uint64_t random_ = 1;
 };
 
+// Blocks of 128 KiB to 8 MiB, each computed from the one before it. Over all sizes and kinds they add up to
+// far more than is ever live.
+SCENARIO(temporaries) {
+  sycl::queue queue(in_order);
+  const std::array kinds{sycl::usm::alloc::device, sycl::usm::alloc::shared, sycl::usm::alloc::host};
+  constexpr std::size_t carried = 1000;
+  int* previous = sycl::malloc_device<int>(carried, queue);
+  queue.fill(previous, 0, carried);
+  long tails = 0;
+  for (int round = 0; round < 84; ++round) {
+    const std::size_t count = (std::size_t{32768} << round % 7) - round;
+    int* next = sycl::malloc<int>(count, queue, kinds[round % 3]);
+    queue.fill(next, round, count);
+    queue.copy(previous, next, carried);
+    scale_and_add(queue, next, carried, 1, round);
+    tails += sum_on_host(queue, next + count - 1, 1);
+    sycl::free(std::exchange(previous, next), queue);
+  }
+  answer(sum_on_host(queue, previous, carried), tails);
+  sycl::free(previous, queue);
+}
+
 SCENARIO(shortest_paths) {
   sycl::queue queue(in_order);
   Graph graph(queue);

@@ -244,12 +244,87 @@ TEST(Slabs, NeverOverlapAndGoBackToTheDriver) {
 }
 
 TEST(Slabs, HoldLittleMoreThanIsRequestedWhileSizesShift) {
-  Churn churn(Churn::Path::fast, 6);
-  for (int block = 0; block < 10000; ++block) churn.add(512, 8 * KiB);
-  churn.replace(100000, 16 * KiB, 64 * KiB);
-  EXPECT_LE(churn.held_for_each_requested(), 1.25);
-  churn.replace(100000, 512, 8 * KiB);
-  EXPECT_LE(churn.held_for_each_requested(), 1.6);
+  for (const auto& [replacements, at_most] : {std::pair{100'000, 1.6}, std::pair{50'000, 2.0}}) {
+    Churn churn(Churn::Path::fast, 6);
+    for (int block = 0; block < 10000; ++block) churn.add(512, 8 * KiB);
+    churn.replace(replacements, 16 * KiB, 64 * KiB);
+    EXPECT_LE(churn.held_for_each_requested(), 1.25);
+    churn.replace(replacements, 512, 8 * KiB);
+    EXPECT_LE(churn.held_for_each_requested(), at_most);
+  }
+}
+
+// An adversary fills a device with small blocks of one range of sizes, frees most of them at random, and goes
+// on with other sizes, contexts and large blocks. The bare driver takes whole pages for each block.
+TEST(Heap, NeverNeedsMoreThanATwentiethOfTheDeviceBeyondTheBareDriver) {
+  constexpr Bytes total = 512 * MiB;
+  for (std::uint32_t seed = 1; seed <= 6; ++seed) {
+    SCOPED_TRACE(seed);
+    FakeWorld world(CheckMode::basic, usual_heap_options, total);
+    world.provider.capacity = total + total / 20;
+    std::mt19937 random(seed);
+    std::vector<Block> live;
+    Bytes bare = 0;
+    for (int phase = 0; phase < 8; ++phase) {
+      const Bytes largest = Bytes{1} << (phase % 2 == 0 ? 8 + random() % 9 : 17 + random() % 8);
+      const std::uint32_t contexts = random() % 3 == 0 ? 64 : 1;
+      for (Bytes size = 0; size = largest / 2 + random() % (largest / 2) + 1,
+                 bare + round_up(size, driver_page_size) <= total;) {
+        world.context = fake_handle<ze_context_handle_t>(1 + random() % contexts);
+        const Allocation allocation = world.heap.allocate(world.request(size));
+        ASSERT_TRUE(allocation.ok()) << size << " bytes, with " << bare << " on the bare driver";
+        live.push_back(allocation.block);
+        bare += round_up(size, driver_page_size);
+      }
+      std::ranges::shuffle(live, random);
+      for (const std::size_t kept = live.size() / (2 + random() % 40); live.size() > kept; live.pop_back()) {
+        world.free(live.back());
+        bare -= round_up(live.back().range.size, driver_page_size);
+      }
+    }
+    EXPECT_GT(world.totals().pooled_requests, world.totals().requests / 2);
+  }
+}
+
+TEST(LargeCache, ReusesABlockThatWastesAtMostAnEighth) {
+  FakeWorld world;
+  const Block first = world.allocate(900 * KiB);
+  const auto first_id = Tracker::id_of(first);
+  world.free(first);
+  EXPECT_NE(world.allocate(900 * KiB + 1).segment.base, first.segment.base);
+  EXPECT_NE(world.allocate(800 * KiB - 1).segment.base, first.segment.base);
+  EXPECT_NE(world.allocate(900 * KiB, Kind::host).segment.base, first.segment.base);
+  const Block again = world.allocate(800 * KiB);
+  EXPECT_EQ(again.range.base, first.range.base);
+  EXPECT_EQ(again.range.size, 800 * KiB);
+  EXPECT_NE(Tracker::id_of(again), first_id);
+}
+
+TEST(LargeCache, WaitsOnlyForTheWorkThatWasInFlightAtTheFree) {
+  FakeWorld world;
+  const Block block = world.allocate(1 * MiB);
+  world.start_work();
+  world.free(block);
+  EXPECT_NE(world.allocate(1 * MiB).range.base, block.range.base);
+  world.end_work();
+  world.start_work();
+  EXPECT_EQ(world.allocate(1 * MiB).range.base, block.range.base);
+}
+
+TEST(LargeCache, DropsItsOldestPastTheLimitAndWhatHasLainUnused) {
+  FakeWorld world;
+  std::vector<Block> blocks(40);
+  for (Block& block : blocks) block = world.allocate(1 * MiB);
+  for (const Block& block : blocks) world.free(block);
+  EXPECT_EQ(world.provider.used, usual_heap_options.cache_limit.size);
+  EXPECT_EQ(world.provider.frees.front().address, blocks.front().range.base);
+
+  EXPECT_TRUE(world.heap.large().decay(2));
+  world.free(world.allocate(1 * MiB));
+  EXPECT_TRUE(world.heap.large().decay(2));
+  EXPECT_EQ(world.provider.used, 1 * MiB);
+  EXPECT_FALSE(world.heap.large().decay(2));
+  EXPECT_EQ(world.provider.used, 0U);
 }
 
 }  // namespace

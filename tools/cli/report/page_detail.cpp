@@ -19,10 +19,10 @@ struct Detail {
   std::size_t calls;
 };
 
-constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
 Detail detail_for(std::size_t reports) {
-  if (reports <= 8) return {all, all, true, all, all, 100, all};
+  if (reports <= 8) return {unlimited, unlimited, true, unlimited, unlimited, 100, unlimited};
   if (reports <= 256) return {100, 256, false, 64, 8, 20, 16};
   return {12, 0, false, 16, 3, 0, 0};
 }

@@ -1,0 +1,30 @@
+// Newer drivers of Intel's keep an offset in an IPC handle, which the importer adds to the allocation's base.
+// With it a pooled block can be shared, and the importer needs no layer. The layout is private to the driver.
+#pragma once
+
+#include "provider/provider.hpp"
+
+namespace zemem {
+
+class IpcOffsets {
+ public:
+  explicit IpcOffsets(Provider& provider) : provider_(provider) {}
+
+  // Only if the driver is new enough, and has opened a test handle at the right offset in this process.
+  bool are_honoured(ze_context_handle_t context, const Device& device);
+  // To the offset that the driver has put there.
+  void add(ze_ipc_mem_handle_t& handle, Bytes offset);
+  // Whether the handle's file descriptor alone would name other bytes than the handle does.
+  bool has_layers_offset(const ze_ipc_mem_handle_t& handle) const;
+
+ private:
+  enum class Verdict : std::uint8_t { untested, honoured, ignored };
+
+  Verdict test(ze_context_handle_t context, const Device& device);
+
+  Provider& provider_;
+  RelaxedAtomic<Verdict> verdict_;
+  RelaxedAtomic<bool> has_added_;
+};
+
+}  // namespace zemem
