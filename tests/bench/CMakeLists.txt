@@ -18,10 +18,14 @@ target_link_libraries(zemem_bench_worker PRIVATE zemem_sample_gpu benchmark::ben
 add_executable(zemem_bench front/main.cpp front/output.cpp front/rows.cpp front/workers.cpp)
 target_compile_options(zemem_bench PRIVATE -O0)
 target_compile_definitions(zemem_bench PRIVATE ${counter_path} ZEMEM_COMMAND="$<TARGET_FILE:zemem>"
-                                               WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>")
+                                               WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>"
+                                               SYCL_WORKER_COMMAND="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl_worker")
 target_link_libraries(zemem_bench PRIVATE zemem_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(zemem_bench zemem_bench_counter zemem_bench_worker)
 
 if(ZEMEM_SYCL_PREFIX)
+  zemem_sycl_program(zemem_bench_sycl_worker sycl/allocations.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl_worker
+                     -Xarch_host -O2 -I${PROJECT_SOURCE_DIR}/include $<TARGET_LINKER_FILE:benchmark::benchmark>
+                     -lze_loader)
   zemem_sycl_program(zemem_bench_kernels sycl/kernels.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernels -O2 -Xarch_host -O2)
 endif()

@@ -35,12 +35,12 @@ Outcome measure_row(Workers& workers, const Row& row) {
   for (const Contender contender : row.field) {
     outcome.figures[contender] = workers.figure(row.workload, contender, row.figure);
   }
-  std::optional<double> one_thread;
-  if (row.measure == Measure::speedup_on_one_thread) {
-    workers.measure(one_thread_churn(), row.field);
-    one_thread = workers.figure(one_thread_churn(), row.judged, row.figure);
+  std::optional<double> reference;
+  if (row.reference) {
+    workers.measure(*row.reference, {&row.judged, 1});
+    reference = workers.figure(*row.reference, row.judged, row.figure);
   }
-  outcome.result = result_of(outcome, one_thread);
+  outcome.result = result_of(outcome, reference);
   return outcome;
 }
 
@@ -58,12 +58,15 @@ int bench_command(int count, char** arguments) {
   bool quick = false;
   bool list = false;
   std::string chart;
+  std::string baseline;
   app.add_option("ROW", patterns, "Rows to run, such as pair or 'churn-*' [all]");
   app.add_flag("--list", list, "Name the rows, and run nothing");
   app.add_flag("--quick", quick, "Only the contenders that a row's verdict needs");
   app.add_option("--rounds", rounds, "Processes for each timed figure, of which the best counts [6]")
       ->check(CLI::Range(1, 100));
   app.add_option("--chart", chart, "Write an SVG chart of the ratios")->type_name("FILE");
+  app.add_option("--baseline", baseline, "Also measure this zemem command, such as an earlier release's")
+      ->check(CLI::ExistingFile);
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
@@ -75,10 +78,13 @@ int bench_command(int count, char** arguments) {
     for (const Row& row : rows) fmt::print("{:<16} {}\n", row.id, row.title);
     return 0;
   }
-  Workers workers(rounds);
+  Workers workers(rounds, baseline);
   std::vector<Outcome> outcomes;
   for (Row& row : rows) {
     if (quick) std::erase_if(row.field, [&](Contender contender) { return !row.verdict_needs(contender); });
+    // A release may be too old to run SYCL programs.
+    if (!baseline.empty() && row.workload.program == Program::level_zero)
+      row.field.push_back(row.judged == Contender::zemem ? Contender::baseline : Contender::baseline_full);
     outcomes.push_back(measure_row(workers, row));
   }
   fmt::print(

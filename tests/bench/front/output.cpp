@@ -15,6 +15,7 @@ using Cells = std::vector<std::string>;
 std::string with_unit(double value, Unit unit) {
   const double size = std::abs(value);
   if (unit == Unit::factor) return fmt::format("{:.2f}", value);
+  if (unit == Unit::percent) return fmt::format("{:.1f}%", value);
   if (unit == Unit::instructions) return fmt::format("{:.0f}", value);
   if (unit == Unit::bytes) {
     if (size < KiB) return fmt::format("{:.3g} B", value);
@@ -25,14 +26,15 @@ std::string with_unit(double value, Unit unit) {
 }
 
 std::string measured(const Row& row, double value) {
-  if (row.measure == Measure::own_figure || row.measure == Measure::over_driver)
+  if (row.measure == Measure::own_figure || row.measure == Measure::own_figure_at_least ||
+      row.measure == Measure::over_driver)
     return with_unit(value, row.unit);
   return fmt::format("{:.3g}", value);
 }
 
 std::string_view measure_suffix(Measure measure) {
-  constexpr std::array<std::string_view, 6> suffixes{"",      " of UMF",       " of driver",
-                                                     " more", " times faster", " times the rate"};
+  constexpr std::array suffixes{"",       " of UMF",       " of driver",      " more",
+                                " times", " times faster", " times the rate", ""};
   return suffixes.at(static_cast<std::size_t>(measure));
 }
 
@@ -71,6 +73,8 @@ std::string markdown_table(std::span<const Outcome> outcomes) {
   std::vector<std::string> texts(lines.size(), "|");
   for (std::size_t column = 0; column < heading.size(); ++column) {
     const bool is_text = column < text_columns;
+    const auto is_empty = [&](const Cells& cells) { return cells[column].empty(); };
+    if (std::all_of(lines.begin() + 1, lines.end(), is_empty)) continue;
     std::size_t width = 0;
     for (const Cells& cells : lines) width = std::max(width, cells[column].size());
     lines[1][column] = std::string(width - 1, '-') + (is_text ? '-' : ':');

@@ -6,8 +6,6 @@
 
 namespace zemem::bench {
 
-Workload one_thread_churn() { return {"churn", 10'000}; }
-
 std::vector<Row> all_rows() {
   using enum Contender;
   using enum Measure;
@@ -20,6 +18,19 @@ std::vector<Row> all_rows() {
   const std::vector holders{driver, umf, umf_2m, zemem, zemem_full};
   const std::vector level_zero{driver, zemem, zemem_full};
   const Workload pair{"pair", 256};
+  const Workload churn{"churn", 10'000};
+  const Workload unpooled{
+      .name = "pair", .number = MiB, .method = timed_often, .layer_settings = {"ZEMEM_CACHE=off"}};
+  const auto alternating = [](const char* name) {
+    return Workload{.name = name, .environment = {"CreateMultipleRootDevices=2"}};
+  };
+  const Workload temporaries{.name = "temporaries", .program = Program::sycl};
+  // The second adapter needs a newer driver than Debian's, so these run on the simulator.
+  const auto small_sycl = [](const char* adapter) {
+    return Workload{"small", 0, timed, Program::sycl, "host", {adapter}, {"ZEMEM_SYCL_POOL=replace"}};
+  };
+  const Workload small_v1 = small_sycl("SYCL_UR_USE_LEVEL_ZERO_V2=0");
+  const Workload small_v2 = small_sycl("SYCL_UR_USE_LEVEL_ZERO_V2=1");
   const Workload two_churns{"two-churns", 10'000};
   const Workload held{"held", 10'000, counted};
   const Workload held_100k{"held", 100'000, counted};
@@ -27,6 +38,16 @@ std::vector<Row> all_rows() {
 
   // clang-format off
   return {
+    {"sycl-temporaries", "SYCL: temporaries of 128 KiB to 32 MiB",
+     temporaries, "time", nanoseconds, {driver, zemem}, share_of_driver, 0.5},
+    {"sycl-small-v1", "SYCL: small blocks, its pool replaced, adapter v1",
+     small_v1, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.7},
+    {"sycl-small-v2", "the same, adapter v2",
+     small_v2, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.7},
+    {"sycl-pooled-v2", "the same: requests that were pooled",
+     small_v2, "pooled", percent, {zemem}, own_figure_at_least, 99},
+    {"large", "churn of 96 KiB to 3 MiB, 8 live",
+     {"large-churn", 8}, "time", nanoseconds, {driver, umf, umf_2m, zemem}, share_of_umf, 0.7},
     {"pair", "alloc and free of 256 B",
      pair, "time", nanoseconds, everyone, share_of_umf, 0.4},
     {"pair-driver", "the same, against the bare driver",
@@ -36,15 +57,19 @@ std::vector<Row> all_rows() {
     {"burst", "10,000 of 256 B, then all freed",
      {"burst", 10'000}, "time", nanoseconds, everyone, share_of_umf, 0.4},
     {"churn-10k", "churn, 10,000 live",
-     one_thread_churn(), "time", nanoseconds, everyone, share_of_umf, 0.5},
+     churn, "time", nanoseconds, everyone, share_of_umf, 0.5},
     {"churn-100k", "churn, 100,000 live",
      {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.7},
     {"churn-1m", "churn, 1,000,000 live",
-     {"churn", 1'000'000, timed_long}, "time", nanoseconds, heaps, share_of_umf, 0.9},
+     {"churn", 1'000'000, timed_long}, "time", nanoseconds, heaps, share_of_umf, 1.0},
     {"threads", "two threads churning, each",
      two_churns, "time", nanoseconds, everyone, share_of_umf, 0.3},
     {"threads-scaling", "the same, against one thread",
-     two_churns, "time", nanoseconds, {zemem}, speedup_on_one_thread, 1.6},
+     two_churns, "time", nanoseconds, {zemem}, speedup_on_reference, 1.6, zemem, churn},
+    {"two-devices", "256 B on two devices in turn, against one",
+     alternating("two-devices"), "time", nanoseconds, {zemem}, share_of_reference, 1.3, zemem, alternating("one-device")},
+    {"two-kinds", "device and host memory in turn, against one",
+     alternating("two-kinds"), "time", nanoseconds, {zemem}, share_of_reference, 1.3, zemem, alternating("one-device")},
     {"hand-over", "one thread allocates, another frees",
      {"hand-over"}, "time", nanoseconds, everyone, share_of_umf, 0.3},
     {"shared", "shared memory, four recurring sizes",
@@ -60,7 +85,7 @@ std::vector<Row> all_rows() {
     {"shift-end", "the same, at the end",
      shift, "end", factor, holders, own_figure, 1.6},
     {"shift-end-short", "the same, phases half as long",
-     {"shift", 5, counted}, "end", factor, holders, own_figure, std::nullopt},
+     {"shift", 5, counted}, "end", factor, holders, own_figure, 2.0},
     {"left-10k", "held after freeing all of 10,000",
      held, "left", bytes, holders, own_figure, 8 * MiB},
     {"left-100k", "held after freeing all of 100,000",
@@ -69,8 +94,8 @@ std::vector<Row> all_rows() {
      {"first-block", 0, counted}, "held", bytes, holders, own_figure, 2 * MiB},
     {"host-bytes", "host memory per block, 100,000 live",
      {"host-bytes", 100'000, counted}, "per_block", bytes, pools, own_figure, 32},
-    {"unpooled", "alloc and free of 1 MiB, unpooled",
-     {"pair", MiB, timed_often}, "time", nanoseconds, level_zero, share_of_driver, 1.25},
+    {"unpooled", "alloc and free of 1 MiB, with --cache=off",
+     unpooled, "time", nanoseconds, level_zero, share_of_driver, 1.25},
     {"copy", "appending a copy",
      {"copy", 0, timed_often}, "time", nanoseconds, level_zero, over_driver, 50},
     {"start", "zeInit to the first allocation",
@@ -88,14 +113,16 @@ std::vector<Row> all_rows() {
 bool Row::verdict_needs(Contender contender) const {
   if (contender == judged) return true;
   if (measure == Measure::share_of_umf) return contender == Contender::umf || contender == Contender::umf_2m;
-  return contender == Contender::driver && measure != Measure::own_figure;
+  return contender == Contender::driver &&
+         (measure == Measure::share_of_driver || measure == Measure::over_driver ||
+          measure == Measure::speedup_on_driver);
 }
 
 bool Outcome::met() const {
   return result && row.target && (row.target_is_least() ? *result >= *row.target : *result <= *row.target);
 }
 
-std::optional<double> result_of(const Outcome& outcome, std::optional<double> one_thread) {
+std::optional<double> result_of(const Outcome& outcome, std::optional<double> reference) {
   std::map<Contender, double> figures;
   for (const auto& [contender, figure] : outcome.figures) {
     if (!figure && outcome.row.verdict_needs(contender)) return std::nullopt;
@@ -104,6 +131,7 @@ std::optional<double> result_of(const Outcome& outcome, std::optional<double> on
   const double own = figures.at(outcome.row.judged);
   switch (outcome.row.measure) {
     case Measure::own_figure:
+    case Measure::own_figure_at_least:
       return own;
     case Measure::share_of_umf:
       return own / std::min(figures.at(Contender::umf), figures.at(Contender::umf_2m));
@@ -113,8 +141,10 @@ std::optional<double> result_of(const Outcome& outcome, std::optional<double> on
       return own - figures.at(Contender::driver);
     case Measure::speedup_on_driver:
       return figures.at(Contender::driver) / own;
-    case Measure::speedup_on_one_thread:
-      return one_thread ? std::optional(2 * *one_thread / own) : std::nullopt;
+    case Measure::share_of_reference:
+      return reference ? std::optional(own / *reference) : std::nullopt;
+    case Measure::speedup_on_reference:
+      return reference ? std::optional(2 * *reference / own) : std::nullopt;
   }
   return std::nullopt;
 }

@@ -6,25 +6,36 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace zemem::bench {
 
-enum class Contender : std::uint8_t { driver, umf, umf_2m, mimalloc, zemem, zemem_full };
+// The last two are another copy of zemem, for --baseline.
+enum class Contender : std::uint8_t {
+  driver,
+  umf,
+  umf_2m,
+  mimalloc,
+  zemem,
+  zemem_full,
+  baseline,
+  baseline_full
+};
 
 struct ContenderName {
   Contender contender;
   const char* word;  // for the worker
   const char* title;
 };
-inline constexpr std::array<ContenderName, 6> contenders{
+inline constexpr std::array<ContenderName, 8> contenders{
     {{Contender::driver, "driver", "driver"},
      {Contender::umf, "umf", "UMF"},
      {Contender::umf_2m, "umf-2m", "UMF 2 MiB"},
      {Contender::mimalloc, "mimalloc", "mimalloc"},
      {Contender::zemem, "zemem", "zemem"},
-     {Contender::zemem_full, "zemem-full", "zemem full"}}};
+     {Contender::zemem_full, "zemem-full", "zemem full"},
+     {Contender::baseline, "zemem", "baseline"},
+     {Contender::baseline_full, "zemem-full", "baseline full"}}};
 
 enum class Method : std::uint8_t {
   timed,        // the best of several processes, each with several repetitions
@@ -35,17 +46,21 @@ enum class Method : std::uint8_t {
   callgrind,
 };
 
+enum class Program : std::uint8_t { level_zero, sycl };
+
 struct Workload {
   std::string name;
   std::uint32_t number = 0;
   Method method = Method::timed;
+  Program program = Program::level_zero;
+  std::string model = "pvc";                // of --simulate
+  std::vector<std::string> environment;     // NAME=VALUE, for everyone
+  std::vector<std::string> layer_settings;  // the same, for zemem alone
 
-  bool operator<(const Workload& other) const {
-    return std::tie(name, number) < std::tie(other.name, other.number);
-  }
+  auto operator<=>(const Workload&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
-enum class Unit : std::uint8_t { nanoseconds, instructions, bytes, factor };
+enum class Unit : std::uint8_t { nanoseconds, instructions, bytes, factor, percent };
 
 // What is held against the target.
 enum class Measure : std::uint8_t {
@@ -53,9 +68,11 @@ enum class Measure : std::uint8_t {
   share_of_umf,  // of the better of the two
   share_of_driver,
   over_driver,
-  // For these two the target is the least that passes; for those above, the most.
+  share_of_reference,
+  // For these the target is the least that passes; for those above, the most.
   speedup_on_driver,
-  speedup_on_one_thread,
+  speedup_on_reference,  // which one thread runs, where the row has two
+  own_figure_at_least,
 };
 
 struct Row {
@@ -68,14 +85,13 @@ struct Row {
   Measure measure;
   std::optional<double> target;
   Contender judged = Contender::zemem;
+  std::optional<Workload> reference;
 
   bool target_is_least() const { return measure >= Measure::speedup_on_driver; }
   bool verdict_needs(Contender contender) const;
 };
 
 std::vector<Row> all_rows();
-// What speedup_on_one_thread compares with.
-Workload one_thread_churn();
 
 struct Outcome {
   Row row;
@@ -85,6 +101,6 @@ struct Outcome {
   bool met() const;
 };
 
-std::optional<double> result_of(const Outcome& outcome, std::optional<double> one_thread);
+std::optional<double> result_of(const Outcome& outcome, std::optional<double> reference);
 
 }  // namespace zemem::bench

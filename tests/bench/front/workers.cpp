@@ -18,28 +18,31 @@ const ContenderName& names_of(Contender contender) {
   return contenders.at(static_cast<std::size_t>(contender));
 }
 
-// zemem run selects Intel's driver for everyone; env then leaves the layer in for zemem alone.
+// zemem run selects the driver for everyone; env then leaves the layer in for zemem alone.
 std::vector<std::string> worker_command(const Workload& workload, Contender contender,
-                                        const fs::path& scratch) {
-  const bool layered = contender == Contender::zemem || contender == Contender::zemem_full;
+                                        const fs::path& scratch, const std::string& baseline_command) {
+  const bool layered = contender >= Contender::zemem;
+  const bool is_full = contender == Contender::zemem_full || contender == Contender::baseline_full;
   std::string layers = layered ? "zemem" : "";
   if (workload.method == Method::counted) layers += layered ? "," COUNTER_LIBRARY : COUNTER_LIBRARY;
-  std::vector<std::string> words{ZEMEM_COMMAND,
+  std::vector<std::string> words{contender >= Contender::baseline ? baseline_command : ZEMEM_COMMAND,
                                  "run",
-                                 "--simulate=pvc",
+                                 "--simulate=" + workload.model,
                                  "--log-level=error",
-                                 contender == Contender::zemem_full ? "--check=full" : "--check=basic",
+                                 is_full ? "--check=full" : "--check=basic",
                                  "--",
                                  "env",
                                  layers.empty() ? "--unset=ZE_ENABLE_LAYERS" : "ZE_ENABLE_LAYERS=" + layers};
+  words.insert(words.end(), workload.environment.begin(), workload.environment.end());
+  if (layered) words.insert(words.end(), workload.layer_settings.begin(), workload.layer_settings.end());
   if (workload.method == Method::callgrind) {
     words.insert(words.end(), {"valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no",
                                "--callgrind-out-file=" + (scratch / "callgrind").string()});
   }
   words.insert(
       words.end(),
-      {WORKER_COMMAND, names_of(contender).word, workload.name, std::to_string(workload.number),
-       "--benchmark_format=json", "--benchmark_min_time=0.04",
+      {workload.program == Program::sycl ? SYCL_WORKER_COMMAND : WORKER_COMMAND, names_of(contender).word,
+       workload.name, std::to_string(workload.number), "--benchmark_format=json", "--benchmark_min_time=0.04",
        workload.method == Method::timed_long ? "--benchmark_repetitions=15" : "--benchmark_repetitions=5"});
   return words;
 }
@@ -73,7 +76,8 @@ double callgrind_total(const fs::path& profile) {
 
 }  // namespace
 
-Workers::Workers(unsigned rounds) : rounds_(rounds) {
+Workers::Workers(unsigned rounds, std::string baseline_command)
+    : rounds_(rounds), baseline_command_(std::move(baseline_command)) {
   std::string folder = fs::temp_directory_path() / "zemem-bench-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) throw std::system_error(errno, std::generic_category(), folder);
   scratch_ = folder;
@@ -89,7 +93,7 @@ void Workers::run_worker(const Workload& workload, Contender contender, Figures&
     double& least = best.try_emplace(name, value).first->second;
     least = std::min(least, value);
   };
-  run_to_file(worker_command(workload, contender, scratch_), scratch_ / "json");
+  run_to_file(worker_command(workload, contender, scratch_, baseline_command_), scratch_ / "json");
   const auto output = nlohmann::json::parse(std::ifstream(scratch_ / "json"));
   for (const nlohmann::json& run : output.at("benchmarks")) {
     if (run.at("run_type") != "iteration") continue;

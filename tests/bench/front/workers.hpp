@@ -10,7 +10,7 @@ namespace zemem::bench {
 
 class Workers {
  public:
-  explicit Workers(unsigned rounds);
+  Workers(unsigned rounds, std::string baseline_command);
   ~Workers();
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
@@ -26,6 +26,7 @@ class Workers {
   void run_worker(const Workload& workload, Contender contender, Figures& best) const;
 
   unsigned rounds_;
+  std::string baseline_command_;
   std::filesystem::path scratch_;
   std::map<std::pair<Workload, Contender>, std::optional<Figures>> measured_;
 };

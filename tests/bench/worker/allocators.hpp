@@ -32,7 +32,8 @@ enum class Memory : std::uint8_t { device, host, shared };
 template <Memory memory>
 class LevelZero {
  public:
-  explicit LevelZero(const Gpu& gpu) : context_(gpu.context), device_(gpu.device) {}
+  explicit LevelZero(const Gpu& gpu) : LevelZero(gpu, gpu.device) {}
+  LevelZero(const Gpu& gpu, ze_device_handle_t device) : context_(gpu.context), device_(device) {}
 
   void* allocate(Bytes size) const {
     void* block;

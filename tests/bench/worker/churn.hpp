@@ -43,12 +43,12 @@ class StepSource {
 template <Allocator Pool>
 class Churn {
  public:
-  Churn(const Pool& pool, std::uint32_t live, unsigned seed)
+  Churn(const Pool& pool, std::uint32_t live, unsigned seed, Sizes sizes = churn_sizes)
       : pool_(pool), blocks_(live), steps_(std::bit_ceil(std::max(4 * live, 1U << 18U))) {
     StepSource source(live, seed);
-    for (Step& step : steps_) step = source.next(churn_sizes);
-    for (void*& block : blocks_) block = pool_.allocate(source.next(churn_sizes).size);
-    run(live);
+    for (Step& step : steps_) step = source.next(sizes);
+    for (void*& block : blocks_) block = pool_.allocate(source.next(sizes).size);
+    run(std::max(live, 10'000U));
   }
   ~Churn() {
     for (void* block : blocks_) pool_.free(block);

@@ -124,6 +124,7 @@ void run_workload(const Job& job, const Gpu& gpu, const Pool& pool) {
   if (job.workload == "pair") return time_pairs(pool, job.number);
   if (job.workload == "burst") return time_bursts(pool, std::vector(job.number, small_size));
   if (job.workload == "churn") return time_churn(pool, job.number);
+  if (job.workload == "large-churn") return time_churn(pool, job.number, {96 * KiB, 3 * MiB});
   if (job.workload == "two-churns") return time_two_churns(pool, job.number);
   if (job.workload == "hand-over") return time_hand_over(pool);
   if (job.workload == "instructions") return publish(count_instructions(pool));
@@ -136,6 +137,11 @@ void run_workload(const Job& job, const Gpu& gpu, const Pool& pool) {
 
 void run_level_zero(const Job& job, const Gpu& gpu) {
   const LevelZero<Memory::host> host(gpu);
+  const LevelZero<Memory::device> device(gpu);
+  if (job.workload == "one-device") return time_alternating(device, device);
+  if (job.workload == "two-devices")
+    return time_alternating(device, LevelZero<Memory::device>(gpu, Gpu(1).device));
+  if (job.workload == "two-kinds") return time_alternating(device, host);
   if (job.workload == "copy") return time_copies(gpu);
   if (job.workload == "shared")
     return time_bursts(LevelZero<Memory::shared>(gpu), {256, 4000, 16 * KiB, 64 * KiB});
@@ -143,7 +149,7 @@ void run_level_zero(const Job& job, const Gpu& gpu) {
   if (job.workload == "new-stacks") return beneath<16>([&] { publish(time_new_stacks(host)); });
   if (job.workload == "host-growth")
     return beneath<16>([&] { publish(count_host_growth(host, job.number)); });
-  run_workload(job, gpu, LevelZero<Memory::device>(gpu));
+  run_workload(job, gpu, device);
 }
 
 void run_job(const Job& job) {

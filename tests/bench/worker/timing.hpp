@@ -39,6 +39,18 @@ void time_pairs(const Pool& pool, Bytes size) {
   time_work([&](std::uint64_t count) { run_pairs(pool, size, count); });
 }
 
+template <Allocator First, Allocator Second>
+void time_alternating(const First& first, const Second& second) {
+  const auto run = [&](std::uint64_t count) {
+    for (; count != 0; count -= 2) {
+      first.free(first.allocate(small_size));
+      second.free(second.allocate(small_size));
+    }
+  };
+  run(1000);
+  time_work(run, Threads::one, 2);
+}
+
 // Allocates a block of each size, then frees them all.
 template <Allocator Pool>
 void time_bursts(const Pool& pool, const std::vector<Bytes>& sizes) {
@@ -54,8 +66,8 @@ void time_bursts(const Pool& pool, const std::vector<Bytes>& sizes) {
 }
 
 template <Allocator Pool>
-void time_churn(const Pool& pool, std::uint32_t live) {
-  Churn churn(pool, live, 1);
+void time_churn(const Pool& pool, std::uint32_t live, Sizes sizes = churn_sizes) {
+  Churn churn(pool, live, 1, sizes);
   time_work([&](std::uint64_t count) { churn.run(count); });
 }
 
