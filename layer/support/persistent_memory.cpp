@@ -6,6 +6,10 @@
 
 #include "support/lock.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): this is the sanitizer's name.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_register_root_region(const void* base,
+                                                                                      std::size_t size);
+
 namespace zemem {
 namespace {
 
@@ -24,6 +28,8 @@ Range map_more() {
   if (mapped == MAP_FAILED) throw std::bad_alloc();
   const Range aligned{round_up(address_of(mapped), huge_page), size};
   madvise(pointer_to(aligned.base), size, mapped_so_far >= huge_from ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  // Records point to ordinary heap memory, which a program's LeakSanitizer would otherwise call leaked.
+  if (__lsan_register_root_region != nullptr) __lsan_register_root_region(pointer_to(aligned.base), size);
   mapped_so_far += size;
   return aligned;
 }

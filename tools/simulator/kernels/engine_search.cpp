@@ -92,6 +92,8 @@ std::vector<fs::path> engine_candidates(std::string_view choice) {
   for (const fs::path& folder : listed_in("LD_LIBRARY_PATH")) search.add_library_folder(folder);
   search.add_vendors("/etc/OpenCL/vendors");
   search.add_library_folder("/opt/intel/oneapi/compiler/latest/lib");
+  // Intel's driver for GPUs has no CPU device, and opening it ends a program built with AddressSanitizer.
+  std::erase_if(search.found, [](const fs::path& library) { return library.filename() == "libigdrcl.so"; });
   return search.found;
 }
 
