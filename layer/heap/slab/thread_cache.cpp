@@ -80,8 +80,10 @@ void ThreadCache::publish() {
   requested_ = highest_ = 0;
   served_ = 0;
   held_when_published_ = pool_->held();
-  drain_below_ = std::max(drain_below_, pool_requested_ / 2);
-  review_at_ = held_when_published_ > Pool::reserve ? drain_below_ - pool_requested_ : never;
+  // A few blocks that come and go must not bring a drain each time that they halve the pool's use.
+  if (pool_requested_ >= publish_step) drain_below_ = std::max(drain_below_, pool_requested_ / 2);
+  const bool may_drain = held_when_published_ > Pool::reserve && drain_below_ != never;
+  review_at_ = may_drain ? drain_below_ - pool_requested_ : never;
 }
 
 // A slot in a cache keeps its slab from going back to the driver. So the caches of a large pool are drained
@@ -92,7 +94,7 @@ void ThreadCache::maintain() {
     publish();
   if (review_at_ >= 0) {
     drain();
-    drain_below_ = std::max<std::int64_t>(pool_requested_, 0) / 2;
+    drain_below_ = pool_requested_ > 0 ? pool_requested_ / 2 : never;
     review_at_ = pool_requested_ > 0 ? drain_below_ - pool_requested_ : never;
   } else if (review_at_ != never && served_since_drain_ + served_ >= drain_period) {
     publish();
