@@ -21,7 +21,8 @@ constexpr std::array<ObjectWords, 5> object_words{{{"command list", "zeCommandLi
 
 // SYCL and OpenMP keep their objects for reuse, and leave them to the end of the process.
 bool is_in_runtimes_cache(const snapshot::Stack& stack) {
-  const auto creator = stack.empty() ? std::nullopt : runtime_of(stack.front());
+  if (stack.empty()) return false;
+  const auto creator = runtime_of(stack.front());
   return creator == RuntimeLibrary::sycl || creator == RuntimeLibrary::unified_runtime ||
          creator == RuntimeLibrary::openmp;
 }

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "support/e2e.hpp"
+#include "e2e/blocking_free.hpp"
 
 namespace zemem::test {
 namespace {
@@ -83,14 +83,7 @@ TEST_P(Heap, AContextThatCouldNotBeDestroyedWorksAsBefore) {
 
     auto* gate = hold(gpu, list);
     EXPECT_OK(append_fill(list, block, 256));
-    std::atomic<bool> has_returned = false;
-    const std::jthread opener([&] {
-      while (!has_returned && gpu.counters().waiting_threads == 0) std::this_thread::yield();
-      EXPECT_OK(zeEventHostSignal(gate));
-    });
-    EXPECT_OK(gpu.free_ext(block, blocking_free));
-    EXPECT_EQ(gpu.counters().commands_in_flight, 0U);
-    has_returned = true;
+    expect_blocking_free_to_wait(gpu, block, gate);
   }));
 }
 

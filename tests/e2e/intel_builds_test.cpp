@@ -1,6 +1,6 @@
 // What particular builds of Intel's driver do with a pointer into the middle of an allocation, or with a wait
 // on an immediate list. ZEMEM_SIM_INTEL_BUILD has the simulator do the same.
-#include "support/e2e.hpp"
+#include "e2e/blocking_free.hpp"
 
 namespace zemem::test {
 namespace {
@@ -212,14 +212,7 @@ TEST(BlockingFree, WorksWhileAListCapturesAGraph) {
     auto* gate = gpu.new_event();
     EXPECT_OK(zeCommandListAppendMemoryFill(list, block, "\1", 1, 256, nullptr, 1, &gate));
     EXPECT_OK(begin_capture(list, nullptr));
-    std::atomic<bool> has_returned = false;
-    const std::jthread opener([&] {
-      while (!has_returned && gpu.counters().waiting_threads == 0) std::this_thread::yield();
-      EXPECT_OK(zeEventHostSignal(gate));
-    });
-    EXPECT_OK(gpu.free_ext(block, blocking_free));
-    EXPECT_EQ(gpu.counters().commands_in_flight, 0U);
-    has_returned = true;
+    expect_blocking_free_to_wait(gpu, block, gate);
   }));
 }
 

@@ -42,6 +42,7 @@ inline Built try_build(const Gpu& gpu, std::string_view input, const BuildOption
 template <typename... Values>
 ze_kernel_handle_t with_arguments(ze_kernel_handle_t kernel, const Values&... values) {
   std::uint32_t index = 0;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer argument is the pointer itself.
   (REQUIRE_ZE(zeKernelSetArgumentValue(kernel, index++, sizeof(Values), &values)), ...);
   return kernel;
 }

@@ -73,8 +73,10 @@ TEST_P(Sycl, GetsNoFindingInFullModeOnASlowDevice) {
                  {.flags = {"--check=full"}, .env = {{"ZEMEM_SIM_DELAY", "500"}}}, GetParam());
 }
 
+// A third of these blocks are shared, and only an integrated device has slabs of shared memory.
 TEST_P(Sycl, HasNearlyAllItsSmallBlocksPooled) {
-  const Outcome run = expect_answers({"shortest_paths"}, {.flags = {"--sycl-pool=replace"}}, GetParam());
+  const Options options{.flags = {"--sycl-pool=replace"}, .env = {{"ZEMEM_SIM_INTEGRATED", "1"}}};
+  const Outcome run = expect_answers({"shortest_paths"}, options, GetParam());
   EXPECT_GT(run.summary().value_or(Summary{}).percent_pooled, 99) << run;
 }
 

@@ -92,7 +92,8 @@ std::string svg_chart(std::span<const Outcome> outcomes) {
   constexpr int top = 62;
   constexpr int pitch = 28;
   const auto is_drawn = [](const Outcome& outcome) {
-    return outcome.row.measure == Measure::share_of_umf && outcome.result && outcome.row.target;
+    return outcome.row.measure == Measure::share_of_umf && outcome.row.unit == Unit::nanoseconds &&
+           outcome.result && outcome.row.target;
   };
   double longest_share = 1.1;
   for (const Outcome& outcome : outcomes) {
