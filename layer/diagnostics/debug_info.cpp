@@ -13,6 +13,9 @@
 #include "diagnostics/loaded_objects.hpp"
 #include "support/text.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): this is the sanitizer's name.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* object);
+
 namespace zemem {
 namespace {
 
@@ -138,6 +141,8 @@ void DebugInfo::prepare_libraries() {
 bool DebugInfo::begin_session(int descriptor, Address base) {
   if (descriptor < 0) return false;
   session_ = dwfl_begin(&local_files_only);
+  // The session is never ended, on purpose, so LeakSanitizer must not call it a leak.
+  if (__lsan_ignore_object != nullptr && session_ != nullptr) __lsan_ignore_object(session_);
   if (session_ != nullptr)
     module_ = dwfl_report_elf(session_, path_.c_str(), path_.c_str(), descriptor, base, true);
   if (module_ == nullptr) {
