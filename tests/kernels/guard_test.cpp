@@ -12,6 +12,8 @@ namespace {
 struct Bug {
   std::string name;
   std::string id;
+  // A # stands for an offset that is a matter of chance: where several work groups stray onto one page, the
+  // page may be open for one of them while another passes.
   std::string says;
   std::string label = "at";  // of the stack that has the marked line
 };
@@ -25,10 +27,10 @@ const std::vector<Bug> sycl_bugs{
     {"host_block", "out-of-bounds", "writes 0 bytes past the end of a 4096-byte host block\n"},
     {"far_past_end", "out-of-bounds", "writes 65536 bytes past the end of a 16000-byte"},
     {"very_far_past_end", "wild-access", "8589933592 bytes past the end of a 1000-byte"},
-    {"million_items", "out-of-bounds", "writes 0 bytes" + past_end},
+    {"million_items", "out-of-bounds", "writes # bytes" + past_end},
     {"rounded_up_range", "out-of-bounds", "writes 0 bytes" + past_end},
-    {"bytes_for_elements", "out-of-bounds", "writes 0 bytes" + past_end},
-    {"swapped_dimensions", "out-of-bounds", "writes 0 bytes past the end of a 16000-byte"},
+    {"bytes_for_elements", "out-of-bounds", "writes # bytes" + past_end},
+    {"swapped_dimensions", "out-of-bounds", "writes # bytes past the end of a 16000-byte"},
     {"gathered_index", "out-of-bounds", "reads 12 bytes" + past_end},
     {"atomic_bin", "out-of-bounds", "writes 0 bytes past the end of a 1024-byte"},
     {"vector_load", "out-of-bounds", "reads 0 bytes" + past_end},
@@ -40,9 +42,9 @@ const std::vector<Bug> sycl_bugs{
     {"two_lines", "out-of-bounds", "reads 0 bytes" + past_end},
     {"two_lines, the second", "out-of-bounds", "writes 8 bytes" + past_end},
     {"buffer_read", "out-of-bounds", "kernel buffer_read::Shift reads"},
-    {"buffer_write", "out-of-bounds", "writes 0 bytes past the end of a 4800-byte"},
+    {"buffer_write", "out-of-bounds", "writes # bytes past the end of a 4800-byte"},
     {"pointer_in_memory", "out-of-bounds", "writes 0 bytes" + past_end},
-    {"read_after_free", "use-after-free", "reads at offset 0 of a freed 4000-byte device block"},
+    {"read_after_free", "use-after-free", "reads at offset # of a freed 4000-byte device block"},
     {"write_after_free", "use-after-free", "writes at offset 40 of a freed 4000-byte shared block"},
     {"large_block_after_free", "use-after-free", "writes at offset 67108864 of a freed"},
     {"dangling_link", "use-after-free", "reads at offset 16 of a freed 24-byte"},
@@ -59,10 +61,10 @@ const std::vector<Bug> sycl_bugs{
 const std::vector<Bug> opencl_bugs{
     {"read_past_end", "out-of-bounds", "kernel read_past_end reads 0 bytes" + past_end},
     {"write_past_end", "out-of-bounds", "writes 0 bytes" + past_end},
-    {"far_past_end", "out-of-bounds", "writes 65536 bytes" + past_end},
+    {"far_past_end", "out-of-bounds", "writes 6# bytes" + past_end},
     {"vector_store", "out-of-bounds", "writes 0 bytes" + past_end},
     {"atomic_past_end", "out-of-bounds", "writes 0 bytes" + past_end},
-    {"read_after_free", "use-after-free", "reads at offset 0 of a freed 4000-byte device block"},
+    {"read_after_free", "use-after-free", "reads at offset # of a freed 4000-byte device block"},
     {"null_write", "wild-access", "writes through a null pointer"},
     {"null_list", "wild-access", "reads through a null pointer, at address 0x8"},
 };
@@ -76,6 +78,14 @@ std::string marked_line(const std::string& path, const std::string& name) {
       return path.substr(path.find('/') + 1) + ':' + std::to_string(number) + ')';
   }
   throw std::runtime_error("no line is marked for " + name);
+}
+
+bool says(const Finding& finding, const std::string& pattern) {
+  const std::size_t mark = pattern.find('#');
+  const std::size_t start = finding.text.find(pattern.substr(0, mark));
+  if (mark == std::string::npos || start == std::string::npos) return start != std::string::npos;
+  const std::size_t after_number = finding.text.find_first_not_of("0123456789", start + mark);
+  return finding.text.substr(after_number).starts_with(pattern.substr(mark + 1));
 }
 
 // Each bug gives one error, and nothing else gives any.
@@ -92,7 +102,7 @@ void expect_found(const Outcome& run, const std::string& path, const std::vector
       continue;
     }
     EXPECT_EQ(found->id, bug.id) << *found;
-    EXPECT_HAS(found->text, bug.says);
+    EXPECT_TRUE(says(*found, bug.says)) << bug.says << "\nis not in\n" << *found;
     EXPECT_FALSE(found->has("_ZTS") || found->has("typeinfo")) << *found;
     EXPECT_EQ(found->has("\n  launched at "), found->has("]: kernel ")) << *found;
     EXPECT_EQ(found->has("\n  freed at "), bug.id == "use-after-free") << *found;
