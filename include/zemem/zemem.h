@@ -31,8 +31,8 @@ typedef struct zemem_stats_t {
   uint64_t pooled_requests;         /* those served from a slab or a cache */
 } zemem_stats_t;
 
-/* "zememGetStats": device and shared memory of one device with its sub-devices, or, for NULL, all memory
- * of the process. */
+/* "zememGetStats": the device, shared and physical memory and the images of one device with its sub-devices,
+ * or, for NULL, all memory of the process. */
 typedef ze_result_t (*zemem_pfnGetStats_t)(ze_device_handle_t device, zemem_stats_t* stats);
 
 /* "zememWouldFit": whether a device allocation of this size is within every limit that the layer knows,

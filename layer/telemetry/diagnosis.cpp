@@ -20,7 +20,7 @@ std::string_view describe_attempts(Attempts attempts) {
     case Attempts::repeated:
       return "zemem gave back its idle memory and made the call again, in vain.";
     case Attempts::nothing_to_release:
-      return "zemem had no idle memory to give back.";
+      return "zemem had no empty slab or cached block to give back.";
     case Attempts::as_for_allocation:
       break;
   }

@@ -6,7 +6,6 @@
 namespace zemem::test {
 namespace {
 
-// Field case 6.
 TEST(Budget, RefusesTheOvercommitThatIsOtherwiseOnlyWarnedOf) {
   for (const char* model : {"host", "pvc"}) {
     const auto run = [&](const std::string& budget, ze_result_t expected) {

@@ -13,7 +13,6 @@ ze_result_t attempt(const Gpu& gpu, Bytes size, Kind kind = Kind::device, const 
   return result;
 }
 
-// Field case 1.
 TEST(Diagnosis, Exactly4GiBIsOverTheLimitAndNotOutOfMemory) {
   for (const char* model : {"host", "tgllp", "dg1", "dg2"}) {
     const Outcome run = in_child({.model = model}, [] {
@@ -28,7 +27,6 @@ TEST(Diagnosis, Exactly4GiBIsOverTheLimitAndNotOutOfMemory) {
   }
 }
 
-// Field case 2.
 TEST(Diagnosis, NamesTheDevicesOwnLimit) {
   const Outcome run =
       in_child({.env = {{"ZEMEM_SIM_MAX_ALLOC_SIZE", "1GiB"}}}, [] { attempt(Gpu(), 17 * GiB / 10); });
@@ -44,7 +42,6 @@ TEST(Diagnosis, DoesNotAdviseRelaxedLimitsForMoreThanTheDeviceHas) {
   }
 }
 
-// Field case 4.
 TEST(Diagnosis, AMisspeltVariableGetsTheRightName) {
   for (const char* name : {"ZEMEM_RELAX", "ZEMEM_RELAXED_LIMITS", "zemem_relaxed"}) {
     const Outcome run = in_child({.model = "tgllp", .env = {{name, "1"}}}, [] { Gpu(); });
@@ -53,7 +50,6 @@ TEST(Diagnosis, AMisspeltVariableGetsTheRightName) {
   }
 }
 
-// Field case 5.
 TEST(Diagnosis, ShowsTheHostsMemoryWhereTheDeviceIsEmpty) {
   const Outcome run = in_child({.env = {{"ZEMEM_SIM_INTEGRATED", "1"}, {"ZEMEM_SIM_HOST_TOTAL", "512MiB"}}},
                                [] { EXPECT_NE(attempt(Gpu(), 1 * GiB), ZE_RESULT_SUCCESS); });
@@ -172,7 +168,6 @@ TEST(Diagnosis, IsAlsoTheLastErrorDescription) {
   }
 }
 
-// Field case 8.
 TEST(Diagnosis, CountsWhatIsResidentOnOtherDevices) {
   const Environment two_devices{{"ZEMEM_SIM_DEVICES", "2"}, {"ZEMEM_SIM_TOTAL", "64MiB"}};
   const Outcome run = in_child({.flags = {"--log-level=info"}, .env = two_devices}, [] {

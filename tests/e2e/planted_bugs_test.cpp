@@ -84,7 +84,6 @@ void copy_from_freed(const Scene& scene) {
   if (!scene.is_wrong) scene.free(block);
 }
 
-// Field case 10.
 void free_between_recording_and_executing(const Scene& scene) {
   void* block = scene.allocate();
   void* target = scene.gpu.allocate(Kind::host, scene.size);
@@ -116,7 +115,6 @@ void request(const Scene& scene, Bytes size, std::size_t alignment, ze_result_t 
   if (!scene.is_wrong) scene.free(block);
 }
 
-// Field case 12.
 void size_0(const Scene& scene) {
   request(scene, scene.is_wrong ? 0 : scene.size, 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
 }

@@ -54,7 +54,6 @@ TEST(Relaxed, SaysSoWhereTheDriverLacksTheExtension) {
   EXPECT_HAS(run.finding("over-max-alloc").text, "lacks ZE_experimental_relaxed_allocation_limits");
 }
 
-// Field case 3.
 TEST(SmallOffsets, AKernelReachesAllOfALargeBlockOrThereIsAWarning) {
   const auto run = [](const char* relaxed, std::uint8_t expected) {
     return in_child({.flags = {relaxed}}, [&] {

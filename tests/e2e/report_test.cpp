@@ -58,7 +58,6 @@ TEST(Report, HoldsTheRunAndIsForItsOwnerAlone) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
-// Field case 7.
 TEST(Report, AndTheLogNameTheHolderAfterTheProcessDies) {
   for (const int signal : {SIGABRT, SIGKILL}) {
     for (const Bytes size : {4 * MiB, 16 * KiB}) {
@@ -203,7 +202,6 @@ TEST(Report, KeepsUpWithGrowthWhereNothingFails) {
   EXPECT_GT(json_in(path).at("totals").at("usage").at("held"), 400 * MiB);
 }
 
-// Field case 13.
 TEST(Report, NamesTheBlockAtAFaultAddress) {
   const std::string path = scratch("mem.json");
   const Outcome run =

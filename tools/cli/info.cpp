@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <level_zero/loader/ze_loader.h>
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <vector>
 
@@ -109,6 +110,8 @@ Json describe_simulator(void* loader) {
 Json describe(const Launch& launch) {
   void* loader = dlopen("libze_loader.so.1", RTLD_NOW);
   if (loader == nullptr) throw std::runtime_error(fmt::format("no Level Zero loader: {}", dlerror()));
+  // A loader from before zesInit reaches sysman, which tells the free memory, only with this variable.
+  if (dlsym(loader, "zesInit") == nullptr) setenv("ZES_ENABLE_SYSMAN", "1", 0);
   if (const ze_result_t result = ZEMEM_FROM(loader, zeInit)(0); result != ZE_RESULT_SUCCESS) {
     throw std::runtime_error(fmt::format(
         "zeInit gave {}: {}", name_of(result),
@@ -137,6 +140,7 @@ void print_table(const Json& info, const Settings& settings) {
   if (const Json& simulator = info["simulator"]; !simulator.is_null()) {
     if (const Json& engine = simulator["engine"]; engine.is_null()) {
       row("engine", "none. " + simulator["engine_problem"].get<std::string>());
+      row("", "A SYCL program may still bring one, beside its own libsycl.");
       row("device memory", "the host faults on it");
     } else {
       row("engine", fmt::format("{}, {}", text(engine["name"]), text(engine["path"])));
