@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "diagnostics/loaded_objects.hpp"
 #include "support/text.hpp"
@@ -26,7 +27,9 @@ const Dwfl_Callbacks local_files_only{.find_debuginfo = dwfl_build_id_find_debug
 // Demangled, without the last parameter list: the file and line say which overload it is.
 std::string function_name(const char* symbol) {
   if (symbol == nullptr) return {};
-  std::string plain(symbol, std::string_view(symbol).substr(0, std::string_view(symbol).find('@')).size());
+  // A version follows '@', and the compiler names the parts of a function "f.cold" or "f.part.0".
+  std::string plain(symbol, std::strcspn(symbol, "@."));
+  if (plain.empty()) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr,
       &std::free);

@@ -158,7 +158,7 @@ std::vector<snapshot::OmittedFindings> Findings::omitted() {
   return all;
 }
 
-void Findings::log_repeats() {
+void Findings::log_closing_lines() {
   for (const Finding& finding : all()) {
     const LogLevel level = level_of(finding.severity);
     if (finding.count == 1 || !log_.shows(level)) continue;
@@ -176,6 +176,11 @@ void Findings::log_repeats() {
     log_.write(level_of(finding_kinds.at(kind).severity),
                "{} was found {} more, beyond the {} places shown{}{}", finding_kinds.at(kind).name,
                counted(unlisted.count, "time"), most_places, together(unlisted.bytes), rank_suffix_);
+  }
+  if (places_.at(static_cast<std::size_t>(FindingId::leak)) != 0 && !has_errors_ &&
+      (settings_.error_exitcode || settings_.abort_on_error)) {
+    log_.write(LogLevel::warn, "a leak is a warning and fails no run; --check=full makes it an error{}",
+               rank_suffix_);
   }
   for (const std::string& rule : suppressions_.unused_rules())
     log_.write(LogLevel::info, "this suppression matched nothing: {}{}", rule, rank_suffix_);

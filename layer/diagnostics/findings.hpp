@@ -75,8 +75,9 @@ class Findings {
   std::vector<Finding> all();
   // Those that all() lacks, as their id had too many places.
   std::vector<snapshot::OmittedFindings> omitted();
-  // At exit: how often each finding was repeated, and which suppressions were not needed.
-  void log_repeats();
+  // At exit: how often each finding was repeated, why leaks leave the status alone, and which suppressions
+  // were not needed.
+  void log_closing_lines();
   void restart_in_child();
 
  private:

@@ -65,18 +65,22 @@ void copy_frames(const PythonLayout& layout, Address frame, Address cframe, Memo
                  RawFrames& found, std::span<Address> stack_addresses) {
   constexpr std::uint8_t first_owner_without_code = 3;
   constexpr Address reference_tags = 3;
+  constexpr std::size_t most_steps = 16 * deepest_stack;
   std::size_t placed = 0;
   const auto place_run_at = [&](Address address) {
     while (placed < found.size) stack_addresses[placed++] = address;
   };
-  for (std::size_t steps = 0; frame != 0 && steps <= 2 * deepest_stack; ++steps) {
+  for (std::size_t steps = 0; frame != 0 && steps <= most_steps; ++steps) {
     // The highest field first: the peeker then has the others, and the frames below, in its window.
     const bool is_object = layout.frames == PythonFrames::objects;
     const std::uint8_t owner = is_object ? 0 : memory.read<std::uint8_t>(frame + layout.frame.owner);
     if (owner >= first_owner_without_code) {
       place_run_at(frame);
+    } else if (found.size == deepest_stack) {
+      // The frames that do not fit are followed only to the end of their run, which gives its place.
+      found.is_cut = true;
+      if (placed == found.size) break;
     } else {
-      if (found.size == deepest_stack) break;
       found.frames[found.size++] = {
           .code = memory.read(frame + layout.frame.code) & ~reference_tags,
           .instruction = memory.read(frame + layout.frame.instruction),
@@ -91,8 +95,9 @@ void copy_frames(const PythonLayout& layout, Address frame, Address cframe, Memo
     }
     frame = memory.read(frame + layout.frame.previous);
   }
-  found.is_cut = frame != 0;
-  place_run_at(~Address{0});
+  found.is_cut |= frame != 0;
+  // A run whose end was not reached goes straight after the one that it called.
+  place_run_at(frame == 0 ? ~Address{0} : placed == 0 ? 0 : stack_addresses[placed - 1]);
 }
 
 }  // namespace

@@ -89,10 +89,8 @@ StackDepot::Path StackDepot::store(std::span<const NativeFrame> frames, const Tr
   std::size_t natives = 0;
   std::size_t pythons = 0;
   const auto add_python_frames_below = [&](Address limit) {
-    while (pythons < python.size && python.stack_addresses[pythons] <= limit) {
+    while (pythons < python.size && python.stack_addresses[pythons] <= limit)
       merged.push_back(python.locations[pythons++]);
-      if (pythons == python.size && python.is_cut) merged.push_back(cut_);
-    }
   };
   for (std::size_t depth = 0; depth < frames.size(); ++depth) {
     const ObjectRole role = sites[depth].role;
@@ -101,13 +99,15 @@ StackDepot::Path StackDepot::store(std::span<const NativeFrame> frames, const Tr
     if (role == ObjectRole::plumbing || (role == ObjectRole::interpreter && hides_interpreter)) continue;
     if (++natives > deepest_stack) continue;
     add_python_frames_below(frames[depth].stack_pointer);
+    if (python.is_cut && pythons == python.size) break;
     merged.push_back(sites[depth].location);
   }
   // Python frames beyond the last native one are still worth having. Native ones may be missing among them.
   if (natives <= deepest_stack && !frames.empty()) add_python_frames_below(frames.back().stack_pointer);
   const bool is_cut = natives > deepest_stack || frames.size() == most_unwound_frames;
-  if (is_cut && (merged.empty() || merged.back() != cut_)) merged.push_back(cut_);
+  if (is_cut) merged.push_back(cut_);
   add_python_frames_below(~Address{0});
+  if (python.is_cut && !merged.empty() && merged.back() != cut_) merged.push_back(cut_);
   return {intern(merged), kind};
 }
 

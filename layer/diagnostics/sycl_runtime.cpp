@@ -65,6 +65,10 @@ bool SyclRuntime::has_freed_by_itself(StackId freed_at) {
   return is_present_ && has_call_of(symbols_.resolve(freed_at), {"urMemRelease"});
 }
 
+bool SyclRuntime::is_programs_free(StackId at) {
+  return is_present_ && has_call_of(symbols_.resolve(at), {"urUSMFree"});
+}
+
 bool SyclRuntime::is_pool_slab(Bytes size, StackId allocated_at) {
   if (!has_pool_ || size < smallest_slab) return false;
   if (allocated_at == StackId::none) return size <= largest_slab;

@@ -25,6 +25,8 @@ class SyclRuntime {
   std::uint64_t probe_count() const { return probes_; }
   // Whether it was SYCL that freed a block, as it does with a buffer's once no kernel needs it.
   bool has_freed_by_itself(StackId freed_at);
+  // Whether a free came through sycl::free.
+  bool is_programs_free(StackId at);
   // Whether a live block is a slab of SYCL's pool. zemem cannot know if any of the program's memory is in it.
   bool is_pool_slab(Bytes size, StackId allocated_at);
 

@@ -85,7 +85,9 @@ std::string brief_place(const snapshot::Stack& stack) {
 
 std::vector<std::string> stack_lines(const snapshot::Stack& stack, Folding folding) {
   std::vector<std::string> lines;
-  const auto add = [&](const std::string& line) { lines.push_back(lines.empty() ? line : "from " + line); };
+  const auto add = [&](const std::string& line) {
+    lines.push_back(lines.empty() || line == cut_mark ? line : "from " + line);
+  };
   if (folding == Folding::none) {
     for (const snapshot::Frame& frame : stack) add(describe(frame));
     return lines;

@@ -175,7 +175,7 @@ ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Dispos
 ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, FreePolicy policy, bool is_idle) {
   BlockAttributes attributes = tracker_.attributes().take(block);
   if (block.slab != nullptr) {
-    if (block.freed_at != StackId::none) tracker_.remember_gone(block);
+    if (block.allocated_at != StackId::none) tracker_.remember_gone(block);
     slabs_.deallocate(block, living);
   } else {
     const bool is_as_new = !attributes.is_exported && !attributes.is_advised &&

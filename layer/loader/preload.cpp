@@ -59,10 +59,23 @@ void explain_absence() {
   }
 }
 
+// The layer says nothing-checked itself, but only in a process that has loaded it.
+void explain_unchecked_sycl() {
+  const auto is_sycl = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
+    return static_cast<int>(std::strstr(library->dlpi_name, "/libsycl.so") != nullptr);
+  };
+  if (!is_judged() || dl_iterate_phdr(is_sycl, nullptr) == 0) return;
+  tell("zemem: nothing was checked: this SYCL program never started Level Zero. %s\n",
+       variable("ONEAPI_DEVICE_SELECTOR") != nullptr
+           ? "Unset ONEAPI_DEVICE_SELECTOR, or set it to level_zero:gpu."
+           : "If it should have, and there is no GPU, add --simulate.");
+}
+
 // Registered before main, so it runs after every static destructor and library finaliser.
 void at_last_exit(int status, void* /*unused*/) {
   if (!engaged) {
     explain_absence();
+    explain_unchecked_sycl();
   } else if (control != nullptr) {
     control->finish(status);
   }

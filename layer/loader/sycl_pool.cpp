@@ -32,12 +32,6 @@ bool is_positive(const char* name) {
   return value != nullptr && std::strtod(value, nullptr) > 0;
 }
 
-bool is_judged() {
-  return is_one_of("ZEMEM_CHECK", {"full"}) ||
-         is_one_of("ZEMEM_ABORT_ON_ERROR", {"1", "on", "true", "yes"}) ||
-         is_positive("ZEMEM_ERROR_EXITCODE") || is_positive("ZEMEM_FAIL_AT");
-}
-
 bool user_has_chosen() {
   const auto names = {pool_switch, "SYCL_PI_LEVEL_ZERO_DISABLE_USM_ALLOCATOR", "UR_L0_USM_ALLOCATOR",
                       "SYCL_PI_LEVEL_ZERO_USM_ALLOCATOR"};
@@ -45,6 +39,12 @@ bool user_has_chosen() {
 }
 
 }  // namespace
+
+bool is_judged() {
+  return is_one_of("ZEMEM_CHECK", {"full"}) ||
+         is_one_of("ZEMEM_ABORT_ON_ERROR", {"1", "on", "true", "yes"}) ||
+         is_positive("ZEMEM_ERROR_EXITCODE") || is_positive("ZEMEM_FAIL_AT");
+}
 
 void restore_sycl_pool() {
   if (const char* value = variable(pool_switch); value != nullptr && value == set_by_preload)

@@ -3,6 +3,8 @@
 
 namespace zemem::dispatch {
 
+// Whether someone relies on this run's verdict, as the layer's own settings would have it.
+bool is_judged();
 void choose_sycl_pool();
 // Takes the switch back, if it is the preload of a parent process that set it.
 void restore_sycl_pool();

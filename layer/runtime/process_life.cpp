@@ -135,7 +135,7 @@ void finish() {
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;
   if (layer.settings.is_judged() && !is_child && !has_seen_memory) report_nothing_checked(layer.diagnostics);
-  layer.diagnostics.findings.log_repeats();
+  layer.diagnostics.findings.log_closing_lines();
   log_unprinted_failures(layer.services.view);
   if (!is_child || totals.requests != inherited_requests) log_summary(totals);
   layer.report_writer.finish();

@@ -70,7 +70,8 @@ void report_bad_free(std::string_view function, Address address, const std::opti
     origin.freed_at = block->freed_at;
   }
   diagnostics.findings.add(origin, [&] {
-    const std::string call = fmt::format("{} of {:#x}", function, address);
+    const std::string call = fmt::format(
+        "{} of {:#x}", diagnostics.sycl.is_programs_free(origin.at) ? "sycl::free" : function, address);
     Explanation explanation{.details = {"Nothing was freed."},
                             .device = block ? block->owner.device_index() : std::nullopt};
     if (origin.id == FindingId::double_free) {

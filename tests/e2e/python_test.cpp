@@ -81,7 +81,20 @@ TEST_P(Python, EachFunctionIsOneSiteAndCanBeSuppressed) {
 TEST_P(Python, ADeepStackIsMarkedAsCut) {
   const Outcome run = run_scenario("deep");
   EXPECT_HAS(run.err, "from deep (python_stacks.py:");
-  EXPECT_HAS(run.err, ") [127 frames]\n    from (outer frames not recorded)\n");
+  EXPECT_HAS(run.err, ") [127 frames]\n    (outer frames not recorded)\n  Free");
+  EXPECT_FALSE(run.says("the C library") || run.says("_start")) << run;
+
+  const Outcome mixed = run_scenario("deep_and_called_back");
+  EXPECT_LT(mixed.err.find("from leak ("), mixed.err.find("from call_back (")) << mixed;
+  EXPECT_LT(mixed.err.find("from call_back ("), mixed.err.find("from deep (")) << mixed;
+  EXPECT_HAS(mixed.err, " frames]\n    (outer frames not recorded)\n  Free");
+}
+
+TEST_P(Python, ALoopThatKeepsEachResultIsTheHolder) {
+  const Outcome run = run_scenario("keeps_each_result", {.flags = {"--budget=64MiB"}});
+  const Finding failure = run.finding("over-budget");
+  EXPECT_HAS(failure.line_with("56 MiB in 56 blocks via"), "step (" + run.out + ")") << run;
+  EXPECT_HAS(failure.line_with("8 MiB in 1 block via"), "load (python_stacks.py:") << run;
 }
 
 TEST_P(Python, ShutdownMayFreeTheFramesOfDaemonThreadsThatAllocate) {

@@ -76,7 +76,7 @@ TEST(StackNames, DeepStacksKeepTheirCallersOrAreMarkedAsCut) {
   EXPECT_HAS(leaks[1].text, run.place("second"));
   EXPECT_HAS(leaks[1].text, ") [90 frames]");
   EXPECT_FALSE(leaks[1].has("not recorded"));
-  EXPECT_HAS(leaks[2].text, "from (outer frames not recorded)");
+  EXPECT_HAS(leaks[2].text, "\n    (outer frames not recorded)");
 }
 
 TEST(StackNames, EachLineOfAPrintedStackWorksAsASuppression) {

@@ -40,6 +40,9 @@ TEST_P(SyclFindings, AJudgedRunSeesEachLeakedBlock) {
   EXPECT_HAS(leak.text, "with sycl::free");
   EXPECT_LE(lines_in(leak.text), 7);
   EXPECT_FALSE(outcome.says(pool_notice));
+  EXPECT_HAS(outcome.err, "fails no run; --check=full makes it an error");
+  const Outcome full = run("many_leaks", {.flags = {"--error-exitcode=9", "--check=full"}, .status = 9});
+  EXPECT_FALSE(full.says("fails no run")) << full;
 }
 
 TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
@@ -142,12 +145,13 @@ TEST_P(SyclFindings, EachBadFreeGetsItsFinding) {
     const std::vector<Finding> found = outcome.findings();
     EXPECT_TRUE(names(outcome, found[0], "at", "interior"));
     EXPECT_TRUE(names(outcome, found[0], "allocated at", "other"));
+    EXPECT_HAS(found[0].text, "]: sycl::free of 0x");
     EXPECT_HAS(found[0].text, "Give sycl::free");
+    EXPECT_TRUE(names(outcome, found[1], "allocated at", "allocation"));
     EXPECT_TRUE(names(outcome, found[1], "at", "again"));
     EXPECT_TRUE(names(outcome, found[2], "at", "foreign"));
     if (flag != "--check=full") continue;
     EXPECT_TRUE(names(outcome, found[1], "freed at", "free"));
-    EXPECT_TRUE(names(outcome, found[1], "allocated at", "allocation"));
   }
 }
 
@@ -165,6 +169,14 @@ TEST_P(SyclFindings, ProbesDoNotCountAsSomethingChecked) {
   const Outcome outcome = run("only_a_queue", {.flags = {"--error-exitcode=9"}});
   EXPECT_EQ(outcome.ids(), Words{"nothing-checked"});
   EXPECT_HAS(outcome.err, "ONEAPI_DEVICE_SELECTOR");
+}
+
+TEST_P(SyclFindings, AJudgedRunOnAnotherBackEndSaysThatNothingWasChecked) {
+  const Environment env{{"ONEAPI_DEVICE_SELECTOR", "opencl:*"}};
+  const Outcome outcome = run("many_leaks", {.flags = {"--check=full"}, .env = env, .status = any_status});
+  EXPECT_HAS(outcome.err, "zemem: nothing was checked");
+  EXPECT_HAS(outcome.err, "Unset ONEAPI_DEVICE_SELECTOR");
+  EXPECT_FALSE(run("many_leaks", {.env = env, .status = any_status}).says("zemem:"));
 }
 
 }  // namespace

@@ -88,6 +88,11 @@ Outcome spawn(const Words& argv, const Environment& environment, std::chrono::se
   return outcome;
 }
 
+std::string Finding::line_with(std::string_view start) const {
+  const std::size_t at = text.find(start);
+  return at == std::string::npos ? "" : text.substr(at, text.find('\n', at) - at);
+}
+
 bool Finding::stack_has(std::string_view label, std::string_view part) const {
   bool inside = false;
   std::istringstream lines(text);

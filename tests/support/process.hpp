@@ -23,6 +23,8 @@ struct Finding {
   bool has(std::string_view part) const { return text.find(part) != std::string::npos; }
   // Whether the stack with this label, such as "freed at", has the text in one of its frames.
   bool stack_has(std::string_view label, std::string_view part) const;
+  // From these words to the end of their line. Empty if they are not there.
+  std::string line_with(std::string_view start) const;
 };
 
 // The closing line of --log-level=info.

@@ -4,10 +4,12 @@
 #include "one_block.h"
 
 static ze_context_handle_t context;
+static ze_device_handle_t device;
 
 void start(void) {
   const struct one_block first = allocate_one_block();
   context = first.context;
+  device = first.device;
   zeMemFree(context, first.memory);
 }
 
@@ -16,6 +18,13 @@ void* allocate(size_t size) {
   void* block = NULL;
   zeMemAllocHost(context, &desc, size, 0, &block);
   return block;
+}
+
+/* Gives 0 if it fails. */
+int allocate_on_device(size_t size) {
+  const ze_device_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+  void* block = NULL;
+  return zeMemAllocDevice(context, &desc, size, 0, device, &block) == ZE_RESULT_SUCCESS;
 }
 
 void allocate_and_free(size_t size, size_t times) {

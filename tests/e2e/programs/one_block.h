@@ -13,20 +13,20 @@
 
 struct one_block {
   ze_context_handle_t context;
+  ze_device_handle_t device;
   void* memory;
 };
 
 static inline struct one_block allocate_one_block(void) {
   uint32_t count = 1;
   ze_driver_handle_t driver;
-  ze_device_handle_t device;
   const ze_context_desc_t context_desc = {ZE_STRUCTURE_TYPE_CONTEXT_DESC};
   const ze_device_mem_alloc_desc_t memory_desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
   struct one_block block;
   if (ZE_CALL(zeInit)(0) || ZE_CALL(zeDriverGet)(&count, &driver) ||
-      ZE_CALL(zeDeviceGet)(driver, &count, &device) ||
+      ZE_CALL(zeDeviceGet)(driver, &count, &block.device) ||
       ZE_CALL(zeContextCreate)(driver, &context_desc, &block.context) ||
-      ZE_CALL(zeMemAllocDevice)(block.context, &memory_desc, 256, 0, device, &block.memory)) {
+      ZE_CALL(zeMemAllocDevice)(block.context, &memory_desc, 256, 0, block.device, &block.memory)) {
     abort();
   }
   return block;

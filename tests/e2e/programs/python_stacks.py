@@ -114,8 +114,26 @@ def two_functions():
         second()
 
 
-def deep(depth=300):
-    return deep(depth - 1) if depth else leak()
+def deep(depth=300, innermost=leak):
+    return deep(depth - 1, innermost) if depth else innermost()
+
+
+def deep_and_called_back():
+    deep(innermost=called_back)
+
+
+def keeps_each_result():
+    def load():
+        return library.allocate_on_device(8 << 20)
+
+    def step():
+        return library.allocate_on_device(1 << 20), sys._getframe().f_lineno
+
+    results = [load()]
+    while results[-1]:
+        block, line = step()
+        results.append(block)
+    print(f"python_stacks.py:{line}", end="")
 
 
 def daemons():

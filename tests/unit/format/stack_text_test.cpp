@@ -84,7 +84,7 @@ TEST(StackText, NamesAStackThatHasNoFrameOfTheUsers) {
                               {std::string(cut_mark)}};
   EXPECT_EQ(stack_lines(stack, Folding::runtime_frames),
             (std::vector<std::string>{"c10::xpu::XPUAllocator::allocate [2 frames of PyTorch and SYCL]",
-                                      "from (outer frames not recorded)"}));
+                                      "(outer frames not recorded)"}));
 }
 
 TEST(PythonLineTable, GivesNoLinePastItsEndWhateverItHolds) {
