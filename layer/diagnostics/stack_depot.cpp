@@ -25,21 +25,24 @@ StackId StackDepot::capture() {
 
 StackId StackDepot::capture_or_throw() {
   code_.notice_unloads();
-  Unwinder::Buffer buffer;
-  const std::span<void* const> returns = unwinder_.unwind(buffer);
-  std::uint64_t key = mix_hash(0, returns.size());
-  for (const void* address : returns) key = mix_hash(key, address_of(address));
-
+  const std::uint64_t key = unwinder_.fingerprint();
   auto path = std::bit_cast<Path>(paths_.find(key));
   if (path.kind == Path::Kind{}) [[unlikely]] {
-    std::vector<NativeFrame> frames;
-    frames.reserve(returns.size());
-    for (const void* address : returns) frames.push_back({address_of(address)});
-    static const Trace no_python{};
-    path = store(frames, no_python);
+    path = store_native_frames();
     remember(key, path);
   }
   return path.kind == Path::Kind::native ? path.stack : add_python_frames(key, path.stack);
+}
+
+// Not inlined, so that its buffer is not on the stack together with that of fingerprint().
+[[gnu::noinline]] StackDepot::Path StackDepot::store_native_frames() {
+  Unwinder::Buffer buffer;
+  const std::span<void* const> returns = unwinder_.unwind(buffer);
+  std::vector<NativeFrame> frames;
+  frames.reserve(returns.size());
+  for (const void* address : returns) frames.push_back({address_of(address)});
+  static const Trace no_python{};
+  return store(frames, no_python);
 }
 
 StackId StackDepot::capture_at_fault(Address instruction) {
@@ -117,7 +120,7 @@ void StackDepot::remember(std::uint64_t key, Path path) {
 }
 
 void StackDepot::forget_addresses() {
-  unwinder_.stop_using_cache();
+  unwinder_.forget_addresses();
   const LockGuard guard(lock_);
   paths_.clear_values();
 }

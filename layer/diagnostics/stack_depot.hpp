@@ -36,6 +36,7 @@ class StackDepot {
   };
 
   StackId capture_or_throw();
+  Path store_native_frames();
   StackId add_python_frames(std::uint64_t key, StackId native_stack);
   Path store(std::span<const NativeFrame> frames, const Trace& python);
   void remember(std::uint64_t key, Path path);

@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/host_readable.hpp"
 #include "support/own_descriptors.hpp"
@@ -54,6 +55,16 @@ void unwind_with_libgcc(Visit visit) {
       &visit);
 }
 
+std::vector<NativeFrame> frames_from_libgcc() {
+  std::vector<NativeFrame> frames;
+  frames.reserve(most_unwound_frames);
+  unwind_with_libgcc([&](NativeFrame frame) {
+    frames.push_back(frame);
+    return frames.size() < most_unwound_frames;
+  });
+  return frames;
+}
+
 }  // namespace
 
 // libunwind's cache of each thread ends after ThreadSanitizer's own state does, which crashes the thread.
@@ -63,10 +74,37 @@ Unwinder::Unwinder() : is_cache_usable_(!has_thread_sanitizer()) {
   run_with_own_descriptors([] { unw_get_accessors(unw_local_addr_space)->access_mem = access_memory; });
 }
 
-Lock& Unwinder::own_stripe() { return stripes_[pthread_self() * golden_ratio >> 60].lock; }
+Unwinder::Stripe& Unwinder::own_stripe() { return stripes_[pthread_self() * golden_ratio >> 60]; }
+
+[[gnu::noinline]] std::uint64_t Unwinder::fingerprint() {
+  const Address start = address_of(__builtin_dwarf_cfa());
+  Stripe& stripe = own_stripe();
+  const LockGuard guard(stripe.lock);
+  if (const std::uint64_t unloads = unloads_; std::exchange(stripe.unloads, unloads) != unloads)
+    stripe.frequent = {};
+  if (const std::uint64_t known = stripe.frequent.find(start)) return known;
+
+  Buffer buffer;
+  const std::span<void* const> returns = unwind_locked(buffer);
+  std::uint64_t key = mix_hash(0, returns.size());
+  for (const void* address : returns) key = mix_hash(key, address_of(address));
+  if (stripe.frequent.is_worth_adding()) {
+    std::vector<NativeFrame> frames = frames_from_libgcc();
+    frames.erase(frames.begin(), std::ranges::find(frames, start, &NativeFrame::stack_pointer));
+    // libgcc stops at generated code, where libunwind may go on.
+    if (frames.size() <= returns.size() &&
+        std::ranges::equal(frames, returns.last(frames.size()), {}, &NativeFrame::return_address, address_of))
+      stripe.frequent.add(frames, key);
+  }
+  return key;
+}
 
 std::span<void* const> Unwinder::unwind(Buffer& buffer) {
-  const LockGuard guard(own_stripe());
+  const LockGuard guard(own_stripe().lock);
+  return unwind_locked(buffer);
+}
+
+std::span<void* const> Unwinder::unwind_locked(Buffer& buffer) {
   std::size_t count = 0;
   if (is_cache_usable_) {
     readable_page = {};
@@ -83,14 +121,8 @@ std::span<void* const> Unwinder::unwind(Buffer& buffer) {
 }
 
 std::vector<NativeFrame> Unwinder::unwind_with_stack_pointers() {
-  std::vector<NativeFrame> frames;
-  frames.reserve(most_unwound_frames);
-  const LockGuard guard(own_stripe());
-  unwind_with_libgcc([&](NativeFrame frame) {
-    frames.push_back(frame);
-    return frames.size() < most_unwound_frames;
-  });
-  return frames;
+  const LockGuard guard(own_stripe().lock);
+  return frames_from_libgcc();
 }
 
 }  // namespace zemem

@@ -6,18 +6,13 @@
 #include <span>
 #include <vector>
 
+#include "diagnostics/frequent_stacks.hpp"
 #include "support/lock.hpp"
-#include "support/units.hpp"
 
 namespace zemem {
 
 // Room for a stack's frames, and for those of the layer, the loader and an interpreter, which it leaves out.
 inline constexpr std::size_t most_unwound_frames = 512;
-
-struct NativeFrame {
-  Address return_address;
-  Address stack_pointer;
-};
 
 class Unwinder {
  public:
@@ -25,6 +20,8 @@ class Unwinder {
 
   Unwinder();
 
+  // A hash of the caller's return addresses, and never 0.
+  std::uint64_t fingerprint();
   // Innermost first. A few nanoseconds for each frame that this thread has had before.
   std::span<void* const> unwind(Buffer& buffer);
   // The same, with each frame's place on the stack. It takes a hundred times as long.
@@ -32,16 +29,23 @@ class Unwinder {
 
   // Once a library that was on a stack has been unloaded. libunwind keeps the size of the frame at each
   // address, for good, and would crash on the frames of another library at those addresses.
-  void stop_using_cache() { is_cache_usable_ = false; }
+  void forget_addresses() {
+    is_cache_usable_ = false;
+    ++unloads_;
+  }
 
  private:
   // Held while unwinding, so that fork never copies an unwinder's or the dynamic linker's lock taken.
   struct alignas(64) Stripe {
     Lock lock{LockRank::unwinder};
+    std::uint64_t unloads = 0;  // when `frequent` was last emptied
+    FrequentStacks frequent;
   };
-  Lock& own_stripe();
+  Stripe& own_stripe();
+  std::span<void* const> unwind_locked(Buffer& buffer);
 
   std::atomic<bool> is_cache_usable_;
+  std::atomic<std::uint64_t> unloads_{0};
   std::array<Stripe, 16> stripes_;
 };
 

@@ -1,0 +1,57 @@
+#include "diagnostics/unwinder.hpp"
+
+#include <alloca.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <set>
+
+namespace zemem {
+namespace {
+
+// Takes one of two calls at each level, as the bits of `path` say. The frames of all paths lie at the same
+// places, and the padding moves them.
+std::uint64_t fingerprint_along(Unwinder& unwinder, unsigned path, int levels, Bytes padding) {
+  static_cast<volatile char*>(alloca(padding + 1))[0] = 0;
+  if (levels == 0) return unwinder.fingerprint();
+  if (path % 2 == 0) return fingerprint_along(unwinder, path / 2, levels - 1, 0);
+  return fingerprint_along(unwinder, path / 2, levels - 1, padding);
+}
+
+TEST(Unwinder, GivesEachPathItsOwnFingerprintAlsoOnceItIsFrequent) {
+  Unwinder unwinder;
+  std::mt19937 random(1);
+  std::map<unsigned, std::set<std::uint64_t>> by_path;
+  std::set<std::uint64_t> all;
+  for (int round = 0; round < 30'000; ++round) {
+    const unsigned path = random() % 8;
+    const std::uint64_t key = fingerprint_along(unwinder, path, 3, random() % 2 * 64);
+    by_path[path].insert(key);
+    all.insert(key);
+    if (round == 20'000) unwinder.forget_addresses();
+  }
+  // The unwinder changes at the unload, and with it its own frames.
+  for (const auto& [path, keys] : by_path) EXPECT_EQ(keys.size(), 2) << path;
+  EXPECT_EQ(all.size(), 16);
+}
+
+TEST(FrequentStacks, FindsAStackOnlyWhileAllOfItsReturnAddressesAreInPlace) {
+  std::array<Address, 8> stack{0, 11, 0, 0, 22, 0, 33, 0};
+  const auto above = [&](std::size_t word) { return address_of(&stack.at(word + 1)); };
+  FrequentStacks frequent;
+  frequent.add(std::array<NativeFrame, 3>{{{11, above(1)}, {22, above(4)}, {33, above(6)}}}, 7);
+  stack[2] = 5;
+  EXPECT_EQ(frequent.find(above(1)), 7);
+  EXPECT_EQ(frequent.find(above(4)), 0);
+  stack[6] = 34;
+  EXPECT_EQ(frequent.find(above(1)), 0);
+
+  // As in a signal's frame, where the address is kept elsewhere.
+  frequent.add(std::array<NativeFrame, 2>{{{11, above(1)}, {99, above(4)}}}, 8);
+  stack[4] = 99;
+  EXPECT_EQ(frequent.find(above(1)), 0);
+}
+
+}  // namespace
+}  // namespace zemem
