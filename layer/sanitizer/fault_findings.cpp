@@ -1,6 +1,7 @@
 #include "sanitizer/fault_findings.hpp"
 
 #include "format/function_name.hpp"
+#include "format/source_lines.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -71,8 +72,8 @@ Explanation explain_outside_blocks(const Fault& fault, const std::string& action
         .message =
             fmt::format("{} gets ordinary host memory at {:#x} as argument {}, which the device cannot use",
                         subject_of(fault), *fault.address, *fault.system_argument),
-        .details = {"It is from malloc or new, or is a variable. The simulator can reach it, but a GPU would "
-                    "fault."},
+        .details = {"It is from malloc or new, or is a variable. The simulator can reach it, but on a GPU "
+                    "any access to it faults."},
         .advice = "Allocate it with sycl::malloc_shared or zeMemAllocShared, or copy it to a device block."};
   }
   if (place == Place::null) {
@@ -98,6 +99,22 @@ bool FaultFindings::is_new_in_launch(const Fault& fault, const Origin& origin, b
   return origins_.insert(origin).second && (is_new_line || is_near_argument);
 }
 
+// An unrolled loop or a memset faults at many instructions, and is one bug.
+StackId FaultFindings::first_stack_of_line(StackId stack) {
+  std::string key;
+  for (const snapshot::Frame& frame : diagnostics_.symbols.resolve(stack))
+    key += (key.empty() && frame.file.empty() ? frame.function : line_key(frame)) + '\n';
+  const LockGuard guard(lock_);
+  return host_lines_.try_emplace(std::move(key), stack).first->second;
+}
+
+// A loop that runs on past one block meets the guards of others.
+bool FaultFindings::is_new_on_host(const Origin& origin) {
+  const auto identity = [](const Origin& one) { return std::tuple(one.at, one.freed_at, one.variant & 1); };
+  const LockGuard guard(lock_);
+  return identity(std::exchange(latest_on_host_, origin)) != identity(origin);
+}
+
 void FaultFindings::report(const Fault& fault, StackId host_stack) {
   std::optional<Block> block;
   if (fault.address && !fault.system_argument) {
@@ -108,9 +125,11 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
   const auto argument = fault.nearest_argument != 0 ? tracker_.find(fault.nearest_argument) : std::nullopt;
   const Place place = place_of(fault, block);
 
-  Origin origin{.id = id_of(fault, block), .at = host_stack, .other = StackId{fault.launch_site}};
+  Origin origin{.id = id_of(fault, block), .other = StackId{fault.launch_site}};
   bool lacks_lines = false;
-  if (fault.actor == Fault::Actor::kernel) {
+  if (fault.actor == Fault::Actor::host) {
+    origin.at = first_stack_of_line(host_stack);
+  } else if (fault.actor == Fault::Actor::kernel) {
     const std::vector<SourceLocation> frames = kernels_.resolve(fault.kernel, fault.frames);
     lacks_lines = !fault.frames.empty() && frames.front().file.empty();
     origin.at = diagnostics_.stacks.store_named(frames);
@@ -123,6 +142,10 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
   origin.variant = static_cast<std::uint64_t>(fault.access) |
                    (is_freed ? 0 : static_cast<std::uint64_t>(place)) << 1 |
                    std::uint64_t{fault.system_argument ? *fault.system_argument + 1 : 0} << 4;
+  // All lambdas of one function have the same readable name.
+  if (lacks_lines || fault.frames.empty())
+    origin.variant |= std::hash<std::string_view>{}(fault.kernel) << 20;
+  if (fault.actor == Fault::Actor::host && !is_new_on_host(origin)) return;
   const bool is_near_argument = block && argument && block->range.base == argument->range.base;
   if (!is_new_in_launch(fault, origin, is_near_argument || fault.system_argument || lacks_lines)) return;
 

@@ -1,6 +1,7 @@
 // The findings about an access that a guard region, a freed block or an unmapped address has stopped.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "diagnostics/diagnostics.hpp"
@@ -18,6 +19,8 @@ class FaultFindings {
 
  private:
   bool is_new_in_launch(const guards::Fault& fault, const Origin& origin, bool is_near_argument);
+  StackId first_stack_of_line(StackId stack);
+  bool is_new_on_host(const Origin& origin);
 
   Tracker& tracker_;
   Diagnostics& diagnostics_;
@@ -27,6 +30,8 @@ class FaultFindings {
   std::uint64_t latest_launch_ = 0;
   std::set<Origin> origins_;  // of that launch
   std::set<std::pair<StackId, guards::Access>> lines_;
+  std::map<std::string, StackId> host_lines_;
+  Origin latest_on_host_;
 };
 
 }  // namespace zemem

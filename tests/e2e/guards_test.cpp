@@ -74,6 +74,24 @@ TEST(Guards, NameEachStrayAccessOfTheHostAndLetItGoOn) {
   EXPECT_STACK(run, "use-after-free", "freed at", "free");
 }
 
+TEST(Guards, TellTheHostsBugsApartByTheirLinesAndCallers) {
+  const Outcome run = in_child(full, [] {
+    const Gpu gpu;
+    void* block = gpu.allocate(Kind::host, 4000);
+    void* freed = gpu.allocate(Kind::host, 4000);
+    gpu.free(freed);
+    MARKED("first", write_byte(block, 4000, 1));
+    MARKED("second", write_byte(block, 4000, 1));
+    MARKED("late", write_byte(freed, 0, 1));
+    // Two instructions of one line.
+    byte_at(block, 0) = static_cast<char>(byte_at(block, 4001) + byte_at(block, 4002));
+    gpu.free(block);
+  });
+  ASSERT_EQ(run.ids(), (Words{"out-of-bounds", "out-of-bounds", "use-after-free", "out-of-bounds"})) << run;
+  EXPECT_TRUE(run.findings()[1].stack_has("at", run.place("second"))) << run;
+  EXPECT_FALSE(run.says("times in all")) << run;
+}
+
 TEST(Guards, NameTheHostsTouchOfDeviceMemoryBeforeItEndsTheProgram) {
   const Outcome run = in_child({.flags = {"--check=full"}, .status = any_status}, [] {
     const Gpu gpu;

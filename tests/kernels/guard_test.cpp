@@ -52,6 +52,7 @@ const std::vector<Bug> sycl_bugs{
     {"null_link", "wild-access", "writes through a null pointer, at address 0x10"},
     {"garbage_pointer", "wild-access", "reads at 0xabababababababab, which is in no block"},
     {"malloc_pointer", "wild-access", "gets ordinary host memory", "launched at"},
+    {"malloc_pointer, the second", "wild-access", "gets ordinary host memory", "launched at"},
     {"host_reads_past_end", "out-of-bounds", "the host reads 0 bytes past the end of a 4000-byte shared"},
     {"host_writes_after_free", "use-after-free", "the host writes at offset 12 of a freed 4000-byte host"},
     {"write_before_start", "overrun", "4 bytes before the start", "allocated at"},

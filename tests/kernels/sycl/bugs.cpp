@@ -315,6 +315,8 @@ SCENARIO(malloc_pointer) {
   std::vector<int> numbers(count);
   queue().parallel_for(count, [data = numbers.data()](sycl::id<1> i) { data[i] = 1; });  // BUG malloc_pointer
   queue().wait();
+  queue().single_task([data = numbers.data()] { data[0] = 2; });  // BUG malloc_pointer, the second
+  queue().wait();
 }
 
 SCENARIO(host_reads_past_end) {

@@ -1,6 +1,5 @@
 #include "simulator/faults/watch.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -43,12 +42,6 @@ bool is_debugged() {
       return trimmed(std::string_view(line).substr(line.find(':') + 1)) != "0";
   }
   return false;
-}
-
-bool is_in_c_library(Address instruction) {
-  Dl_info library{};
-  return dladdr(pointer_to(instruction), &library) != 0 &&
-         file_name(library.dli_fname).starts_with("libc.so");
 }
 
 class Watch {
@@ -255,7 +248,8 @@ bool Watch::on_fault(InterruptedThread& thread, const Touch& touch) {
   if (may_end && thread.skip_instruction()) return true;
   held.unlock();
   kernel->report_new_sites(observer);
-  say("kernel " + printable(kernel->code->signature.name) + " cannot go on after its fault");
+  say(may_end ? "the program ends here, as the kernel's faulting instruction cannot be skipped"
+              : "the program ends here, as the kernel is still faulting after 30 s; mend that bug first");
   return false;
 }
 
@@ -270,17 +264,10 @@ bool Watch::on_host_fault(InterruptedThread& thread, const Touch& touch) {
     return false;
   }
   if (!protection_.is_off_limits(*touch.address)) return false;
-  // One call of memcpy faults at several instructions, and all calls share those.
-  const Address place = is_in_c_library(thread.instruction()) ? 0 : thread.instruction();
-  const CodePath site{place, thread.stack_pointer(), place == 0 ? word_at(thread.stack_pointer()) : 0};
-  std::unique_lock held(lock_);
-  const std::uint64_t count = ++fault_counts_[site];
-  if (count == 1) {
-    held.unlock();
-    observer.on_fault(fault);
-    held.lock();
-  }
-  let_through(thread, *touch.address, count);
+  // Only the layer can tell whose call this is, and so whether it is a new bug.
+  observer.on_fault(fault);
+  const std::lock_guard hold(lock_);
+  let_through(thread, *touch.address, ++fault_counts_[{thread.instruction(), thread.stack_pointer()}]);
   return true;
 }
 
