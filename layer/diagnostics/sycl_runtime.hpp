@@ -20,6 +20,7 @@ class SyclRuntime {
   // SYCL may be loaded at any time, but makes a context before it allocates. If its pool is on, this says
   // once what cannot be seen.
   void on_new_context();
+  bool has_pool() const { return has_pool_; }
   // Whether the allocation that this thread is making is one of SYCL's own.
   bool count_if_probe(Bytes size);
   std::uint64_t probe_count() const { return probes_; }

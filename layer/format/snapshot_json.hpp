@@ -38,7 +38,7 @@ ZEMEM_JSON_ARRAY(Sample, seconds, held, requested)
 ZEMEM_JSON_ARRAY(Run, offset, slot_size, slots)
 ZEMEM_JSON_ARRAY(SiteBytes, stack, bytes, estimated)
 ZEMEM_JSON_ARRAY(GrowthSample, seconds, largest, other_bytes)
-ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, started, seconds, reason, zemem)
+ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, started, seconds, reason, zemem, has_sycl_pool)
 ZEMEM_JSON_OBJECT(Usage, requested, held, peak_requested, peak_held)
 ZEMEM_JSON_OBJECT(Totals, usage, idle, requests, pooled_requests, live_blocks, driver_allocations,
                   live_driver_allocations)

@@ -153,7 +153,7 @@ constexpr auto table = std::to_array<Setting>({
      "Allow allocations over maxMemAllocSize, and build kernels that can address them",
      [](std::string_view value, Settings& into) { into.relaxed = parse_toggle(value); }},
     {"budget", ValueKind::word, "SIZE|N%", "none", "a size such as 8GiB, a share such as 90%, or none",
-     "The most device and shared memory held from the driver, per device",
+     "The most memory of every kind that is held on each device",
      [](std::string_view value, Settings& into) { into.budget = parse_share(value); }},
     {"max-allocations", ValueKind::word, "N", "none", "a number from 1, or none",
      "The most live driver allocations",

@@ -11,19 +11,23 @@ namespace {
 constexpr unsigned unhurried_copies = 8;
 constexpr double time_per_copy = 10;
 
-// Whether over a quarter of the memory has gone from some call sites to others, or been given up.
+// Whether over a sixteenth of the memory has gone from some call sites to others, or been given up. Estimates
+// also change by chance, so their changes count for a quarter.
 bool have_changed(const std::vector<snapshot::Site>& before, const std::vector<snapshot::Site>& now) {
+  const auto weight_of = [](const snapshot::Site& site) {
+    return static_cast<std::int64_t>(site.bytes / (site.estimated ? 4 : 1));
+  };
   std::map<snapshot::StackIndex, std::int64_t> losses;
   std::int64_t total = 0;
   for (const snapshot::Site& site : before) {
-    losses[site.stack] += static_cast<std::int64_t>(site.bytes);
+    losses[site.stack] += weight_of(site);
     total += static_cast<std::int64_t>(site.bytes);
   }
-  for (const snapshot::Site& site : now) losses[site.stack] -= static_cast<std::int64_t>(site.bytes);
+  for (const snapshot::Site& site : now) losses[site.stack] -= weight_of(site);
   std::int64_t lost = 0;
   std::int64_t gained = 0;
   for (const auto& [stack, bytes] : losses) (bytes > 0 ? lost : gained) += std::abs(bytes);
-  return std::max(lost, gained) > total / 4;
+  return std::max(lost, gained) > total / 16;
 }
 
 }  // namespace

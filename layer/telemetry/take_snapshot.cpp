@@ -6,13 +6,35 @@
 #include <cerrno>
 #include <ctime>
 
+#include "format/user_frame.hpp"
 #include "settings/environment.hpp"
 #include "support/clock.hpp"
+#include "support/text.hpp"
 #include "telemetry/holders.hpp"
 #include "telemetry/slab_map.hpp"
 
 namespace zemem {
 namespace {
+
+std::span<char*> program_arguments;
+// glibc gives a library's constructors the arguments of main.
+[[gnu::constructor]] void keep_arguments(int count, char** arguments) {
+  program_arguments = {arguments, static_cast<std::size_t>(count)};
+}
+
+// Other arguments may be secret, but an interpreter's name alone says nothing.
+std::string command_name() {
+  std::string program = program_invocation_name;
+  if (!is_python_binary(program)) return program;
+  for (std::size_t index = 1; index < program_arguments.size() && program_arguments[index] != nullptr;
+       ++index) {
+    const std::string_view word = program_arguments[index];
+    if (word == "-c") break;
+    if (word.ends_with(".py") || std::string_view(program_arguments[index - 1]) == "-m")
+      return fmt::format("{} {}", file_name(program), word);
+  }
+  return program;
+}
 
 // These keep the report of a process with millions of blocks to a few megabytes.
 constexpr std::size_t most_live_blocks = 4096;
@@ -72,11 +94,12 @@ class SnapshotBuilder {
     report_.process = {getpid(),
                        host_name(),
                        launcher_rank(),
-                       program_invocation_name,
+                       command_name(),
                        std::time(nullptr) - static_cast<std::int64_t>(seconds),
                        seconds,
                        std::string(reason),
-                       ZEMEM_VERSION};
+                       ZEMEM_VERSION,
+                       state_.diagnostics.sycl.has_pool()};
     report_.settings = state_.diagnostics.settings.text;
     report_.totals = state_.statistics.process_totals();
     report_.host = state_.statistics.memory(std::nullopt);

@@ -52,7 +52,8 @@ class OutOfMemory : public testing::Test {
     EXPECT_EQ(top_line(first_table, " held\n", " ", R"( +\d+% +~?\d+ +)"), holder);
     if (Chromium::is_installed()) {
       page = Chromium(scratch("")).drawn_after(read_file(scratch("mem.html")), R"js(
-          say("top:", ...[".number", "b"].map((part) => one(".site " + part).textContent), `(${one(".site .where").textContent})`);)js");
+          say("top:", ...[".number", "b"].map((part) => one(".site " + part).textContent), `(${one(".site .where").textContent})`);
+          say("first band:", one(".bands b").textContent);)js");
       EXPECT_EQ(top_line(page, "top:", " ", " "), holder);
     }
     return holder;
@@ -95,6 +96,7 @@ TEST_F(OutOfMemory, AddsUpTenCallPathsToOneLine) {
   const TopLine top = fill("ten_paths");
   EXPECT_EQ(top.function + ' ' + top.size, "tensor 216 MiB");
   EXPECT_HAS(log.err, "Holder: 40 MiB in 1 block, allocated by weights");
+  EXPECT_TRUE(page.empty() || contains(page, "first band: tensor")) << page;
 }
 
 TEST_F(OutOfMemory, ForTheSecondTimeShowsTheFatalFailureAndKeepsTheFirst) {
@@ -135,6 +137,23 @@ TEST(RepeatedFailure, IsPrintedOnlyWhenItsHoldersChangeAndTheLatestIsNeverLost) 
              "Holder: 57 MiB");
   EXPECT_HAS(run_program({zemem_command(), "report", scratch("mem.json")}).out,
              "at its latest failure of 60");
+}
+
+TEST(RepeatedFailure, IsPrintedAgainThoughMostOfTheMemoryIsFixed) {
+  const Outcome run = in_child({.flags = {"--budget=256MiB"}}, [] {
+    const Gpu gpu;
+    void* weights = gpu.allocate(Kind::device, 220 * MiB);
+    for (int round = 0; round < 2; ++round) {
+      void* held = nullptr;
+      if (round == 0) held = gpu.allocate(Kind::device, 30 * MiB);
+      if (round == 1) held = gpu.allocate(Kind::device, 31 * MiB);
+      void* refused = nullptr;
+      EXPECT_NE(gpu.try_allocate(Kind::device, 32 * MiB, &refused), ZE_RESULT_SUCCESS);
+      gpu.free(held);
+    }
+    gpu.free(weights);
+  });
+  EXPECT_EQ(run.ids(), Words(2, "over-budget")) << run;
 }
 
 TEST(Sampling, IsExactWithAnIntervalOfOneByteAndInFullMode) {

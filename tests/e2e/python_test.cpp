@@ -91,10 +91,12 @@ TEST_P(Python, ADeepStackIsMarkedAsCut) {
 }
 
 TEST_P(Python, ALoopThatKeepsEachResultIsTheHolder) {
-  const Outcome run = run_scenario("keeps_each_result", {.flags = {"--budget=64MiB"}});
+  const Outcome run =
+      run_scenario("keeps_each_result", {.flags = {"--budget=64MiB", "--report", scratch("mem.json")}});
   const Finding failure = run.finding("over-budget");
   EXPECT_HAS(failure.line_with("56 MiB in 56 blocks via"), "step (" + run.out + ")") << run;
   EXPECT_HAS(failure.line_with("8 MiB in 1 block via"), "load (python_stacks.py:") << run;
+  EXPECT_HAS(run_program({zemem_command(), "report", scratch("mem.json")}).out, "/python_stacks.py\n  pid ");
 }
 
 TEST_P(Python, ShutdownMayFreeTheFramesOfDaemonThreadsThatAllocate) {

@@ -95,6 +95,15 @@ TEST_P(SyclFindings, AKeptPoolIsNamedOnceAndItsSlabsAreNoLeaks) {
   EXPECT_SILENT(run("clean_exit", {.flags = {"--check=full"}}));
 }
 
+TEST_P(SyclFindings, AReportSaysThatAKeptPoolHidesTheBlocks) {
+  for (const std::string pool : {"auto", "replace"}) {
+    const std::string report = scratch(pool + ".json");
+    run("clean_exit", {.flags = {"--sycl-pool=" + pool, "--report=" + report}});
+    EXPECT_EQ(contains(run_program({zemem_command(), "report", report}).out, "SYCL's own pool was on"),
+              pool == "auto");
+  }
+}
+
 TEST_P(SyclFindings, ABlockTooLargeForAKeptPoolIsStillALeak) {
   const Outcome outcome = run("large_leak");
   EXPECT_TRUE(names(outcome, outcome.finding("leak"), "allocated at", "allocation"));

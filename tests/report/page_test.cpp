@@ -125,6 +125,22 @@ TEST_F(Browser, AnswersThePointerAFingerAndTheKeyboard) {
   EXPECT_THAT(main, HasSubstr("opened at"));
 }
 
+TEST_F(Browser, DividesAWrappersGrowthAmongItsCallersAndKeepsTheSmallOnesWithIt) {
+  std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>> sites{{{{"single", 5}}, 40 * MiB}};
+  for (std::uint32_t path = 1; path <= 10; ++path)
+    sites.push_back({{{"make", 20}, {fmt::format("layer{}", path), 100 + path}}, 2 * MiB * path});
+  snapshot::Report report = with_sites(sites);
+  snapshot::GrowthSample sample{0.5};
+  for (const snapshot::Site& site : report.profiles[0].sites)
+    sample.largest.push_back({site.stack, site.bytes, false});
+  report.devices[0].memory.growth = {sample};
+  EXPECT_THAT(
+      drawn_after(page_of({save("r.json", report)}),
+                  R"js(say(texts(".bands b")); say(texts(".bands .number"));)js"),
+      AllOf(HasSubstr("\nmake|layer10|make|layer9|make|layer8|make|layer7|make|single\n"),
+            HasSubstr("\n20 MiB|18 MiB|16 MiB|14 MiB|42 MiB|40 MiB\n"), HasSubstr("via other callers")));
+}
+
 TEST_F(Browser, OpensALineIntoItsCallersAndSearchesAllFrames) {
   std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>> sites{{{{"single", 5}, {"main", 9}}, 40 * MiB}};
   for (std::uint32_t path = 1; path <= 10; ++path)

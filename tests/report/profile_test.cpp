@@ -115,7 +115,7 @@ TEST_F(Diff, RanksLinesByGrowthAndFollowsALineThatMoved) {
   const Outcome outcome = run({.files = {save("old", before), save("new", after)}, .diff = true});
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, AllOf(HasSubstr(R"(
-Live when written: ~+84 MiB in all
+Live when written: +84 MiB in all
    growth      old      new  memory
   +80 MiB   10 MiB   90 MiB  device 0  cache (model.cpp:2)
   ~+7 MiB  0 bytes   ~7 MiB  device 0  fresh (model.cpp:8)
@@ -123,6 +123,34 @@ Live when written: ~+84 MiB in all
    -5 MiB    5 MiB  0 bytes  device 0  gone (model.cpp:3)
   ~ marks an estimate)"),
                                  HasSubstr("At the peak: +84 MiB in all"), Not(HasSubstr("steady"))));
+}
+
+TEST_F(Diff, CountsTheTotalWhereTheLinesAreEstimates) {
+  const snapshot::Report before = with_sites({{{{"f", 1}}, 40 * MiB}});
+  snapshot::Report after = before;
+  after.profiles[1].sites[0].bytes = 46 * MiB;
+  after.profiles[1].sites[0].estimated = true;
+  EXPECT_THAT(run({.files = {save("old", before), save("new", after)}, .diff = true}).out,
+              AllOf(HasSubstr("Live when written: 0 in all"), HasSubstr("~+6 MiB"), HasSubstr("by chance")));
+}
+
+snapshot::Report behind_a_wrapper(Bytes leaked) {
+  std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>> sites{
+      {{{"wrap", 1}, {"weights", 2}, {"main", 8}}, 500 * MiB}};
+  if (leaked != 0) sites.push_back({{{"wrap", 1}, {"leaker", 3}, {"main", 9}}, leaked});
+  return with_sites(sites);
+}
+
+TEST_F(Diff, NamesTheCallerOfAWrapperThatGrew) {
+  for (const Bytes earlier : {Bytes{0}, 5 * MiB}) {
+    const snapshot::Report before = behind_a_wrapper(earlier);
+    const snapshot::Report after = behind_a_wrapper(earlier + 45 * MiB);
+    EXPECT_THAT(run({.files = {save("old", before), save("new", after)}, .diff = true}).out,
+                AllOf(testing::ContainsRegex(R"(\+45 MiB [^w]* via leaker \(model.cpp:3\))"),
+                      Not(HasSubstr("weights"))));
+    EXPECT_THAT(cli::reports::watch_text(before, before, after, {}, 9),
+                testing::ContainsRegex(R"(\+45 MiB +via leaker)"));
+  }
 }
 
 TEST_F(Diff, KeepsTwoLinesOfOneProcessApart) {
@@ -164,10 +192,10 @@ TEST_F(Watch, ShowsWhatIsLiveWithItsGrowthAndRate) {
   EXPECT_THAT(
       cli::reports::watch_text(running_at(1, MiB), running_at(8, 41 * MiB), running_at(10, 61 * MiB), {}, 9),
       HasSubstr(R"(
-Call sites, with their growth since 1.000 s
-    live  blocks   growth  a second  memory
-  61 MiB       1  +60 MiB   +10 MiB  device 0  results (model.cpp:2)
-  50 MiB       1        0            device 0  weights (model.cpp:1)
+Call sites of device 0, with their growth since 1.000 s
+    live  blocks   growth  a second
+  61 MiB       1  +60 MiB   +10 MiB  results (model.cpp:2)
+  50 MiB       1        0            weights (model.cpp:1)
 )"));
 }
 

@@ -87,9 +87,15 @@ snapshot::Report with_sites(const std::vector<std::pair<std::vector<FunctionAndL
   report.process.rank.reset();
   std::vector<snapshot::Site> added;
   added.reserve(sites.size());
-  for (const auto& [frames, bytes] : sites)
+  Bytes requested = 0;
+  for (const auto& [frames, bytes] : sites) {
     added.push_back({add_stack(report, frames), "device", bytes, 1, false});
-  for (snapshot::Profile& profile : report.profiles) profile.sites = added;
+    requested += bytes;
+  }
+  for (snapshot::Profile& profile : report.profiles) {
+    profile.sites = added;
+    profile.requested = requested;
+  }
   return report;
 }
 

@@ -16,6 +16,7 @@ namespace {
 struct Side {
   std::map<std::string, std::vector<snapshot::Site>> by_memory;
   std::uint64_t omitted_sites = 0;
+  Bytes requested = 0;
   bool has_estimates = false;
 };
 
@@ -29,6 +30,7 @@ Side side_of(const snapshot::Report& report, Moment moment,
     std::vector<snapshot::Site>& sites = side.by_memory[keep_apart ? memory_of(report, profile) : "all"];
     sites.insert(sites.end(), profile.sites.begin(), profile.sites.end());
     side.omitted_sites += profile.omitted_sites;
+    side.requested += std::min(profile.requested, ~side.requested);
     side.has_estimates |= std::ranges::any_of(profile.sites, &snapshot::Site::estimated);
   }
   return side;
@@ -64,7 +66,7 @@ void pair_up(FunctionLines lines, const std::string& memory, bool may_have_moved
   std::vector<SourceLine> gone;
   for (auto& [position, line] : lines.before) {
     if (auto same = lines.after.extract(position)) {
-      changes.push_back({memory, std::move(line), std::move(same.mapped())});
+      changes.push_back({memory, std::move(line), std::move(same.mapped()), may_have_moved});
     } else {
       gone.push_back(std::move(line));
     }
@@ -72,8 +74,21 @@ void pair_up(FunctionLines lines, const std::string& memory, bool may_have_moved
   const bool have_moved = may_have_moved && gone.size() == lines.after.size();
   auto partner = gone.begin();
   for (auto& [position, line] : lines.after)
-    changes.push_back({memory, have_moved ? std::move(*partner++) : SourceLine{}, std::move(line)});
+    changes.push_back(
+        {memory, have_moved ? std::move(*partner++) : SourceLine{}, std::move(line), may_have_moved});
   for (; partner != gone.end(); ++partner) changes.push_back({memory, std::move(*partner), {}});
+}
+
+// Each as a line of its own. `depth` is where the paths of the two reports part, at the latest.
+std::vector<SourceLine> callers_at(const SourceLine& line, std::size_t depth) {
+  if (line.shared_path.empty()) return {};
+  if (depth < line.shared_path.size()) return {{{line.shared_path[depth]}, {}, line.amount}};
+  if (line.callers.empty()) return {{{}, {}, line.amount}};
+  std::vector<SourceLine> callers;
+  callers.reserve(line.callers.size());
+  for (const Caller& caller : line.callers)
+    callers.push_back({caller.frame != nullptr ? CallPath{caller.frame} : CallPath{}, {}, caller.amount});
+  return callers;
 }
 
 bool is_same_process(const snapshot::Report& one, const snapshot::Report& other) {
@@ -96,6 +111,29 @@ std::string Change::former_location() const {
   return "was " + shown(location_of(*before.shared_path.front()), 120);
 }
 
+std::vector<Change> Change::by_caller() const {
+  const auto is_same_function = [](const snapshot::Frame* one, const snapshot::Frame* other) {
+    return function_key({{one}}) == function_key({{other}});
+  };
+  const CallPath& other =
+      before.shared_path.empty() || after.shared_path.empty() ? path() : before.shared_path;
+  const auto depth = std::ranges::mismatch(path(), other, is_same_function).in1 - path().begin();
+  std::map<std::string, FunctionLines> functions;
+  for (const SourceLine& line : callers_at(before, depth))
+    functions[function_key(line)].before.emplace(position_of(line), line);
+  for (const SourceLine& line : callers_at(after, depth))
+    functions[function_key(line)].after.emplace(position_of(line), line);
+  std::vector<Change> changes;
+  for (auto& [key, lines] : functions) pair_up(std::move(lines), "", may_have_moved, changes);
+  if (changes.size() == 1) return {};
+  std::ranges::stable_sort(changes, std::greater{}, &Change::growth);
+  return changes;
+}
+
+std::string Change::caller_text() const {
+  return "  via " + (path().empty() ? "(no further caller)" : line_text(path()));
+}
+
 Comparison compare(const snapshot::Report& before, const snapshot::Report& after, Moment moment,
                    const std::optional<ProfileChoice::Memory>& memory) {
   const bool keep_apart = keeps_memories_apart(before) && keeps_memories_apart(after);
@@ -114,6 +152,8 @@ Comparison compare(const snapshot::Report& before, const snapshot::Report& after
   constexpr std::array titles{"At the latest failure", "At the first failure", "At the peak",
                               "Live when written"};
   Comparison comparison{.title = titles.at(static_cast<std::size_t>(moment))};
+  comparison.all.before.amount.bytes = old_side.requested;
+  comparison.all.after.amount.bytes = new_side.requested;
   for (auto& [key, lines] : functions)
     pair_up(std::move(lines), key.first, !is_same_process(before, after), comparison.changes);
   std::ranges::stable_sort(comparison.changes, std::greater{}, &Change::growth);
@@ -122,6 +162,7 @@ Comparison compare(const snapshot::Report& before, const snapshot::Report& after
   if (old_side.has_estimates) notes.push_back(estimate_note(before));
   if (new_side.has_estimates && (notes.empty() || before.version != after.version))
     notes.push_back(estimate_note(after));
+  if (!notes.empty()) notes.emplace_back("An estimate changes by chance, also between equal runs.");
   if (!keep_apart) notes.emplace_back("Format 1 does not keep memories apart, so all are added up.");
   if (old_side.omitted_sites > 0 || new_side.omitted_sites > 0) {
     notes.push_back(
@@ -134,8 +175,8 @@ Comparison compare(const snapshot::Report& before, const snapshot::Report& after
 std::vector<Comparison> compare(const snapshot::Report& before, const snapshot::Report& after,
                                 const ProfileChoice& choice) {
   // These throw if either report lacks what the user chose.
-  choose_profile(before, choice);
-  choose_profile(after, choice);
+  choose_profile(before, choice, "the old report");
+  choose_profile(after, choice, "the new report");
   if (choice.moment) return {compare(before, after, *choice.moment, choice.memory)};
   return {compare(before, after, Moment::live, choice.memory),
           compare(before, after, Moment::peak, choice.memory)};
@@ -144,6 +185,7 @@ std::vector<Comparison> compare(const snapshot::Report& before, const snapshot::
 std::string comparison_text(const Comparison& comparison) {
   constexpr std::size_t most_grown = 15;
   constexpr std::size_t most_declined = 5;
+  constexpr std::size_t most_callers = 3;
   const std::vector<Change>& changes = comparison.changes;
   const auto grown = std::span(
       changes.begin(), std::ranges::find_if(changes, [](const Change& each) { return each.growth() <= 0; }));
@@ -152,25 +194,30 @@ std::string comparison_text(const Comparison& comparison) {
   if (grown.empty() && declined.empty()) return fmt::format("\n{}: no line changed\n", comparison.title);
 
   std::vector<Row> rows{{"growth", "old", "new", "memory", ""}};
-  const auto add_rows = [&](std::span<const Change> listed) {
-    for (const Change& change : listed) {
-      const std::string former = change.former_location();
-      rows.push_back({change.growth_text(), change.before.amount.bytes_text(),
-                      change.after.amount.bytes_text(), change.memory,
-                      line_text(change.path()) + (former.empty() ? "" : "; " + former)});
-    }
+  const auto add_row = [&](const Change& change, const std::string& name) {
+    const std::string former = change.former_location();
+    rows.push_back({change.growth_text(), change.before.amount.bytes_text(), change.after.amount.bytes_text(),
+                    change.memory, name + (former.empty() ? "" : "; " + former)});
   };
-  add_rows(leading(grown, most_grown));
-  add_rows(declined.last(std::min(declined.size(), most_declined)));
-
-  Change all;
-  for (const Change& change : changes) {
-    all.before.amount += change.before.amount;
-    all.after.amount += change.after.amount;
+  std::size_t listed = 0;
+  for (const auto part :
+       {leading(grown, most_grown), declined.last(std::min(declined.size(), most_declined))}) {
+    listed += part.size();
+    for (const Change& change : part) {
+      add_row(change, line_text(change.path()));
+      // Where the line is a wrapper around the allocation, its callers are the real answer.
+      std::vector<Change> callers = change.by_caller();
+      std::erase_if(callers, [](const Change& caller) { return caller.growth() == 0; });
+      if (change.growth() < 0) std::ranges::reverse(callers);
+      for (const Change& caller : leading(callers, most_callers)) add_row(caller, caller.caller_text());
+      if (callers.size() > most_callers)
+        rows.push_back(
+            {"", "", "", "", "  and " + counted(callers.size() - most_callers, "more changed caller")});
+    }
   }
-  std::string text =
-      fmt::format("\n{}: {} in all\n{}", comparison.title, all.growth_text(), table_lines(">>><<", rows));
-  text += more_line(grown.size() + declined.size(), rows.size() - 1, "changed line");
+  std::string text = fmt::format("\n{}: {} in all\n{}", comparison.title, comparison.all.growth_text(),
+                                 table_lines(">>><<", rows));
+  text += more_line(grown.size() + declined.size(), listed, "changed line");
   for (const std::string& note : comparison.notes) text += "  " + note + '\n';
   return text;
 }

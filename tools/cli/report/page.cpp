@@ -133,6 +133,7 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
   const snapshot::Profile* chosen = choose_profile(kept, choice);
   written["first_profile"] = chosen == nullptr ? json() : json(chosen - kept.profiles.data());
   written["estimate_note"] = estimate_note(kept);
+  written["blind_spot_note"] = blind_spot_note(kept);
   written["abridged"] = is_abridged;
   reports_.resize(std::max<std::size_t>(reports_.size(), rank + 1));
   reports_[rank] = script_text(written);

@@ -84,7 +84,7 @@ std::vector<snapshot::Profile> profiles_from(const std::vector<Format1Site>& sit
 }
 
 bool is_new_in_format_2(std::string_view key) {
-  return key == "growth" || key == "profiles" || key == "omitted_findings";
+  return key == "growth" || key == "profiles" || key == "omitted_findings" || key == "has_sycl_pool";
 }
 
 // Checked before any other key, because another version may differ in any way.

@@ -89,7 +89,8 @@ const snapshot::Profile* find_profile(const snapshot::Report& report, snapshot::
   return found;
 }
 
-const snapshot::Profile* choose_profile(const snapshot::Report& report, const ProfileChoice& choice) {
+const snapshot::Profile* choose_profile(const snapshot::Report& report, const ProfileChoice& choice,
+                                        std::string_view name) {
   if (choice.memory && !keeps_memories_apart(report))
     throw BadRequest("--memory: this report has format 1, which adds up the call sites of all memories");
   const snapshot::DeviceIndex device = choice.memory ? choice.memory->device : default_memory(report);
@@ -101,7 +102,7 @@ const snapshot::Profile* choose_profile(const snapshot::Report& report, const Pr
   std::vector<std::string> others;
   for (const snapshot::Profile& other : leading(report.profiles, 24))
     others.push_back(memory_of(report, other) + ' ' + moment_of(report, other));
-  throw BadRequest(fmt::format("the report has no such profile; it has {}",
+  throw BadRequest(fmt::format("{} has no such profile; it has {}", name,
                                others.empty() ? "none" : fmt::to_string(fmt::join(others, ", "))));
 }
 
@@ -134,6 +135,12 @@ std::string estimate_note(const snapshot::Report& report) {
   if (report.version == 1)
     return "~ marks a guess: pooled blocks count for the call that opened their slab. --check=full is exact.";
   return "~ marks an estimate. Pooled blocks are sampled (--sample-interval); --check=full counts each one.";
+}
+
+std::string blind_spot_note(const snapshot::Report& report) {
+  if (!report.process.has_sycl_pool) return "";
+  return "SYCL's own pool was on: its slabs stand for all blocks of up to 4 MiB, and hide their leaks. "
+         "--sycl-pool=replace shows each block.";
 }
 
 std::string profile_table(const snapshot::Report& report, const snapshot::Profile& profile,

@@ -46,7 +46,8 @@ const snapshot::Profile* find_profile(const snapshot::Report& report, snapshot::
                                       Moment moment);
 // By default the memory that failed last, at that failure, or else the fullest memory at its peak. Null if
 // nothing was allocated. Throws BadRequest if the user chose a profile that the report does not have.
-const snapshot::Profile* choose_profile(const snapshot::Report& report, const ProfileChoice& choice);
+const snapshot::Profile* choose_profile(const snapshot::Report& report, const ProfileChoice& choice,
+                                        std::string_view name = "the report");
 
 // "device 0", "host memory", "all memories"
 std::string memory_of(const snapshot::Report& report, const snapshot::Profile& profile);
@@ -58,6 +59,8 @@ std::string title_of(const snapshot::Report& report, const snapshot::Profile& pr
 std::string pools_moment(const snapshot::Profile& profile);
 // What the mark "~" means in this report.
 std::string estimate_note(const snapshot::Report& report);
+// What the report cannot see. Empty if there is no such thing.
+std::string blind_spot_note(const snapshot::Report& report);
 // The largest lines, each with the largest of its callers, and what is left out.
 std::string profile_table(const snapshot::Report& report, const snapshot::Profile& profile,
                           std::size_t most_lines);

@@ -168,6 +168,7 @@ std::string sites_sections(const snapshot::Report& report, const ProfileChoice& 
     has_estimates |= std::ranges::any_of(profile->sites, &snapshot::Site::estimated);
   }
   if (has_estimates) text += fmt::format("  {}\n", estimate_note(report));
+  if (const std::string note = blind_spot_note(report); !note.empty()) text += "  " + note + '\n';
   const auto with_sites = std::ranges::count_if(report.profiles, [&](const snapshot::Profile& profile) {
     return !profile.sites.empty() && !profiles.empty() && profile.device != profiles.front()->device;
   });

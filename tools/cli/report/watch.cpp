@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <memory>
+#include <sstream>
 #include <thread>
 #include <utility>
 
@@ -54,8 +55,13 @@ class Screen {
   }
 
   void show(const std::string& text) const {
-    // Go to the top left and clear the screen. While the text is written, long lines are cut, not wrapped.
-    print_whole(is_terminal_ ? "\x1b[H\x1b[J\x1b[?7l" + text + "\x1b[?7h" : text + '\n');
+    if (!is_terminal_) return print_whole(text + '\n');
+    // Goes to the top left and clears the screen. Long lines are cut, as wrapped ones would scroll it.
+    std::string screen = "\x1b[H\x1b[J";
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);)
+      screen += shortened(line, std::max<std::size_t>(size_.ws_col, 20)) + '\n';
+    print_whole(screen);
   }
 
  private:
@@ -92,22 +98,38 @@ std::string watch_text(const snapshot::Report& first, const snapshot::Report& pr
   std::ranges::stable_sort(changes, std::greater{},
                            [](const Change& change) { return change.after.amount.bytes; });
 
-  std::vector<Row> rows{{"live", "blocks", "growth", "a second", "memory", ""}};
-  for (const Change& change : leading(changes, most_lines)) {
-    const auto recent = std::ranges::find_if(since_previous.changes, [&](const Change& other) {
+  // A terminal is narrow, so a memory is named in a row only if there are several.
+  const bool is_one_memory =
+      std::ranges::all_of(changes, [&](const Change& change) { return change.memory == changes[0].memory; });
+  std::vector<Row> rows{{"live", "blocks", "growth", "a second", ""}};
+  const auto add_row = [&](const Change& change, std::span<const Change> recent_changes,
+                           const std::string& name) {
+    const auto recent = std::ranges::find_if(recent_changes, [&](const Change& other) {
       return other.memory == change.memory && other.after.amount.bytes > 0 && other.path() == change.path();
     });
+    const bool is_known = recent != recent_changes.end();
     const Amount& live = change.after.amount;
     rows.push_back({live.bytes_text(), live.mark() + std::to_string(live.blocks), change.growth_text(),
-                    recent == since_previous.changes.end()
-                        ? ""
-                        : rate_text(*recent, now.process.seconds - previous.process.seconds),
-                    change.memory, line_text(change.path())});
+                    is_known ? rate_text(*recent, now.process.seconds - previous.process.seconds) : "",
+                    name});
+    return is_known ? recent->by_caller() : std::vector<Change>();
+  };
+  constexpr std::size_t most_callers = 3;
+  std::size_t listed = 0;
+  for (; listed < changes.size() && rows.size() <= most_lines; ++listed) {
+    const Change& change = changes[listed];
+    const std::vector<Change> recent_callers =
+        add_row(change, since_previous.changes,
+                (is_one_memory ? "" : change.memory + ": ") + line_text(change.path()));
+    const std::vector<Change> callers = change.by_caller();
+    for (const Change& caller : leading(callers, std::min(most_callers, most_lines + 1 - rows.size())))
+      add_row(caller, recent_callers, caller.caller_text());
   }
   std::string text = process_section(now) + memory_section(now) + findings_line(now);
   if (changes.empty()) return text + "\nNo call site has live memory\n";
-  text += fmt::format("\nCall sites, with their growth since {}\n{}{}", seconds_text(first.process.seconds),
-                      table_lines(">>>><<", rows), more_line(changes.size(), most_lines, "line"));
+  text += fmt::format("\nCall sites{}, with their growth since {}\n{}{}",
+                      is_one_memory ? " of " + changes[0].memory : "", seconds_text(first.process.seconds),
+                      table_lines(">>>><", rows), more_line(changes.size(), listed, "line"));
   for (const std::string& note : since_first.notes) text += "  " + note + '\n';
   return text;
 }

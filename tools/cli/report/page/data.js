@@ -41,6 +41,7 @@
  *                     live_blocks: number, driver_allocations: number, live_driver_allocations: number},
  *            devices: Device[], host: Memory, profiles: Profile[], pools: Pool[], blocks: Block[],
  *            recent_calls: Call[], findings: Finding[], first_profile: ?number, estimate_note: string,
+ *   blind_spot_note: string,
  *            abridged: boolean}} RankReport
  * @typedef {Amount & {callers: (Amount & {stack: ?number})[], caller_count: number}} ComparedLine
  * @typedef {{memory: string, stack: ?number, growth: string, former: string, before: ComparedLine,

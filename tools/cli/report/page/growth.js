@@ -30,7 +30,7 @@ function namingDepth(growth) {
  * @param {GrowthSample[]} growth @returns {Band[]} */
 function bandsOf(growth) {
   const depthOf = namingDepth(growth);
-  /** @type {Map<string, Band & {highest: number}>} */
+  /** @type {Map<string, Band & {highest: number, wrapper: ?Frame}>} */
   const lines = new Map();
   growth.forEach(([, largest], sample) => {
     for (const [stack, bytes, estimated] of largest) {
@@ -41,6 +41,7 @@ function bandsOf(growth) {
       const band = lines.get(key) ?? {
         name: el(
           "span.path-name",
+          depth > 0 && frameView(path[0]),
           depth > 0 && el("span.muted", "via"),
           frame ? frameView(frame) : "no stack",
         ),
@@ -48,6 +49,7 @@ function bandsOf(growth) {
         bytes: growth.map(() => 0),
         estimated,
         highest: 0,
+        wrapper: depth > 0 ? path[0] : null,
       };
       lines.set(key, band);
       band.bytes[sample] += bytes;
@@ -56,14 +58,29 @@ function bandsOf(growth) {
     }
   });
   const ranked = [...lines.values()].sort((one, other) => other.highest - one.highest);
-  const small = ranked.splice(growthColours);
+  const wrapper = ranked.slice(growthColours).find((band) => band.wrapper)?.wrapper;
+  const small = ranked.splice(wrapper ? growthColours - 1 : growthColours);
+  /** @param {Band[]} parts @param {number} sample */
+  const sumAt = (parts, sample) => parts.reduce((sum, band) => sum + band.bytes[sample], 0);
+  const callers = small.filter((band) => band.wrapper);
+  if (wrapper) {
+    ranked.push({
+      ...callers[0],
+      name: el("span.path-name", frameView(wrapper), el("span.muted", "via other callers")),
+      bytes: growth.map((_, sample) => sumAt(callers, sample)),
+      estimated: callers.some((band) => band.estimated),
+    });
+  }
   const others = {
     name: el("span.path-name.muted", "all other lines"),
     colour: "band-rest",
-    bytes: growth.map(([, , rest], sample) => small.reduce((sum, band) => sum + band.bytes[sample], rest)),
+    bytes: growth.map(([, , rest], sample) => rest + sumAt(small, sample) - (wrapper ? sumAt(callers, sample) : 0)),
     estimated: [...lines.values()].some((band) => band.estimated),
   };
-  const bands = ranked.map((band, index) => ({ ...band, colour: `band-${index}` }));
+  // The divided line has the most, so its bands come first.
+  const bands = ranked
+    .sort((one, other) => Number(other.wrapper !== null) - Number(one.wrapper !== null))
+    .map((band, index) => ({ ...band, colour: `band-${index}` }));
   return others.bytes.some((bytes) => bytes > 0) ? [...bands, others] : bands;
 }
 

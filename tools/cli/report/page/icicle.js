@@ -78,5 +78,8 @@ function icicleCard(profile) {
   };
   withRuntimes.addEventListener("change", drawAll);
   drawAll();
-  return card("Call paths", el("label.muted", withRuntimes, " runtime frames"), chart, caption);
+  const omitted =
+    profile.omitted_sites > 0 &&
+    el("p.caption", `${counted(profile.omitted_sites, "small call site")} did not fit in the report.`);
+  return card("Call paths", el("label.muted", withRuntimes, " runtime frames"), chart, caption, omitted);
 }

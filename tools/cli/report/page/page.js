@@ -100,6 +100,7 @@ function profileSections(report, profile) {
         "p.unlisted",
         "A page of many reports has less detail for all but the worst. Open this report's file alone to see everything.",
       ),
+    report.blind_spot_note && el("p.unlisted", report.blind_spot_note),
     hasBug() && findingsCard(),
     el(
       "div.columns",

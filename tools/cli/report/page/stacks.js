@@ -26,7 +26,8 @@ function pathName([frame, caller], absent = "no stack") {
   );
 }
 
-/** A whole stack. Each run of a runtime's frames is one row, which opens on a click.
+/** A whole stack. Each run of a runtime's frames is one row, which opens on a click. As in the log, the run
+ * that the program's innermost frame called comes last.
  * @param {string} label @param {?number} index */
 function stackView(label, index) {
   if (index === null) return null;
@@ -35,23 +36,29 @@ function stackView(label, index) {
   const list = el("ol");
   const row = (/** @type {number} */ frame) =>
     el(isOwn.has(frame) ? "li" : "li.runtime", frameView(data.frames[frame]));
-  for (let depth = 0; depth < all.length;) {
+  const addRun = (/** @type {number[]} */ run, lead = "") => {
+    if (!lead && run.length === 1) {
+      list.append(row(run[0]));
+      return;
+    }
+    const runtimes = [...new Set(run.map((frame) => data.frames[frame].runtime || "other libraries"))];
+    const summary = el("summary", `${lead}${counted(run.length, "frame")} of ${runtimes.reverse().join(", ")}`);
+    const isFound = run.some((frame) => search.frames.has(data.frames[frame]));
+    list.append(
+      el(
+        "li",
+        disclosure("details.fold", summary, () => [el("ol", ...run.map(row))], isFound),
+      ),
+    );
+  };
+  const called = all.slice(0, Math.max(0, all.indexOf(own[0])));
+  for (let depth = called.length; depth < all.length;) {
     let end = depth;
     while (end < all.length && !isOwn.has(all[end])) end++;
     const run = all.slice(depth, Math.max(end, depth + 1));
     depth += run.length;
-    if (run.length === 1 || run.some((frame) => search.frames.has(data.frames[frame]))) {
-      list.append(...run.map(row));
-    } else {
-      const runtimes = [...new Set(run.map((frame) => data.frames[frame].runtime || "other libraries"))];
-      const summary = el("summary", `${counted(run.length, "frame")} of ${runtimes.reverse().join(", ")}`);
-      list.append(
-        el(
-          "li",
-          disclosure("details.fold", summary, () => [el("ol", ...run.map(row))]),
-        ),
-      );
-    }
+    addRun(run);
   }
+  if (called.length > 0) addRun(called, `via ${frameText(data.frames[called[called.length - 1]])}: `);
   return el("div.stack", el("span.muted", label), list);
 }
