@@ -10,9 +10,14 @@ set(counter_path COUNTER_LIBRARY="$<TARGET_FILE:zemem_bench_counter>")
 add_library(zemem_bench_counter MODULE worker/counter.cpp)
 target_link_libraries(zemem_bench_counter PRIVATE zemem_support level_zero_headers)
 
-add_executable(zemem_bench_worker worker/main.cpp)
+set(spirv ${CMAKE_CURRENT_BINARY_DIR}/store.spv)
+add_custom_command(OUTPUT ${spirv} DEPENDS worker/store.cl
+  COMMAND ocloc compile -q -file ${CMAKE_CURRENT_SOURCE_DIR}/worker/store.cl -device tgllp -spv_only -output_no_suffix)
+
+add_executable(zemem_bench_worker worker/main.cpp ${spirv})
 target_compile_options(zemem_bench_worker PRIVATE -O2 -g1)
-target_compile_definitions(zemem_bench_worker PRIVATE ${counter_path} MIMALLOC_LIBRARY="${MIMALLOC_LIBRARY}")
+target_compile_definitions(zemem_bench_worker PRIVATE ${counter_path} MIMALLOC_LIBRARY="${MIMALLOC_LIBRARY}"
+                                                      STORE_SPIRV="${spirv}")
 target_link_libraries(zemem_bench_worker PRIVATE zemem_sample_gpu benchmark::benchmark umf::umf ${CMAKE_DL_LIBS})
 
 add_executable(zemem_bench front/main.cpp front/output.cpp front/rows.cpp front/workers.cpp)

@@ -19,6 +19,8 @@ std::vector<Row> all_rows() {
   const std::vector level_zero{driver, zemem, zemem_full};
   const Workload pair{"pair", 256};
   const Workload churn{"churn", 10'000};
+  const Workload unsampled_churn{
+      .name = "churn", .number = 10'000, .layer_settings = {"ZEMEM_SAMPLE_INTERVAL=1TiB"}};
   const Workload unpooled{
       .name = "pair", .number = MiB, .method = timed_often, .layer_settings = {"ZEMEM_CACHE=off"}};
   const auto alternating = [](const char* name) {
@@ -58,6 +60,8 @@ std::vector<Row> all_rows() {
      {"burst", 10'000}, "time", nanoseconds, everyone, share_of_umf, 0.4},
     {"churn-10k", "churn, 10,000 live",
      churn, "time", nanoseconds, everyone, share_of_umf, 0.5},
+    {"sampling", "the same, against next to no sampling",
+     churn, "time", nanoseconds, {zemem}, share_of_reference, 1.15, zemem, unsampled_churn},
     {"churn-100k", "churn, 100,000 live",
      {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.7},
     {"churn-1m", "churn, 1,000,000 live",
@@ -98,10 +102,12 @@ std::vector<Row> all_rows() {
      unpooled, "time", nanoseconds, level_zero, share_of_driver, 1.25},
     {"copy", "appending a copy",
      {"copy", 0, timed_often}, "time", nanoseconds, level_zero, over_driver, 50},
+    {"launch", "setting an argument and appending a launch",
+     {"launch", 0, timed_often}, "time", nanoseconds, level_zero, share_of_driver, 1.1},
     {"start", "zeInit to the first allocation",
      {"start", 0, timed_often}, "start", nanoseconds, level_zero, over_driver, 10e6},
     {"new-stack", "alloc and free of 128 KiB from a new call site",
-     {"new-stacks"}, "time", nanoseconds, {driver, zemem}, over_driver, 20'000},
+     {.name = "new-stacks", .layer_settings = {"ZEMEM_CACHE=off"}}, "time", nanoseconds, {driver, zemem}, over_driver, 20'000},
     {"full-pair", "full mode: host pair, 16-frame stacks",
      {"deep-host-pair"}, "time", nanoseconds, level_zero, own_figure, 1500, zemem_full},
     {"full-growth", "full mode: RAM gained in 10 million pairs",

@@ -84,27 +84,56 @@ Figures count_host_growth(const LevelZero<Memory::host>& pool, std::uint64_t pai
   return {{"growth", resident_bytes() - before}};
 }
 
-void time_copies(const Gpu& gpu) {
-  constexpr std::int64_t copies_per_list = 200;
-  const LevelZero<Memory::device> pool(gpu);
-  void* source = pool.allocate(small_size);
-  void* destination = pool.allocate(small_size);
+// Times append(list), which gives its result.
+template <typename Append>
+void time_appends(const Gpu& gpu, Append append) {
+  constexpr std::int64_t appends_per_list = 200;
   const ze_command_list_desc_t description{ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
   ze_command_list_handle_t list = nullptr;
   samples::require(zeCommandListCreate(gpu.context, gpu.device, &description, &list), "zeCommandListCreate");
   const auto run = [&](std::uint64_t count) {
     while (count-- != 0) {
-      const ze_result_t result =
-          zeCommandListAppendMemoryCopy(list, destination, source, small_size, nullptr, 0, nullptr);
-      if (result != ZE_RESULT_SUCCESS) give_up("zeCommandListAppendMemoryCopy failed");
-      if (count % copies_per_list == 0) zeCommandListReset(list);
+      if (append(list) != ZE_RESULT_SUCCESS) give_up("an append failed");
+      if (count % appends_per_list == 0) zeCommandListReset(list);
     }
   };
-  run(copies_per_list);  // the driver builds its copy kernel
-  time_work(run, Threads::one, copies_per_list);
+  run(appends_per_list);  // the driver builds its copy kernel
+  time_work(run, Threads::one, appends_per_list);
   zeCommandListDestroy(list);
+}
+
+void time_copies(const Gpu& gpu, const LevelZero<Memory::device>& pool) {
+  void* source = pool.allocate(small_size);
+  void* destination = pool.allocate(small_size);
+  time_appends(gpu, [&](ze_command_list_handle_t list) {
+    return zeCommandListAppendMemoryCopy(list, destination, source, small_size, nullptr, 0, nullptr);
+  });
   pool.free(source);
   pool.free(destination);
+}
+
+void time_launches(const Gpu& gpu, const LevelZero<Memory::device>& pool) {
+  std::ifstream file(STORE_SPIRV, std::ios::binary);
+  const std::vector<std::uint8_t> spirv(std::istreambuf_iterator<char>(file), {});
+  const ze_module_desc_t source{ZE_STRUCTURE_TYPE_MODULE_DESC, nullptr, ZE_MODULE_FORMAT_IL_SPIRV,
+                                spirv.size(), spirv.data()};
+  const ze_kernel_desc_t name{ZE_STRUCTURE_TYPE_KERNEL_DESC, nullptr, 0, "store"};
+  ze_module_handle_t module = nullptr;
+  ze_kernel_handle_t kernel = nullptr;
+  samples::require(zeModuleCreate(gpu.context, gpu.device, &source, &module, nullptr), "zeModuleCreate");
+  samples::require(zeKernelCreate(module, &name, &kernel), "zeKernelCreate");
+  const std::array blocks{pool.allocate(small_size), pool.allocate(small_size)};
+  std::size_t turn = 0;
+  time_appends(gpu, [&](ze_command_list_handle_t list) {
+    constexpr ze_group_count_t one_group{1, 1, 1};
+    const ze_result_t result = zeKernelSetArgumentValue(kernel, 0, sizeof(void*), &blocks.at(++turn % 2));
+    return result != ZE_RESULT_SUCCESS
+               ? result
+               : zeCommandListAppendLaunchKernel(list, kernel, &one_group, nullptr, 0, nullptr);
+  });
+  zeKernelDestroy(kernel);
+  zeModuleDestroy(module);
+  for (void* block : blocks) pool.free(block);
 }
 
 void time_start(const Job& job) {
@@ -142,7 +171,8 @@ void run_level_zero(const Job& job, const Gpu& gpu) {
   if (job.workload == "two-devices")
     return time_alternating(device, LevelZero<Memory::device>(gpu, Gpu(1).device));
   if (job.workload == "two-kinds") return time_alternating(device, host);
-  if (job.workload == "copy") return time_copies(gpu);
+  if (job.workload == "copy") return time_copies(gpu, device);
+  if (job.workload == "launch") return time_launches(gpu, device);
   if (job.workload == "shared")
     return time_bursts(LevelZero<Memory::shared>(gpu), {256, 4000, 16 * KiB, 64 * KiB});
   if (job.workload == "deep-host-pair") return beneath<16>([&] { time_pairs(host, small_size); });

@@ -1,0 +1,1 @@
+kernel void store(global int* to) { *to = 1; }
