@@ -116,7 +116,9 @@ Disposal Heap::apply_policy(const Block& block, const FreeCall& call, Timeout pa
     work.poll(disposal.work);
   } else if (block.slab != nullptr) {
     // Only the driver knows which work uses the block, so this waits for all of the context's.
-    disposal.result = work.wait(disposal.work, no_timeout);
+    // An old loader needs an event for that, which takes memory.
+    disposal.result =
+        trim_and_retry(0, [&] { return Allocation{{work.wait(disposal.work, no_timeout)}}; }).result;
   } else {
     work.wait(disposal.work, patience);
   }

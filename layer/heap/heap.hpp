@@ -80,12 +80,8 @@ class Heap final : public Allocator {
   // Repeats an attempt that finds memory short, for as long as a trim gives some back.
   Allocation trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt);
 
-  // Counts a block that try_allocate_with_refill() has handed out in the thread's sampler.
-  void count_for_sampling(Range block) {
-    Sampler& sampler = this_thread_state->sampler;
-    if (!sampler.is_due(block.size)) return sampler.skip(block.size);
-    sample(tracker_.block_in(*tracker_.find_slab(block.base), block.base));
-  }
+  // For a block that try_allocate_with_refill() has handed out, and that is due to be sampled.
+  void sample_slot(Address address) { sample(tracker_.block_in(*tracker_.find_slab(address), address)); }
 
   Provider& provider() { return provider_; }
   Tracker& tracker() { return tracker_; }

@@ -56,7 +56,10 @@ ze_result_t update_kernels(List list, std::uint32_t count, std::uint64_t* comman
 }
 
 ze_result_t update_signal(List list, std::uint64_t command, Event signal) {
-  return runtime().lists.update(list, [&] { return next_of<update_signal>(list, command, signal); });
+  return run_hook([&] {
+    return runtime().lists.update(
+        list, [&] { return next_of<update_signal>(list, command, signal); }, signal);
+  });
 }
 
 ze_result_t update_waits(List list, std::uint64_t command, std::uint32_t count, Event* waits) {
@@ -99,16 +102,19 @@ ze_result_t append_wait(List list, std::uint32_t count, Event* waits) {
 }
 
 ze_result_t append_event_reset(List list, Event event) {
-  runtime().in_flight.events.forget(event);
-  return append({"zeCommandListAppendEventReset", list},
-                [&] { return next_of<append_event_reset>(list, event); });
+  return run_cancellable_hook([&] {
+    runtime().events.note_reset_command(event);
+    return runtime().lists.append({"zeCommandListAppendEventReset", list},
+                                  [&] { return next_of<append_event_reset>(list, event); });
+  });
 }
 
-// Any other append. It is work in flight all the same, though the layer learns nothing from its event.
+// Any other append. It is work in flight all the same.
 template <FunctionName Name, typename... Rest>
 void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(List, Rest...)> entry) {
   const auto hook = [](List list, Rest... rest) {
-    return append({Name.view(), list}, [&] { return next_named<Name, List, Rest...>(list, rest...); });
+    return append({Name.view(), list, signals_among(rest...)},
+                  [&] { return next_named<Name, List, Rest...>(list, rest...); });
   };
   table.hook(entry, hook, next_named<Name, List, Rest...>);
 }

@@ -1,6 +1,8 @@
 // What the files that hook the CommandList table share.
 #pragma once
 
+#include <tuple>
+
 #include "hooks/hook_table.hpp"
 
 namespace zemem {
@@ -8,6 +10,22 @@ namespace zemem {
 // The last three arguments of most appends.
 inline Signals signals_of(newer::Event signal, std::uint32_t count, newer::Event* waits) {
   return {signal, span_of(waits, count)};
+}
+
+// Of any append's arguments after its list. They end with those three, or with an event to signal, or have
+// neither.
+template <typename... Arguments>
+Signals signals_among(Arguments... arguments) {
+  const std::tuple all(arguments...);
+  constexpr std::size_t last = sizeof...(Arguments) - 1;
+  using Last = std::tuple_element_t<last, std::tuple<Arguments...>>;
+  if constexpr (std::is_same_v<Last, newer::Event*>) {
+    return signals_of(std::get<last - 2>(all), std::get<last - 1>(all), std::get<last>(all));
+  } else if constexpr (std::is_same_v<Last, newer::Event>) {
+    return {std::get<last>(all)};
+  } else {
+    return {};
+  }
 }
 
 inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,

@@ -34,8 +34,8 @@ Region region_of(const void* pointer, const ze_copy_region_t& region, Bytes pitc
 // calls, so this is flattened into one short stretch of code.
 [[gnu::flatten]] ze_result_t copy_quickly(List list, void* to, const void* from, std::size_t size,
                                           Event signal, std::uint32_t count, Event* waits) {
-  if (count != 0 || !runtime().lists.is_plain_copy({address_of(to), size}, {address_of(from), size}))
-      [[unlikely]]
+  if (signal != nullptr || count != 0 ||
+      !runtime().lists.is_plain_copy({address_of(to), size}, {address_of(from), size})) [[unlikely]]
     return copy(list, to, from, size, signal, count, waits);
   const ze_result_t result = next::append_copy(list, to, from, size, signal, count, waits);
   return result == ZE_RESULT_SUCCESS ? result : explain_copy(result, list, to, from);

@@ -9,29 +9,15 @@ using Fence = ze_fence_handle_t;
 
 ze_result_t create_event_pool(newer::Context context, const ze_event_pool_desc_t* desc, std::uint32_t count,
                               ze_device_handle_t* devices, ze_event_pool_handle_t* pool) {
-  return run_hook([&] {
-    const CallFacts facts{"zeEventPoolCreate", count == 1 && devices != nullptr ? *devices : nullptr};
-    const ze_result_t result = runtime().calls.create(ObjectKind::event_pool, facts, pool, [&] {
-      return next::create_event_pool(context, desc, count, devices, pool);
-    });
-    if (result == ZE_RESULT_SUCCESS) best_effort([&] { runtime().in_flight.events.add(*pool, *desc); });
-    return result;
-  });
+  const auto in_driver = [&] { return next::create_event_pool(context, desc, count, devices, pool); };
+  ze_device_handle_t device = count == 1 && devices != nullptr ? *devices : nullptr;
+  return run_hook([&] { return runtime().events.create_pool(desc, device, pool, in_driver); });
 }
 
-ze_result_t destroy_event_pool(ze_event_pool_handle_t pool) {
-  runtime().in_flight.events.forget(pool);
-  return runtime().calls.destroy(ObjectKind::event_pool, pool,
-                                 [&] { return next::destroy_event_pool(pool); });
-}
+ze_result_t destroy_event_pool(ze_event_pool_handle_t pool) { return runtime().events.destroy(pool); }
 
 ze_result_t create_event(ze_event_pool_handle_t pool, const ze_event_desc_t* desc, Event* event) {
-  return run_hook([&] {
-    const ze_result_t result = runtime().calls.make_with_retry(
-        {"zeEventCreate"}, [&] { return next::create_event(pool, desc, event); });
-    if (result == ZE_RESULT_SUCCESS) best_effort([&] { runtime().in_flight.events.add(*event, pool); });
-    return result;
-  });
+  return run_hook([&] { return runtime().events.create(pool, desc, event); });
 }
 
 ze_result_t await_signal(std::string_view function, const void* signal, DriverCall in_driver) {
@@ -58,21 +44,16 @@ ze_result_t query_fence(Fence fence) {
 }
 
 ze_result_t reset_event(Event event) {
-  runtime().work.forget_signal(event);
-  runtime().in_flight.events.note_reset(event);
+  runtime().events.note_host_reset(event);
   return next_of<reset_event>(event);
 }
 
 ze_result_t reset_fence(Fence fence) {
-  runtime().work.forget_signal(fence);
+  runtime().work.note_reset(fence);
   return next_of<reset_fence>(fence);
 }
 
-ze_result_t destroy_event(Event event) {
-  runtime().work.forget_signal(event);
-  runtime().in_flight.events.forget(event);
-  return next::destroy_event(event);
-}
+ze_result_t destroy_event(Event event) { return runtime().events.destroy(event); }
 
 ze_result_t destroy_fence(Fence fence) {
   runtime().work.forget_signal(fence);
@@ -81,7 +62,7 @@ ze_result_t destroy_fence(Fence fence) {
 
 ze_result_t signal_event(Event event) {
   return run_hook([&] {
-    runtime().work.distrust_signal(event);
+    runtime().events.note_host_signal(event);
     return next_of<signal_event>(event);
   });
 }

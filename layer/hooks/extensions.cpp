@@ -101,7 +101,8 @@ struct PlainAppend;
 template <FunctionName Name, typename... Rest>
 struct PlainAppend<Name, ze_result_t (*)(List, Rest...)> {
   static ze_result_t call(Driver& driver, ze_result_t (*own)(List, Rest...), List list, Rest... rest) {
-    return runtime().lists.append({Name.view(), list, {}, &driver}, [&] { return own(list, rest...); });
+    return runtime().lists.append({Name.view(), list, signals_among(rest...), &driver},
+                                  [&] { return own(list, rest...); });
   }
 };
 

@@ -1,9 +1,9 @@
 // The Mem and MemExp tables. Allocations and frees try up to three steps, each kept out of line so that the
 // one before it needs no stack frame: the thread's cache, then its arena or the cache of large blocks, then
 // the general path.
-#include "heap/slab/fast_path.hpp"
 #include "hooks/hook_table.hpp"
 #include "runtime/process_life.hpp"
+#include "runtime/steady_calls.hpp"
 
 namespace zemem {
 namespace {
@@ -73,17 +73,8 @@ bool is_bare(const Desc* desc) {
 
 bool try_second_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
   exit_gate.wait_if_closed();
-  const bool is_pooled = is_small(size, alignment) && try_allocate_with_refill(key, size, pointer);
-  // With several drivers, finding the right one takes a lock, which only a sampled block is worth.
-  if (is_pooled && !this_thread_state->sampler.is_due(size)) {
-    this_thread_state->sampler.skip(size);
-    return true;
-  }
-  Driver* driver = runtime().drivers.known(key.context);
-  if (is_pooled && driver != nullptr) driver->heap.count_for_sampling({address_of(*pointer), size});
-  if (is_pooled) return true;
-  return driver != nullptr && (alignment & (alignment - 1)) == 0 &&
-         driver->allocations.try_reuse(key, size, alignment, pointer);
+  return (is_small(size, alignment) && try_refill(runtime().drivers, key, size, pointer)) ||
+         try_reuse(runtime().drivers, key, size, alignment, pointer);
 }
 
 [[gnu::noinline]] ze_result_t alloc_device_second(Context context, const DeviceDesc* desc, std::size_t size,
@@ -133,13 +124,9 @@ ze_result_t alloc_host_quickly(Context context, const HostDesc* desc, std::size_
   return alloc_host_second(context, desc, size, alignment, pointer);
 }
 
-bool try_cache(Context context, void* pointer) {
-  Driver* driver = runtime().drivers.known(context);
-  return driver != nullptr && driver->allocations.try_cache(context, address_of(pointer));
-}
-
 [[gnu::noinline]] ze_result_t free_second(Context context, void* pointer) {
-  return try_cache(context, pointer) ? ZE_RESULT_SUCCESS : free_plainly(context, pointer);
+  return try_cache(runtime().drivers, context, address_of(pointer)) ? ZE_RESULT_SUCCESS
+                                                                    : free_plainly(context, pointer);
 }
 
 ze_result_t free_quickly(Context context, void* pointer) {
@@ -151,7 +138,9 @@ ze_result_t free_with_policy_quickly(Context context, const ze_memory_free_ext_d
   if (desc == nullptr || !runtime().is_as_plain_free(static_cast<FreePolicy>(desc->freePolicy)))
     return free_with_policy(context, desc, pointer);
   return free_quickly_or(context, address_of(pointer), [=] {
-    return try_cache(context, pointer) ? ZE_RESULT_SUCCESS : free_with_policy(context, desc, pointer);
+    return try_cache(runtime().drivers, context, address_of(pointer))
+               ? ZE_RESULT_SUCCESS
+               : free_with_policy(context, desc, pointer);
   });
 }
 

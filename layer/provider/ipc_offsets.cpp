@@ -22,12 +22,6 @@ void add_offset(ze_ipc_mem_handle_t& handle, Bytes offset) {
 
 }  // namespace
 
-bool IpcOffsets::are_honoured(ze_context_handle_t context, const Device& device) {
-  if (provider_.facts().intel_build < intel_builds::ipc_offsets) return false;
-  if (verdict_.get() == Verdict::untested) verdict_.set(test(context, device));
-  return verdict_.get() == Verdict::honoured;
-}
-
 void IpcOffsets::add(ze_ipc_mem_handle_t& handle, Bytes offset) {
   has_added_.set(true);
   add_offset(handle, offset);
@@ -37,7 +31,9 @@ bool IpcOffsets::has_layers_offset(const ze_ipc_mem_handle_t& handle) const {
   return has_added_.get() && offset_in(handle) != 0;
 }
 
-IpcOffsets::Verdict IpcOffsets::test(ze_context_handle_t context, const Device& device) {
+Outcome IpcOffsets::test(ze_context_handle_t context, const Device& device) {
+  if (provider_.facts().intel_build < intel_builds::ipc_offsets || verdict_.get() != Verdict::untested)
+    return {};
   constexpr Bytes test_offset = 4608;
   // The export descriptor keeps the allocation out of the driver's own pool, so that its offset starts as 0.
   const ze_external_memory_export_desc_t exportable{ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC, nullptr,
@@ -45,7 +41,7 @@ IpcOffsets::Verdict IpcOffsets::test(ze_context_handle_t context, const Device& 
   const ze_device_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, &exportable};
   const Provider::Grant grant = provider_.allocate(
       {{Kind::device, &device}, context, device.handle, &desc, nullptr, driver_page_size}, StackId::none);
-  if (!grant.ok()) return Verdict::untested;
+  if (!grant.ok()) return grant;
 
   Verdict verdict = Verdict::ignored;
   ze_ipc_mem_handle_t handle{};
@@ -63,7 +59,8 @@ IpcOffsets::Verdict IpcOffsets::test(ze_context_handle_t context, const Device& 
     next::put_ipc_handle(context, handle);
   }
   provider_.release(grant.segment, context, FreePolicy::plain);
-  return verdict;
+  verdict_.set(verdict);
+  return {};
 }
 
 }  // namespace zemem

@@ -10,8 +10,10 @@ class IpcOffsets {
  public:
   explicit IpcOffsets(Provider& provider) : provider_(provider) {}
 
-  // Only if the driver is new enough, and has opened a test handle at the right offset in this process.
-  bool are_honoured(ze_context_handle_t context, const Device& device);
+  // Opens a test handle, if the driver is new enough and that has not been done. Fails if memory is short.
+  Outcome test(ze_context_handle_t context, const Device& device);
+  // Only once a test handle has opened at the right offset.
+  bool are_honoured() const { return verdict_.get() == Verdict::honoured; }
   // To the offset that the driver has put there.
   void add(ze_ipc_mem_handle_t& handle, Bytes offset);
   // Whether the handle's file descriptor alone would name other bytes than the handle does.
@@ -19,8 +21,6 @@ class IpcOffsets {
 
  private:
   enum class Verdict : std::uint8_t { untested, honoured, ignored };
-
-  Verdict test(ze_context_handle_t context, const Device& device);
 
   Provider& provider_;
   RelaxedAtomic<Verdict> verdict_;

@@ -102,7 +102,7 @@ void WorkTracker::note_signal(const QueueRef& queue, Ticket ticket, const Signal
   const Signaller signaller{queue, ticket, follows_all_before(queue, ticket, signals)};
   const auto [entry, is_new] = signallers_.try_emplace(signals.signal, signaller);
   // Without a reset in between, the signal may still be that of the earlier submission.
-  if (!is_new) entry->second = {};
+  if (!is_new) entry->second.queue.reset();
 }
 
 ze_result_t WorkTracker::synchronize(const QueueRef& queue, DriverCall in_driver) {
@@ -146,9 +146,16 @@ void WorkTracker::forget_signal(const void* signal) {
   signallers_.erase(signal);
 }
 
-void WorkTracker::distrust_signal(const void* signal) {
+void WorkTracker::note_reset(const void* signal) {
   const LockGuard guard(lock_);
-  signallers_[signal] = {};
+  const auto found = signallers_.find(signal);
+  if (found != signallers_.end() && found->second.distrusted_until == Until::reset) signallers_.erase(found);
+}
+
+void WorkTracker::distrust_signal(const void* signal, Until until) {
+  const LockGuard guard(lock_);
+  Signaller& signaller = signallers_[signal];
+  signaller = {.distrusted_until = std::max(signaller.distrusted_until, until)};
 }
 
 WorkMark WorkTracker::mark(ze_context_handle_t context, ze_context_handle_t other) {

@@ -44,7 +44,8 @@ struct Signals {
   std::span<const ze_event_handle_t> waits;
   bool is_barrier = false;      // it also waits for all that came before it on its list
   bool holds_up_later = false;  // all that comes after it on its list waits for it
-                                // As the last three arguments of an append.
+
+  // As the last three arguments of an append.
   ze_event_handle_t event() const { return static_cast<ze_event_handle_t>(const_cast<void*>(signal)); }
   std::uint32_t wait_count() const { return static_cast<std::uint32_t>(waits.size()); }
   ze_event_handle_t* wait_events() const {
@@ -68,10 +69,13 @@ class WorkTracker {
   ze_result_t synchronize(const QueueRef& queue, DriverCall in_driver);
   // For a wait on an event or a fence, or a query of one.
   ze_result_t await_signal(const void* signal, DriverCall in_driver);
-  // Before the host resets or destroys an event or a fence.
+  // Before the host resets an event or a fence, and before it destroys one.
+  void note_reset(const void* signal);
   void forget_signal(const void* signal);
-  // Before the host signals an event, which then says nothing about any command.
-  void distrust_signal(const void* signal);
+  // Before something other than one submission may signal an event, which then says nothing about any
+  // command. A recorded list can be run at any time, so what it signals stays in doubt for good.
+  enum class Until : std::uint8_t { reset, destroyed };
+  void distrust_signal(const void* signal, Until until);
   // The program can now append to its immediate lists unseen. From here on they always count as busy.
   void lose_sight_of_lists() { has_lost_sight_ = true; }
 
@@ -98,6 +102,7 @@ class WorkTracker {
     QueueRef queue;  // null if the signal can come from elsewhere too
     Ticket ticket = 0;
     bool follows_all_before = false;
+    Until distrusted_until = Until::reset;
   };
 
   // These need the lock.

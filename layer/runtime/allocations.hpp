@@ -21,21 +21,6 @@ class Allocations {
   // After more memory was taken or made resident on this device.
   void check_overcommit(const Device& device);
 
-  // The steady calls for a block that has a segment of its own. Each gives false, having changed nothing, if
-  // the general path must decide. Only for a heap that nothing wraps or traces.
-  bool try_reuse(const PoolKey& key, Bytes size, Bytes alignment, void** pointer) {
-    ThreadState* thread = this_thread_state;
-    const LargeBlock* block = thread != nullptr ? heap_.try_reuse(key, size, alignment) : nullptr;
-    if (block == nullptr) return false;
-    *pointer = pointer_to(block->base.get());
-    const ThreadState::Access access(*thread);
-    thread->calls.push({block->base.get(), size, key.kind});
-    return true;
-  }
-  bool try_cache(ze_context_handle_t context, Address address) {
-    return heap_.large().try_cache(context, address);
-  }
-
  private:
   Allocation serve(const Request& request);
   ze_result_t free_block(const FreeCall& call, const Block& block);

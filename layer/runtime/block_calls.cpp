@@ -67,11 +67,12 @@ ze_result_t BlockCalls::ipc_handle(std::string_view function, Address address, z
                                    CallWith in_driver) {
   const auto as_it_came = [&] { return in_driver(pointer_to(address)); };
   const auto block = tracker_.find_live(address);
-  const auto& devices = heap_.provider().facts().devices;
-  if (!block || block->slab == nullptr || handle == nullptr ||
-      !ipc_offsets_.are_honoured(block->context,
-                                 block->owner.device != nullptr ? *block->owner.device : devices.front()))
+  if (!block || block->slab == nullptr || handle == nullptr)
     return export_memory(function, address, as_it_came);
+  const Device* device =
+      block->owner.device != nullptr ? block->owner.device : heap_.provider().facts().first();
+  heap_.trim_and_retry(0, [&] { return Allocation{ipc_offsets_.test(block->context, *device)}; });
+  if (!ipc_offsets_.are_honoured()) return export_memory(function, address, as_it_came);
 
   // The peer maps the whole slab, and may keep it after this block is freed.
   stop_pool_of(*block, "an IPC handle");

@@ -92,7 +92,13 @@ ze_result_t CommandLists::reset(List list) {
   return result;
 }
 
-ze_result_t CommandLists::update(List list, DriverCall in_driver) {
+// For a command that is no submission of its own, so that the layer cannot tell when it runs.
+void CommandLists::note_untracked_signal(const void* signal) {
+  if (signal != nullptr) services_.work.distrust_signal(signal, WorkTracker::Until::destroyed);
+}
+
+ze_result_t CommandLists::update(List list, DriverCall in_driver, ze_event_handle_t signal) {
+  note_untracked_signal(signal);
   const ze_result_t result = in_driver();
   ListRecord* record = result == ZE_RESULT_SUCCESS ? record_of(list) : nullptr;
   if (record == nullptr) return result;
@@ -195,6 +201,7 @@ ze_result_t CommandLists::submit(const Append& call, ListRecord* record, const C
       return services_.work.submit(record->immediate, call.signals, in_driver);
     });
   } else {
+    note_untracked_signal(call.signals.signal);
     result = in_driver();
   }
   if (DriverCalls::is_failure(result)) [[unlikely]] {
@@ -213,7 +220,7 @@ ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandChe
                                  DriverCall in_driver) {
   ListRecord* record = record_of(call);
   Driver* driver = driver_of(call, record);
-  if (driver == nullptr) return in_driver();
+  if (driver == nullptr) return submit(call, record, nullptr, in_driver);
   CommandCheck::Scope scope;
   if (VirtualRanges& ranges = driver->handle_memory.virtual_ranges(); ranges.is_in_use())
     scope.virtual_ranges = &ranges;

@@ -44,8 +44,8 @@ class CommandLists {
   ze_result_t clone(List original, List* clone, DriverCall create);
   ze_result_t destroy(List list);
   ze_result_t reset(List list);
-  // For a change of a recorded list, which can replace kernels and their arguments.
-  ze_result_t update(List list, DriverCall in_driver);
+  // For a change of a recorded list, which can replace kernels, their arguments, and the event to signal.
+  ze_result_t update(List list, DriverCall in_driver, ze_event_handle_t signal = nullptr);
   ze_result_t synchronize(List list, DriverCall in_driver);
 
   ze_result_t create_queue(ze_context_handle_t context, ze_device_handle_t device,
@@ -101,6 +101,7 @@ class CommandLists {
                      std::span<const List> lists = {});
   void note_run(std::span<const List> lists, const QueueRef& queue, Submission submission);
   bool may_run(std::string_view function, std::span<const List> lists);
+  void note_untracked_signal(const void* signal);
 
   const Services& services_;
   Drivers& drivers_;

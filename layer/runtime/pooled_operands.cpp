@@ -56,17 +56,18 @@ ze_result_t PooledOperands::append_copies(List list, const Copies& copies, const
 ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals, Access access,
                                    FunctionRef<Copies(Address)> make_copies, Command command) {
   if (staging_.empty() || staging_.back().range.size < size) {
-    // The flag keeps it out of the driver's own pool, where it would be in the middle of an allocation again.
-    const ze_device_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, nullptr,
-                                          ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_UNCACHED};
+    // Host memory, as a page of the device's for each list would have no bound. The flag keeps it out of the
+    // driver's own pool, where it would be in the middle of an allocation again.
+    const ze_host_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, nullptr,
+                                        ZE_HOST_MEM_ALLOC_FLAG_BIAS_UNCACHED};
+    const Request request{.owner = {Kind::host, device_},
+                          .context = context_,
+                          .host_desc = &desc,
+                          .size = std::max(std::bit_ceil(size), page_size)};
     staging_.reserve(staging_.size() + 1);
-    const Provider::Grant grant = heap_.provider().allocate({{Kind::device, device_},
-                                                             context_,
-                                                             device_->handle,
-                                                             &desc,
-                                                             nullptr,
-                                                             std::max(std::bit_ceil(size), driver_page_size)},
-                                                            StackId::none);
+    Provider::Grant grant;
+    heap_.trim_and_retry(
+        0, [&] { return Allocation{grant = heap_.provider().allocate(request, StackId::none)}; });
     if (!grant.ok()) return grant.result;
     staging_.push_back(grant.segment);
   }

@@ -134,7 +134,8 @@ void finish() {
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;
-  if (layer.settings.is_judged() && !is_child && !has_seen_memory) report_nothing_checked(layer.diagnostics);
+  if (layer.settings.is_judged() && !is_child && !has_seen_memory && !layer.diagnostics.findings.has_errors())
+    report_nothing_checked(layer.diagnostics);
   layer.diagnostics.findings.log_closing_lines();
   log_unprinted_failures(layer.services.view);
   if (!is_child || totals.requests != inherited_requests) log_summary(totals);

@@ -4,6 +4,7 @@
 
 #include "runtime/cache_decay.hpp"
 #include "runtime/command_lists.hpp"
+#include "runtime/events.hpp"
 #include "runtime/images.hpp"
 #include "runtime/kernels.hpp"
 #include "telemetry/report_writer.hpp"
@@ -41,6 +42,7 @@ class Runtime final : HeapObserver {
   Drivers drivers{services};
   DriverCalls calls{services, drivers};
   CommandLists lists{services, drivers, calls};
+  Events events{services, calls};
   Kernels kernels{services, drivers};
   Images images{drivers};
 

@@ -159,9 +159,11 @@ void report_peer_residency(const Block& block, const Device& peer, Diagnostics& 
 }
 
 void report_pooled_export(std::string_view function, const Block& block, Diagnostics& diagnostics) {
-  report_refused_for_slab(function, block,
-                          "A handle describes the whole slab, so the receiver would read the wrong bytes.",
-                          "can be exported", diagnostics);
+  report_refused_for_slab(
+      function, block,
+      "A handle describes the whole slab, so the receiver would read the wrong bytes. Only an IPC handle "
+      "of Intel's driver from 24.22 has an offset, which zemem first tests on 64 KiB of the device.",
+      "can be exported", diagnostics);
 }
 
 void report_base_address_use(std::string_view function, const Block& block, Diagnostics& diagnostics) {

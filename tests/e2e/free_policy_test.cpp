@@ -80,6 +80,55 @@ TEST_P(FreePolicy, ADeferredFreeNeverLetsTheBlockBeReusedEarly) {
   }));
 }
 
+TEST_P(FreePolicy, AnEventThatAnotherCommandHasSignalledDoesNotEndTheWork) {
+  using Signal = void (*)(Gpu&, ze_event_handle_t, void*);
+  const std::map<std::string, Signal> earlier_signals{
+      {"a recorded barrier",
+       [](Gpu& gpu, ze_event_handle_t event, void* /*scratch*/) {
+         auto* list = gpu.new_list();
+         REQUIRE_ZE(zeCommandListAppendBarrier(list, event, 0, nullptr));
+         REQUIRE_ZE(gpu.execute(list));
+       }},
+      {"a recorded copy",
+       [](Gpu& gpu, ze_event_handle_t event, void* scratch) {
+         auto* list = gpu.new_list();
+         REQUIRE_ZE(zeCommandListAppendMemoryCopy(list, scratch, offset(scratch, 8), 8, event, 0, nullptr));
+         REQUIRE_ZE(gpu.execute(list));
+       }},
+      {"a signal command",
+       [](Gpu& gpu, ze_event_handle_t event, void* /*scratch*/) {
+         REQUIRE_ZE(zeCommandListAppendSignalEvent(gpu.list(), event));
+       }},
+      {"a memory barrier", [](Gpu& gpu, ze_event_handle_t event, void* scratch) {
+         const std::size_t size = 16;
+         const void* range = scratch;
+         REQUIRE_ZE(zeCommandListAppendMemoryRangesBarrier(gpu.list(), 1, &size, &range, event, 0, nullptr));
+       }}};
+  for (const auto& [name, signal] : earlier_signals) {
+    SCOPED_TRACE(name);
+    EXPECT_SILENT(in_child({.flags = {"--check=" + GetParam()}}, [signal = signal] {
+      Gpu gpu;
+      auto* event = gpu.new_event();
+      auto* gate = gpu.new_event();
+      auto* block = static_cast<std::uint8_t*>(gpu.allocate(Kind::host, 256));
+      std::fill_n(block, 256, 1);
+      signal(gpu, event, block);
+      Data copied_out(256);
+      auto* list = gpu.new_immediate_list();
+      REQUIRE_ZE(zeCommandListAppendMemoryCopy(list, copied_out.data(), block, 256, nullptr, 1, &gate));
+      REQUIRE_ZE(zeCommandListAppendBarrier(list, event, 0, nullptr));
+      REQUIRE_ZE(zeEventHostSynchronize(event, UINT64_MAX));
+      EXPECT_OK(gpu.free_ext(block, deferred_free));
+
+      auto* next = static_cast<std::uint8_t*>(gpu.allocate(Kind::host, 256));
+      std::fill_n(next, 256, 2);
+      REQUIRE_ZE(zeEventHostSignal(gate));
+      EXPECT_OK(gpu.free_ext(next, blocking_free));
+      EXPECT_EQ(copied_out, Data(256, 1));
+    }));
+  }
+}
+
 TEST(FreePolicyProof, ReusingABlockInFlightIsNoticed) {
   in_child({}, [] { EXPECT_EQ(blocks_damaged_after(Kind::device, 256, &Gpu::free), 1U); });
 }

@@ -265,6 +265,29 @@ TEST(Cache, KeepsNoBlockThatWasExportedAdvisedOrResidentOnAPeer) {
 }
 
 // A cache that never decays makes this hang.
+TEST(Cache, GivesWayToWhatTheLayerItselfNeedsForACall) {
+  const Environment driver{{"ZEMEM_SIM_TOTAL", "1GiB"}, {"ZEMEM_SIM_INTEL_BUILD", "29735"}};
+  EXPECT_SILENT(in_child({.flags = {"--check=off"}, .env = driver}, [] {
+    Gpu gpu;
+    auto* list = gpu.new_immediate_list();
+    // The simulator takes memory for objects in steps, and the next one begins a new step.
+    for (int lists = 1; lists < 64; ++lists) gpu.new_list();
+    void* waited_for = gpu.allocate(Kind::device, 256);
+    void* exported = gpu.allocate(Kind::device, 256);
+    void* most = gpu.allocate(Kind::device, 1006 * MiB);
+    const auto fill_the_rest_with_cache = [&] { gpu.free(gpu.allocate(Kind::device, 16 * MiB)); };
+
+    fill_the_rest_with_cache();
+    EXPECT_OK(append_fill(list, waited_for, 256));
+    EXPECT_OK(gpu.free_ext(waited_for, blocking_free));
+    fill_the_rest_with_cache();
+    ze_ipc_mem_handle_t handle{};
+    EXPECT_OK(zeMemGetIpcHandle(gpu.context, exported, &handle));
+    gpu.free(most);
+    gpu.free(exported);
+  }));
+}
+
 TEST(Cache, EmptiesInAProcessThatMakesNoFurtherCall) {
   EXPECT_SILENT(in_child({}, [] {
     const Gpu gpu;

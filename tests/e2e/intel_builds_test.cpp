@@ -84,6 +84,21 @@ TEST_P(AnyBuild, KernelTimestampsLandInTheirOwnBlock) {
   }
 }
 
+TEST(Staging, TakesNoMemoryOfTheDevice) {
+  Options options = on_build("24595");
+  options.flags.emplace_back("--budget=2MiB");
+  EXPECT_SILENT(in_child(options, [] {
+    Gpu gpu;
+    void* block = gpu.allocate(Kind::device, 256);
+    auto* event = gpu.new_event();
+    for (int lists = 0; lists < 50; ++lists) {
+      ASSERT_OK(zeCommandListAppendQueryKernelTimestamps(gpu.new_list(), 1, &event, block, nullptr, nullptr,
+                                                         0, nullptr));
+    }
+    gpu.free(block);
+  }));
+}
+
 TEST_P(AnyBuild, TheCountOfSeveralLaunchesComesFromItsOwnBlock) {
   EXPECT_SILENT(in_child(on_build(GetParam()), [] {
     Gpu gpu;

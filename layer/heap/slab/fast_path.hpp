@@ -27,7 +27,7 @@ namespace zemem {
 }
 
 // The same where the thread's cache must be searched for, or refilled from its arena, or the block is due to
-// be sampled. Heap::count_for_sampling() must follow.
+// be sampled. The caller counts the block in the thread's sampler.
 inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** pointer) {
   ThreadState* thread = this_thread_state;
   if (thread == nullptr) return false;

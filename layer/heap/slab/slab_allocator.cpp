@@ -14,13 +14,16 @@ constexpr Bytes largest_slabs_up_to = 32 * MiB;
 constexpr Bytes later_slab = 256 * KiB;
 constexpr Bytes tiny_block = 1 * KiB;
 
+// A slab may then be all that keeps one of the driver's own pools alive, however small it is.
+bool is_chunk_of_drivers_pool(Owner owner) {
+  return owner.device->has_pool_in_driver && owner.kind != Kind::shared;
+}
+
 // The most that a slab can cost beyond what the bare driver would hold for its blocks: all but one have been
 // freed.
 Bytes worst_overhead(Bytes slab, Owner owner) {
-  const Device& device = *owner.device;
-  // The slab is then one chunk of the driver's own pool, and may be all that keeps that pool alive.
-  if (device.has_pool_in_driver && owner.kind != Kind::shared) return driver_pool_size;
-  return owner.kind == Kind::device && device.takes_whole_pages ? slab - driver_page_size : slab;
+  if (is_chunk_of_drivers_pool(owner)) return driver_pool_size;
+  return owner.kind == Kind::device && owner.device->takes_whole_pages ? slab - driver_page_size : slab;
 }
 
 }  // namespace
@@ -80,11 +83,19 @@ Slot SlabAllocator::take(Pool& pool, Fit fit, SlotState state, Search search) {
 // much.
 std::optional<Bytes> SlabAllocator::choose_slab_size(const Pool& pool, Fit fit) {
   const Bytes least = fit.smallest_slab_to_hold();
-  const bool takes_largest =
-      pool.held() < largest_slabs_up_to || size_classes[fit.size_class].size <= tiny_block;
+  const bool takes_largest = pool.held() < largest_slabs_up_to ||
+                             size_classes[fit.size_class].size <= tiny_block ||
+                             is_chunk_of_drivers_pool(pool.owner());
   const Bytes preferred = takes_largest ? largest_slab : std::clamp(4 * least, later_slab, largest_slab);
   for (Bytes size = preferred; size >= least; size /= 2) {
     if (allowance_.try_spend(pool.owner(), worst_overhead(size, pool.owner()))) return size;
+  }
+  if (!has_told_of_allowance_.exchange(true)) {
+    environment_.diagnostics.log.write(LogLevel::info,
+                                       "slabs could now waste {}, the most that is allowed, so small {} "
+                                       "blocks that fit in none go to the driver",
+                                       brief_size(allowance_.limit_for(pool.owner())),
+                                       name_of(pool.owner().kind));
   }
   return std::nullopt;
 }

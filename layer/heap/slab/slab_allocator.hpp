@@ -61,6 +61,7 @@ class SlabAllocator final : SlabSource {
   Tracker& tracker_;
   const HeapEnvironment& environment_;
   OverheadAllowance& allowance_;
+  std::atomic<bool> has_told_of_allowance_{false};
   const Bytes largest_request_;
 
   Lock lock_{LockRank::pools};

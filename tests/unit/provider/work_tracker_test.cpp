@@ -51,7 +51,7 @@ TEST_F(Work, OnAnOrdinaryListEndsWithABarrierOrAChainOfEvents) {
 TEST_F(Work, IsNotEndedByASignalThatMayComeFromElsewhere) {
   const QueueRef list = add_list(true);
   work.submit(list, {event(1)}, succeed);
-  work.distrust_signal(event(1));
+  work.distrust_signal(event(1), WorkTracker::Until::reset);
   work.await_signal(event(1), succeed);
   EXPECT_FALSE(work.is_idle());
 
@@ -60,6 +60,22 @@ TEST_F(Work, IsNotEndedByASignalThatMayComeFromElsewhere) {
   work.submit(list, {event(2)}, succeed);
   work.await_signal(event(2), succeed);
   EXPECT_FALSE(work.is_idle()) << "it was never reset";
+}
+
+TEST_F(Work, TrustsAnEventAgainAfterAResetUnlessARecordedListSignalsIt) {
+  const QueueRef list = add_list(true);
+  for (const auto until : {WorkTracker::Until::reset, WorkTracker::Until::destroyed}) {
+    work.distrust_signal(event(1), until);
+    work.distrust_signal(event(1), WorkTracker::Until::reset);
+    work.note_reset(event(1));
+    work.submit(list, {event(1)}, succeed);
+    work.await_signal(event(1), succeed);
+    EXPECT_EQ(work.is_idle(), until == WorkTracker::Until::reset);
+  }
+  work.forget_signal(event(1));
+  work.submit(list, {event(1)}, succeed);
+  work.await_signal(event(1), succeed);
+  EXPECT_TRUE(work.is_idle());
 }
 
 TEST_F(Work, ThatIsSubmittedDuringAWaitIsNotEndedByIt) {

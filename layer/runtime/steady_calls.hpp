@@ -1,0 +1,40 @@
+// The second step of an allocation or free, between the thread's cache and the general path: its arena, or
+// the cache of large blocks. Each gives false, having changed nothing, if the general path must decide. Only
+// for heaps that nothing wraps or traces.
+#pragma once
+
+#include "heap/slab/fast_path.hpp"
+#include "runtime/drivers.hpp"
+
+namespace zemem {
+
+// For a request that try_allocate_quickly() has left.
+inline bool try_refill(Drivers& drivers, const PoolKey& key, Bytes size, void** pointer) {
+  if (!try_allocate_with_refill(key, size, pointer)) return false;
+  // With several drivers, finding the right one takes a lock, which only a sampled block is worth.
+  if (Sampler& sampler = this_thread_state->sampler; !sampler.is_due(size)) {
+    sampler.skip(size);
+  } else if (Driver* driver = drivers.known(key.context)) {
+    driver->heap.sample_slot(address_of(*pointer));
+  }
+  return true;
+}
+
+inline bool try_reuse(Drivers& drivers, const PoolKey& key, Bytes size, Bytes alignment, void** pointer) {
+  ThreadState* thread = this_thread_state;
+  Driver* driver = drivers.known(key.context);
+  if (thread == nullptr || driver == nullptr || (alignment & (alignment - 1)) != 0) return false;
+  const LargeBlock* block = driver->heap.try_reuse(key, size, alignment);
+  if (block == nullptr) return false;
+  *pointer = pointer_to(block->base.get());
+  const ThreadState::Access access(*thread);
+  thread->calls.push({block->base.get(), size, key.kind});
+  return true;
+}
+
+inline bool try_cache(Drivers& drivers, ze_context_handle_t context, Address address) {
+  Driver* driver = drivers.known(context);
+  return driver != nullptr && driver->heap.large().try_cache(context, address);
+}
+
+}  // namespace zemem
