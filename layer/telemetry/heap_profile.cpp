@@ -20,9 +20,9 @@ void HeapProfile::add(const Block& block, std::int64_t bytes) {
 }
 
 void HeapProfile::add(snapshot::DeviceIndex device, const SiteChange& change) {
-  const double seconds = seconds_since_start();
   const LockGuard guard(lock_);
-  tables_[device].apply(change, statistics_.totals(device).usage, seconds);
+  SiteTable& table = tables_[device];
+  table.apply(change, statistics_.totals(device).usage, seconds_since_start(table.precision_needed()));
 }
 
 snapshot::Profile HeapProfile::live(snapshot::DeviceIndex device) {

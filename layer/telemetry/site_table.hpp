@@ -8,6 +8,7 @@
 #include "diagnostics/stack_depot.hpp"
 #include "format/snapshot.hpp"
 #include "provider/request.hpp"
+#include "support/clock.hpp"
 
 namespace zemem {
 
@@ -33,6 +34,8 @@ class SiteTable {
 
   // `usage` is the memory's exact count, with this change in it.
   void apply(const SiteChange& change, const snapshot::Usage& usage, double seconds);
+  // Once the history's samples are milliseconds apart, it cannot show what the exact clock would add.
+  Precision precision_needed() const { return spacing_ < 1e-3 ? Precision::exact : Precision::milliseconds; }
 
   snapshot::Profile live(const snapshot::Usage& usage, double seconds) const;
   snapshot::Profile peak(const snapshot::Usage& usage);
