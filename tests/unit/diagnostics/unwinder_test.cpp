@@ -7,6 +7,8 @@
 #include <random>
 #include <set>
 
+#include "support/thread_sanitizer.hpp"
+
 namespace zemem {
 namespace {
 
@@ -31,9 +33,11 @@ TEST(Unwinder, GivesEachPathItsOwnFingerprintAlsoOnceItIsFrequent) {
     all.insert(key);
     if (round == 20'000) unwinder.forget_addresses();
   }
-  // The unwinder changes at the unload, and with it its own frames.
-  for (const auto& [path, keys] : by_path) EXPECT_EQ(keys.size(), 2) << path;
-  EXPECT_EQ(all.size(), 16);
+  // The unwinder changes at the unload, and with it its own frames. With ThreadSanitizer, it is always
+  // libgcc's.
+  const std::size_t unwinders = has_thread_sanitizer() ? 1 : 2;
+  for (const auto& [path, keys] : by_path) EXPECT_EQ(keys.size(), unwinders) << path;
+  EXPECT_EQ(all.size(), 8 * unwinders);
 }
 
 TEST(FrequentStacks, FindsAStackOnlyWhileAllOfItsReturnAddressesAreInPlace) {
