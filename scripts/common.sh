@@ -81,6 +81,11 @@ need_bench_packages() {
   need_conda "$umf" umf=1.0
 }
 
+# clang-tidy reads the tests and the benchmark too, and so needs their headers.
+need_lint_packages() {
+  need_bench_packages libgtest-dev libgmock-dev clang-format clang-tidy shellcheck groff-base git
+}
+
 # configure FOLDER [CMAKE-OPTION...]. Warnings are errors in CI.
 configure() {
   local folder=$1 werror=OFF
