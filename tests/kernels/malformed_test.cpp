@@ -3,6 +3,7 @@
 
 #include "kernels/module.hpp"
 #include "simulator/kernels/spirv.hpp"
+#include "simulator/kernels/spirv_rewrite.hpp"
 
 namespace zemem::test {
 namespace {

@@ -8,7 +8,7 @@ add_library(zemem_engine_search STATIC kernels/engine_search.cpp)
 target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 
 # The tests fuzz this without an engine.
-add_library(zemem_spirv STATIC kernels/spirv.cpp)
+add_library(zemem_spirv STATIC kernels/spirv.cpp kernels/spirv_rewrite.cpp)
 target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
 
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp injection.cpp state.cpp

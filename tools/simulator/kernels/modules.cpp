@@ -7,6 +7,7 @@
 #include "simulator/kernels/module.hpp"
 #include "simulator/kernels/program.hpp"
 #include "simulator/kernels/records.hpp"
+#include "simulator/kernels/spirv_rewrite.hpp"
 #include "simulator/tables.hpp"
 #include "support/text.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "simulator/faults/watch.hpp"
 #include "simulator/kernels/compiler.hpp"
+#include "simulator/kernels/spirv_rewrite.hpp"
 #include "simulator/signals.hpp"
 #include "simulator/state.hpp"
 #include "support/text.hpp"

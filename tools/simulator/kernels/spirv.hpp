@@ -13,6 +13,10 @@ namespace zemem::sim {
 using SpirvId = std::uint32_t;
 using SpirvWords = std::vector<std::uint32_t>;
 
+// A module begins with a header, one of whose words is above every id.
+constexpr std::size_t header_words = 5;
+constexpr std::size_t bound_word = 3;
+
 // what() is a sentence for the build log.
 struct BuildFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -48,14 +52,7 @@ struct SpirvModule {
 // Whether the bytes are meant as SPIR-V with something in it, well-formed or not.
 bool looks_like_spirv(std::span<const std::byte> bytes);
 
-// These throw BuildFailure.
+// Throws BuildFailure.
 SpirvModule read_spirv(std::span<const std::byte> bytes);
-// Makes `value` the constant's default. The module must be read again, as it may be an array's length.
-void specialise(SpirvModule& module, std::uint32_t spec_id, const void* value);
-// Takes back each promise that an address is aligned to more than this, on which the CPU could fault.
-void limit_alignment(SpirvModule& module, std::uint32_t most);
-// The module with one more kernel, which writes the address of each of `globals` into the array that is its
-// argument. Standard OpenCL has no call that tells them.
-SpirvWords with_global_locator(const SpirvModule& module, const std::string& kernel_name);
 
 }  // namespace zemem::sim
