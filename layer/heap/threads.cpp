@@ -66,9 +66,7 @@ void Threads::retire(ThreadState& state) {
     caches.swap(state.caches);
     state.detach_if([](const Pool&) { return true; });
   }
-  for (const auto& cache : caches) {
-    if (!is_winding_down_) cache->pool()->purge_if_due();
-  }
+  for (const auto& cache : caches) cache->pool()->purge_if_due();
   const LockGuard guard(lock_);
   state.thread_id = 0;
 }

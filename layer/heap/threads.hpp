@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 
-#include <atomic>
 #include <deque>
 
 #include "heap/thread_state.hpp"
@@ -39,8 +38,6 @@ class Threads {
   void drain_all();
   void detach_from_closed_pools();
 
-  // The drivers may be gone soon, so a thread that ends must no longer free slabs.
-  void wind_down() { is_winding_down_ = true; }
   void restart_in_child();
 
  private:
@@ -57,7 +54,6 @@ class Threads {
   const bool has_barrier_ = !is_hidden_from_thread_sanitizer() && enable_process_barrier();
   Statistics& statistics_;
   pthread_key_t exit_key_{};
-  std::atomic<bool> is_winding_down_{false};
   Lock lock_{LockRank::threads};
   std::deque<ThreadState> states_;
 };

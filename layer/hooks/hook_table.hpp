@@ -23,9 +23,6 @@
 
 namespace zemem {
 
-// At exit, so that every allocation comes to the exit gate, which the first step has no time to look at.
-void stop_first_step_of_allocations();
-
 // What a hook passes its call on to, where the layer has no other use for that function.
 template <auto Hook>
 inline NextFunction<decltype(Hook)> next_of;

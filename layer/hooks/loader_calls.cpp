@@ -6,10 +6,7 @@
 
 namespace zemem {
 
-ZEMEM_EXPORT void zememLayerWindDown() {
-  before_finalisers();
-  stop_first_step_of_allocations();
-}
+ZEMEM_EXPORT void zememLayerWindDown() { before_finalisers(); }
 
 ZEMEM_EXPORT void zememLayerFinish(int status) { after_finalisers(status); }
 

@@ -60,8 +60,6 @@ ze_result_t free_with_policy(Context context, const ze_memory_free_ext_desc_t* d
 
 // The fast paths. Flags that cannot be pooled need no test here: no cache has them in its key.
 
-RelaxedAtomic<Bytes> fast_threshold;
-
 bool is_small(std::size_t size, std::size_t alignment) {
   return size - 1 < fast_threshold.get() && (alignment & ((alignment - 1) | ~(2 * unit_size - 1))) == 0;
 }
@@ -240,8 +238,6 @@ ze_result_t get_atomic_access(Context context, ze_device_handle_t device, const 
 }
 
 }  // namespace
-
-void stop_first_step_of_allocations() { fast_threshold.set(0); }
 
 ZEMEM_HOOK_TABLE(Mem) {
   using Table = ze_mem_dditable_t;

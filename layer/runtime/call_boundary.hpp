@@ -3,8 +3,8 @@
 
 #include <exception>
 
-#include "runtime/exit_gate.hpp"
 #include "runtime/runtime.hpp"
+#include "support/exit_gate.hpp"
 #include "support/no_cancellation.hpp"
 
 namespace zemem {

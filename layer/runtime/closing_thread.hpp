@@ -17,7 +17,7 @@ class ClosingThread {
 
   // Before the loader's finaliser, since starting a thread allocates too.
   void prepare() {
-    if (thread_count() == 1 + background_thread_count) return;
+    if (!program_has_other_threads()) return;
     sem_init(&begin_, 0, 0);
     sem_init(&done_, 0, 0);
     if (start_background_thread("zemem exit", wait_and_work, this)) process_ = getpid();

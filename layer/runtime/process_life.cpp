@@ -8,6 +8,7 @@
 #include "heap/inside_layer.hpp"
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
+#include "runtime/steady_calls.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
@@ -70,7 +71,7 @@ bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_chil
 // Threads that call only what the layer does not hook cannot be held back. The slow part of the leak check is
 // therefore done ahead, while the loader and the drivers still work.
 void name_live_stacks_ahead() {
-  if (thread_count() == 1 + background_thread_count || !runtime().services.checks_calls()) return;
+  if (!program_has_other_threads() || !runtime().services.checks_calls()) return;
   std::set<StackId> stacks;
   for (Driver* driver : runtime().drivers.all()) {
     driver->heap.for_each(nullptr, [&](const Block& block) {
@@ -86,14 +87,17 @@ void wind_down() {
   if (!can_take_locks() || is_wound_down.exchange(true)) return;
   const NoCancellation no_cancellation;
   exit_gate.close_for(time_for_leak_check);
+  exit_gate.hold_crashes();
+  fast_threshold.set(0);
   exit_gate.wait_for_passages(time_for_running_calls);
-  runtime().threads.wind_down();
   runtime().cache_decay.stop();
   run_hook([] {
     for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
     name_live_stacks_ahead();
     return ZE_RESULT_SUCCESS;
   });
+  // The program's own exit handlers come next, and a crash during those is not of the layer's making.
+  exit_gate.stop_holding_crashes();
   exit_gate.close_for(time_for_finalisers);
 }
 
@@ -165,14 +169,16 @@ void before_finalisers() {
   const NoCancellation no_cancellation;
   wind_down();
   if (!can_take_locks()) return;
-  closing_thread.prepare();
   exit_gate.close_for(time_for_finalisers);
+  exit_gate.hold_crashes();
+  closing_thread.prepare();
 }
 
 void after_finalisers(int status) {
   if (!can_take_locks()) return;
   const NoCancellation no_cancellation;
   exit_gate.close_for(time_for_leak_check);
+  exit_gate.hold_crashes();
   closing_thread.run();
   exit_gate.close_for(time_for_last_handlers);
   const std::optional<int>& replacement = runtime().settings.error_exitcode;

@@ -8,6 +8,10 @@
 
 namespace zemem {
 
+// The largest request that may be served from a thread's cache or its arena. It becomes 0 at exit, so that
+// every allocation comes to the exit gate, which the first step has no time to look at.
+inline constinit RelaxedAtomic<Bytes> fast_threshold;
+
 // For a request that try_allocate_quickly() has left.
 inline bool try_refill(Drivers& drivers, const PoolKey& key, Bytes size, void** pointer) {
   if (!try_allocate_with_refill(key, size, pointer)) return false;

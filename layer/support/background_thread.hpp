@@ -68,12 +68,14 @@ inline std::optional<std::size_t> thread_count() {
   return stat("/proc/self/task", &tasks) == 0 ? std::optional(tasks.st_nlink - 2) : std::nullopt;
 }
 
+// Besides the calling one. In doubt it has.
+inline bool program_has_other_threads() { return thread_count() != 1 + background_thread_count; }
+
 // For a background thread: whether only those keep the process alive. The link goes when the main thread
 // ends.
 inline bool is_last_thread() {
   char first = 0;
-  return thread_count() == 1 + background_thread_count && readlink("/proc/self/exe", &first, 1) < 0 &&
-         errno == ENOENT;
+  return !program_has_other_threads() && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
 }
 
 }  // namespace zemem

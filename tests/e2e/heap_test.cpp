@@ -6,21 +6,10 @@
 #include <random>
 
 #include "e2e/blocking_free.hpp"
+#include "e2e/intercept.hpp"
 
 namespace zemem::test {
 namespace {
-
-using Intercept = ze_result_t (*)(const char* function);
-
-Options intercepted(Words flags) {
-  return {.flags = std::move(flags),
-          .late_env = {{"ZE_ENABLE_LAYERS", "zemem," + test_file("libintercepting_layer.so")}}};
-}
-
-void set_intercept(Intercept intercept) {
-  void* layer = dlopen(test_file("libintercepting_layer.so").c_str(), RTLD_NOW | RTLD_NOLOAD);
-  *static_cast<Intercept*>(dlsym(layer, "zememTestIntercept")) = intercept;
-}
 
 // Keeps the work that is appended to `list` from running until the event that it gives is signalled.
 ze_event_handle_t hold(Gpu& gpu, ze_command_list_handle_t list) {

@@ -1,6 +1,10 @@
 // A program's descriptors, signals, cancellation and exit status are its own, with every output on.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -212,6 +216,32 @@ TEST_P(NoHarm, AThreadThatIsToBeCancelledCanStillEndTheProcess) {
     std::exit(7);
   });
   EXPECT_HAS(read_file(scratch("log")), "[leak]");
+}
+
+// From here on the process is killed if this thread looks at a path, or starts a thread that could.
+void forbid_paths() {
+  std::vector<sock_filter> steps{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  for (const unsigned call :
+       {SYS_openat, SYS_readlink, SYS_readlinkat, SYS_newfstatat, SYS_clone, SYS_clone3}) {
+    steps.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
+    steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS));
+  }
+  steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  const sock_fprog filter{static_cast<unsigned short>(steps.size()), steps.data()};
+  ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+  ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+// That is what would make a stack slow. The benchmark gives the time itself.
+TEST_P(NoHarm, ANewCallSiteCostsNoLookAtTheFileSystem) {
+  const Outcome run = in_child({.flags = {"--check=" + GetParam(), "--guard=off"}}, [] {
+    const Gpu gpu;
+    std::thread([&] {
+      gpu.allocate(Kind::host, 1 * MiB);
+      MARKED("new site", forbid_paths(), gpu.allocate(Kind::host, 2 * MiB));
+    }).join();
+  });
+  EXPECT_STACK(run, "leak", "allocated at", "new site");
 }
 
 TEST_P(NoHarm, AFinaliserMayJoinAThreadThatFrees) {

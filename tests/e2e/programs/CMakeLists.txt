@@ -52,7 +52,10 @@ target_link_libraries(rough_daemon PRIVATE level_zero_loader Threads::Threads)
 add_library(joining_library SHARED joining_library.c)
 target_link_libraries(joining_library PRIVATE level_zero_loader Threads::Threads)
 
-add_dependencies(zemem_e2e rough_daemon joining_library block_library strange_python first_plugin second_plugin)
+add_library(finalising_library MODULE finalising_library.c)
+
+add_dependencies(zemem_e2e rough_daemon joining_library finalising_library block_library strange_python first_plugin
+                 second_plugin)
 
 add_executable(fills_memory fills_memory.cpp)
 target_link_libraries(fills_memory PRIVATE level_zero_loader)

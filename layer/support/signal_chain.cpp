@@ -1,4 +1,4 @@
-#include "simulator/faults/signal_chain.hpp"
+#include "support/signal_chain.hpp"
 
 #include <pthread.h>
 #include <ucontext.h>
@@ -10,7 +10,7 @@
 #include <mutex>
 #include <utility>
 
-namespace zemem::sim {
+namespace zemem {
 namespace {
 
 // A program's handler often calls or restores the one that it replaced. If that always led back to the
@@ -93,4 +93,4 @@ void handle_first(int number, FaultHandler handler) {
   sigaction(number, &own, nullptr);
 }
 
-}  // namespace zemem::sim
+}  // namespace zemem

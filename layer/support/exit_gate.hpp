@@ -10,6 +10,8 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <csignal>
+#include <mutex>
 
 #include "support/read_mostly_map.hpp"
 
@@ -19,23 +21,44 @@ class ExitGate {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // A call that has passed the gate, for as long as it runs.
+  // A call that has passed the gate, for as long as it runs. What it calls in turn passes with it.
   class Passage {
    public:
-    explicit Passage(ExitGate& gate) : count_(gate.passages_[pthread_self() * golden_ratio >> 60].count) {
-      ++count_;
-      if (gate.has_closed_) [[unlikely]] {
-        --count_;
-        gate.wait();
-        ++count_;
-      }
+    explicit Passage(ExitGate& gate) : Passage(gate, std::try_to_lock) {
+      if (has_passed_) [[likely]]
+        return;
+      gate.wait();
+      enter();
+    }
+    // For work that can be left undone. It never waits, and does not pass once exit has begun.
+    Passage(ExitGate& gate, std::try_to_lock_t /*tag*/)
+        : count_(gate.passages_[pthread_self() * golden_ratio >> 60].count) {
+      enter();
+      if (depth == 1 && gate.has_closed_) [[unlikely]]
+        leave();
     }
     Passage(const Passage&) = delete;
     Passage& operator=(const Passage&) = delete;
-    ~Passage() { --count_; }
+    ~Passage() {
+      if (has_passed_) leave();
+    }
+
+    bool has_passed() const { return has_passed_; }
 
    private:
+    void enter() {
+      has_passed_ = true;
+      if (depth++ == 0) ++count_;
+    }
+    void leave() {
+      has_passed_ = false;
+      if (--depth == 0) --count_;
+    }
+
+    static constinit inline thread_local unsigned depth __attribute__((tls_model("initial-exec"))) = 0;
+
     std::atomic<int>& count_;
+    bool has_passed_ = false;
   };
 
   // Never for good, because a destructor or a later exit handler may wait for one of those threads.
@@ -44,6 +67,11 @@ class ExitGate {
   // Until the calls that have passed have returned, or the time is over: one may wait for this thread.
   void wait_for_passages(Clock::duration time) const;
   static void let_this_thread_pass();
+  // The gate cannot stop a thread that is already inside the loader, or that uses something else which exit
+  // has destroyed. While crashes are held, such a thread waits here too, in a signal handler. Its signal goes
+  // on to the program if the gate opens before the process has ended.
+  void hold_crashes();
+  void stop_holding_crashes() { holds_crashes_ = false; }
   void restart_in_child();
 
   // For a call that is too quick to be counted.
@@ -58,9 +86,11 @@ class ExitGate {
     std::atomic<int> count{0};
   };
 
-  void wait() const;
+  void wait(Clock::time_point deadline = Clock::time_point::max()) const;
+  void wait_after_crash(const siginfo_t& signal) const;
 
   std::atomic<bool> has_closed_{false};
+  std::atomic<bool> holds_crashes_{false};
   std::atomic<Clock::time_point> opens_at_{};
   std::array<Counter, 16> passages_{};
 };
