@@ -8,6 +8,7 @@
 #include "heap/inside_layer.hpp"
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
+#include "runtime/late_crashes.hpp"
 #include "runtime/steady_calls.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
@@ -87,7 +88,7 @@ void wind_down() {
   if (!can_take_locks() || is_wound_down.exchange(true)) return;
   const NoCancellation no_cancellation;
   exit_gate.close_for(time_for_leak_check);
-  exit_gate.hold_crashes();
+  hold_late_crashes();
   fast_threshold.set(0);
   exit_gate.wait_for_passages(time_for_running_calls);
   runtime().cache_decay.stop();
@@ -97,7 +98,7 @@ void wind_down() {
     return ZE_RESULT_SUCCESS;
   });
   // The program's own exit handlers come next, and a crash during those is not of the layer's making.
-  exit_gate.stop_holding_crashes();
+  stop_holding_late_crashes();
   exit_gate.close_for(time_for_finalisers);
 }
 
@@ -170,7 +171,7 @@ void before_finalisers() {
   wind_down();
   if (!can_take_locks()) return;
   exit_gate.close_for(time_for_finalisers);
-  exit_gate.hold_crashes();
+  hold_late_crashes();
   closing_thread.prepare();
 }
 
@@ -178,7 +179,7 @@ void after_finalisers(int status) {
   if (!can_take_locks()) return;
   const NoCancellation no_cancellation;
   exit_gate.close_for(time_for_leak_check);
-  exit_gate.hold_crashes();
+  hold_late_crashes();
   closing_thread.run();
   exit_gate.close_for(time_for_last_handlers);
   const std::optional<int>& replacement = runtime().settings.error_exitcode;

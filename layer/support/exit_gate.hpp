@@ -10,7 +10,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <mutex>
 
 #include "support/read_mostly_map.hpp"
@@ -67,13 +66,10 @@ class ExitGate {
   // Until the calls that have passed have returned, or the time is over: one may wait for this thread.
   void wait_for_passages(Clock::duration time) const;
   static void let_this_thread_pass();
-  // The gate cannot stop a thread that is already inside the loader, or that uses something else which exit
-  // has destroyed. While crashes are held, such a thread waits here too, in a signal handler. Its signal goes
-  // on to the program if the gate opens before the process has ended.
-  void hold_crashes();
-  void stop_holding_crashes() { holds_crashes_ = false; }
   void restart_in_child();
 
+  bool stops_this_thread() const;
+  void wait(Clock::time_point deadline = Clock::time_point::max()) const;
   // For a call that is too quick to be counted.
   void wait_if_closed() const {
     if (has_closed_.load(std::memory_order_relaxed)) [[unlikely]]
@@ -86,11 +82,7 @@ class ExitGate {
     std::atomic<int> count{0};
   };
 
-  void wait(Clock::time_point deadline = Clock::time_point::max()) const;
-  void wait_after_crash(const siginfo_t& signal) const;
-
   std::atomic<bool> has_closed_{false};
-  std::atomic<bool> holds_crashes_{false};
   std::atomic<Clock::time_point> opens_at_{};
   std::array<Counter, 16> passages_{};
 };

@@ -24,7 +24,16 @@ struct Link {
 };
 
 std::array<Link, most_links> links;
-std::atomic<FaultHandler> first_handler{nullptr};
+std::atomic<FirstHandler> first_handler{nullptr};
+std::atomic<LastHandler> last_handler{nullptr};
+
+struct sigaction action_for(int number) {
+  struct sigaction action {};
+  sigaction(number, nullptr, &action);
+  return action;
+}
+
+void install(int number);
 
 // Does what the system would have done with the displaced action.
 void pass_on(const Link& link, siginfo_t* signal, void* context) {
@@ -33,24 +42,34 @@ void pass_on(const Link& link, siginfo_t* signal, void* context) {
   const bool was_sent = signal->si_code <= 0;
   if (action.sa_handler == SIG_IGN && was_sent) return;
   const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-  if (!has_handler || (action.sa_flags & SA_RESETHAND) != 0) std::signal(number, SIG_DFL);
+  const LastHandler last = was_sent ? nullptr : last_handler.load();
   if (!has_handler) {
+    if (last != nullptr) last(number);
+    std::signal(number, SIG_DFL);
     // A fault comes again by itself, and the core file then shows its instruction.
     if (was_sent || number == SIGTRAP) raise(number);
     return;
   }
+  if ((action.sa_flags & SA_RESETHAND) != 0) std::signal(number, SIG_DFL);
   sigset_t blocked{};
   sigorset(&blocked, &action.sa_mask, &static_cast<ucontext_t*>(context)->uc_sigmask);
   if ((action.sa_flags & SA_NODEFER) == 0) sigaddset(&blocked, number);
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, signal, context)
                                       : action.sa_handler(number);
+  if (last == nullptr || action_for(number).sa_handler != SIG_DFL) return;
+  // For other threads that fault meanwhile. They must not reach the handler that gave up: Intel's driver
+  // does not expect a second call.
+  install(number);
+  last(number);
+  std::signal(number, SIG_DFL);
 }
 
 template <std::size_t index>
 void enter(int number, siginfo_t* signal, void* context) {
   const int programs_errno = errno;
-  const bool is_handled = first_handler.load()(number, *signal, context);
+  const FirstHandler first = first_handler;
+  const bool is_handled = first != nullptr && first(number, *signal, context);
   errno = programs_errno;
   if (!is_handled) pass_on(links[index], signal, context);
 }
@@ -60,19 +79,16 @@ constexpr auto entry_points = []<std::size_t... index>(std::index_sequence<index
 }
 (std::make_index_sequence<most_links>());
 
-}  // namespace
-
-void handle_first(int number, FaultHandler handler) {
+void install(int number) {
   struct sigaction now {};
   const auto is_in_place = [&] {
-    sigaction(number, nullptr, &now);
+    now = action_for(number);
     return std::ranges::count(entry_points, now.sa_sigaction) != 0 && (now.sa_flags & SA_SIGINFO) != 0;
   };
   if (is_in_place()) return;
   static std::mutex lock;
   const std::lock_guard hold(lock);
   if (is_in_place()) return;
-  first_handler = handler;
   // signal() puts an entry point back without its flags.
   auto index =
       static_cast<std::size_t>(std::ranges::find(entry_points, now.sa_sigaction) - entry_points.begin());
@@ -91,6 +107,18 @@ void handle_first(int number, FaultHandler handler) {
   own.sa_flags = SA_SIGINFO | SA_RESTART | (links.at(index).displaced.sa_flags & SA_ONSTACK);
   sigfillset(&own.sa_mask);
   sigaction(number, &own, nullptr);
+}
+
+}  // namespace
+
+void handle_first(int number, FirstHandler handler) {
+  first_handler = handler;
+  install(number);
+}
+
+void handle_last(int number, LastHandler handler) {
+  last_handler = handler;
+  install(number);
 }
 
 }  // namespace zemem

@@ -1,4 +1,6 @@
-// Gets the first look at the signals of faults, and passes on those that are the program's.
+// Shares the signals of faults with the program. It may install its own handlers at any time, so these
+// functions are called again whenever a fault becomes possible. A library has one first and one last handler
+// for all its signals.
 #pragma once
 
 #include <csignal>
@@ -6,11 +8,14 @@
 namespace zemem {
 
 // False if the signal is to be passed on.
-using FaultHandler = bool (*)(int number, const siginfo_t& signal, void* context);
+using FirstHandler = bool (*)(int number, const siginfo_t& signal, void* context);
+// The process dies of the fault when this returns.
+using LastHandler = void (*)(int number);
 
-// Puts the handler before whatever the program has now for this signal, which is SIGABRT or that of a fault.
-// A program may install its own at any time, so this is called again whenever a fault becomes possible. A
-// library has one handler for all its signals.
-void handle_first(int number, FaultHandler handler);
+// Puts the handler before whatever the program has now for this signal.
+void handle_first(int number, FirstHandler handler);
+// Puts it behind that. It gets a fault for which there is no handler, or whose handler has given up by
+// restoring the default action.
+void handle_last(int number, LastHandler handler);
 
 }  // namespace zemem

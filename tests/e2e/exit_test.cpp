@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <csignal>
+#include <fstream>
 #include <semaphore>
 
 #include "e2e/intercept.hpp"
@@ -112,35 +114,47 @@ void set_finaliser(void (*finaliser)()) {
 }
 
 // As a thread does that meets something which exit has destroyed.
-class Crash : public testing::TestWithParam<std::string> {
+void crash() {
+  *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 0;
+}
+
+// Has another thread do it, and waits until that is over or the thread is held, which it is in a sleep.
+void elsewhere(void (*deed)()) {
+  static std::atomic<pid_t> doer;
+  doer = 0;
+  std::thread([deed] {
+    doer = gettid();
+    doer.notify_one();
+    deed();
+  }).detach();
+  doer.wait(0);
+  const std::string path = "/proc/self/task/" + std::to_string(doer) + "/syscall";
+  const std::string asleep = std::to_string(SYS_clock_nanosleep) + ' ';
+  for (std::string call; std::getline(std::ifstream(path), call) && !call.starts_with(asleep);)
+    std::this_thread::sleep_for(1ms);
+}
+
+// With a block that shows whether the leak check has run.
+[[noreturn]] void exit_with_threads(const Gpu& gpu) {
+  gpu.allocate(Kind::host, 1 * MiB);
+  std::thread(pause).detach();
+  std::exit(own_status);
+}
+
+// In full mode the simulator has handlers of its own.
+class LateCrash : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (sanitized) GTEST_SKIP() << "a sanitizer has its own handlers for these signals";
+    if (sanitized) GTEST_SKIP() << "a sanitizer ends the process at any fault";
   }
 
-  static int status_of_crash() { return 128 + (GetParam() == "fault" ? SIGSEGV : SIGABRT); }
-
-  static void crash() {
-    if (GetParam() == "abort") std::abort();
-    *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 0;
-  }
-
-  // Has another thread crash, and gives it the time for that.
-  static void crash_elsewhere() {
-    std::thread(crash).detach();
-    std::this_thread::sleep_for(50ms);
-  }
-
-  static void exit_with_threads(const Gpu& gpu) {
-    gpu.free(gpu.allocate(Kind::host, 256));
-    std::thread(pause).detach();
-    std::exit(own_status);
-  }
+  static Words flags() { return {"--check=" + GetParam()}; }
+  static Options options(int status) { return ending_with(status, {.flags = flags()}); }
 };
-INSTANTIATE_TEST_SUITE_P(AtExit, Crash, testing::Values("fault", "abort"), word_as_name);
+INSTANTIATE_TEST_SUITE_P(AtExit, LateCrash, testing::Values("basic", "full"), word_as_name);
 
-TEST_P(Crash, WhileTheLayerWindsDownDoesNotChangeTheStatus) {
-  in_child(ending_with(own_status, intercepted({})), [] {
+TEST_P(LateCrash, WhileTheLayerWindsDownDoesNotChangeTheStatus) {
+  in_child(ending_with(own_status, intercepted(flags())), [] {
     static std::binary_semaphore in_driver(0);
     static std::binary_semaphore exit_began(0);
     const Gpu gpu;
@@ -159,19 +173,27 @@ TEST_P(Crash, WhileTheLayerWindsDownDoesNotChangeTheStatus) {
   });
 }
 
-TEST_P(Crash, AfterTheLoadersFinaliserDoesNotChangeTheStatus) {
-  in_child(ending_with(own_status), [] {
+TEST_P(LateCrash, AfterTheLoadersFinaliserIsToldAndDoesNotChangeTheStatus) {
+  const Outcome run = in_child(options(own_status), [] {
     const Gpu gpu;
-    set_finaliser(crash_elsewhere);
+    set_finaliser([] {
+      for (int thread = 0; thread < 2; ++thread) elsewhere(crash);
+    });
     exit_with_threads(gpu);
   });
+  EXPECT_HAS(run.err, "zemem: a thread crashed while the process was exiting");
+  EXPECT_EQ(run.ids(), Words{"leak"});
 }
 
-TEST_P(Crash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
-  in_child(ending_with(own_status, {.flags = {"--report=" + scratch("report.json")}}), [] {
+TEST_P(LateCrash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
+  Options with_report = options(own_status);
+  with_report.flags.push_back("--report=" + scratch("report.json"));
+  // The line about the crash would wait for the pipe below.
+  with_report.flags.emplace_back("--log-level=error");
+  in_child(with_report, [] {
     const Gpu gpu;
     // Intel's driver puts back the handler that it once found.
-    set_finaliser([] { std::signal(status_of_crash() - 128, SIG_DFL); });
+    set_finaliser([] { std::signal(SIGSEGV, SIG_DFL); });
     // This pipe holds one write, so the leak check cannot end until its first finding has been read.
     static std::array<int, 2> ends{};
     ASSERT_EQ(pipe2(ends.data(), O_DIRECT), 0);
@@ -181,7 +203,7 @@ TEST_P(Crash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
     std::thread([] {
       pollfd first_finding{ends[0], POLLIN, 0};
       poll(&first_finding, 1, -1);
-      crash_elsewhere();
+      elsewhere(crash);
       for (char byte = 0; read(ends[0], &byte, 1) == 1;) {
       }
     }).detach();
@@ -190,33 +212,61 @@ TEST_P(Crash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
   EXPECT_HAS(read_file(scratch("report.json")), R"("leak")");
 }
 
-TEST_P(Crash, DuringTheProgramsOwnExitHandlerIsACrash) {
-  in_child(ending_with(status_of_crash()), [] {
+TEST_P(LateCrash, DuringTheProgramsOwnExitHandlerIsACrash) {
+  in_child(options(128 + SIGSEGV), [] {
     const Gpu gpu;
     std::atexit([] {
-      crash_elsewhere();
+      elsewhere(crash);
       _exit(own_status);
     });
     exit_with_threads(gpu);
   });
 }
 
-TEST_P(Crash, OfAThreadThatAFinaliserJoinsIsACrash) {
-  in_child(ending_with(status_of_crash()), [] {
+TEST_P(LateCrash, OfAThreadThatAFinaliserJoinsIsACrash) {
+  in_child(options(128 + SIGSEGV), [] {
     const Gpu gpu;
     set_finaliser([] { std::thread(crash).join(); });
     exit_with_threads(gpu);
   });
 }
 
-TEST_P(Crash, OfTheExitingThreadReachesTheProgramsHandler) {
-  static constexpr int handled = 9;
-  in_child(ending_with(handled), [] {
+TEST_P(LateCrash, OfTheExitingThreadIsACrash) {
+  const Outcome run = in_child(options(128 + SIGSEGV), [] {
     const Gpu gpu;
-    std::signal(status_of_crash() - 128, [](int) { _exit(handled); });
     set_finaliser(crash);
     exit_with_threads(gpu);
   });
+  EXPECT_SILENT(run);
+}
+
+TEST_P(LateCrash, ByAbortIsACrash) {
+  in_child(options(128 + SIGABRT), [] {
+    const Gpu gpu;
+    set_finaliser([] { elsewhere(std::abort); });
+    exit_with_threads(gpu);
+  });
+}
+
+TEST_P(LateCrash, ReachesTheProgramsHandlerFirst) {
+  static constexpr int handled = 9;
+  in_child(options(handled), [] {
+    const Gpu gpu;
+    std::signal(SIGSEGV, [](int /*number*/) { _exit(handled); });
+    set_finaliser([] { elsewhere(crash); });
+    exit_with_threads(gpu);
+  });
+}
+
+TEST(AtExit, AGuardStillCatchesAnotherThread) {
+  const Outcome run = in_child({.flags = {"--check=full", "--error-exitcode=3"}, .status = 3}, [] {
+    static const auto* gpu = new Gpu;
+    static void* freed = gpu->allocate(Kind::host, 4000);
+    gpu->free(freed);
+    std::thread(pause).detach();
+    set_finaliser([] { elsewhere([] { *static_cast<volatile char*>(freed) = 1; }); });
+  });
+  EXPECT_EQ(run.ids(), Words{"use-after-free"});
 }
 
 }  // namespace

@@ -234,7 +234,7 @@ void forbid_paths() {
 
 // That is what would make a stack slow. The benchmark gives the time itself.
 TEST_P(NoHarm, ANewCallSiteCostsNoLookAtTheFileSystem) {
-  const Outcome run = in_child({.flags = {"--check=" + GetParam(), "--guard=off"}}, [] {
+  const Outcome run = in_child(to_stderr(), [] {
     const Gpu gpu;
     std::thread([&] {
       gpu.allocate(Kind::host, 1 * MiB);
