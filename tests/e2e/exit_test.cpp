@@ -118,7 +118,8 @@ void crash() {
   *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 0;
 }
 
-// Has another thread do it, and waits until that is over or the thread is held, which it is in a sleep.
+// Has another thread do it, and waits until that is over or the thread is held: it then sleeps, or waits for
+// room on stderr.
 void elsewhere(void (*deed)()) {
   static std::atomic<pid_t> doer;
   doer = 0;
@@ -129,8 +130,8 @@ void elsewhere(void (*deed)()) {
   }).detach();
   doer.wait(0);
   const std::string path = "/proc/self/task/" + std::to_string(doer) + "/syscall";
-  const std::string asleep = std::to_string(SYS_clock_nanosleep) + ' ';
-  for (std::string call; std::getline(std::ifstream(path), call) && !call.starts_with(asleep);)
+  const Words held = {std::to_string(SYS_clock_nanosleep), std::to_string(SYS_write)};
+  for (std::string call; std::ifstream(path) >> call && std::ranges::count(held, call) == 0;)
     std::this_thread::sleep_for(1ms);
 }
 
@@ -188,8 +189,6 @@ TEST_P(LateCrash, AfterTheLoadersFinaliserIsToldAndDoesNotChangeTheStatus) {
 TEST_P(LateCrash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
   Options with_report = options(own_status);
   with_report.flags.push_back("--report=" + scratch("report.json"));
-  // The line about the crash would wait for the pipe below.
-  with_report.flags.emplace_back("--log-level=error");
   in_child(with_report, [] {
     const Gpu gpu;
     // Intel's driver puts back the handler that it once found.
