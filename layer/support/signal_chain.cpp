@@ -57,12 +57,9 @@ void pass_on(const Link& link, siginfo_t* signal, void* context) {
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, signal, context)
                                       : action.sa_handler(number);
-  if (last == nullptr || action_for(number).sa_handler != SIG_DFL) return;
-  // For other threads that fault meanwhile. They must not reach the handler that gave up: Intel's driver
-  // does not expect a second call.
-  install(number);
-  last(number);
-  std::signal(number, SIG_DFL);
+  // A handler gives up by restoring the default action. Unless it has also removed the cause, the fault
+  // comes again, and then finds no handler behind this one.
+  if (last != nullptr && action_for(number).sa_handler == SIG_DFL) install(number);
 }
 
 template <std::size_t index>
@@ -79,19 +76,23 @@ constexpr auto entry_points = []<std::size_t... index>(std::index_sequence<index
 }
 (std::make_index_sequence<most_links>());
 
+// Gives most_links for an action that is not ours.
+std::size_t link_of(const struct sigaction& action) {
+  return std::ranges::find(entry_points, action.sa_sigaction) - entry_points.begin();
+}
+
 void install(int number) {
   struct sigaction now {};
   const auto is_in_place = [&] {
     now = action_for(number);
-    return std::ranges::count(entry_points, now.sa_sigaction) != 0 && (now.sa_flags & SA_SIGINFO) != 0;
+    return link_of(now) != most_links && (now.sa_flags & SA_SIGINFO) != 0;
   };
   if (is_in_place()) return;
   static std::mutex lock;
   const std::lock_guard hold(lock);
   if (is_in_place()) return;
   // signal() puts an entry point back without its flags.
-  auto index =
-      static_cast<std::size_t>(std::ranges::find(entry_points, now.sa_sigaction) - entry_points.begin());
+  std::size_t index = link_of(now);
   if (index == most_links) {
     // Test frameworks install the same handler again for each test.
     auto* link = std::ranges::find_if(links, [&](const Link& one) {
@@ -119,6 +120,11 @@ void handle_first(int number, FirstHandler handler) {
 void handle_last(int number, LastHandler handler) {
   last_handler = handler;
   install(number);
+}
+
+void stop_handling(int number) {
+  if (const std::size_t index = link_of(action_for(number)); index != most_links)
+    sigaction(number, &links.at(index).displaced, nullptr);
 }
 
 }  // namespace zemem

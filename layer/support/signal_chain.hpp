@@ -14,8 +14,9 @@ using LastHandler = void (*)(int number);
 
 // Puts the handler before whatever the program has now for this signal.
 void handle_first(int number, FirstHandler handler);
-// Puts it behind that. It gets a fault for which there is no handler, or whose handler has given up by
-// restoring the default action.
+// Puts it behind that. It gets a fault for which there is no handler, or no longer one.
 void handle_last(int number, LastHandler handler);
+// Puts back what the program had, unless it has installed another handler since.
+void stop_handling(int number);
 
 }  // namespace zemem

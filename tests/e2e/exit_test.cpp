@@ -73,7 +73,8 @@ TEST_P(FastFree, IsWaitedForOnceItHasReachedTheDriver) {
       return ZE_RESULT_ERROR_UNKNOWN;
     });
     std::thread([&] {
-      for (void* block : allocate_many(gpu)) gpu.free(block);
+      // A newer loader refuses the calls that come after its finaliser.
+      for (void* block : allocate_many(gpu)) zeMemFree(gpu.context, block);
       pause();
     }).detach();
     is_in_driver.wait(false);
@@ -118,8 +119,7 @@ void crash() {
   *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 0;
 }
 
-// Has another thread do it, and waits until that is over or the thread is held: it then sleeps, or waits for
-// room on stderr.
+// Has another thread do it, and waits until that is over or the thread is held, which it is in a sleep.
 void elsewhere(void (*deed)()) {
   static std::atomic<pid_t> doer;
   doer = 0;
@@ -130,8 +130,7 @@ void elsewhere(void (*deed)()) {
   }).detach();
   doer.wait(0);
   const std::string path = "/proc/self/task/" + std::to_string(doer) + "/syscall";
-  const Words held = {std::to_string(SYS_clock_nanosleep), std::to_string(SYS_write)};
-  for (std::string call; std::ifstream(path) >> call && std::ranges::count(held, call) == 0;)
+  for (std::string call; std::ifstream(path) >> call && call != std::to_string(SYS_clock_nanosleep);)
     std::this_thread::sleep_for(1ms);
 }
 
@@ -193,7 +192,8 @@ TEST_P(LateCrash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
     const Gpu gpu;
     // Intel's driver puts back the handler that it once found.
     set_finaliser([] { std::signal(SIGSEGV, SIG_DFL); });
-    // This pipe holds one write, so the leak check cannot end until its first finding has been read.
+    // This pipe holds one write, so the leak check cannot end until its first finding has been read. The
+    // line about the crash must not wait for it.
     static std::array<int, 2> ends{};
     ASSERT_EQ(pipe2(ends.data(), O_DIRECT), 0);
     ASSERT_GT(fcntl(ends[1], F_SETPIPE_SZ, 1), 0);
@@ -252,6 +252,42 @@ TEST_P(LateCrash, ReachesTheProgramsHandlerFirst) {
   in_child(options(handled), [] {
     const Gpu gpu;
     std::signal(SIGSEGV, [](int /*number*/) { _exit(handled); });
+    set_finaliser([] { elsewhere(crash); });
+    exit_with_threads(gpu);
+  });
+}
+
+TEST_P(LateCrash, ThatAOneShotHandlerRepairsIsNone) {
+  const Outcome run = in_child(options(own_status), [] {
+    static char* page = static_cast<char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    const Gpu gpu;
+    sysv_signal(SIGSEGV, [](int /*number*/) { mprotect(page, 1, PROT_READ | PROT_WRITE); });
+    set_finaliser([] {
+      elsewhere([] { *static_cast<volatile char*>(page) = 1; });
+      if (*page != 1) _exit(1);
+    });
+    exit_with_threads(gpu);
+  });
+  EXPECT_EQ(run.err.find("crashed"), std::string::npos) << run.err;
+}
+
+TEST_P(LateCrash, HasNoHandlerOfTheLayersDuringTheProgramsExitHandlers) {
+  Options without_guards = options(own_status);
+  without_guards.flags.emplace_back("--guard=off");
+  in_child(without_guards, [] {
+    const Gpu gpu;
+    std::signal(SIGSEGV, _exit);
+    std::atexit([] {
+      if (std::signal(SIGSEGV, SIG_DFL) != _exit) _exit(1);
+    });
+    exit_with_threads(gpu);
+  });
+}
+
+// For a card with memory of its own, the driver has a handler, and removes it in its finaliser.
+TEST_P(LateCrash, AfterTheFinaliserOfIntelsDriverDoesNotChangeTheStatus) {
+  in_child(ending_with(own_status, {.flags = flags(), .model = "dg2"}), [] {
+    const Gpu gpu;
     set_finaliser([] { elsewhere(crash); });
     exit_with_threads(gpu);
   });
