@@ -185,6 +185,24 @@ TEST_P(LateCrash, AfterTheLoadersFinaliserIsToldAndDoesNotChangeTheStatus) {
   EXPECT_EQ(run.ids(), Words{"leak"});
 }
 
+TEST_P(LateCrash, ByAnotherKindOfFaultDoesNotChangeTheStatus) {
+  in_child(options(own_status), [] {
+    const Gpu gpu;
+    set_finaliser([] {
+      elsewhere([] { __builtin_trap(); });
+      elsewhere([] {
+        const int empty_file = memfd_create("empty", 0);
+        *static_cast<volatile char*>(mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, empty_file, 0)) = 0;
+      });
+      elsewhere([] {
+        static volatile int zero = 0;
+        zero = getpid() / zero;
+      });
+    });
+    exit_with_threads(gpu);
+  });
+}
+
 TEST_P(LateCrash, DuringTheLeakCheckChangesNeitherTheStatusNorTheReport) {
   Options with_report = options(own_status);
   with_report.flags.push_back("--report=" + scratch("report.json"));
