@@ -286,7 +286,7 @@ TEST_P(LateCrash, ThatAOneShotHandlerRepairsIsNone) {
     });
     exit_with_threads(gpu);
   });
-  EXPECT_EQ(run.err.find("crashed"), std::string::npos) << run.err;
+  EXPECT_FALSE(run.says("crashed")) << run;
 }
 
 TEST_P(LateCrash, HasNoHandlerOfTheLayersDuringTheProgramsExitHandlers) {
