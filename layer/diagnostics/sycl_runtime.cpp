@@ -42,6 +42,8 @@ void SyclRuntime::on_new_context() {
   // The preload sets the first of these for --sycl-pool=replace. Any value counts, 0 too.
   has_pool_ =
       first_set({"UR_L0_DISABLE_USM_ALLOCATOR", "SYCL_PI_LEVEL_ZERO_DISABLE_USM_ALLOCATOR"}) == nullptr;
+  const char* pool_switch = std::getenv("UR_L0_DISABLE_USM_ALLOCATOR");
+  is_pool_replaced_ = pool_switch != nullptr && std::string_view(pool_switch) == "zemem";
   if (is_present_.exchange(true) || !has_pool_) return;
   if (settings_.sycl_pool == SyclPoolMode::keep || settings_.check == CheckMode::off) return;
   const char* configuration = first_set({"UR_L0_USM_ALLOCATOR", "SYCL_PI_LEVEL_ZERO_USM_ALLOCATOR"});

@@ -21,6 +21,11 @@ class SyclRuntime {
   // once what cannot be seen.
   void on_new_context();
   bool has_pool() const { return has_pool_; }
+  // Whether SYCL would have kept a freed device or host block of this size in its own pool, had zemem not
+  // switched that pool off. Not for shared memory, which SYCL does not pool.
+  bool own_pool_would_keep(Bytes size, bool is_host_memory) const {
+    return is_pool_replaced_.load(std::memory_order_relaxed) && size <= (is_host_memory ? 2 * MiB : 4 * MiB);
+  }
   // Whether the allocation that this thread is making is one of SYCL's own.
   bool count_if_probe(Bytes size);
   std::uint64_t probe_count() const { return probes_; }
@@ -38,6 +43,7 @@ class SyclRuntime {
   Symbolizer& symbols_;
   std::atomic<bool> is_present_{false};
   std::atomic<bool> has_pool_{false};
+  std::atomic<bool> is_pool_replaced_{false};
   std::atomic<std::uint64_t> probes_{0};
 };
 
