@@ -58,6 +58,7 @@ ThreadState& Threads::enroll() {
 }
 
 void Threads::retire(ThreadState& state) {
+  if (is_exiting_.get()) return;
   std::vector<std::unique_ptr<ThreadCache>> caches;
   {
     const LockGuard held(state.lock);

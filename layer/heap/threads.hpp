@@ -7,6 +7,7 @@
 
 #include "heap/thread_state.hpp"
 #include "support/process_barrier.hpp"
+#include "support/relaxed_atomic.hpp"
 
 namespace zemem {
 
@@ -38,6 +39,8 @@ class Threads {
   void drain_all();
   void detach_from_closed_pools();
 
+  // At exit. A thread that ends from now on keeps its caches: emptying them could call a driver that is gone.
+  void stop_retiring() { is_exiting_.set(true); }
   void restart_in_child();
 
  private:
@@ -54,6 +57,7 @@ class Threads {
   const bool has_barrier_ = !is_hidden_from_thread_sanitizer() && enable_process_barrier();
   Statistics& statistics_;
   pthread_key_t exit_key_{};
+  RelaxedAtomic<bool> is_exiting_;
   Lock lock_{LockRank::threads};
   std::deque<ThreadState> states_;
 };

@@ -21,7 +21,6 @@ ze_result_t execute(Queue queue, std::uint32_t count, newer::List* lists, ze_fen
 }
 
 ze_result_t synchronize_queue(Queue queue, std::uint64_t timeout) {
-  exit_gate.wait_if_closed();
   return explained(
       runtime().lists.synchronize(queue, [&] { return next::synchronize_queue(queue, timeout); }), [&] {
         return CallFacts{"zeCommandQueueSynchronize", runtime().lists.device_of(queue)};

@@ -21,7 +21,6 @@ ze_result_t create_event(ze_event_pool_handle_t pool, const ze_event_desc_t* des
 }
 
 ze_result_t await_signal(std::string_view function, const void* signal, DriverCall in_driver) {
-  exit_gate.wait_if_closed();
   return explained(runtime().work.await_signal(signal, in_driver), [&] { return CallFacts{function}; });
 }
 

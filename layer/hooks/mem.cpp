@@ -70,7 +70,6 @@ bool is_bare(const Desc* desc) {
 }
 
 bool try_second_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
-  exit_gate.wait_if_closed();
   return (is_small(size, alignment) && try_refill(runtime().drivers, key, size, pointer)) ||
          try_reuse(runtime().drivers, key, size, alignment, pointer);
 }

@@ -4,7 +4,6 @@
 
 #include "provider/next.hpp"
 #include "provider/relaxed.hpp"
-#include "support/exit_gate.hpp"
 #include "support/no_cancellation.hpp"
 
 namespace zemem {
@@ -119,11 +118,8 @@ ze_result_t Provider::allocate_in_driver(const Request& request, Address& addres
 }
 
 ze_result_t Provider::free_in_driver(ze_context_handle_t context, Address address, FreePolicy policy) {
-  // A fast path or an ending thread may give idle memory back too, and holds off neither cancellation nor
-  // exit itself. Once exit has begun the driver may be gone, and that memory stays where it is.
+  // A fast path or an ending thread may give idle memory back too, and does not hold off cancellation itself.
   const NoCancellation no_cancellation;
-  const ExitGate::Passage passage(exit_gate, std::try_to_lock);
-  if (!passage.has_passed()) return ZE_RESULT_ERROR_UNINITIALIZED;
   if (policy == FreePolicy::plain) return next::free(context, pointer_to(address));
   const ze_memory_free_ext_desc_t desc{ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC, nullptr,
                                        static_cast<std::uint32_t>(policy)};

@@ -75,6 +75,7 @@ ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_
 }
 
 void Kernels::note_launch() {
+  launch_count_.fetch_add(1, std::memory_order_relaxed);
   for (Driver* driver : drivers_.all()) {
     if (driver->sanitizer) driver->sanitizer->note_launch();
   }

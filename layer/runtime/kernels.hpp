@@ -2,6 +2,7 @@
 // kernel's arguments point into.
 #pragma once
 
+#include <atomic>
 #include <map>
 
 #include "runtime/drivers.hpp"
@@ -32,6 +33,8 @@ class Kernels {
   // These tell the check of a launch what the kernel gets: the arguments that were set, or those of the call.
   void describe_launch(CommandCheck& check, Kernel kernel);
   void describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values);
+  // The launches that the program has appended to a command list.
+  std::uint64_t launch_count() const { return launch_count_.load(std::memory_order_relaxed); }
 
  private:
   using Arguments = std::map<std::uint32_t, PointerArgument>;
@@ -43,6 +46,7 @@ class Kernels {
   Drivers& drivers_;
   const bool is_full_ = services_.settings.check == CheckMode::full;
   HandleTable<Kernel, Arguments> kernels_;
+  std::atomic<std::uint64_t> launch_count_{0};
 };
 
 }  // namespace zemem

@@ -9,7 +9,6 @@
 #include "runtime/call_boundary.hpp"
 #include "runtime/closing_thread.hpp"
 #include "runtime/late_crashes.hpp"
-#include "runtime/steady_calls.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
@@ -89,7 +88,7 @@ void wind_down() {
   const NoCancellation no_cancellation;
   exit_gate.close_for(time_for_leak_check);
   hold_late_crashes();
-  fast_threshold.set(0);
+  runtime().threads.stop_retiring();
   exit_gate.wait_for_passages(time_for_running_calls);
   runtime().cache_decay.stop();
   run_hook([] {

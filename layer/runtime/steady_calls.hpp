@@ -8,8 +8,7 @@
 
 namespace zemem {
 
-// The largest request that may be served from a thread's cache or its arena. It becomes 0 at exit, so that
-// every allocation comes to the exit gate, which the first step has no time to look at.
+// The largest request that may be served from a thread's cache or its arena.
 inline constinit RelaxedAtomic<Bytes> fast_threshold;
 
 // For a request that try_allocate_quickly() has left.

@@ -14,99 +14,12 @@ namespace zemem::test {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr int own_status = 7;
 
 Options ending_with(int status, Options options = {}) {
   options.status = status;
   return options;
-}
-
-// The two ways in which a free that the layer serves by a fast path can still reach the driver.
-class FastFree : public testing::TestWithParam<std::string> {
- protected:
-  static Options options() {
-    return ending_with(own_status, intercepted({"--check=off", "--cache=4MiB", "--sample-interval=1TiB"}));
-  }
-
-  // More than a pool, or the cache, keeps when they are freed.
-  static std::vector<void*> allocate_many(const Gpu& gpu) {
-    const bool are_small = GetParam() == "slab";
-    const Bytes size = are_small ? 60 * KiB : 1 * MiB;
-    // A sampled block takes no fast path. Samples get rare as a thread allocates.
-    for (int round = 0; are_small && round < 100'000; ++round) gpu.free(gpu.allocate(Kind::host, size));
-    std::vector<void*> blocks(are_small ? 300 : 8);
-    for (void*& block : blocks) block = gpu.allocate(Kind::host, size);
-    return blocks;
-  }
-
-  [[noreturn]] static void exit_now() {
-    exit_began_at = Clock::now();
-    std::exit(own_status);
-  }
-
-  // The layer keeps threads out of the driver for only so long, as exit may be waiting for one of them.
-  static void fail_unless_time_is_over() {
-    if (Clock::now() - exit_began_at < 250ms) _exit(1);
-  }
-
-  static inline Clock::time_point exit_began_at;
-};
-INSTANTIATE_TEST_SUITE_P(AtExit, FastFree, testing::Values("slab", "cache"), word_as_name);
-
-// In these two, a handler that is older than the first allocation stands for the driver's destructors.
-
-TEST_P(FastFree, IsWaitedForOnceItHasReachedTheDriver) {
-  in_child(options(), [] {
-    static std::atomic<bool> is_in_driver{false};
-    const Gpu gpu;
-    std::atexit([] {
-      if (is_in_driver) fail_unless_time_is_over();
-    });
-    set_intercept([](const char* function) {
-      if (std::string_view(function) != "zeMemFree") return ZE_RESULT_SUCCESS;
-      is_in_driver = true;
-      is_in_driver.notify_one();
-      std::this_thread::sleep_for(100ms);
-      is_in_driver = false;
-      return ZE_RESULT_ERROR_UNKNOWN;
-    });
-    std::thread([&] {
-      // A newer loader refuses the calls that come after its finaliser.
-      for (void* block : allocate_many(gpu)) zeMemFree(gpu.context, block);
-      pause();
-    }).detach();
-    is_in_driver.wait(false);
-    exit_now();
-  });
-}
-
-TEST_P(FastFree, StaysOutOfTheDriverOnceExitHasBegun) {
-  in_child(options(), [] {
-    static std::binary_semaphore allocated(0);
-    static std::binary_semaphore exit_began(0);
-    static std::binary_semaphore freed(0);
-    const Gpu gpu;
-    std::atexit([] {
-      set_intercept([](const char* /*function*/) {
-        fail_unless_time_is_over();
-        return ZE_RESULT_SUCCESS;
-      });
-      exit_began.release();
-      freed.acquire();
-    });
-    std::thread([&] {
-      const std::vector<void*> blocks = allocate_many(gpu);
-      allocated.release();
-      exit_began.acquire();
-      for (void* block : blocks) gpu.free(block);
-      freed.release();
-      pause();
-    }).detach();
-    allocated.acquire();
-    exit_now();
-  });
 }
 
 void set_finaliser(void (*finaliser)()) {
