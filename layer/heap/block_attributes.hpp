@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "api/newer_api.hpp"
 #include "heap/block.hpp"
-#include "provider/newer_api.hpp"
 #include "support/spare_node.hpp"
 
 namespace zemem {

@@ -46,7 +46,7 @@ ze_result_t synchronize_list(List list, std::uint64_t timeout) {
                    facts_of("zeCommandListHostSynchronize", list));
 }
 
-ze_result_t update_commands(List list, const void* desc) {
+ze_result_t update_commands(List list, const newer::FlagsDesc* desc) {
   return runtime().lists.update(list, [&] { return next_of<update_commands>(list, desc); });
 }
 

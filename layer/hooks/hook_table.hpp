@@ -27,23 +27,9 @@ namespace zemem {
 template <auto Hook>
 inline NextFunction<decltype(Hook)> next_of;
 
-// A place in a table. A table is only as long as its version says.
-template <typename Function>
-struct Entry {
-  std::size_t position;
-  unsigned since_minor = 0;
-};
-
 // An entry that the build's headers have.
 #define ZEMEM_ENTRY(Type, member, ...) \
   Entry<decltype(Type::member)> { offsetof(Type, member) / sizeof(void*), __VA_ARGS__ }
-
-namespace newer_entry {
-#define ZEMEM_NEWER_ENTRY(api, table, function, position, since, Type) \
-  inline constexpr Entry<newer::Type> function{position, since};
-#include "hooks/newer_entries.def"
-#undef ZEMEM_NEWER_ENTRY
-}  // namespace newer_entry
 
 // A function's name as a template argument, for hooks that differ in nothing else.
 template <std::size_t Size>
@@ -92,7 +78,7 @@ class HookTable {
   void hook(Entry<Function> entry, std::type_identity_t<Function> own, NextFunction<Function>& next,
             bool always = false) const {
     const Function present = read(entry);
-    if (!has(entry) || present == own || (present == nullptr && !always)) return;
+    if (!entry.is_in(version_) || present == own || (present == nullptr && !always)) return;
     next.set(present);
     std::memcpy(entries_ + entry.position * sizeof own, &own, sizeof own);
   }
@@ -129,15 +115,10 @@ class HookTable {
   }
 
   template <typename Function>
-  bool has(Entry<Function> entry) const {
-    return ZE_MAJOR_VERSION(version_) == 1 &&
-           static_cast<unsigned>(ZE_MINOR_VERSION(version_)) >= entry.since_minor;
-  }
-
-  template <typename Function>
   Function read(Entry<Function> entry) const {
     Function present = nullptr;
-    if (has(entry)) std::memcpy(&present, entries_ + entry.position * sizeof present, sizeof present);
+    if (entry.is_in(version_))
+      std::memcpy(&present, entries_ + entry.position * sizeof present, sizeof present);
     return present;
   }
 

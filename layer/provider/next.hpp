@@ -5,7 +5,7 @@
 
 #include <cassert>
 
-#include "provider/newer_api.hpp"
+#include "api/newer_api.hpp"
 #include "support/function_ref.hpp"
 #include "support/lock.hpp"
 #include "support/relaxed_atomic.hpp"

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "api/newer_api.hpp"
 #include "provider/devices.hpp"
-#include "provider/newer_api.hpp"
 #include "provider/query.hpp"
 #include "support/simulator_guards.hpp"
 

@@ -121,8 +121,8 @@ TEST(IntelExtensions, AMappingToTheHostShowsTheBlockAndNotItsSlab) {
       const Data written = pattern(256, address_of(block));
       gpu.write(block, written);
       void* mapped = nullptr;
-      ASSERT_OK(gpu.extension<newer::MapToHost>("zeIntelMemMapDeviceMemToHost")(gpu.context, block, &mapped,
-                                                                                nullptr));
+      ASSERT_OK(
+          gpu.extension(newer_extension::zeIntelMemMapDeviceMemToHost)(gpu.context, block, &mapped, nullptr));
       EXPECT_EQ(std::memcmp(mapped, written.data(), written.size()), 0);
     }
     for (void* block : blocks) gpu.free(block);
@@ -138,8 +138,8 @@ TEST(IntelExtensions, AFreeCallbackRunsOnceWhenItsOwnBlockIsFreed) {
       std::array<int, 4> calls{};
       std::array<int, 4> expected{};
       for (std::size_t index = 0; index < blocks.size(); ++index) {
-        sim::FreeCallbackDesc desc{{}, [](void* count) { ++*static_cast<int*>(count); }, &calls[index]};
-        auto* add = gpu.extension<newer::RegisterFreeCallback>("zexMemFreeRegisterCallbackExt");
+        newer::FreeCallbackDesc desc{{}, [](void* count) { ++*static_cast<int*>(count); }, &calls[index]};
+        auto* add = gpu.extension(newer_extension::zexMemFreeRegisterCallbackExt);
         EXPECT_OK(add(gpu.context, &desc, blocks[index]));
       }
       for (std::size_t index = 0; index < blocks.size(); ++index) {

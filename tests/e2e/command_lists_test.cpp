@@ -136,8 +136,8 @@ TEST(KernelArguments, OneThatWasChangedInTheListIsNotStale) {
   SKIP_WITHOUT(newer::update_commands);
   EXPECT_SILENT(in_child(tracking_lists, [] {
     Gpu gpu;
-    const sim::FlagsDesc is_mutable{{sim::mutable_list_type}};
-    const sim::FlagsDesc any_change{{sim::mutable_command_id_type}};
+    const newer::FlagsDesc is_mutable{{newer::mutable_list_type}};
+    const newer::FlagsDesc any_change{{newer::mutable_command_id_type}};
     auto* list = gpu.new_list(&is_mutable);
     std::uint64_t command = 0;
     ASSERT_OK(newer::next_command_id(list, &any_change, &command));
@@ -145,8 +145,8 @@ TEST(KernelArguments, OneThatWasChangedInTheListIsNotStale) {
     EXPECT_OK(launch(list, idle_kernel_with(gpu, block)));
     gpu.free(block);
     const void* none = nullptr;
-    const sim::MutableArgumentDesc argument{{sim::mutable_argument_type}, command, 0, sizeof none, &none};
-    const sim::FlagsDesc changes{{sim::mutable_commands_type, &argument}};
+    const newer::MutableArgumentDesc argument{{newer::mutable_argument_type}, command, 0, sizeof none, &none};
+    const newer::FlagsDesc changes{{newer::mutable_commands_type, &argument}};
     EXPECT_OK(newer::update_commands(list, &changes));
     EXPECT_OK(gpu.execute(list));
   }));

@@ -24,7 +24,7 @@ ze_result_t export_by(const std::string& form, const Gpu& gpu, void* block) {
   if (form == "with_properties")
     return newer::ipc_handle_with_properties(gpu.context, block, nullptr, &handle);
   if (form == "descriptor") return export_descriptor(gpu, block, &file);
-  return gpu.extension<newer::GetIpcHandles>("zexMemGetIpcHandles")(gpu.context, block, &count, &handle);
+  return gpu.extension(newer_extension::zexMemGetIpcHandles)(gpu.context, block, &count, &handle);
 }
 
 class ExportForm : public testing::TestWithParam<std::string> {
@@ -85,7 +85,7 @@ TEST(Export, IsRefusedForAPooledBlockOnIntelsDriver) {
     Gpu gpu;
     ze_ipc_mem_handle_t handle{};
     EXPECT_EQ(read(socket, &handle, sizeof handle), static_cast<ssize_t>(sizeof handle));
-    auto* open_handles = gpu.extension<newer::OpenIpcHandles>("zexMemOpenIpcHandles");
+    auto* open_handles = gpu.extension(newer_extension::zexMemOpenIpcHandles);
     void* block = nullptr;
     REQUIRE_ZE(by_extension ? open_handles(gpu.context, gpu.device, 1, &handle, 0, &block)
                             : zeMemOpenIpcHandle(gpu.context, gpu.device, handle, 0, &block));

@@ -84,9 +84,8 @@ TEST_P(Heap, AFreeCallbackDoesNotRunForAFreeThatFails) {
     ze_ipc_mem_handle_t handle{};
     EXPECT_OK(zeMemGetIpcHandle(gpu.context, block, &handle));
     int calls = 0;
-    sim::FreeCallbackDesc desc{{}, [](void* count) { ++*static_cast<int*>(count); }, &calls};
-    EXPECT_OK(gpu.extension<newer::RegisterFreeCallback>("zexMemFreeRegisterCallbackExt")(gpu.context, &desc,
-                                                                                          block));
+    newer::FreeCallbackDesc desc{{}, [](void* count) { ++*static_cast<int*>(count); }, &calls};
+    EXPECT_OK(gpu.extension(newer_extension::zexMemFreeRegisterCallbackExt)(gpu.context, &desc, block));
     set_intercept([](const char* /*function*/) { return ZE_RESULT_ERROR_NOT_AVAILABLE; });
     EXPECT_EQ(zeMemFree(gpu.context, block), ZE_RESULT_ERROR_NOT_AVAILABLE);
     EXPECT_EQ(calls, 0);

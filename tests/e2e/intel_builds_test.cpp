@@ -154,7 +154,7 @@ TEST_P(AnyBuild, AnImageOverAPooledBlockShowsThatBlockOrIsRefused) {
   const Outcome run = in_child(on_build(GetParam()), [&] {
     Gpu gpu;
     const auto pixels_over = [&](void* block) {
-      const sim::PitchedImageDesc pitched{{sim::pitched_image_type}, block};
+      const newer::PitchedImageDesc pitched{{newer::pitched_image_type}, block};
       const ze_image_desc_t desc{ZE_STRUCTURE_TYPE_IMAGE_DESC, &pitched, 0,  ZE_IMAGE_TYPE_2D,
                                  {ZE_IMAGE_FORMAT_LAYOUT_8},   16,       16, 1};
       ze_image_handle_t image = nullptr;
@@ -220,7 +220,7 @@ TEST(BlockingFree, WorksWhileAListCapturesAGraph) {
     auto* list = gpu.new_immediate_list();
     void* unused = gpu.allocate(Kind::device, 256);
     void* block = gpu.allocate(Kind::device, 256);
-    auto* begin_capture = gpu.extension<ze_result_t(List, void*)>("zeCommandListBeginGraphCaptureExp");
+    auto* begin_capture = gpu.extension(newer_extension::zeCommandListBeginGraphCaptureExp);
     EXPECT_OK(begin_capture(gpu.new_immediate_list(), nullptr));
     EXPECT_OK(gpu.free_ext(unused, blocking_free));
 

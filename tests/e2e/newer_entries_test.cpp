@@ -1,4 +1,4 @@
-// The positions in the loader's tables that the layer has to type by hand.
+// The positions in the loader's tables that api/entries.def gives by hand.
 #include "support/e2e.hpp"
 
 namespace zemem::test {
@@ -13,21 +13,22 @@ struct NewerEntry {
 };
 
 const std::vector<NewerEntry> newer_entries{
-#define ZEMEM_NEWER_ENTRY(api, table, function, position, since, Type) \
+#define ZEMEM_NEWER_ENTRY(api, table, function, position, since, ...) \
   {#api "Get" #table "ProcAddrTable", #function, position, since, __LINE__},
-#include "../../layer/hooks/newer_entries.def"
+#include "api/entries.def"
 };
 
 // The loader is built from the headers of its version, so it shows where they have each function.
 TEST(NewerEntries, AreWhereTheNewestLoaderHasThem) {
-  SKIP_WITHOUT(newer::Api<>{"zeCommandListAppendHostFunction"});
+  SKIP_WITHOUT(newer::call(newer_entry::zeCommandListAppendHostFunction));
   in_child({.late_env = {{"ZE_ENABLE_LAYERS", test_file("libposition_layer.so")}}}, [] {
     const Gpu gpu;
+    newer::FlagsDesc gpus{{newer::init_drivers_type}, newer::gpu_driver_flag};
     for (const NewerEntry& entry : newer_entries) {
-      // Neither the loader nor the stub reads an argument.
-      const newer::Call<int(void*, void*)> function{entry.function};
+      // No argument is read, except for the descriptor of zeInitDrivers.
+      const newer::Call<int (*)(void*, void*, newer::FlagsDesc*)> function{entry.function};
       ASSERT_TRUE(function.exists()) << entry.function;
-      EXPECT_EQ(function(nullptr, nullptr), entry.line) << entry.function;
+      EXPECT_EQ(function(nullptr, nullptr, &gpus), entry.line) << entry.function;
     }
   });
   // With this variable the loader fills a table itself, with just the entries of the version that is asked
@@ -37,7 +38,8 @@ TEST(NewerEntries, AreWhereTheNewestLoaderHasThem) {
     for (const NewerEntry& entry : newer_entries) {
       for (const unsigned minor : {entry.since - 1, entry.since}) {
         std::array<void*, 128> slots{};
-        newer::Api<std::uint32_t, void*>{entry.getter}(ZE_MAKE_VERSION(1U, minor), slots.data());
+        newer::Call<ze_result_t (*)(std::uint32_t, void*)>{entry.getter}(ZE_MAKE_VERSION(1U, minor),
+                                                                         slots.data());
         EXPECT_EQ(slots.at(entry.position) != nullptr, minor == entry.since)
             << entry.function << ", 1." << minor;
       }

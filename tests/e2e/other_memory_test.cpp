@@ -28,7 +28,7 @@ TEST(OtherMemory, PhysicalMemoryCountsInTheBudget) {
                 round < 4 ? ZE_RESULT_SUCCESS : out_of_memory);
     EXPECT_EQ(gpu.stats().held_bytes, 14 * GiB);
     EXPECT_FALSE(would_fit(gpu, GiB));
-    EXPECT_OK(create_physical(gpu, GiB, pieces, sim::physical_on_host));
+    EXPECT_OK(create_physical(gpu, GiB, pieces, newer::physical_on_host_flag));
     destroy_all(gpu, pieces);
     EXPECT_TRUE(would_fit(gpu, GiB));
     EXPECT_EQ(gpu.stats().held_bytes, 10 * GiB);

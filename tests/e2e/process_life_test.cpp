@@ -106,7 +106,7 @@ TEST(Initialisation, ZeInitZesInitAndZeInitDriversWorkInAnyOrder) {
       std::optional<Gpu> gpu;
       std::vector<void*> blocks;
       for (const char call : order) {
-        sim::FlagsDesc gpus{{sim::init_drivers_type}, sim::gpu_driver_type};
+        newer::FlagsDesc gpus{{newer::init_drivers_type}, newer::gpu_driver_flag};
         std::uint32_t count = 1;
         ze_driver_handle_t driver = nullptr;
         if (call == 'd') REQUIRE_ZE(newer::init_drivers(&count, &driver, &gpus));

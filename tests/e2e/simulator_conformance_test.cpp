@@ -33,7 +33,7 @@ void ask_limits(const Gpu& gpu, Kind kind) {
                                                     &no_flag,
                                                     ZE_MEMORY_COMPRESSION_HINTS_EXT_FLAG_UNCOMPRESSED};
   ask_allocation(gpu, "the same in second place", kind, 64, {.device_next = &hint, .host_next = &hint});
-  const sim::Node unknown{0x7ffffff0, nullptr};
+  const newer::Node unknown{0x7ffffff0, nullptr};
   ask_allocation(gpu, "an unknown node", kind, 64, {.device_next = &unknown, .host_next = &unknown});
 }
 
@@ -107,7 +107,7 @@ void ask_about_plain_memory(Gpu& gpu) {
          zeCommandListAppendMemAdvise(list, gpu.device, plain.data(), 8, ZE_MEMORY_ADVICE_SET_READ_MOSTLY));
   void* imported = plain.data();
   answer("host pointer, import",
-         gpu.try_allocate(Kind::host, plain.size(), &imported, {.host_flags = sim::use_host_pointer}));
+         gpu.try_allocate(Kind::host, plain.size(), &imported, {.host_flags = newer::use_host_pointer_flag}));
   answer("host pointer, stays", imported == plain.data());
   answer("host pointer, type", gpu.properties(plain.data()).type);
   answer("host pointer, free", zeMemFree(gpu.context, imported));

@@ -93,7 +93,7 @@ TEST(Simulator, RunsWorkToItsEndBeforeAPlainFreeOfItsMemory) {
 TEST(Simulator, KeepsWorkWaitingForTheUseOfACounterBasedEventThatItNamed) {
   on_simulator({}, [] {
     Gpu gpu;
-    const sim::FlagsDesc counter_based{{sim::counter_based_pool_type}};
+    const newer::FlagsDesc counter_based{{newer::counter_based_pool_type}};
     const ze_event_pool_desc_t pool_desc{ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, &counter_based, 0, 1};
     const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC};
     ze_event_pool_handle_t pool = nullptr;
@@ -283,13 +283,13 @@ TEST(Simulator, ClonesChangesAndNestsRecordedLists) {
     auto* kernel = gpu.new_kernel("store");
     aim_store(kernel, block, 0, 7);
     std::array<ze_command_list_handle_t, 2> lists{gpu.new_list()};
-    const sim::FlagsDesc id_desc{{sim::mutable_command_id_type}};
+    const newer::FlagsDesc id_desc{{newer::mutable_command_id_type}};
     const std::uint64_t second_byte = 1;
-    sim::MutableArgumentDesc change{{sim::mutable_argument_type}, 0, 1, sizeof second_byte, &second_byte};
+    newer::MutableArgumentDesc change{{newer::mutable_argument_type}, 0, 1, sizeof second_byte, &second_byte};
     EXPECT_OK(newer::next_command_id(lists[0], &id_desc, &change.command));
     EXPECT_OK(zeCommandListAppendLaunchKernel(lists[0], kernel, &one_group, nullptr, 0, nullptr));
     EXPECT_OK(newer::clone_list(lists[0], &lists[1]));
-    const sim::FlagsDesc changes{{sim::mutable_commands_type, &change}};
+    const newer::FlagsDesc changes{{newer::mutable_commands_type, &change}};
     EXPECT_OK(newer::update_commands(lists[0], &changes));
     EXPECT_OK(newer::append_lists(gpu.list(), 2, lists.data(), nullptr, 0, nullptr));
     EXPECT_EQ(gpu.read(block, 2), (Data{7, 7}));

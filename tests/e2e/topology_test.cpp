@@ -94,8 +94,8 @@ TEST(Drivers, IntelsAndTheSimulatorEachGetTheirOwnCalls) {
       EXPECT_EQ(gpu.properties(blocks[1 - own]).type, ZE_MEMORY_TYPE_UNKNOWN);
       // Only the simulator has this one, and both have the other.
       const bool is_simulator = std::string(gpu.device_properties().name) == "zemem simulator";
-      EXPECT_EQ(gpu.extension<newer::MapToHost>("zeIntelMemMapDeviceMemToHost") != nullptr, is_simulator);
-      EXPECT_NE(gpu.extension<newer::GetIpcHandles>("zexMemGetIpcHandles"), nullptr);
+      EXPECT_EQ(gpu.extension(newer_extension::zeIntelMemMapDeviceMemToHost) != nullptr, is_simulator);
+      EXPECT_NE(gpu.extension(newer_extension::zexMemGetIpcHandles), nullptr);
     }
     gpus[0].free(blocks[0]);
     gpus[1].free(blocks[1]);
@@ -174,9 +174,9 @@ TEST(ForeignMemory, AnImportedHostPointerStaysWhereItIsEvenInsideLiveMemory) {
       alignas(4096) static std::array<std::uint8_t, 8192> plain{};
       void* live = gpu.allocate(Kind::host, 1 * MiB);
       for (void* memory : {static_cast<void*>(plain.data()), offset(live, 8192)}) {
-        const sim::MapSystemMemoryDesc map{{sim::map_system_memory_type}, memory, 4096};
+        const newer::ExternalMemoryMapDesc map{{newer::external_memory_map_type}, memory, 4096};
         for (const Extras& extras :
-             {Extras{.host_flags = sim::use_host_pointer}, Extras{.host_next = &map}}) {
+             {Extras{.host_flags = newer::use_host_pointer_flag}, Extras{.host_next = &map}}) {
           std::memset(memory, 0, 8192);
           void* imported = memory;
           ASSERT_OK(gpu.try_allocate(Kind::host, 4096, &imported, extras));

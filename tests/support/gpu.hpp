@@ -107,6 +107,10 @@ class Gpu {
     const bool found = zeDriverGetExtensionFunctionAddress(driver, name, &function) == ZE_RESULT_SUCCESS;
     return found ? reinterpret_cast<Function*>(function) : nullptr;
   }
+  template <typename Function>
+  Function* extension(ExtensionFunction<Function*> known) const {
+    return extension<Function>(known.name);
+  }
 
   // The layer's.
   zemem_stats_t stats() const;

@@ -19,8 +19,8 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   kernels/opencl.cpp kernels/program.cpp
   faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
   faults/watch.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_engine_search zemem_spirv Threads::Threads ${ZYDIS_LIBRARY}
-  ${CMAKE_DL_LIBS})
+target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads
+  ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -55,11 +55,12 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
                  .uuid = {{'z', 'e', 'm', 'e', 'm', static_cast<std::uint8_t>(device.index)}}};
   std::snprintf(properties->name, sizeof properties->name, "zemem simulator");
   // No architecture is claimed, so that programs choose no code that only one kind of GPU can run.
-  if (auto* version = find_in_chain<FlagsDesc>(properties->pNext, ip_version_type)) version->flags = 0;
+  if (auto* version = find_in_chain<newer::DeviceIpVersion>(properties->pNext, newer::device_ip_version_type))
+    version->version = 0;
   if (auto* count = find_in_chain<ze_eu_count_ext_t>(properties->pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT)) {
     count->numTotalEUs = processors;
   }
-  if (auto* usable = find_in_chain<UsableMemoryProperties>(properties->pNext, usable_memory_type))
+  if (auto* usable = find_in_chain<newer::UsableMemory>(properties->pNext, newer::usable_memory_type))
     usable->size = state().heap.free_on(device.root);
   if (state().config.integrated) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
   if (device.root != &device) {
@@ -185,7 +186,7 @@ void fill_sysman_device(Table table) {
   device.pfnGetProperties = entry<get_managed_properties>;
   device.pfnProcessesGetState = entry<get_processes>;
   device.pfnEnumMemoryModules = entry<get_memory_modules>;
-  table.since(5, 29, entry<get_devices>);
+  table.put(newer_entry::zesDeviceGet, entry<get_devices>);
 }
 
 void fill_sysman_memory(Table table) {
@@ -208,8 +209,8 @@ void fill_device(Table table) {
   device.pfnCanAccessPeer = entry<can_access_peer>;
   device.pfnGetStatus = entry<get_status>;
   device.pfnSetCacheAdviceExt = entry<set_cache_advice>;
-  table.since(7, 18, entry<get_root_device>);
-  table.since(14, 22, entry<synchronize_device>);
+  table.put(newer_entry::zeDeviceGetRootDevice, entry<get_root_device>);
+  table.put(newer_entry::zeDeviceSynchronize, entry<synchronize_device>);
 }
 
 }  // namespace zemem::sim

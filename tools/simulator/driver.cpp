@@ -19,8 +19,8 @@ ze_result_t get_drivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
   return enumerate(1, count, drivers, [](auto& handle, auto) { hand_out(&handle, &state()); });
 }
 
-ze_result_t init_drivers(std::uint32_t* count, ze_driver_handle_t* drivers, const FlagsDesc* desc) {
-  if ((desc->flags & gpu_driver_type) != 0) return get_drivers(count, drivers);
+ze_result_t init_drivers(std::uint32_t* count, ze_driver_handle_t* drivers, newer::FlagsDesc* desc) {
+  if ((desc->flags & newer::gpu_driver_flag) != 0) return get_drivers(count, drivers);
   *count = 0;
   return ZE_RESULT_SUCCESS;
 }
@@ -139,7 +139,7 @@ ze_result_t destroy_context(ze_context_handle_t handle) {
 
 void fill_global(Table table) {
   table.as<ze_global_dditable_t>().pfnInit = entry<init>;
-  table.since(10, 1, entry<init_drivers>);
+  table.put(newer_entry::zeInitDrivers, entry<init_drivers>);
 }
 
 void fill_driver(Table table) {
@@ -150,8 +150,8 @@ void fill_driver(Table table) {
   driver.pfnGetIpcProperties = entry<get_ipc_properties>;
   driver.pfnGetExtensionProperties = entry<get_extensions>;
   driver.pfnGetExtensionFunctionAddress = entry<get_extension_function>;
-  table.since(6, 6, entry<get_last_error>);
-  table.since(14, 8, get_default_context);
+  table.put(newer_entry::zeDriverGetLastErrorDescription, entry<get_last_error>);
+  table.put(newer_entry::zeDriverGetDefaultContext, get_default_context);
 }
 
 void fill_context(Table table) {
@@ -163,7 +163,7 @@ void fill_context(Table table) {
   context.pfnSystemBarrier = succeed;
 }
 
-void fill_sysman_global(Table table) { table.since(5, 0, entry<init>); }
-void fill_sysman_driver(Table table) { table.since(5, 2, entry<get_drivers>); }
+void fill_sysman_global(Table table) { table.put(newer_entry::zesInit, entry<init>); }
+void fill_sysman_driver(Table table) { table.put(newer_entry::zesDriverGet, entry<get_drivers>); }
 
 }  // namespace zemem::sim

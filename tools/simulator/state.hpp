@@ -105,9 +105,9 @@ ze_result_t hand_out_text(const std::string& whole, std::size_t* size, char* tex
 
 template <typename Desc>
 Desc* find_in_chain(const void* chain, std::uint32_t stype) {
-  for (const auto* node = static_cast<const Node*>(chain); node != nullptr;
-       node = static_cast<const Node*>(node->next)) {
-    if (node->stype == stype) return reinterpret_cast<Desc*>(const_cast<Node*>(node));
+  for (const auto* node = static_cast<const newer::Node*>(chain); node != nullptr;
+       node = static_cast<const newer::Node*>(node->next)) {
+    if (node->stype == stype) return reinterpret_cast<Desc*>(const_cast<newer::Node*>(node));
   }
   return nullptr;
 }
@@ -133,20 +133,17 @@ struct Locked<function> {
 template <auto function>
 inline constexpr auto entry = &Locked<function>::call;
 
-template <auto member>
-struct Getter;
-
-template <typename Object, typename Value, Value Object::*member>
-struct Getter<member> {
-  static ze_result_t call(const Object* handle, Value* value) noexcept {
-    *value = handle->*member;
-    return ZE_RESULT_SUCCESS;
-  }
-};
+template <typename Object, typename Value>
+const Value& member_of(const void* handle, Value Object::*member) {
+  return static_cast<const Object*>(handle)->*member;
+}
 
 // An entry point that gives a member, set at creation, of the object behind a handle.
-template <auto member>
-inline constexpr auto getter = &Getter<member>::call;
+template <auto member, typename Handle, typename Value>
+ze_result_t getter(Handle handle, Value* value) {
+  *value = member_of(handle, member);
+  return ZE_RESULT_SUCCESS;
+}
 
 // A dispatch table, which is only as long as the loader's version says.
 struct Table {
@@ -158,8 +155,8 @@ struct Table {
     return *static_cast<Entries*>(slots);
   }
   template <typename Function>
-  void since(std::uint32_t minor, std::size_t slot, Function* function) const {
-    if (version >= ZE_MAKE_VERSION(1U, minor)) static_cast<Function**>(slots)[slot] = function;
+  void put(Entry<Function> place, std::type_identity_t<Function> function) const {
+    if (place.is_in(version)) static_cast<Function*>(slots)[place.position] = function;
   }
 };
 

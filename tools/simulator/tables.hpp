@@ -77,4 +77,11 @@ void* extension() {
   return reinterpret_cast<void*>(entry<function>);
 }
 
+// The function, if `name` asks for this extension. It compiles only if the function has the extension's type.
+template <auto function, typename Function>
+void* offer(ExtensionFunction<Function> known, std::string_view name) {
+  const Function typed = entry<function>;
+  return name == known.name ? reinterpret_cast<void*>(typed) : nullptr;
+}
+
 }  // namespace zemem::sim

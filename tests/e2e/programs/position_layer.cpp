@@ -1,4 +1,4 @@
-// A layer that puts a stub at each position of layer/hooks/newer_entries.def. The stub answers with the
+// A layer that puts a stub at each position of layer/api/entries.def. The stub answers with the
 // number of its line, so a call through the loader shows whether the position is that function's.
 #include <cstdint>
 #include <cstring>
@@ -11,10 +11,10 @@ int answer() {
 }
 
 void put_stubs(const char* name, std::uint32_t version, int (**slots)()) {
-#define ZEMEM_NEWER_ENTRY(api, table, function, position, since, Type)      \
+#define ZEMEM_NEWER_ENTRY(api, table, function, position, since, ...)       \
   if (std::strcmp(name, #api #table) == 0 && (version & 0xffff) >= (since)) \
     slots[position] = answer<__LINE__>;
-#include "../../../layer/hooks/newer_entries.def"
+#include "../../../layer/api/entries.def"
 }
 
 }  // namespace

@@ -147,7 +147,7 @@ ze_result_t get_kernel_properties(ze_kernel_handle_t kernel, ze_kernel_propertie
           properties->pNext, ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES)) {
     preferred->preferredMultiple = resources.sub_group_size;
   }
-  if (auto* most = find_in_chain<FlagsDesc>(properties->pNext, max_group_size_type)) {
+  if (auto* most = find_in_chain<newer::FlagsDesc>(properties->pNext, newer::max_group_size_type)) {
     most->flags = resources.max_group_size;
   }
   return ZE_RESULT_SUCCESS;
@@ -236,7 +236,7 @@ ze_result_t append_launch_with(ze_command_list_handle_t list, ze_kernel_handle_t
 
 // The argument for local memory points to its size.
 ze_result_t append_launch_with_arguments(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                                         ze_group_count_t groups, GroupSize size, void** arguments,
+                                         ze_group_count_t groups, newer::GroupSize size, void** arguments,
                                          const void* /*next*/, ze_event_handle_t signal, std::uint32_t count,
                                          ze_event_handle_t* waits) {
   const ze_result_t result = set_group_size(kernel, size.x, size.y, size.z);
@@ -252,13 +252,15 @@ ze_result_t append_launch_with_arguments(ze_command_list_handle_t list, ze_kerne
   return append_launch(list, kernel, &groups, signal, count, waits);
 }
 
-ze_result_t next_command_id(ze_command_list_handle_t list, const void* /*desc*/, std::uint64_t* id) {
+ze_result_t next_command_id(ze_command_list_handle_t list, const newer::FlagsDesc* /*desc*/,
+                            std::uint64_t* id) {
   *id = object<List>(list).commands.size() + 1;
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t next_command_id_with(ze_command_list_handle_t list, const void* desc, std::uint32_t /*count*/,
-                                 ze_kernel_handle_t* /*kernels*/, std::uint64_t* id) {
+ze_result_t next_command_id_with(ze_command_list_handle_t list, const newer::FlagsDesc* desc,
+                                 std::uint32_t /*count*/, ze_kernel_handle_t* /*kernels*/,
+                                 std::uint64_t* id) {
   return next_command_id(list, desc, id);
 }
 
@@ -267,30 +269,31 @@ Launch* recorded_launch(ze_command_list_handle_t list, std::uint64_t id) {
   return id - 1 < commands.size() ? std::get_if<Launch>(&commands[id - 1].action) : nullptr;
 }
 
-ze_result_t update_launch(ze_command_list_handle_t list, const Node& node) {
-  if (node.stype < mutable_argument_type || node.stype > mutable_global_offset_type) {
+ze_result_t update_launch(ze_command_list_handle_t list, const newer::Node& node) {
+  if (node.stype < newer::mutable_argument_type || node.stype > newer::mutable_global_offset_type) {
     return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   }
   // Each of these descriptors has its command's id in the same place.
-  const auto& sizes = reinterpret_cast<const MutableDimensionsDesc&>(node);
+  const auto& sizes = reinterpret_cast<const newer::MutableDimensionsDesc&>(node);
   Launch* launch = recorded_launch(list, sizes.command);
   if (launch == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  if (node.stype == mutable_argument_type) {
-    const auto& change = reinterpret_cast<const MutableArgumentDesc&>(node);
+  if (node.stype == newer::mutable_argument_type) {
+    const auto& change = reinterpret_cast<const newer::MutableArgumentDesc&>(node);
     return put_argument(*launch, change.index, change.size, change.value);
   }
-  if (node.stype == mutable_group_size_type) return put_group_size(*launch, {sizes.x, sizes.y, sizes.z});
-  if (node.stype == mutable_group_count_type) {
-    launch->group_count = dimensions_of(*reinterpret_cast<const MutableGroupCountDesc&>(node).count);
+  if (node.stype == newer::mutable_group_size_type)
+    return put_group_size(*launch, {sizes.x, sizes.y, sizes.z});
+  if (node.stype == newer::mutable_group_count_type) {
+    launch->group_count = dimensions_of(*reinterpret_cast<const newer::MutableGroupCountDesc&>(node).count);
   } else {
     launch->global_offset = {sizes.x, sizes.y, sizes.z};
   }
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t update_commands(ze_command_list_handle_t list, const FlagsDesc* desc) {
-  for (const auto* node = static_cast<const Node*>(desc->node.next); node != nullptr;
-       node = static_cast<const Node*>(node->next)) {
+ze_result_t update_commands(ze_command_list_handle_t list, const newer::FlagsDesc* desc) {
+  for (const auto* node = static_cast<const newer::Node*>(desc->node.next); node != nullptr;
+       node = static_cast<const newer::Node*>(node->next)) {
     if (const ze_result_t result = update_launch(list, *node); result != ZE_RESULT_SUCCESS) return result;
   }
   return ZE_RESULT_SUCCESS;
@@ -338,19 +341,19 @@ void fill_launches(Table table) {
   list.pfnAppendLaunchCooperativeKernel = entry<append_cooperative_launch>;
   list.pfnAppendLaunchKernelIndirect = entry<append_indirect_launch>;
   list.pfnAppendLaunchMultipleKernelsIndirect = entry<append_indirect_launches>;
-  table.since(14, 36, entry<append_launch_with>);
-  table.since(14, 37, entry<append_launch_with_arguments>);
+  table.put(newer_entry::zeCommandListAppendLaunchKernelWithParameters, entry<append_launch_with>);
+  table.put(newer_entry::zeCommandListAppendLaunchKernelWithArguments, entry<append_launch_with_arguments>);
 }
 
 void fill_mutable_launches(Table table) {
-  table.since(9, 2, entry<next_command_id>);
-  table.since(9, 3, entry<update_commands>);
-  table.since(10, 6, entry<next_command_id_with>);
-  table.since(10, 7, entry<update_kernels>);
+  table.put(newer_entry::zeCommandListGetNextCommandIdExp, entry<next_command_id>);
+  table.put(newer_entry::zeCommandListUpdateMutableCommandsExp, entry<update_commands>);
+  table.put(newer_entry::zeCommandListGetNextCommandIdWithKernelsExp, entry<next_command_id_with>);
+  table.put(newer_entry::zeCommandListUpdateMutableCommandKernelsExp, entry<update_kernels>);
 }
 
 void* kernel_extension(std::string_view name) {
-  return name == "zexKernelGetArgumentSize" ? extension<get_argument_size>() : nullptr;
+  return offer<get_argument_size>(newer_extension::zexKernelGetArgumentSize, name);
 }
 
 }  // namespace zemem::sim

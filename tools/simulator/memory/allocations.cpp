@@ -34,8 +34,8 @@ const RelaxedDesc* relaxed_node(const Request& request) {
 }
 
 bool device_chain_is_known(const void* chain) {
-  for (const auto* node = static_cast<const Node*>(chain); node != nullptr;
-       node = static_cast<const Node*>(node->next)) {
+  for (const auto* node = static_cast<const newer::Node*>(chain); node != nullptr;
+       node = static_cast<const newer::Node*>(node->next)) {
     switch (node->stype) {
       case ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC:
       case ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC:
@@ -97,7 +97,8 @@ ze_result_t allocate(const Request& request, void** pointer) {
         return ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
       return import_file(import->fd, wanted.device, pointer);
     }
-  } else if (const auto* map = find_in_chain<MapSystemMemoryDesc>(request.chain(), map_system_memory_type)) {
+  } else if (const auto* map = find_in_chain<newer::ExternalMemoryMapDesc>(request.chain(),
+                                                                           newer::external_memory_map_type)) {
     wanted.size = map->size;
     return import_host_memory(wanted, map->memory, pointer);
   }
@@ -109,7 +110,8 @@ ze_result_t allocate(const Request& request, void** pointer) {
     *pointer = nullptr;
     return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
   }
-  if ((wanted.host_flags & use_host_pointer) != 0) return import_host_memory(wanted, *pointer, pointer);
+  if ((wanted.host_flags & newer::use_host_pointer_flag) != 0)
+    return import_host_memory(wanted, *pointer, pointer);
 
   const Bytes alignment = std::has_single_bit(request.alignment) ? request.alignment : 0;
   wanted.padding = layout.padding;
@@ -160,11 +162,11 @@ ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_e
   if (allocation == nullptr || allocation->origin == Origin::virtual_map ||
       allocation->origin == Origin::global_variable)
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  if (const FreeCallbackDesc callback = std::exchange(allocation->on_free, {});
-      callback.function != nullptr) {
+  if (const newer::FreeCallbackDesc callback = std::exchange(allocation->on_free, {});
+      callback.callback != nullptr) {
     {
       const Unlocked may_call_the_driver;
-      callback.function(callback.argument);
+      callback.callback(callback.user_data);
     }
     if (sim.heap.live(pointer) != allocation) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   }
@@ -262,7 +264,8 @@ ze_result_t map_to_host(ze_context_handle_t /*context*/, const void* pointer, vo
   return hand_out(mapped, pointer_to(state().heap.host_view(allocation->base)));
 }
 
-ze_result_t register_free_callback(ze_context_handle_t /*context*/, FreeCallbackDesc* desc, void* pointer) {
+ze_result_t register_free_callback(ze_context_handle_t /*context*/, newer::FreeCallbackDesc* desc,
+                                   void* pointer) {
   Allocation* allocation = state().heap.live(pointer);
   if (allocation == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   allocation->on_free = *desc;
@@ -284,8 +287,8 @@ void fill_memory(Table table) {
 }
 
 void fill_memory_exp(Table table) {
-  table.since(7, 2, entry<set_atomic_attributes>);
-  table.since(7, 3, entry<get_atomic_attributes>);
+  table.put(newer_entry::zeMemSetAtomicAccessAttributeExp, entry<set_atomic_attributes>);
+  table.put(newer_entry::zeMemGetAtomicAccessAttributeExp, entry<get_atomic_attributes>);
 }
 
 void fill_residency(Table table) {
@@ -294,8 +297,8 @@ void fill_residency(Table table) {
 }
 
 void* memory_extension(std::string_view name) {
-  if (name == "zeIntelMemMapDeviceMemToHost") return extension<map_to_host>();
-  return name == "zexMemFreeRegisterCallbackExt" ? extension<register_free_callback>() : nullptr;
+  if (void* found = offer<map_to_host>(newer_extension::zeIntelMemMapDeviceMemToHost, name)) return found;
+  return offer<register_free_callback>(newer_extension::zexMemFreeRegisterCallbackExt, name);
 }
 
 }  // namespace zemem::sim

@@ -4,12 +4,12 @@
 #include <array>
 #include <map>
 
+#include "api/newer_api.hpp"
 #include "simulator/config.hpp"
 #include "simulator/inspect.hpp"
 #include "simulator/memory/arena.hpp"
 #include "simulator/memory/mapping_allowance.hpp"
 #include "simulator/memory/protection.hpp"
-#include "simulator/newer_api.hpp"
 #include "support/simulator_guards.hpp"
 
 namespace zemem::sim {
@@ -27,7 +27,7 @@ struct Allocation : AllocationFacts {
   int file = -1;  // once exported or imported
   bool aliases = false;
   bool mapped_to_host = false;
-  FreeCallbackDesc on_free{};
+  newer::FreeCallbackDesc on_free{};
   Bytes padding = 0;  // of its size, the layer's red zone
   guards::Side guard = guards::Side::none;
   Range with_guards;  // its pages and the inaccessible ones on both sides

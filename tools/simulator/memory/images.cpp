@@ -36,7 +36,7 @@ ze_result_t create_image(ze_context_handle_t /*context*/, ze_device_handle_t dev
                                 std::max(desc->depth, 1U)};
   const Bytes size = pixel_size * whole.width * whole.height * whole.depth;
   Device* root = object<Device>(device).root;
-  if (const auto* pitched = find_in_chain<PitchedImageDesc>(desc->pNext, pitched_image_type)) {
+  if (const auto* pitched = find_in_chain<newer::PitchedImageDesc>(desc->pNext, newer::pitched_image_type)) {
     return hand_out(handle, new Image{root, pixel_size, whole, std::make_shared<std::vector<std::byte>>(),
                                       pointer_to(address_used(BaseUse::pitched_image, pitched->memory))});
   }

@@ -111,7 +111,7 @@ ze_result_t create_physical(ze_context_handle_t /*context*/, ze_device_handle_t 
                             ze_physical_mem_desc_t* desc, ze_physical_mem_handle_t* handle) {
   if (desc->size == 0 || desc->size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
   Device* owner = device != nullptr ? &object<Device>(device) : &state().devices.front();
-  Device* root = (desc->flags & physical_on_host) != 0 ? nullptr : owner->root;
+  Device* root = (desc->flags & newer::physical_on_host_flag) != 0 ? nullptr : owner->root;
   if (!state().heap.charge(root, desc->size))
     return root != nullptr ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   const int file = create_file(desc->size);
@@ -233,13 +233,13 @@ ze_result_t import_file(int file, Device* device, void** pointer) {
 void fill_ipc(Table table) {
   table.as<ze_mem_dditable_t>().pfnGetIpcHandle = entry<get_ipc_handle>;
   table.as<ze_mem_dditable_t>().pfnOpenIpcHandle = entry<open_ipc_handle>;
-  table.since(6, 10, succeed<ze_context_handle_t, ze_ipc_mem_handle_t>);  // zeMemPutIpcHandle
-  table.since(15, 12, entry<get_ipc_handle_with>);
+  table.put(newer_entry::zeMemPutIpcHandle, succeed);
+  table.put(newer_entry::zeMemGetIpcHandleWithProperties, entry<get_ipc_handle_with>);
 }
 
 void fill_ipc_exp(Table table) {
-  table.since(6, 0, entry<pack_handle>);
-  table.since(6, 1, entry<file_of_handle>);
+  table.put(newer_entry::zeMemGetIpcHandleFromFileDescriptorExp, entry<pack_handle>);
+  table.put(newer_entry::zeMemGetFileDescriptorFromIpcHandleExp, entry<file_of_handle>);
 }
 
 void fill_physical_memory(Table table) {
@@ -257,8 +257,8 @@ void fill_virtual_memory(Table table) {
 }
 
 void* ipc_extension(std::string_view name) {
-  if (name == "zexMemGetIpcHandles") return extension<get_ipc_handles>();
-  return name == "zexMemOpenIpcHandles" ? extension<open_ipc_handles>() : nullptr;
+  if (void* found = offer<get_ipc_handles>(newer_extension::zexMemGetIpcHandles, name)) return found;
+  return offer<open_ipc_handles>(newer_extension::zexMemOpenIpcHandles, name);
 }
 
 }  // namespace zemem::sim

@@ -27,7 +27,8 @@ ze_result_t create_event_pool(ze_context_handle_t context, const ze_event_pool_d
                               std::uint32_t /*device_count*/, ze_device_handle_t* /*devices*/,
                               ze_event_pool_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  const bool counter_based = find_in_chain<Node>(desc->pNext, counter_based_pool_type) != nullptr;
+  const bool counter_based =
+      find_in_chain<newer::Node>(desc->pNext, newer::counter_based_pool_type) != nullptr;
   return hand_out(handle, new EventPool{context, desc->flags, desc->count, counter_based});
 }
 
@@ -98,8 +99,8 @@ void fill_fence(Table table) {
 void fill_event_pool(Table table) {
   table.as<ze_event_pool_dditable_t>().pfnCreate = entry<create_event_pool>;
   table.as<ze_event_pool_dditable_t>().pfnDestroy = entry<destroy<EventPool, ze_event_pool_handle_t>>;
-  table.since(9, 6, getter<&EventPool::context>);
-  table.since(9, 7, getter<&EventPool::flags>);
+  table.put(newer_entry::zeEventPoolGetContextHandle, getter<&EventPool::context>);
+  table.put(newer_entry::zeEventPoolGetFlags, getter<&EventPool::flags>);
 }
 
 void fill_event(Table table) {
@@ -111,9 +112,11 @@ void fill_event(Table table) {
   event.pfnHostSynchronize = entry<await_signal<ze_event_handle_t>>;
   event.pfnQueryStatus = entry<query_signal<ze_event_handle_t>>;
   event.pfnQueryKernelTimestamp = entry<query_times>;
-  table.since(9, 8, entry<get_of_event<&Event::pool, ze_event_pool_handle_t>>);
-  table.since(9, 9, entry<get_of_event<&Event::signal_scope, ze_event_scope_flags_t>>);
-  table.since(9, 10, entry<get_of_event<&Event::wait_scope, ze_event_scope_flags_t>>);
+  table.put(newer_entry::zeEventGetEventPool, entry<get_of_event<&Event::pool, ze_event_pool_handle_t>>);
+  table.put(newer_entry::zeEventGetSignalScope,
+            entry<get_of_event<&Event::signal_scope, ze_event_scope_flags_t>>);
+  table.put(newer_entry::zeEventGetWaitScope,
+            entry<get_of_event<&Event::wait_scope, ze_event_scope_flags_t>>);
 }
 
 void fill_event_exp(Table table) {

@@ -31,13 +31,13 @@ ze_result_t reset_list(ze_command_list_handle_t list) {
 }
 
 ze_result_t synchronize_list(ze_command_list_handle_t list, std::uint64_t nanoseconds) {
-  if (object<List>(list).is_capturing) return refused_during_graph_capture;
+  if (object<List>(list).is_capturing) return static_cast<ze_result_t>(newer::refused_during_graph_capture);
   auto& queue = object<List>(list).immediate;
   return queue ? queue->synchronize(nanoseconds) : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
 // No graph is made. It only shows that a list cannot be waited for from now on.
-ze_result_t begin_graph_capture(ze_command_list_handle_t list, void* /*next*/) {
+ze_result_t begin_graph_capture(ze_command_list_handle_t list, const void* /*next*/) {
   object<List>(list).is_capturing = true;
   return ZE_RESULT_SUCCESS;
 }
@@ -203,26 +203,25 @@ void fill_list(Table table) {
   list.pfnAppendMemoryFill = entry<append_fill>;
   list.pfnAppendMemoryPrefetch = entry<append_prefetch>;
   list.pfnAppendMemAdvise = entry<append_advice>;
-  table.since(6, 28, entry<synchronize_list>);
-  table.since(9, 29, getter<&List::device>);
-  table.since(9, 30, getter<&List::context>);
-  table.since(9, 31, getter<&List::ordinal>);
-  table.since(9, 32, entry<get_immediate_index>);
-  table.since(9, 33, entry<is_immediate>);
-  table.since(16, 38, entry<append_copy_with>);
-  table.since(16, 39, entry<append_fill_with>);
-  table.since(16, 40, entry<append_lists_with>);
+  table.put(newer_entry::zeCommandListHostSynchronize, entry<synchronize_list>);
+  table.put(newer_entry::zeCommandListGetDeviceHandle, getter<&List::device>);
+  table.put(newer_entry::zeCommandListGetContextHandle, getter<&List::context>);
+  table.put(newer_entry::zeCommandListGetOrdinal, getter<&List::ordinal>);
+  table.put(newer_entry::zeCommandListImmediateGetIndex, entry<get_immediate_index>);
+  table.put(newer_entry::zeCommandListIsImmediate, entry<is_immediate>);
+  table.put(newer_entry::zeCommandListAppendMemoryCopyWithParameters, entry<append_copy_with>);
+  table.put(newer_entry::zeCommandListAppendMemoryFillWithParameters, entry<append_fill_with>);
+  table.put(newer_entry::zeCommandListImmediateAppendCommandListsWithParameters, entry<append_lists_with>);
 }
 
 void fill_list_exp(Table table) {
-  table.since(9, 0, entry<clone_list>);
-  table.since(9, 1, entry<append_lists>);
+  table.put(newer_entry::zeCommandListCreateCloneExp, entry<clone_list>);
+  table.put(newer_entry::zeCommandListImmediateAppendCommandListsExp, entry<append_lists>);
 }
 
 void* list_extension(std::string_view name) {
-  return acts_as_intels_driver() && name == "zeCommandListBeginGraphCaptureExp"
-             ? extension<begin_graph_capture>()
-             : nullptr;
+  if (!acts_as_intels_driver()) return nullptr;
+  return offer<begin_graph_capture>(newer_extension::zeCommandListBeginGraphCaptureExp, name);
 }
 
 }  // namespace zemem::sim

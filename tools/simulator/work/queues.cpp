@@ -85,8 +85,8 @@ void fill_queue(Table table) {
   queue.pfnDestroy = entry<destroy<Queue, ze_command_queue_handle_t>>;
   queue.pfnExecuteCommandLists = entry<execute_lists>;
   queue.pfnSynchronize = entry<synchronize_queue>;
-  table.since(9, 4, getter<&Queue::ordinal>);
-  table.since(9, 5, getter<&Queue::index>);
+  table.put(newer_entry::zeCommandQueueGetOrdinal, getter<&Queue::ordinal>);
+  table.put(newer_entry::zeCommandQueueGetIndex, getter<&Queue::index>);
 }
 
 }  // namespace zemem::sim
