@@ -70,6 +70,20 @@ need_conda() {
   touch "$folder/.complete"
 }
 
+# need_python FOLDER PACKAGE==VERSION...: a virtual environment of Python 3.12 with these packages from PyPI.
+need_python() {
+  local folder=$1 conda=$root/build/conda
+  shift
+  [[ ! -e $folder/.complete || $(<"$folder/.complete") != "$*" ]] || return 0
+  need_conda "$conda/python-3.12" python=3.12
+  need_conda "$conda/uv" uv=0.9
+  say "Installing from PyPI into ${folder#"$root"/}"
+  local uv=("$conda/uv/bin/uv" --native-tls --cache-dir "$conda/uv/cache")
+  quietly "${uv[@]}" venv --allow-existing --python "$conda/python-3.12/bin/python" "$folder"
+  quietly "${uv[@]}" pip install --exact --python "$folder/bin/python" "$@"
+  echo "$*" >"$folder/.complete"
+}
+
 # DPC++ comes with Intel's OpenCL engine for the CPU, and needs a newer loader than Debian's.
 sycl=$root/build/conda/sycl
 need_sycl() { need_conda "$sycl" dpcpp_linux-64=2025.3.2 level-zero=1.33.1; }
@@ -82,8 +96,10 @@ need_bench_packages() {
 }
 
 # clang-tidy reads the tests and the benchmark too, and so needs their headers.
+python_linters=$root/build/conda/python-linters
 need_lint_packages() {
   need_bench_packages libgtest-dev libgmock-dev clang-format clang-tidy shellcheck groff-base git
+  need_python "$python_linters" ruff==0.14.0 mypy==1.18.2
 }
 
 # configure FOLDER [CMAKE-OPTION...]. Warnings are errors in CI.

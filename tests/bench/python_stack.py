@@ -33,4 +33,5 @@ library.start()
 native = microseconds_per_stack(lambda: library.allocate_and_free_on_a_thread(256, PAIRS))
 # The module, the timing function and the lambda are the other three.
 python = microseconds_per_stack(lambda: under_frames(17))
-print(f"Python {sys.version.split()[0]}{sys.abiflags}: {python - native:.2f} us more than a native stack; target <= 5")
+version = sys.version.split()[0] + sys.abiflags
+print(f"Python {version}: {python - native:.2f} us more than a native stack; target <= 5")

@@ -16,7 +16,9 @@ sizes = itertools.count(100_001)
 
 
 # The defaults keep these two working while the interpreter clears the module.
-def announced_size(sizes=sizes, frame_at=sys._getframe, write=os.write, qualified=sys.version_info >= (3, 11)):
+def announced_size(
+    sizes=sizes, frame_at=sys._getframe, write=os.write, qualified=sys.version_info >= (3, 11)
+):
     size = sizes.__next__()
     frames = []
     frame = frame_at(1)
@@ -75,7 +77,7 @@ def everywhere():
     # Once warm, the interpreter calls __init__ through a hidden frame.
     for turn in range(200):
         model = Model(turn == 199)
-    model.größe
+    _ = model.größe
     model.重み()
     thread = threading.Thread(target=leak)
     thread.start()
