@@ -43,12 +43,13 @@ void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root
             .root = root != nullptr ? root : &device,
             .index = index,
             .name = std::string(properties.name, strnlen(properties.name, sizeof properties.name)),
+            .is_intels = properties.vendorId == intel,
             .integrated = (properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0,
             .forces_large_offsets = forces_large_offsets(properties, ip.version),
             .has_pool_in_driver = is_xe2_or_later(properties, ip.version),
             .max_alloc = properties.maxMemAllocSize};
   // The simulator has Intel's vendor id too, but counts bytes as they were requested.
-  device.takes_whole_pages = properties.vendorId == intel && device.name != "zemem simulator";
+  device.takes_whole_pages = device.is_intels && device.name != "zemem simulator";
   const auto memories = query_all<ze_device_memory_properties_t>(
       [&](auto... out) { return next::device_memories(handle, out...); },
       {ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES});

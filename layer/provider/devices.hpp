@@ -24,6 +24,7 @@ struct Device {
   const Device* root = nullptr;  // itself, unless it is a sub-device
   std::uint32_t index = 0;       // of the root, among those of all drivers
   std::string name;
+  bool is_intels = false;
   bool integrated = false;
   bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
   bool takes_whole_pages = false;     // its driver is known to: see driver_page_size

@@ -32,8 +32,11 @@ bool IpcOffsets::has_layers_offset(const ze_ipc_mem_handle_t& handle) const {
 }
 
 Outcome IpcOffsets::test(ze_context_handle_t context, const Device& device) {
-  if (provider_.facts().intel_build < intel_builds::ipc_offsets || verdict_.get() != Verdict::untested)
-    return {};
+  const std::uint32_t build = provider_.facts().intel_build;
+  const bool may_have_offsets = build == 0 ? device.is_intels : build >= intel_builds::ipc_offsets;
+  if (!may_have_offsets || verdict_.get() != Verdict::untested) return {};
+  // A driver that does not tell its build may be an old one, which keeps the type of memory in the first of
+  // these bytes. That byte stays 0.
   constexpr Bytes test_offset = 4608;
   // The export descriptor keeps the allocation out of the driver's own pool, so that its offset starts as 0.
   const ze_external_memory_export_desc_t exportable{ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC, nullptr,

@@ -10,7 +10,8 @@ class IpcOffsets {
  public:
   explicit IpcOffsets(Provider& provider) : provider_(provider) {}
 
-  // Opens a test handle, if the driver is new enough and that has not been done. Fails if memory is short.
+  // Opens a test handle, if the driver may be new enough and that has not been done. Fails if memory is
+  // short.
   Outcome test(ze_context_handle_t context, const Device& device);
   // Only once a test handle has opened at the right offset.
   bool are_honoured() const { return verdict_.get() == Verdict::honoured; }

@@ -2,6 +2,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <csignal>
+
 #include "support/e2e.hpp"
 
 namespace zemem::test {
@@ -37,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(By, ExportForm, testing::Values("handle", "with_propert
                          word_as_name);
 
 TEST_P(ExportForm, IsRefusedForAPooledBlockWhoseKindIsThenPooledNoMore) {
-  const Outcome run = in_child({}, [] {
+  const Outcome run = in_child({.env = {{"ZEMEM_SIM_IPC_OFFSETS", "off"}}}, [] {
     const Gpu gpu;
     void* pooled = gpu.allocate(Kind::device, 256);
     gpu.free(gpu.allocate(Kind::device, 256));
@@ -130,9 +132,48 @@ TEST(Export, TwoProcessesShareAnUnpooledBlock) {
 
 TEST(Export, TwoProcessesShareAPooledBlockWhereHandlesHaveAnOffset) {
   for (const char* check : {"--check=basic", "--check=full"}) {
-    EXPECT_SILENT(in_child({.flags = {check}, .env = {{"ZEMEM_SIM_INTEL_BUILD", "29735"}}},
-                           [] { share_with_another_process(256, false, false); }));
+    for (const Environment& driver : {Environment{}, Environment{{"ZEMEM_SIM_INTEL_BUILD", "29735"}}}) {
+      EXPECT_SILENT(
+          in_child({.flags = {check}, .env = driver}, [] { share_with_another_process(256, false, false); }));
+    }
   }
+}
+
+// The simulator moves an allocation into a file at its first export.
+TEST(Export, LosesNoWriteToTheSameAllocation) {
+  for (const bool layer : {false, true}) {
+    EXPECT_SILENT(in_child({.env = {{"ZEMEM_SIM_INTEL_BUILD", "39395"}}, .layer = layer}, [] {
+      for (int round = 0; round < 200 && !testing::Test::HasFailure(); ++round) {
+        const Gpu gpu;
+        void* exported = gpu.allocate(Kind::host, 256);
+        void* neighbour = gpu.allocate(Kind::host, 256);
+        // Without the layer the two share nothing, so the exported block itself is written.
+        const bool is_shared = gpu.facts(exported).base == gpu.facts(neighbour).base;
+        auto* counter = static_cast<volatile std::uint64_t*>(is_shared ? neighbour : exported);
+        *counter = 0;
+        std::atomic<std::uint64_t> writes = 0;
+        std::jthread writer([&](const std::stop_token& stop) {
+          for (; !stop.stop_requested(); ++writes) *counter = *counter + 1;
+        });
+        while (writes == 0) std::this_thread::yield();
+        EXPECT_OK(export_by("handle", gpu, exported));
+        writer.request_stop();
+        writer.join();
+        EXPECT_EQ(std::uint64_t{*counter}, writes.load());
+        gpu.free(exported);
+        gpu.free(neighbour);
+      }
+    }));
+  }
+}
+
+TEST(Export, LeavesAFaultOfTheProgramFatal) {
+  in_child({.layer = false, .status = 128 + SIGSEGV}, [] {
+    const Gpu gpu;
+    std::signal(SIGSEGV, SIG_DFL);  // a sanitizer would catch it
+    EXPECT_OK(export_by("handle", gpu, gpu.allocate(Kind::host, 256)));
+    *static_cast<volatile char*>(gpu.allocate(Kind::device, 64)) = 1;
+  });
 }
 
 TEST(Export, OfAPooledBlockIsRefusedUnlessTheDriverIsNewAndShowsThatItTakesOffsets) {

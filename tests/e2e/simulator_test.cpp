@@ -90,31 +90,6 @@ TEST(Simulator, RunsWorkToItsEndBeforeAPlainFreeOfItsMemory) {
   });
 }
 
-TEST(Simulator, KeepsWorkWaitingForTheUseOfACounterBasedEventThatItNamed) {
-  on_simulator({}, [] {
-    Gpu gpu;
-    const newer::FlagsDesc counter_based{{newer::counter_based_pool_type}};
-    const ze_event_pool_desc_t pool_desc{ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, &counter_based, 0, 1};
-    const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC};
-    ze_event_pool_handle_t pool = nullptr;
-    ze_event_handle_t event = nullptr;
-    ASSERT_OK(zeEventPoolCreate(gpu.context, &pool_desc, 0, nullptr, &pool));
-    ASSERT_OK(zeEventCreate(pool, &desc, &event));
-    auto* gate = gpu.new_event();
-    auto* waiter_done = gpu.new_event();
-    EXPECT_OK(zeCommandListAppendBarrier(gpu.new_immediate_list(), event, 1, &gate));
-    EXPECT_OK(zeCommandListAppendBarrier(gpu.new_immediate_list(), waiter_done, 1, &event));
-    EXPECT_EQ(zeEventQueryStatus(event), ZE_RESULT_NOT_READY);
-    EXPECT_OK(zeCommandListAppendSignalEvent(gpu.list(), event));
-    EXPECT_OK(zeEventQueryStatus(event));
-    EXPECT_EQ(zeEventQueryStatus(waiter_done), ZE_RESULT_NOT_READY);
-    EXPECT_OK(zeEventHostSignal(gate));
-    EXPECT_OK(zeEventHostSynchronize(waiter_done, UINT64_MAX));
-    EXPECT_OK(zeEventDestroy(event));
-    EXPECT_OK(zeEventPoolDestroy(pool));
-  });
-}
-
 // With two drivers the loader stands between, and would answer UNINITIALIZED for an empty entry.
 TEST(Simulator, RefusesWhatItLacksAsUnsupported) {
   for (const int drivers : {1, 2}) {

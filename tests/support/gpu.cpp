@@ -164,8 +164,27 @@ ze_command_list_handle_t Gpu::new_immediate_list(ze_command_queue_mode_t mode) {
   return own(made, zeCommandListDestroy);
 }
 
-ze_command_queue_handle_t Gpu::new_queue() {
+ze_command_list_handle_t Gpu::new_in_order_list(std::uint32_t ordinal) {
+  const ze_command_list_desc_t desc{ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, nullptr, ordinal,
+                                    newer::in_order_list_flag};
+  ze_command_list_handle_t made = nullptr;
+  REQUIRE_ZE(zeCommandListCreate(context, device, &desc, &made));
+  return own(made, zeCommandListDestroy);
+}
+
+ze_command_list_handle_t Gpu::new_in_order_immediate_list(std::uint32_t ordinal) {
   const ze_command_queue_desc_t desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                     .ordinal = ordinal,
+                                     .flags = newer::in_order_flag,
+                                     .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+  ze_command_list_handle_t made = nullptr;
+  REQUIRE_ZE(zeCommandListCreateImmediate(context, device, &desc, &made));
+  return own(made, zeCommandListDestroy);
+}
+
+ze_command_queue_handle_t Gpu::new_queue(std::uint32_t ordinal) {
+  const ze_command_queue_desc_t desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                     .ordinal = ordinal,
                                      .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
   ze_command_queue_handle_t made = nullptr;
   REQUIRE_ZE(zeCommandQueueCreate(context, device, &desc, &made));
@@ -180,6 +199,14 @@ ze_event_handle_t Gpu::new_event() {
   const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC, nullptr, 0, ZE_EVENT_SCOPE_FLAG_HOST};
   ze_event_handle_t made = nullptr;
   REQUIRE_ZE(zeEventCreate(own(pool, zeEventPoolDestroy), &desc, &made));
+  return own(made, zeEventDestroy);
+}
+
+ze_event_handle_t Gpu::new_counter_based_event() {
+  auto* create = required_extension<std::remove_pointer_t<newer::CreateCounterBasedEvent>>(
+      newer_extension::zexCounterBasedEventCreate2.name);
+  ze_event_handle_t made = nullptr;
+  REQUIRE_ZE(create(context, device, nullptr, &made));
   return own(made, zeEventDestroy);
 }
 

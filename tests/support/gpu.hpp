@@ -84,8 +84,13 @@ class Gpu {
   ze_command_list_handle_t new_list(const void* next = nullptr);
   ze_command_list_handle_t new_immediate_list(
       ze_command_queue_mode_t mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
-  ze_command_queue_handle_t new_queue();
+  // Only these two can signal a counter-based event. Ordinal 1 of the simulator is copy-only.
+  ze_command_list_handle_t new_in_order_list(std::uint32_t ordinal = 0);
+  ze_command_list_handle_t new_in_order_immediate_list(std::uint32_t ordinal = 0);
+  ze_command_queue_handle_t new_queue(std::uint32_t ordinal = 0);
   ze_event_handle_t new_event();
+  // From Intel's extension, which every loader can reach. It is for both kinds of list.
+  ze_event_handle_t new_counter_based_event();
   // The simulator takes any bytes, such as SPIR-V's magic number alone.
   ze_module_handle_t new_module(const char* build_flags = "", std::string_view spirv = "\x03\x02\x23\x07");
   ze_kernel_handle_t new_kernel(const char* name, ze_module_handle_t module = nullptr);

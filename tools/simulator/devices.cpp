@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <thread>
 
-#include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
+#include "simulator/work/queues.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -72,7 +72,7 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
 
 ze_result_t get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count,
                              ze_command_queue_group_properties_t* groups) {
-  return enumerate(acts_as_intels_driver() ? 2 : 1, count, groups, [](auto& group, std::uint32_t ordinal) {
+  return enumerate(copy_only_ordinal + 1, count, groups, [](auto& group, std::uint32_t ordinal) {
     group.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
     if (ordinal != copy_only_ordinal) group.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
     group.maxMemoryFillPatternSize = 128;
@@ -143,7 +143,9 @@ ze_result_t set_cache_advice(ze_device_handle_t /*device*/, void* pointer, std::
 }
 
 ze_result_t synchronize_device(ze_device_handle_t device) {
-  return state().wait(UINT64_MAX, [&] { return !state().scheduler.busy(object<Device>(device)); });
+  const Device* root = object<Device>(device).root;
+  return state().wait(UINT64_MAX, state().scheduler.backlog(
+                                      [&](const Job& job) { return job.progress->device->root == root; }));
 }
 
 ze_result_t get_status(ze_device_handle_t /*device*/) {

@@ -56,7 +56,7 @@ ze_result_t get_ipc_properties(ze_driver_handle_t /*driver*/, ze_driver_ipc_prop
 ze_result_t get_extensions(ze_driver_handle_t /*driver*/, std::uint32_t* count,
                            ze_driver_extension_properties_t* extensions) {
   std::vector<const char*> names{ZE_MODULE_PROGRAM_EXP_NAME, ZE_GLOBAL_OFFSET_EXP_NAME,
-                                 "ZE_experimental_event_pool_counter_based"};
+                                 "ZE_experimental_event_pool_counter_based", "ZEX_counter_based_event"};
   if (state().api_version >= ZE_MAKE_VERSION(1, 9))
     names.push_back("ZE_experimental_immediate_command_list_append");
   if (state().config.tells_sizes) names.push_back("ZE_extension_device_usablemem_size_properties");
@@ -98,8 +98,8 @@ void* inspection_extension(std::string_view name) {
 }
 
 ze_result_t get_extension_function(ze_driver_handle_t /*driver*/, const char* name, void** address) {
-  for (const auto find : {inspection_extension, memory_extension, ipc_extension, list_extension,
-                          kernel_extension, engine_extension, guard_extension}) {
+  for (const auto find : {inspection_extension, memory_extension, ipc_extension, event_extension,
+                          list_extension, kernel_extension, engine_extension, guard_extension}) {
     if (void* function = find(name)) return hand_out(address, function);
   }
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;

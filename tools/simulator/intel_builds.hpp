@@ -16,8 +16,6 @@ enum class BaseUse : std::uint32_t {
   timestamp_offsets = UINT32_MAX,
 };
 
-inline constexpr std::uint32_t copy_only_ordinal = 1;
-
 inline bool acts_as_intels_driver() { return state().config.intel_build != 0; }
 
 // The address that the driver really uses for this operand.
@@ -30,7 +28,8 @@ inline Address address_used(BaseUse use, const void* pointer) {
 
 inline bool ipc_handles_have_offsets() {
   constexpr std::uint32_t first_build = 29735;
-  return state().config.intel_build >= first_build && state().config.ipc_offsets;
+  const bool is_new = !acts_as_intels_driver() || state().config.intel_build >= first_build;
+  return is_new && state().config.ipc_offsets;
 }
 
 }  // namespace zemem::sim

@@ -58,12 +58,8 @@ ze_result_t State::wait(std::uint64_t nanoseconds, const std::function<bool()>& 
   return ZE_RESULT_SUCCESS;
 }
 
-void State::await_running_work(const void* pointer, Use use) {
-  if (!scheduler.has_running_work()) return;
-  wait(UINT64_MAX, [&] {
-    const Allocation* allocation = heap.live(pointer);
-    return allocation == nullptr || !scheduler.in_running_use(*allocation, use);
-  });
+ze_result_t State::wait(std::uint64_t nanoseconds, const Backlog& work) {
+  return wait(nanoseconds, [&] { return work.has_ended(); });
 }
 
 Bytes State::memory_of(const Device& device) const {

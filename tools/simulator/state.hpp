@@ -33,8 +33,7 @@ struct State {
   bool call_fails();
   // Lets go of the lock while it waits. SUCCESS or NOT_READY.
   ze_result_t wait(std::uint64_t nanoseconds, const std::function<bool()>& done);
-  // Waits until no running work uses the allocation at `pointer`. Work behind an event is not waited for.
-  void await_running_work(const void* pointer, Use use);
+  ze_result_t wait(std::uint64_t nanoseconds, const Backlog& work);
   Bytes memory_of(const Device& device) const;
 
   std::mutex lock;

@@ -34,8 +34,6 @@ void fill_ipc_exp(Table table);
 void fill_physical_memory(Table table);
 void fill_virtual_memory(Table table);
 void* ipc_extension(std::string_view name);
-// Lets go of the lock while it waits, so it comes before the look-up of the allocation.
-void prepare_export(const void* pointer);
 // The file through which other processes reach the allocation, or -1.
 int export_file(Allocation& allocation);
 ze_result_t import_file(int file, Device* device, void** pointer);
@@ -48,6 +46,7 @@ void fill_fence(Table table);
 void fill_event_pool(Table table);
 void fill_event(Table table);
 void fill_event_exp(Table table);
+void* event_extension(std::string_view name);
 
 // work/lists.cpp
 void fill_list(Table table);

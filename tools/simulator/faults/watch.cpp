@@ -110,11 +110,16 @@ std::atomic<Watch*> the_watch{nullptr};
 
 bool Watch::on_signal(int number, const siginfo_t& signal, void* context) {
   InterruptedThread thread(context);
-  Watch& watch = *the_watch;
+  Watch* watch = the_watch;
   try {
-    if (number == SIGTRAP) return signal.si_code == TRAP_TRACE && watch.end_step(thread);
+    if (number == SIGTRAP) return signal.si_code == TRAP_TRACE && watch->end_step(thread);
     const auto touch = thread.touch(signal);
-    return touch && watch.on_fault(thread, *touch);
+    if (!touch) return false;
+    Protection& protection = state().heap.protection();
+    const bool writes_to_arena =
+        touch->access == guards::Access::write && protection.is_in_arena(touch->address.value_or(0));
+    if (writes_to_arena && protection.may_have_met_frozen_pages()) return true;
+    return watch != nullptr && watch->on_fault(thread, *touch);
   } catch (const std::exception&) {
     return false;
   }
@@ -310,6 +315,9 @@ bool is_watching() { return the_watch != nullptr; }
 void rearm_guards() {
   if (is_watching()) the_watch.load()->rearm();
 }
+
+// The handler stays, because a fault's signal may be delivered after the pages have thawed.
+void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
 void check_builtin_access(const Launch& launch, Range range, guards::Access access, Execution execution) {
   if (!is_watching() || range.size == 0) return;

@@ -23,6 +23,9 @@ bool is_watching();
 // After an allocation was made or sealed: no page stays open for an earlier fault.
 void rearm_guards();
 
+// From now on a thread that writes to frozen pages waits until they thaw. This needs no start_watching().
+void catch_writes_to_frozen_pages();
+
 // For the built-in kernels, which check before they touch.
 void check_builtin_access(const Launch& launch, Range range, guards::Access access, Execution execution);
 // For a copy or fill, whose block may have been freed since the layer looked at the command.

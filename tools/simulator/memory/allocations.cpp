@@ -145,33 +145,48 @@ ze_result_t allocate_shared(ze_context_handle_t context, const ze_device_mem_all
   return allocate({context, ZE_MEMORY_TYPE_SHARED, device, device_desc, host_desc, size, alignment}, pointer);
 }
 
+// What Intel's driver lets end before it frees: the last submission on each engine that had the allocation
+// resident. One with indirect access has all allocations that existed then. A free with a policy also counts
+// earlier ones, if the program has made the allocation resident.
+Backlog last_uses(const Allocation& allocation, ze_driver_memory_free_policy_ext_flags_t policy) {
+  const bool counts_earlier_work = policy != 0 && allocation.resident_on != 0;
+  return state().scheduler.backlog([&](const Job& job) {
+    const bool could_reach = counts_earlier_work || allocation.id <= job.newest_allocation;
+    return (could_reach && has_indirect_access(job.action, allocation.type)) ||
+           names(job.action, allocation.range());
+  });
+}
+
 // Any pointer into an allocation frees it, through any context.
 ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_ext_flags_t policy) {
   State& sim = state();
   if (sim.call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  if (policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE) {
-    sim.wait(UINT64_MAX, [&] {
-      const Allocation* allocation = sim.heap.live(pointer);
-      return allocation == nullptr || !sim.scheduler.in_use(*allocation);
-    });
-  } else if (policy != ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE) {
-    // Intel's driver also waits for an allocation's last use, though the specification does not ask for it.
-    sim.await_running_work(pointer, Use::named);
-  }
   Allocation* allocation = sim.heap.live(pointer);
   if (allocation == nullptr || allocation->origin == Origin::virtual_map ||
       allocation->origin == Origin::global_variable)
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  // Another thread may free it whenever the lock is let go.
+  const auto is_gone = [&, id = allocation->id] {
+    const Allocation* now = sim.heap.live(pointer);
+    return now == nullptr || now->id != id;
+  };
+  Backlog uses = last_uses(*allocation, policy);
+  const bool defers = policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
+  // A plain free waits too, though the specification does not ask for it.
+  if (!defers && !uses.parts.empty()) {
+    sim.wait(UINT64_MAX, uses);
+    if (is_gone()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  }
   if (const newer::FreeCallbackDesc callback = std::exchange(allocation->on_free, {});
       callback.callback != nullptr) {
     {
       const Unlocked may_call_the_driver;
       callback.callback(callback.user_data);
     }
-    if (sim.heap.live(pointer) != allocation) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if (is_gone()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   }
-  if (policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE) {
-    sim.scheduler.defer_free(*allocation);
+  if (defers) {
+    sim.scheduler.defer_free(*allocation, std::move(uses));
   } else {
     sim.heap.release(*allocation);
   }
@@ -195,7 +210,6 @@ ze_result_t free_ext(ze_context_handle_t /*context*/, const ze_memory_free_ext_d
 ze_result_t get_allocation_properties(ze_context_handle_t /*context*/, const void* pointer,
                                       ze_memory_allocation_properties_t* properties,
                                       ze_device_handle_t* device) {
-  if (properties->pNext != nullptr) prepare_export(pointer);
   Allocation* allocation = state().heap.live(pointer);
   properties->type = allocation == nullptr ? ZE_MEMORY_TYPE_UNKNOWN : allocation->type;
   if (allocation == nullptr) return ZE_RESULT_SUCCESS;

@@ -47,6 +47,7 @@ class Heap {
   bool place(Allocation& wanted, Bytes alignment, Bytes skew);
   Allocation& insert(Allocation placed);
   void release(Allocation& allocation);
+  std::uint64_t last_id() const { return last_id_; }
 
   // From now on the pages of no allocation are inaccessible, which is what makes a guard.
   void close_unused_pages();

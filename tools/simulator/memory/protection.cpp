@@ -7,6 +7,7 @@
 
 #include "simulator/config.hpp"
 #include "simulator/memory/arena.hpp"
+#include "simulator/signals.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -70,6 +71,22 @@ void Protection::close(Range range) {
 void Protection::apply(Range range) {
   const std::lock_guard hold(lock_);
   protect_as_due(pages_of(range));
+}
+
+bool Protection::while_frozen(Range pages, FunctionRef<bool()> move) {
+  const ProgramSignalsBlocked a_handler_might_write_there;
+  const std::lock_guard hold(lock_);
+  ++freezes_;
+  const bool moved = protect(pages, PROT_READ) && move();
+  protect(pages, PROT_READ | PROT_WRITE);
+  protect_as_due(pages);
+  return moved;
+}
+
+bool Protection::may_have_met_frozen_pages() {
+  thread_local std::uint64_t freezes_seen = 0;
+  const std::lock_guard hold(lock_);
+  return std::exchange(freezes_seen, freezes_) != freezes_;
 }
 
 // It only ever closes pages, and only those between the open ones, because other threads are using the rest.

@@ -14,6 +14,7 @@
 #include <optional>
 #include <vector>
 
+#include "support/function_ref.hpp"
 #include "support/units.hpp"
 
 namespace zemem::sim {
@@ -39,6 +40,13 @@ class Protection {
   void close(Range range);
   // Gives a range the protection that it should have now. A new mapping needs this.
   void apply(Range range);
+
+  // Keeps the pages read-only while `move` copies and replaces them, so that no write is lost. Gives its
+  // result.
+  bool while_frozen(Range pages, FunctionRef<bool()> move);
+  // For the handler of a write's fault. Blocks while pages are frozen, and says whether any have been since
+  // this thread last asked. If so the write must be tried again; a fault with another cause then comes back.
+  bool may_have_met_frozen_pages();
 
   // From now on a page of either arena is off limits, to kernels too, unless it was added here.
   void start_guarding();
@@ -80,6 +88,7 @@ class Protection {
   std::map<Address, Bytes> used_;  // only while it is guarding; disjoint
   bool all_open_ = false;          // device memory, for kernels
   std::uint32_t running_kernels_ = 0;
+  std::uint64_t freezes_ = 0;
   Clock::time_point paid_until_;  // when the switches so far will have had no more than their share
 };
 

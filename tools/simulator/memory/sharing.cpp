@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string>
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 
@@ -59,8 +60,18 @@ bool write_at(int file, Bytes offset, const void* bytes, Bytes size) {
   return pwrite(file, bytes, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
 }
 
+// Pages of zeroes are left out, so that they take no memory in the file either.
+bool copy_used_pages(Range pages, int file, Bytes start) {
+  static constexpr std::array<char, page_size> zeroes{};
+  for (Bytes offset = 0; offset < pages.size; offset += page_size) {
+    const void* page = pointer_to(pages.base + offset);
+    if (std::memcmp(page, zeroes.data(), page_size) != 0 && !write_at(file, start + offset, page, page_size))
+      return false;
+  }
+  return true;
+}
+
 ze_result_t get_ipc_handle(ze_context_handle_t context, const void* pointer, ze_ipc_mem_handle_t* handle) {
-  prepare_export(pointer);
   Allocation* allocation = state().heap.live(pointer);
   if (allocation == nullptr || allocation->pages.size == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   const int file = export_file(*allocation);
@@ -185,12 +196,6 @@ ze_result_t free_virtual(ze_context_handle_t context, const void* pointer, std::
 
 }  // namespace
 
-// A write that came while the pages move into their file would be lost.
-void prepare_export(const void* pointer) {
-  const Allocation* allocation = state().heap.live(pointer);
-  if (allocation != nullptr && allocation->file < 0) state().await_running_work(pointer, Use::reachable);
-}
-
 // Moves the allocation's pages into a file, which is then mapped in their place.
 int export_file(Allocation& allocation) {
   const Range pages = allocation.pages;
@@ -198,15 +203,13 @@ int export_file(Allocation& allocation) {
   const int file = create_file(page_size + pages.size);
   const FileHeader header{file_mark, allocation.size, state().heap.host_view(allocation.base) - pages.base,
                           allocation.type};
-  const Protection::Window readable(state().heap.protection(), pages);
-  bool written = write_at(file, 0, &header, sizeof header);
-  static constexpr std::array<char, page_size> zeroes{};
-  for (Bytes offset = 0; written && offset < pages.size; offset += page_size) {
-    const void* page = pointer_to(pages.base + offset);
-    if (std::memcmp(page, zeroes.data(), page_size) == 0) continue;
-    written = write_at(file, page_size + offset, page, page_size);
-  }
-  if (!written || !state().heap.map_file(pages, file, page_size)) {
+  const bool host_can_write = allocation.type != ZE_MEMORY_TYPE_DEVICE || allocation.mapped_to_host;
+  if (host_can_write || state().scheduler.has_running_work()) catch_writes_to_frozen_pages();
+  const bool moved =
+      write_at(file, 0, &header, sizeof header) && state().heap.protection().while_frozen(pages, [&] {
+        return copy_used_pages(pages, file, page_size) && Arena::map_file(pages, file, page_size);
+      });
+  if (!moved) {
     close(file);
     return -1;
   }

@@ -29,12 +29,14 @@ struct Signal {
 // An event or a fence. Recorded commands keep it alive after its handle is destroyed.
 struct Event {
   std::shared_ptr<Signal> signal = std::make_shared<Signal>();
-  // Such an event is never reset. Each submission that signals it gives it a new Signal, and work that was
-  // submitted earlier goes on waiting for the old one.
-  bool counter_based = false;
+  // Not 0 for a counter-based event, which is never reset. Each append that signals it gives it a new Signal,
+  // and commands that were appended earlier go on waiting for the old one.
+  std::uint32_t counter_flags = 0;
   ze_event_pool_handle_t pool = nullptr;
   ze_event_scope_flags_t signal_scope = 0;
   ze_event_scope_flags_t wait_scope = 0;
+
+  bool is_counter_based() const { return counter_flags != 0; }
 };
 using EventRef = std::shared_ptr<Event>;
 
@@ -143,10 +145,12 @@ struct Launch {
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;
 
+// Its events have become the signals that they stood for when it was appended.
 struct Command {
   Action action;
-  std::vector<EventRef> waits;
-  EventRef signal;
+  std::vector<std::shared_ptr<Signal>> waits;
+  std::shared_ptr<Signal> signal;
+  bool clears_signal = false;  // at each submission, as for a counter-based event
 };
 
 }  // namespace zemem::sim

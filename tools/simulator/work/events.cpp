@@ -1,4 +1,7 @@
 // Events and fences. The handle of either points to an EventRef.
+#include <algorithm>
+#include <bit>
+
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -8,8 +11,10 @@ struct EventPool {
   ze_context_handle_t context;
   ze_event_pool_flags_t flags;
   std::uint32_t capacity;
-  bool counter_based;
+  std::uint32_t counter_flags;
 };
+
+constexpr std::uint32_t any_list_flags = newer::counter_for_immediate_flag | newer::counter_for_regular_flag;
 
 template <typename Handle>
 Event& event_of(Handle handle) {
@@ -27,27 +32,63 @@ ze_result_t create_event_pool(ze_context_handle_t context, const ze_event_pool_d
                               std::uint32_t /*device_count*/, ze_device_handle_t* /*devices*/,
                               ze_event_pool_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  const bool counter_based =
-      find_in_chain<newer::Node>(desc->pNext, newer::counter_based_pool_type) != nullptr;
-  return hand_out(handle, new EventPool{context, desc->flags, desc->count, counter_based});
+  std::uint32_t counter_flags = 0;
+  if (const auto* counter = find_in_chain<newer::FlagsDesc>(desc->pNext, newer::counter_based_pool_type)) {
+    counter_flags = counter->flags != 0 ? counter->flags : newer::counter_for_immediate_flag;
+    if ((desc->flags & ZE_EVENT_POOL_FLAG_IPC) != 0) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    if ((counter_flags & any_list_flags) == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  }
+  return hand_out(handle, new EventPool{context, desc->flags, desc->count, counter_flags});
+}
+
+ze_result_t hand_out_event(ze_event_handle_t* handle, Event event) {
+  // A counter-based event that no command has been given has nothing to wait for.
+  event.signal->set = event.is_counter_based();
+  return hand_out(handle, new EventRef(std::make_shared<Event>(std::move(event))));
 }
 
 ze_result_t create_event(ze_event_pool_handle_t pool_handle, const ze_event_desc_t* desc,
                          ze_event_handle_t* handle) {
   const EventPool& pool = object<EventPool>(pool_handle);
   if (desc->index >= pool.capacity) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  auto event = std::make_shared<Event>(Event{.counter_based = pool.counter_based,
-                                             .pool = pool_handle,
-                                             .signal_scope = desc->signal,
-                                             .wait_scope = desc->wait});
-  // A counter-based event that no work has been given has nothing to wait for.
-  event->signal->set = pool.counter_based;
-  return hand_out(handle, new EventRef(std::move(event)));
+  return hand_out_event(handle, {.counter_flags = pool.counter_flags,
+                                 .pool = pool_handle,
+                                 .signal_scope = desc->signal,
+                                 .wait_scope = desc->wait});
+}
+
+// The program would write such a counter itself, and nothing here watches memory.
+bool has_external_counter(const newer::CounterBasedEventDesc& desc) {
+  constexpr std::array types{newer::external_sync_type, newer::aggregate_storage_type,
+                             newer::intel_external_sync_type, newer::intel_aggregate_storage_type};
+  return std::ranges::any_of(
+      types, [&](std::uint32_t type) { return find_in_chain<newer::Node>(desc.node.next, type) != nullptr; });
+}
+
+ze_result_t create_counter_based_event(ze_context_handle_t /*context*/, ze_device_handle_t device,
+                                       const newer::CounterBasedEventDesc* desc, ze_event_handle_t* handle) {
+  static constexpr newer::CounterBasedEventDesc default_desc{
+      {},
+      any_list_flags | newer::counter_host_visible_flag,
+      ZE_EVENT_SCOPE_FLAG_HOST,
+      ZE_EVENT_SCOPE_FLAG_DEVICE};
+  constexpr std::uint32_t known_flags = 2 * newer::counter_graph_external_flag - 1;
+  constexpr std::uint32_t exclusive_flags =
+      newer::counter_ipc_flag | newer::counter_device_timestamp_flag | newer::counter_host_timestamp_flag;
+  if (desc == nullptr) desc = &default_desc;
+  if (device == nullptr || handle == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if ((desc->flags & ~known_flags) != 0) return ZE_RESULT_ERROR_INVALID_ENUMERATION;
+  if (std::popcount(desc->flags & exclusive_flags) > 1) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (has_external_counter(*desc)) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  const std::uint32_t implied = (desc->flags & any_list_flags) == 0 ? newer::counter_for_immediate_flag : 0;
+  return hand_out_event(
+      handle,
+      {.counter_flags = desc->flags | implied, .signal_scope = desc->signal, .wait_scope = desc->wait});
 }
 
 template <typename Handle, bool value>
 ze_result_t set_signal(Handle handle) {
-  if (event_of(handle).counter_based) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  if (event_of(handle).is_counter_based()) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   const std::uint64_t now = device_time();
   *event_of(handle).signal = {value, {now, now}};
   state().scheduler.advance();
@@ -117,6 +158,11 @@ void fill_event(Table table) {
             entry<get_of_event<&Event::signal_scope, ze_event_scope_flags_t>>);
   table.put(newer_entry::zeEventGetWaitScope,
             entry<get_of_event<&Event::wait_scope, ze_event_scope_flags_t>>);
+  table.put(newer_entry::zeEventCounterBasedCreate, entry<create_counter_based_event>);
+}
+
+void* event_extension(std::string_view name) {
+  return offer<create_counter_based_event>(newer_extension::zexCounterBasedEventCreate2, name);
 }
 
 void fill_event_exp(Table table) {

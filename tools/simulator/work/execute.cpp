@@ -98,9 +98,8 @@ struct Executor {
   }
 };
 
-struct UseFinder {
+struct OperandFinder {
   Range range;
-  Use use;
 
   bool operator()(std::monostate /*barrier*/) const { return false; }
   bool operator()(const ResetEvent& /*reset*/) const { return false; }
@@ -113,7 +112,6 @@ struct UseFinder {
     return std::ranges::any_of(write.targets, [&](const auto& to) { return range.contains(to.second); });
   }
   bool operator()(const Launch& launch) const {
-    if (use == Use::reachable && launch.indirect_access != 0 && !launch.code->cost(launch)) return true;
     return range.contains(launch.group_count_at) || range.contains(launch.launch_count_at) ||
            std::ranges::any_of(launch.arguments, *this);
   }
@@ -179,6 +177,15 @@ std::optional<Bytes> cost_of(const Action& action) {
   return 0;
 }
 
-bool uses(const Action& action, Range range, Use use) { return std::visit(UseFinder{range, use}, action); }
+bool names(const Action& action, Range range) { return std::visit(OperandFinder{range}, action); }
+
+bool has_indirect_access(const Action& action, ze_memory_type_t type) {
+  const auto* launch = std::get_if<Launch>(&action);
+  const ze_kernel_indirect_access_flags_t flag =
+      type == ZE_MEMORY_TYPE_HOST     ? ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+      : type == ZE_MEMORY_TYPE_DEVICE ? ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+                                      : ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+  return launch != nullptr && (launch->indirect_access & flag) != 0;
+}
 
 }  // namespace zemem::sim

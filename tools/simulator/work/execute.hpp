@@ -16,8 +16,9 @@ bool is_resident(const Launch& launch, Address pointer, const Device& device);
 // The bytes that the action will move, or nothing if it may run for any time.
 std::optional<Bytes> cost_of(const Action& action);
 
-// `reachable` adds all memory for a compiled kernel that may follow pointers.
-enum class Use : std::uint8_t { named, reachable };
-bool uses(const Action& action, Range range, Use use);
+// Whether an operand or an argument points into the range.
+bool names(const Action& action, Range range);
+// Whether it is a kernel that may follow pointers into memory of this type.
+bool has_indirect_access(const Action& action, ze_memory_type_t type);
 
 }  // namespace zemem::sim

@@ -11,13 +11,15 @@ namespace {
 ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
                         const ze_command_list_desc_t* desc, ze_command_list_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  return hand_out(handle, new List{{}, {}, context, device, desc->commandQueueGroupOrdinal});
+  const bool is_in_order = (desc->flags & newer::in_order_list_flag) != 0;
+  return hand_out(handle, new List{{}, {}, context, device, desc->commandQueueGroupOrdinal, is_in_order});
 }
 
 ze_result_t create_immediate_list(ze_context_handle_t context, ze_device_handle_t device,
                                   const ze_command_queue_desc_t* desc, ze_command_list_handle_t* handle) {
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  return hand_out(handle, new List{{}, Queue(device, *desc), context, device, desc->ordinal});
+  const bool is_in_order = (desc->flags & newer::in_order_flag) != 0;
+  return hand_out(handle, new List{{}, Queue(device, *desc), context, device, desc->ordinal, is_in_order});
 }
 
 ze_result_t clone_list(ze_command_list_handle_t list, ze_command_list_handle_t* clone) {
@@ -74,6 +76,7 @@ ze_result_t append_wait(ze_command_list_handle_t list, std::uint32_t count, ze_e
 }
 
 ze_result_t append_event_reset(ze_command_list_handle_t list, ze_event_handle_t event) {
+  if (object<EventRef>(event)->is_counter_based()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   return object<List>(list).append({ResetEvent{object<EventRef>(event)}}, {});
 }
 
@@ -163,16 +166,15 @@ ze_result_t append_advice(ze_command_list_handle_t /*list*/, ze_device_handle_t 
 ze_result_t append_lists(ze_command_list_handle_t handle, std::uint32_t list_count,
                          ze_command_list_handle_t* lists, ze_event_handle_t signal, std::uint32_t count,
                          ze_event_handle_t* waits) {
-  auto& queue = object<List>(handle).immediate;
-  if (!queue) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  List batch;
-  batch.append({}, {nullptr, count, waits});
+  if (!object<List>(handle).immediate) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  // A barrier at each end takes the events.
+  std::vector<Command> batch(1);
   for (auto* list : std::span(lists, list_count)) {
     const auto& commands = object<List>(list).commands;
-    batch.commands.insert(batch.commands.end(), commands.begin(), commands.end());
+    batch.insert(batch.end(), commands.begin(), commands.end());
   }
-  batch.append({}, {signal});
-  return queue->submit(batch.commands);
+  batch.emplace_back();
+  return object<List>(handle).append_all(batch, {signal, count, waits});
 }
 
 ze_result_t append_lists_with(ze_command_list_handle_t handle, std::uint32_t list_count,

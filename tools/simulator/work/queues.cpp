@@ -1,5 +1,7 @@
 #include "simulator/work/queues.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "simulator/intel_builds.hpp"
@@ -22,7 +24,8 @@ ze_result_t execute_lists(ze_command_queue_handle_t queue, std::uint32_t count,
     if (list.immediate) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     commands.insert(commands.end(), list.commands.begin(), list.commands.end());
   }
-  if (fence != nullptr) commands.emplace_back().signal = object<EventRef>(fence);
+  if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  if (fence != nullptr) commands.emplace_back().signal = object<EventRef>(fence)->signal;
   return object<Queue>(queue).submit(commands);
 }
 
@@ -53,7 +56,6 @@ Queue::Queue(ze_device_handle_t device, const ze_command_queue_desc_t& desc)
       synchronous_(desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS) {}
 
 ze_result_t Queue::submit(std::span<const Command> commands) {
-  if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   state().scheduler.submit(stream_, progress_, commands);
   return synchronous_ ? synchronize(UINT64_MAX) : ZE_RESULT_SUCCESS;
 }
@@ -61,21 +63,40 @@ ze_result_t Queue::submit(std::span<const Command> commands) {
 ze_result_t Queue::synchronize(std::uint64_t nanoseconds) {
   const auto progress = progress_;  // another thread may destroy the queue meanwhile
   ++progress->waiting_threads;
-  const ze_result_t result = state().wait(nanoseconds, [&] { return progress->pending == 0; });
+  const ze_result_t result = state().wait(nanoseconds, Backlog{{{stream_, progress->last_job}}});
   --progress->waiting_threads;
   return std::exchange(progress->faulted, false) ? ZE_RESULT_ERROR_DEVICE_LOST : result;
 }
 
-ze_result_t List::append(Command command, Events events) {
-  if (!state().config.peer_access && names_unreachable_peer(command.action, object<Device>(device)))
-    return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-  if (events.signal != nullptr) command.signal = object<EventRef>(events.signal);
-  for (auto* event : std::span(events.waits, events.wait_count))
-    command.waits.push_back(object<EventRef>(event));
+// Only an in-order list has a counter, and the event's flags say which kinds of list may signal it.
+bool List::can_signal(const Event& event) const {
+  const std::uint32_t needed =
+      immediate ? newer::counter_for_immediate_flag : newer::counter_for_regular_flag;
+  return !event.is_counter_based() || (is_in_order && (event.counter_flags & needed) != 0);
+}
+
+ze_result_t List::append_all(std::span<Command> batch, Events events) {
+  for (const Command& command : batch) {
+    if (!state().config.peer_access && names_unreachable_peer(command.action, object<Device>(device)))
+      return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (ordinal == copy_only_ordinal && std::holds_alternative<Launch>(command.action))
+      return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  }
+  Event* signalled = events.signal != nullptr ? object<EventRef>(events.signal).get() : nullptr;
+  if (signalled != nullptr && !can_signal(*signalled)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   // Intel's driver changes an immediate list in both calls, and takes no lock.
   if (immediate && immediate->is_waited_for() && acts_as_intels_driver()) ++state().counters.faults;
-  if (immediate) return immediate->submit({&command, 1});
-  commands.push_back(std::move(command));
+  if (immediate && state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+
+  for (auto* event : std::span(events.waits, events.wait_count))
+    batch.front().waits.push_back(object<EventRef>(event)->signal);
+  if (signalled != nullptr) {
+    if (signalled->is_counter_based()) signalled->signal = std::make_shared<Signal>();
+    batch.back().signal = signalled->signal;
+    batch.back().clears_signal = signalled->is_counter_based();
+  }
+  if (immediate) return immediate->submit(batch);
+  std::ranges::move(batch, std::back_inserter(commands));
   return ZE_RESULT_SUCCESS;
 }
 

@@ -7,6 +7,8 @@
 
 namespace zemem::sim {
 
+inline constexpr std::uint32_t copy_only_ordinal = 1;
+
 class Queue {
  public:
   Queue(ze_device_handle_t device, const ze_command_queue_desc_t& desc);
@@ -38,9 +40,13 @@ struct List {
   ze_context_handle_t context = nullptr;
   ze_device_handle_t device = nullptr;
   std::uint32_t ordinal = 0;
+  bool is_in_order = false;  // as the program asked; all lists run in order here
   bool is_capturing = false;
 
-  ze_result_t append(Command command, Events events);
+  ze_result_t append(Command command, Events events) { return append_all({&command, 1}, events); }
+  // The first command waits for the events, and the last one signals.
+  ze_result_t append_all(std::span<Command> batch, Events events);
+  bool can_signal(const Event& event) const;
 };
 
 // The first byte of a box of rows.

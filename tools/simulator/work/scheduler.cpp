@@ -17,18 +17,9 @@ constexpr Bytes least_cost = 256;
 // A worker ends when it is not needed, so that it does not keep a process alive whose own threads are gone.
 constexpr std::chrono::milliseconds worker_idle_time{100};
 
-bool stream_uses(const Stream& stream, const Allocation& allocation, Use use) {
-  return std::ranges::any_of(stream.jobs,
-                             [&](const Job& job) { return uses(job.action, allocation.range(), use); });
-}
-
-Job job_for(const Command& command, const std::shared_ptr<Progress>& progress) {
-  Job job{.action = command.action, .progress = progress};
-  for (const EventRef& event : command.waits) job.waits.push_back(event->signal);
-  if (command.signal) {
-    if (command.signal->counter_based) command.signal->signal = std::make_shared<Signal>();
-    job.signal = command.signal->signal;
-  }
+Job job_for(const Command& command, std::uint64_t end_of_submission,
+            const std::shared_ptr<Progress>& progress) {
+  Job job{command, progress, end_of_submission, state().heap.last_id()};
   if (const std::uint64_t delay = state().config.delay_microseconds; delay != 0) {
     job.not_before = std::chrono::steady_clock::now() + std::chrono::microseconds(delay);
   }
@@ -37,12 +28,19 @@ Job job_for(const Command& command, const std::shared_ptr<Progress>& progress) {
 
 }  // namespace
 
+bool Backlog::has_ended() const {
+  return std::ranges::all_of(parts,
+                             [](const Part& part) { return part.stream->ended_jobs >= part.last_job; });
+}
+
 void Scheduler::submit(const std::shared_ptr<Stream>& stream, const std::shared_ptr<Progress>& progress,
                        std::span<const Command> commands) {
   if (std::ranges::find(busy_, stream) == busy_.end()) busy_.push_back(stream);
+  const std::uint64_t end = stream->ended_jobs + stream->jobs.size() + commands.size();
   for (const Command& command : commands) {
-    stream->jobs.push_back(job_for(command, progress));
-    ++progress->pending;
+    if (command.clears_signal) command.signal->set = false;
+    stream->jobs.push_back(job_for(command, end, progress));
+    progress->last_job = stream->ended_jobs + stream->jobs.size();
     ++state().counters.commands_in_flight;
   }
   advance();
@@ -53,9 +51,9 @@ void Scheduler::advance() {
   run_short_jobs();
   hand_out_long_jobs();
   std::erase_if(busy_, [](const auto& stream) { return stream->jobs.empty(); });
-  std::erase_if(deferred_, [&](Allocation* allocation) {
-    if (in_use(*allocation)) return false;
-    state().heap.release(*allocation);
+  std::erase_if(deferred_, [](const DeferredFree& deferred) {
+    if (!deferred.until.has_ended()) return false;
+    state().heap.release(*deferred.allocation);
     return true;
   });
   state().changed.notify_all();
@@ -83,7 +81,7 @@ void Scheduler::run_first(Stream& stream, bool on_worker) {
     ++state().counters.faults;
   }
   if (job.signal) *job.signal = {true, {start, device_time()}};
-  --job.progress->pending;
+  ++stream.ended_jobs;
   --state().counters.commands_in_flight;
   stream.jobs.pop_front();
   stream.running = false;
@@ -136,29 +134,21 @@ void Scheduler::work() {
   state().heap.protection().close_after_kernels();
 }
 
-bool Scheduler::in_use(const Allocation& allocation) const {
-  return std::ranges::any_of(
-      busy_, [&](const auto& stream) { return stream_uses(*stream, allocation, Use::reachable); });
-}
-
-bool Scheduler::in_running_use(const Allocation& allocation, Use use) const {
-  return std::ranges::any_of(busy_, [&](const auto& stream) {
-    return (stream->running || stream->is_ready()) && stream_uses(*stream, allocation, use);
-  });
-}
-
-bool Scheduler::busy(const Device& device) const {
-  return std::ranges::any_of(busy_, [&](const auto& stream) {
-    return !stream->jobs.empty() && stream->jobs.front().progress->device->root == device.root;
-  });
+Backlog Scheduler::backlog(FunctionRef<bool(const Job&)> counts) const {
+  Backlog found;
+  for (const auto& stream : busy_) {
+    const auto last = std::find_if(stream->jobs.rbegin(), stream->jobs.rend(), counts);
+    if (last != stream->jobs.rend()) found.parts.push_back({stream, last->end_of_submission});
+  }
+  return found;
 }
 
 bool Scheduler::has_running_work() const {
   return std::ranges::any_of(busy_, [](const auto& stream) { return stream->running || stream->is_ready(); });
 }
 
-void Scheduler::defer_free(Allocation& allocation) {
-  deferred_.push_back(&allocation);
+void Scheduler::defer_free(Allocation& allocation, Backlog until) {
+  deferred_.push_back({&allocation, std::move(until)});
   allocation.free_deferred = true;
   advance();
 }

@@ -13,6 +13,7 @@
 #include <span>
 
 #include "simulator/work/execute.hpp"
+#include "support/function_ref.hpp"
 
 namespace zemem::sim {
 
@@ -21,26 +22,38 @@ struct Allocation;
 // What a queue or an immediate list has submitted.
 struct Progress {
   Device* device = nullptr;
-  std::uint64_t pending = 0;
+  std::uint64_t last_job = 0;  // its number in the stream
   bool faulted = false;
   std::size_t waiting_threads = 0;
 };
 
-// A submitted command. Its events have become the signals that they stood for at that moment.
-struct Job {
-  Action action;
-  std::vector<std::shared_ptr<Signal>> waits;  // those not yet seen set
-  std::shared_ptr<Signal> signal;
+// A submitted command. Its `waits` are those that it has not yet seen set.
+struct Job : Command {
   std::shared_ptr<Progress> progress;
+  std::uint64_t end_of_submission = 0;  // the number of the last job that was submitted together with it
+  std::uint64_t newest_allocation = 0;  // the id of the last allocation that was made before it
   std::optional<std::chrono::steady_clock::time_point> not_before;
 };
 
-// Jobs that run one after the other, as on one of a GPU's engines.
+// Jobs that run one after the other, as on one of a GPU's engines. They are numbered from 1.
 struct Stream {
   std::deque<Job> jobs;
+  std::uint64_t ended_jobs = 0;
   bool running = false;  // a worker has the first job
 
   bool is_ready() const { return !running && !jobs.empty() && jobs.front().waits.empty(); }
+};
+
+// A fixed set of submitted work: each of some streams up to one of its jobs. Like Intel's driver, the
+// simulator always waits for such a set, so work that is submitted during a wait does not prolong it.
+struct Backlog {
+  struct Part {
+    std::shared_ptr<Stream> stream;
+    std::uint64_t last_job = 0;
+  };
+  std::vector<Part> parts;
+
+  bool has_ended() const;
 };
 
 class Scheduler {
@@ -50,17 +63,19 @@ class Scheduler {
   // Runs or hands out all that can run, then completes deferred frees and wakes waiting threads.
   void advance();
 
-  // Whether unfinished work may touch the allocation.
-  bool in_use(const Allocation& allocation) const;
-  // The same, leaving out the streams that wait for an event.
-  bool in_running_use(const Allocation& allocation, Use use) const;
-  bool busy(const Device& device) const;
+  // Each stream up to the end of the last submission that has such a job, whether that has started or not.
+  Backlog backlog(FunctionRef<bool(const Job&)> counts) const;
   bool has_running_work() const;
-  void defer_free(Allocation& allocation);
+  void defer_free(Allocation& allocation, Backlog until);
   // A forked child has none of the workers. What they were running starts again.
   void forget_workers();
 
  private:
+  struct DeferredFree {
+    Allocation* allocation;
+    Backlog until;
+  };
+
   void run_first(Stream& stream, bool on_worker);
   void notice_signals();
   void run_short_jobs();
@@ -68,7 +83,7 @@ class Scheduler {
   void work();
 
   std::vector<std::shared_ptr<Stream>> busy_;
-  std::vector<Allocation*> deferred_;
+  std::vector<DeferredFree> deferred_;
   std::condition_variable work_is_ready_;
   std::size_t free_workers_ = 0;      // those with no job
   std::size_t sleeping_workers_ = 0;  // of the free ones
