@@ -1,5 +1,5 @@
 add_library(zemem_preload MODULE preload.cpp sycl_free.cpp sycl_pool.cpp watched_calls.cpp)
-add_library(zemem_dispatch MODULE dispatcher.cpp)
+add_library(zemem_dispatch MODULE dispatcher.cpp redirect.cpp table_refills.cpp)
 target_link_libraries(zemem_dispatch PRIVATE level_zero_headers)
 # The loader's dlopen of Intel's validation layer matches this name once the preload has opened the file.
 target_link_options(zemem_dispatch PRIVATE LINKER:-soname,libze_validation_layer.so.1)

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "slot.hpp"
+#include "table_refills.hpp"
 
 namespace zemem::dispatch {
 namespace {
@@ -86,14 +87,15 @@ bool user_asked_for_validation() {
 }
 
 // Pooled memory outlives any one use of the loader, so the loader and its drivers must stay loaded.
-void pin_loader() {
+void* pin_loader() {
   Dl_info info{};
-  if (dladdr(loader_code.load(), &info) != 0) dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (dladdr(loader_code.load(), &info) == 0) return nullptr;
+  return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 void open_layers() {
   if (zememSlot.on_engage != nullptr) zememSlot.on_engage();
-  pin_loader();
+  if (void* loader = pin_loader()) hide_table_refills(loader);
   bool validation_listed = false;
   for_each_name([&](const Path& name) { validation_listed |= is_named(name, "validation"); });
   if (!validation_listed && user_asked_for_validation()) open_layer(Path{"validation"});
@@ -106,15 +108,20 @@ void engage(const void* caller) {
   pthread_once(&opened, open_layers);
 }
 
-// dlsym also searches a library's dependencies, and a layer that links the loader would lend its getters.
+// Null if the address is in no library.
+const void* library_of(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 ? info.dli_fbase : nullptr;
+}
+
+// dlsym also searches a library's dependencies, and a layer that links the loader would lend its getters, or
+// the dispatcher's wrappers of them.
 template <typename Function>
 Function* own_symbol(void* layer, const char* name) {
   Function* function = symbol<Function>(layer, name);
-  Dl_info found{};
-  Dl_info loader{};
-  if (function == nullptr || dladdr(reinterpret_cast<void*>(function), &found) == 0) return nullptr;
-  dladdr(loader_code.load(), &loader);
-  return found.dli_fbase == loader.dli_fbase ? nullptr : function;
+  if (function == nullptr) return nullptr;
+  const void* home = library_of(reinterpret_cast<void*>(function));
+  return home == library_of(loader_code.load()) || home == library_of(&layer_count) ? nullptr : function;
 }
 
 ze_result_t pass_table(const char* getter_name, ze_api_version_t version, void* table) {

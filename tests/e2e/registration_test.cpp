@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "intercept.hpp"
 #include "support/e2e.hpp"
 
 namespace zemem::test {
@@ -153,6 +154,28 @@ TEST(Registration, LibunwindNeverCapturesExceptionHandling) {
     EXPECT_EQ(contains(line, "libunwind"), contains(user, "libunwind")) << line;
   }
   EXPECT_GT(of_the_layer, 0);
+}
+
+class Refill : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(By, Refill, testing::Values("zesInit", "zeInitDrivers", "stub"), word_as_name);
+
+TEST_P(Refill, OfTheLoadersTableLetsNoFreePassTheLayerBy) {
+  if (GetParam() != "stub") {
+    SKIP_WITHOUT(newer::init_drivers);
+  }
+  // The sanitizers refuse RTLD_DEEPBIND.
+  for (const std::string& use :
+       sanitized ? Words{"linked", "opened"} : Words{"linked", "opened", "deep_bound"}) {
+    // With two drivers the loader writes entries of its own.
+    for (const int drivers : {1, 2}) {
+      Options options = intercepted({});
+      options.drivers = drivers;
+      const Outcome run = run_under_zemem(
+          options, {test_file("initialises_late_" + use), test_file("libintercepting_layer.so"), GetParam()});
+      EXPECT_EQ(run.out, "free: 0\nneighbour: intact\nfree gave 0\n") << use << ", " << drivers;
+      EXPECT_SILENT(run);
+    }
+  }
 }
 
 }  // namespace

@@ -16,6 +16,14 @@ target_link_libraries(ends_its_main_thread PRIVATE level_zero_loader Threads::Th
 add_executable(reopens_loader reopens_loader.c)
 target_link_libraries(reopens_loader PRIVATE level_zero_headers ${CMAKE_DL_LIBS})
 
+foreach(use linked opened deep_bound)
+  add_executable(initialises_late_${use} initialises_late.c)
+  target_link_libraries(initialises_late_${use} PRIVATE level_zero_headers ${CMAKE_DL_LIBS})
+  add_dependencies(zemem_e2e initialises_late_${use})
+endforeach()
+target_link_libraries(initialises_late_linked PRIVATE -Wl,--no-as-needed level_zero_loader)
+target_compile_definitions(initialises_late_deep_bound PRIVATE OPEN_MODE=RTLD_DEEPBIND)
+
 add_executable(own_spdlog own_spdlog.cpp)
 target_link_libraries(own_spdlog PRIVATE level_zero_loader spdlog::spdlog)
 set_target_properties(own_spdlog PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRESET default)

@@ -33,6 +33,7 @@ static ze_result_t destroy_context(ze_context_handle_t context) {
 
 EXPORT ze_result_t zeGetMemProcAddrTable(ze_api_version_t version, ze_mem_dditable_t* table) {
   (void)version;
+  intercept("zeGetMemProcAddrTable");
   if (next_free == NULL) {
     next_alloc_host = table->pfnAllocHost;
     next_free = table->pfnFree;
