@@ -25,7 +25,6 @@ std::size_t blocks_damaged_after(Kind kind, Bytes size, const std::function<void
   Data copied_out(size);
   auto* gate = start_held_work(gpu, block, copied_out, false);
   free_it(gpu, block);
-  gpu.trim();
   std::array<void*, 100> later{};
   for (void*& next : later) gpu.fill(next = gpu.allocate(kind, size), 1, size);
   EXPECT_OK(zeEventHostSignal(gate));
@@ -71,7 +70,10 @@ TEST_P(FreePolicy, ABlockingFreeReturnsOnlyWhenTheWorkIsDoneAndHoldsNoLockMeanwh
 
 TEST_P(FreePolicy, ADeferredFreeNeverLetsTheBlockBeReusedEarly) {
   EXPECT_SILENT(in_child({.flags = {"--check=" + GetParam()}}, [] {
-    const auto defer = [](Gpu& gpu, void* block) { EXPECT_OK(gpu.free_ext(block, deferred_free)); };
+    const auto defer = [](Gpu& gpu, void* block) {
+      EXPECT_OK(gpu.free_ext(block, deferred_free));
+      gpu.trim();
+    };
     for (const Kind kind : all_kinds) {
       for (const Bytes size : {Bytes{256}, default_threshold + 1}) {
         EXPECT_EQ(blocks_damaged_after(kind, size, defer), 0U) << name_of(kind) << " " << size;
