@@ -1,7 +1,8 @@
 """python_stack.py LIBRARY: what a stack of 20 Python frames costs. Run it under `zemem run --check=full`.
 
 The library is tests/e2e/programs/block_library.c. Each allocation and each free takes one stack. The same
-loop runs once under 20 Python frames, and once on a native thread that has neither those nor the interpreter's.
+loop runs once under 20 Python frames, and once on a native thread that has neither those nor the
+interpreter's.
 """
 
 import ctypes
