@@ -2,7 +2,6 @@
 
 #include <level_zero/ze_api.h>
 
-#include <algorithm>
 #include <atomic>
 
 #include "redirect.hpp"
@@ -11,27 +10,21 @@
 namespace zemem::dispatch {
 namespace {
 
-using Getter = ze_result_t(ze_api_version_t, void**);
+using Function = ze_result_t (*)();
+using Getter = ze_result_t(ze_api_version_t, Function*);
 
-// Nobody calls through a table that was never filled. Such a table goes to the loader as it is, because it
-// may hold anything, and the loader's null entries must then be written too.
-bool was_filled_before(void** table) {
-  static std::array<std::atomic<void**>, 1024> filled{};
-  for (std::atomic<void**>& known : filled) {
-    void** present = nullptr;
-    if (known.compare_exchange_strong(present, table)) return false;
-    if (present == table) return true;
-  }
-  return true;
-}
+// Marks an entry that the getter has not written. Null cannot, as it stands for a function that the driver
+// lacks. The tracing layer keeps a copy of the whole table, so the mark can be called.
+ze_result_t unwritten() { return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE; }
 
-ze_result_t fill(Getter* getter, ze_api_version_t version, void** table) {
-  if (table == nullptr || !was_filled_before(table)) return getter(version, table);
-  // Ten times as long as the longest table of API 1.18. Entries past the end of `table` stay null.
-  std::array<void*, 512> fresh{};
-  const ze_result_t result = getter(version, fresh.data());
-  for (std::size_t index = 0; result == ZE_RESULT_SUCCESS && index < fresh.size(); ++index) {
-    if (fresh[index] != nullptr) std::atomic_ref(table[index]).store(fresh[index]);
+ze_result_t fill(Getter* getter, ze_api_version_t version, Function* table) {
+  if (table == nullptr) return getter(version, table);
+  // The length of `table` is not known. This is five times that of the longest in loader 1.33.
+  std::array<Function, 256> copy{};
+  copy.fill(unwritten);
+  const ze_result_t result = getter(version, copy.data());
+  for (std::size_t index = 0; index < copy.size(); ++index) {
+    if (copy[index] != unwritten) std::atomic_ref(table[index]).store(copy[index]);
   }
   return result;
 }
@@ -40,7 +33,7 @@ ze_result_t fill(Getter* getter, ze_api_version_t version, void** table) {
 template <int Tag>
 void wrap_getter(void* loader, const char* name) {
   static Getter* original = nullptr;
-  Getter* const wrapper = [](ze_api_version_t version, void** table) {
+  Getter* const wrapper = [](ze_api_version_t version, Function* table) {
     return fill(original, version, table);
   };
   original = symbol<Getter>(loader, name);

@@ -5,8 +5,7 @@
 
 namespace zemem::dispatch {
 
-// Wraps the getters of the loader with this handle, so that a table which is filled again gets only its final
-// entries.
+// Wraps the getters of the loader with this handle, so that a table gets only its final entries.
 void hide_table_refills(void* loader);
 
 }  // namespace zemem::dispatch

@@ -18,14 +18,26 @@ static void* loader;
 
 static struct one_block freed_late;
 static int is_stub;
-static ze_mem_dditable_t own_table;
+/* A newer loader has a longer table than these headers. */
+static union {
+  ze_mem_dditable_t entries;
+  void* room[64];
+} own_table;
 
 static ze_result_t free_during_refill(const char* function) {
   if (strcmp(function, "zeGetMemProcAddrTable") != 0 || freed_late.memory == NULL) return ZE_RESULT_SUCCESS;
   printf("free: %#x\n",
-         (is_stub ? own_table.pfnFree : ZE_CALL(zeMemFree))(freed_late.context, freed_late.memory));
+         (is_stub ? own_table.entries.pfnFree : ZE_CALL(zeMemFree))(freed_late.context, freed_late.memory));
   freed_late.memory = NULL;
   return ZE_RESULT_SUCCESS;
+}
+
+/* With the highest version that the loader takes. */
+static ze_result_t fill_own_table(void) {
+  ze_result_t result = ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
+  for (int minor = 99; minor >= 0 && result == ZE_RESULT_ERROR_UNSUPPORTED_VERSION; --minor)
+    result = ZE_CALL(zeGetMemProcAddrTable)(ZE_MAKE_VERSION(1, minor), &own_table.entries);
+  return result;
 }
 
 static ze_result_t fill_tables(const char* how) {
@@ -35,7 +47,7 @@ static ze_result_t fill_tables(const char* how) {
     uint32_t flags;
   } gpus = {0x20021, NULL, 1};
   uint32_t count = 0;
-  if (is_stub) return ZE_CALL(zeGetMemProcAddrTable)(ZE_API_VERSION_CURRENT, &own_table);
+  if (is_stub) return fill_own_table();
   if (strcmp(how, "zesInit") == 0) return ((ze_result_t(*)(uint32_t))dlsym(loader, how))(0);
   return ((ze_result_t(*)(uint32_t*, void*, void*))dlsym(loader, how))(&count, NULL, &gpus);
 }
