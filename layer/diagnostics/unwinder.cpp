@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "support/host_readable.hpp"
@@ -15,6 +16,13 @@
 
 namespace zemem {
 namespace {
+
+// libunwind's cache takes 256 KiB of each thread that uses it, until the thread ends. So only threads that
+// keep unwinding get one, and only so many at a time. The others use libgcc, which takes twenty times as
+// long.
+constexpr unsigned unwinds_before_cache = 16;
+constexpr unsigned most_threads_with_cache = 64;
+thread_local unsigned unwinds_without_cache __attribute__((tls_model("initial-exec")));
 
 // The page that was last found readable during this thread's present unwind.
 thread_local Range readable_page __attribute__((tls_model("initial-exec")));
@@ -43,16 +51,21 @@ __attribute__((no_sanitize("address"))) int access_memory(unw_addr_space_t /*spa
   return 0;
 }
 
-// Calls `visit` with each NativeFrame, until it gives false.
+// Calls `visit` with each NativeFrame, until it gives false. False if libgcc gave up before that or the end
+// of the stack, as it does at generated code.
 template <typename Visit>
-void unwind_with_libgcc(Visit visit) {
+bool unwind_with_libgcc(Visit visit) {
+  bool goes_on = true;
+  auto on_frame = [&](_Unwind_Context* frame) {
+    const Address address = _Unwind_GetIP(frame);
+    return goes_on = address != 0 && visit(NativeFrame{address, _Unwind_GetCFA(frame)});
+  };
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* own) {
-        const Address address = _Unwind_GetIP(frame);
-        const bool goes_on = address != 0 && (*static_cast<Visit*>(own))({address, _Unwind_GetCFA(frame)});
-        return goes_on ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return (*static_cast<decltype(on_frame)*>(own))(frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
-      &visit);
+      &on_frame);
+  return !goes_on;
 }
 
 std::vector<NativeFrame> frames_from_libgcc() {
@@ -69,6 +82,9 @@ std::vector<NativeFrame> frames_from_libgcc() {
 
 // libunwind's cache of each thread ends after ThreadSanitizer's own state does, which crashes the thread.
 Unwinder::Unwinder() : is_cache_usable_(!has_thread_sanitizer()) {
+  const int error = pthread_key_create(&has_cache_key_,
+                                       [](void* own) { --static_cast<Unwinder*>(own)->threads_with_cache_; });
+  if (error != 0) throw std::system_error(error, std::generic_category(), "no thread key is left");
   if (!is_cache_usable_) return;
   // The first call also opens the pipe, which ends with the helper's descriptor table.
   run_with_own_descriptors([] { unw_get_accessors(unw_local_addr_space)->access_mem = access_memory; });
@@ -104,19 +120,29 @@ std::span<void* const> Unwinder::unwind(Buffer& buffer) {
   return unwind_locked(buffer);
 }
 
+bool Unwinder::gives_thread_a_cache() {
+  if (pthread_getspecific(has_cache_key_) != nullptr) return true;
+  if (++unwinds_without_cache % unwinds_before_cache != 0) return false;
+  if (++threads_with_cache_ <= most_threads_with_cache && pthread_setspecific(has_cache_key_, this) == 0)
+    return true;
+  --threads_with_cache_;
+  return false;
+}
+
 std::span<void* const> Unwinder::unwind_locked(Buffer& buffer) {
   std::size_t count = 0;
-  if (is_cache_usable_) {
-    readable_page = {};
-    unwinding_frame = address_of(__builtin_frame_address(0));
-    count = std::max(0, unw_backtrace(buffer.data(), static_cast<int>(buffer.size())));
-    unwinding_frame = 0;
-  } else {
-    unwind_with_libgcc([&](NativeFrame frame) {
+  if (!is_cache_usable_ || !gives_thread_a_cache()) {
+    const bool is_whole = unwind_with_libgcc([&](NativeFrame frame) {
       buffer[count++] = pointer_to(frame.return_address);
       return count < buffer.size();
     });
+    // libunwind may get further, and a whole stack is worth its cache.
+    if (is_whole || !is_cache_usable_) return std::span(buffer).first(count);
   }
+  readable_page = {};
+  unwinding_frame = address_of(__builtin_frame_address(0));
+  count = std::max(0, unw_backtrace(buffer.data(), static_cast<int>(buffer.size())));
+  unwinding_frame = 0;
   return std::span(buffer).first(count);
 }
 

@@ -1,6 +1,8 @@
 // The return addresses on the calling thread's stack, from libunwind or from libgcc.
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 #include <span>
@@ -19,10 +21,14 @@ class Unwinder {
   using Buffer = std::array<void*, most_unwound_frames>;
 
   Unwinder();
+  Unwinder(const Unwinder&) = delete;
+  Unwinder& operator=(const Unwinder&) = delete;
+  ~Unwinder() { pthread_key_delete(has_cache_key_); }
 
   // A hash of the caller's return addresses, and never 0.
   std::uint64_t fingerprint();
-  // Innermost first. A few nanoseconds for each frame that this thread has had before.
+  // Innermost first. On a thread with libunwind's cache, a few nanoseconds for each frame that it has had
+  // before.
   std::span<void* const> unwind(Buffer& buffer);
   // The same, with each frame's place on the stack. It takes a hundred times as long.
   std::vector<NativeFrame> unwind_with_stack_pointers();
@@ -43,8 +49,11 @@ class Unwinder {
   };
   Stripe& own_stripe();
   std::span<void* const> unwind_locked(Buffer& buffer);
+  bool gives_thread_a_cache();
 
   std::atomic<bool> is_cache_usable_;
+  pthread_key_t has_cache_key_{};
+  std::atomic<unsigned> threads_with_cache_{0};
   std::atomic<std::uint64_t> unloads_{0};
   std::array<Stripe, 16> stripes_;
 };

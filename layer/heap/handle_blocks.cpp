@@ -11,14 +11,16 @@ Block view_of(LargeBlock& record) {
 
 }  // namespace
 
-HandleBlocks::Records::node_type HandleBlocks::take_blank() {
+HandleBlocks::Records::node_type HandleBlocks::take_blank(ze_context_handle_t context) {
   const LockGuard guard(lock_);
+  by_context_.make_room_for(context);
   if (blanks_.empty()) blanks_.emplace(std::piecewise_construct, std::tuple{}, std::tuple{});
   return blanks_.extract(blanks_.begin());
 }
 
 void HandleBlocks::keep(Records& home, Records::node_type record) {
   const LockGuard guard(lock_);
+  if (&home == &live_) by_context_.add(record.mapped());
   home.insert(std::move(record));
 }
 
@@ -36,7 +38,7 @@ void HandleBlocks::count(const Block& block, std::int64_t bytes) {
 
 Allocation HandleBlocks::allocate(const Segment& wanted, const Calls& calls) {
   // First, so that nothing can fail once the driver has made the memory.
-  Records::node_type record = take_blank();
+  Records::node_type record = take_blank(wanted.context);
   const Provider::Grant grant = provider_.acquire(wanted, calls.create, calls.destroy);
   if (!grant.ok()) {
     keep(blanks_, std::move(record));
@@ -60,6 +62,7 @@ Allocation HandleBlocks::allocate(const Segment& wanted, const Calls& calls) {
 ze_result_t HandleBlocks::deallocate(Key key, DriverCall destroy) {
   std::unique_lock guard(lock_);
   Records::node_type record = live_.extract(key);
+  if (record) by_context_.remove(record.mapped());
   guard.unlock();
   if (!record) return destroy();
   const ze_result_t result = provider_.release(record.mapped().segment, destroy);
@@ -81,20 +84,17 @@ std::optional<Segment> HandleBlocks::find(Key key) {
 
 void HandleBlocks::for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
   const LockGuard guard(lock_);
-  for (auto& [key, record] : live_) {
-    if ((context == nullptr || record.segment.context == context) && record.tenure.get() != Tenure::inherited)
-      visit(view_of(record));
-  }
+  by_context_.for_each(context, [&](LargeBlock& record) { visit(view_of(record)); });
 }
 
 void HandleBlocks::restart_in_child() {
-  for_each(nullptr, [](const Block& block) { block.large->tenure.set(Tenure::inherited); });
+  const LockGuard guard(lock_);
+  by_context_.restart_in_child();
 }
 
 void HandleBlocks::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
-  for_each(context, [&](const Block& block) {
-    if (block.tenure == from) block.large->tenure.set(to);
-  });
+  const LockGuard guard(lock_);
+  by_context_.change_tenure(context, from, to);
 }
 
 }  // namespace zemem

@@ -39,7 +39,7 @@ class HandleBlocks {
  private:
   using Records = std::multimap<Key, LargeBlock>;
 
-  Records::node_type take_blank();
+  Records::node_type take_blank(ze_context_handle_t context);
   void keep(Records& home, Records::node_type record);
   void count(const Block& block, std::int64_t bytes);
 
@@ -48,7 +48,8 @@ class HandleBlocks {
   const HeapEnvironment& environment_;
   Lock lock_{LockRank::tracker};
   Records live_;
-  Records blanks_;  // a record is never destroyed, as a copy of its Block may still point to it
+  BlocksByContext by_context_;  // the same records
+  Records blanks_;              // a record is never destroyed, as a copy of its Block may still point to it
 };
 
 }  // namespace zemem

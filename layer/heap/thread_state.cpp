@@ -48,6 +48,8 @@ ThreadCache* ThreadState::cache_for(Pool& pool, Bytes largest_request) {
   for (const auto& cache : caches) {
     if (cache->pool() == &pool) return guess(*cache);
   }
+  if (caches.size() == most_caches)
+    detach_if([oldest = caches.front()->pool()](const Pool& other) { return &other == oldest; });
   return guess(*caches.emplace_back(
       std::make_unique<ThreadCache>(pool, statistics_, number % Pool::arena_count, largest_request)));
 }

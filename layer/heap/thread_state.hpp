@@ -75,7 +75,10 @@ struct alignas(64) ThreadState {
   std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
   Ring<RecentCall, 16> calls;
 
+  // The oldest gives way to a new one, so that going through them takes no longer with thousands of contexts.
+  static constexpr std::size_t most_caches = 128;
   std::vector<std::unique_ptr<ThreadCache>> caches;
+  ThreadState* next_unused = nullptr;
   std::size_t number;
   // For zeDriverGetLastErrorDescription, and only for the owner: the layer's explanation of the thread's
   // latest failure, and what the driver's own description was at that moment.

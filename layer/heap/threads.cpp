@@ -47,8 +47,8 @@ void Threads::wait_until_all_have_left() {
 ThreadState& Threads::enroll() {
   if (pthread_setspecific(exit_key_, this) != 0) throw std::bad_alloc();
   const LockGuard guard(lock_);
-  const auto unused = std::ranges::find(states_, 0, &ThreadState::thread_id);
-  ThreadState& state = unused != states_.end() ? *unused : states_.emplace_back(states_.size(), statistics_);
+  ThreadState& state = unused_ != nullptr ? *std::exchange(unused_, unused_->next_unused)
+                                          : states_.emplace_back(states_.size(), statistics_);
   const LockGuard held(state.lock);
   state.can_enter = has_barrier_;
   state.thread_id = gettid();
@@ -70,15 +70,18 @@ void Threads::retire(ThreadState& state) {
   for (const auto& cache : caches) cache->pool()->purge_if_due();
   const LockGuard guard(lock_);
   state.thread_id = 0;
+  state.next_unused = std::exchange(unused_, &state);
 }
 
 void Threads::publish_all() {
   for_each([](ThreadState& state) { state.publish(); });
 }
 
-void Threads::drain_all() {
-  for_each([](ThreadState& state) {
-    for (const auto& cache : state.caches) cache->drain();
+void Threads::drain(ze_context_handle_t context) {
+  for_each([&](ThreadState& state) {
+    for (const auto& cache : state.caches) {
+      if (context == nullptr || cache->key().context == context) cache->drain();
+    }
     state.publish();
   });
 }
@@ -91,8 +94,10 @@ void Threads::restart_in_child() {
   // A thread may have raised its flag for a moment, only to find the lock taken.
   for (ThreadState& state : states_) state.leave();
   detach_from_closed_pools();
-  for_each([](ThreadState& state) {
+  unused_ = nullptr;
+  for_each([&](ThreadState& state) {
     state.thread_id = &state == this_thread_state ? gettid() : 0;
+    if (state.thread_id == 0) state.next_unused = std::exchange(unused_, &state);
     state.calls.clear();
   });
 }

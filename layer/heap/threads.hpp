@@ -36,7 +36,8 @@ class Threads {
   void wait_until_all_have_left();
 
   void publish_all();
-  void drain_all();
+  // The caches of one context, or of all for null.
+  void drain(ze_context_handle_t context);
   void detach_from_closed_pools();
 
   // At exit. A thread that ends from now on keeps its caches: emptying them could call a driver that is gone.
@@ -60,6 +61,7 @@ class Threads {
   RelaxedAtomic<bool> is_exiting_;
   Lock lock_{LockRank::threads};
   std::deque<ThreadState> states_;
+  ThreadState* unused_ = nullptr;  // chained by next_unused
 };
 
 }  // namespace zemem

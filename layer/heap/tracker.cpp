@@ -93,7 +93,7 @@ std::optional<std::uint64_t> Tracker::id_of(const Block& block) {
 
 Tracker::Entry Tracker::new_entry(ze_context_handle_t context) {
   const LockGuard guard(lock_);
-  by_context_.try_emplace(context);
+  by_context_.make_room_for(context);
   return spare_.take();
 }
 
@@ -136,7 +136,7 @@ void Tracker::insert(Entry entry, LargeBlock& block, Segments::const_iterator hi
   entry.key() = block.segment.range.base;
   entry.mapped() = {.large = &block};
   home_of(block).insert(hint, std::move(entry));
-  by_context_.at(block.segment.context).push_front(block);
+  by_context_.add(block);
   has_aliases_.set(!aliases_.empty());
   if (block.is_cacheable) note_reuse(block);
 }
@@ -146,7 +146,7 @@ Tracker::Entry Tracker::extract(LargeBlock& block) {
   auto position = home.lower_bound(block.segment.range.base);
   while (position->second.large != &block) ++position;
   Entry entry = home.extract(position);
-  by_context_.at(block.segment.context).remove(block);
+  by_context_.remove(block);
   has_aliases_.set(!aliases_.empty());
   // Another thread may just have put its own block there, and then only loses its short cut.
   std::atomic<LargeBlock*>& recent = recent_large_[recent_index(block.base.get())];
@@ -225,26 +225,17 @@ bool Tracker::is_being_removed(Address address) {
 
 void Tracker::for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
   const LockGuard guard(lock_);
-  const auto visit_all = [&](const auto& blocks) {
-    for (LargeBlock* block = blocks.first(); block != nullptr; block = blocks.after(*block)) {
-      if (block->tenure.get() != Tenure::inherited) visit(with_attributes(block->view()));
-    }
-  };
-  if (context == nullptr) {
-    for (const auto& [handle, blocks] : by_context_) visit_all(blocks);
-  } else if (const auto found = by_context_.find(context); found != by_context_.end()) {
-    visit_all(found->second);
-  }
+  by_context_.for_each(context, [&](LargeBlock& block) { visit(with_attributes(block.view())); });
 }
 
 void Tracker::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
-  for_each_large(context, [&](const Block& block) {
-    if (block.tenure == from) block.large->tenure.set(to);
-  });
+  const LockGuard guard(lock_);
+  by_context_.change_tenure(context, from, to);
 }
 
 void Tracker::restart_in_child() {
-  for_each_large(nullptr, [](const Block& block) { block.large->tenure.set(Tenure::inherited); });
+  const LockGuard guard(lock_);
+  by_context_.restart_in_child();
   removals_ = {};
 }
 

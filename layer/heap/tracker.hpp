@@ -4,11 +4,10 @@
 
 #include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "heap/block_attributes.hpp"
-#include "heap/large/large_block.hpp"
+#include "heap/blocks_by_context.hpp"
 #include "heap/slab/slab.hpp"
 #include "support/ring.hpp"
 
@@ -121,8 +120,7 @@ class Tracker {
   Segments segments_;  // by base; they are disjoint
   Segments aliases_;   // imports and overlaps, which the program may also reach through another block
   SpareNode<Segments> spare_;
-  // So that destroying a context costs nothing for the blocks of others.
-  std::unordered_map<ze_context_handle_t, IntrusiveList<LargeBlock, &LargeBlock::in_context>> by_context_;
+  BlocksByContext by_context_;
   IntrusiveList<Removal, &Removal::links> removals_;
   Ring<Block, 1024> gone_blocks_;
   Ring<Range, 256> gone_slabs_;

@@ -10,6 +10,9 @@ namespace zemem {
 namespace {
 
 constexpr Bytes smallest_probed_block = 2 * MiB;
+// For each context and device. Each has a queue, a list and up to 1 MiB, and a burst of threads makes one
+// each.
+constexpr std::size_t most_idle_copiers = 16;
 
 // Shared memory that has moved to a discrete device is left there: a touch would move it back.
 bool is_on_host(const Block& block) {
@@ -23,15 +26,14 @@ Scan BlockAccess::with_copier(const Block& block, WorkMark& stalled,
                               FunctionRef<Scan(Copier&, Probe)> transfer) {
   if (block.owner.device == nullptr || block.tenure != Tenure::current) return {Transfer::skipped};
   std::list<Copier> borrowed;
-  {
-    const LockGuard guard(lock_);
-    const auto found = std::ranges::find_if(idle_, [&](const Copier& copier) {
-      return copier.context() == block.context && &copier.device() == block.owner.device;
-    });
-    if (found != idle_.end()) borrowed.splice(borrowed.end(), idle_, found);
-  }
+  std::list<Copier>* idle = nullptr;
   Scan scan{Transfer::skipped};
   best_effort([&] {
+    {
+      const LockGuard guard(lock_);
+      idle = &idle_[block.context][block.owner.device];
+      if (!idle->empty()) borrowed.splice(borrowed.end(), *idle, idle->begin());
+    }
     Copier& copier = borrowed.empty() ? borrowed.emplace_back(work_, block.context, *block.owner.device)
                                       : borrowed.front();
     scan = transfer(copier,
@@ -44,9 +46,21 @@ Scan BlockAccess::with_copier(const Block& block, WorkMark& stalled,
           "device");
     }
   });
-  const LockGuard guard(lock_);
-  idle_.splice(idle_.begin(), borrowed);
+  if (borrowed.empty()) return scan;
+  std::unique_lock guard(lock_);
+  // To close a stalled one would mean to wait for it again.
+  if (idle->size() < most_idle_copiers || scan.transfer != Transfer::done)
+    idle->splice(idle->begin(), borrowed);
+  guard.unlock();
+  close(borrowed);
   return scan;
+}
+
+void BlockAccess::close(std::list<Copier>& copiers) {
+  copiers.remove_if([](Copier& copier) { return copier.close(); });
+  if (copiers.empty()) return;
+  const LockGuard guard(lock_);
+  abandoned_.splice(abandoned_.end(), copiers);
 }
 
 Transfer BlockAccess::fill(const Block& block, std::span<const Range> ranges, std::byte value,
@@ -74,16 +88,17 @@ std::optional<Address> BlockAccess::first_change(const Block& block, Range range
 }
 
 void BlockAccess::close_context(ze_context_handle_t context) {
-  std::list<Copier> closing;
   std::unique_lock guard(lock_);
-  for (auto copier = idle_.begin(); copier != idle_.end();) {
-    const auto here = copier++;
-    if (here->context() == context) closing.splice(closing.end(), idle_, here);
-  }
+  const auto own = idle_.extract(context);
   guard.unlock();
-  closing.remove_if([](Copier& copier) { return copier.close(); });
-  guard.lock();
-  abandoned_.splice(abandoned_.end(), closing);
+  if (!own) return;
+  for (auto& [device, copiers] : own.mapped()) close(copiers);
+}
+
+void BlockAccess::restart_in_child() {
+  for (auto& [context, by_device] : idle_) {
+    for (auto& [device, copiers] : by_device) abandoned_.splice(abandoned_.end(), copiers);
+  }
 }
 
 }  // namespace zemem

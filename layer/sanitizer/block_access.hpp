@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "diagnostics/log.hpp"
 #include "heap/block.hpp"
@@ -19,17 +20,19 @@ class BlockAccess {
 
   // No other thread is using a block of the context.
   void close_context(ze_context_handle_t context);
-  void restart_in_child() { abandoned_.splice(abandoned_.end(), idle_); }
+  void restart_in_child();
 
  private:
   // A thread borrows a copier for each transfer, so that none waits for another's.
   Scan with_copier(const Block& block, WorkMark& stalled, FunctionRef<Scan(Copier&, Probe)> transfer);
+  void close(std::list<Copier>& copiers);
 
   WorkTracker& work_;
   Log& log_;
   std::atomic<bool> has_told_{false};
   Lock lock_{LockRank::table};
-  std::list<Copier> idle_;       // the latest to be used comes first
+  // In each list the latest to be used comes first.
+  std::map<ze_context_handle_t, std::map<const Device*, std::list<Copier>>> idle_;
   std::list<Copier> abandoned_;  // the driver may still write into these
 };
 

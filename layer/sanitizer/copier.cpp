@@ -1,6 +1,7 @@
 #include "sanitizer/copier.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "provider/next.hpp"
@@ -13,7 +14,7 @@ namespace {
 constexpr Timeout shortest_timeout = std::chrono::milliseconds(200);
 // A large fill is slow, not stalled. This allows for a device that writes only 1 GB a second.
 constexpr Timeout timeout_per_byte{1};
-constexpr Bytes staging_size = 1 * MiB;
+constexpr Bytes largest_piece = 1 * MiB;
 
 // The first group that computes, since a copy engine may not fill at every offset; else any that copies.
 std::uint32_t choose_ordinal(ze_device_handle_t device) {
@@ -39,7 +40,7 @@ std::optional<Bytes> first_difference(std::span<const std::byte> bytes, std::byt
 }
 
 Copier::Copier(WorkTracker& work, ze_context_handle_t context, const Device& device)
-    : work_(work), context_(context), device_(device), staging_(staging_size) {}
+    : work_(work), context_(context), device_(device) {}
 
 bool Copier::close() {
   if (work_.wait(latest_, shortest_timeout) != ZE_RESULT_SUCCESS) {
@@ -70,6 +71,12 @@ bool Copier::make_ready() {
       best_effort([&] { tracked_ = work_.add({.device = device_.handle, .queue = queue_}); });
   }
   return tracked_ && list_ != nullptr && next::reset_list(list_) == ZE_RESULT_SUCCESS;
+}
+
+// Only after make_ready(), when no transfer can still write to the old memory.
+std::span<std::byte> Copier::staging(Bytes size) {
+  if (staging_.size() < size) staging_ = std::vector<std::byte>(std::bit_ceil(size));
+  return std::span(staging_).first(size);
 }
 
 Transfer Copier::submit(Bytes size) {
@@ -105,9 +112,9 @@ Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Probe prob
 
 Scan Copier::scan(Range range, std::byte expected, Probe probe) {
   if (!is_usable(probe)) return {Transfer::skipped};
-  for (Bytes offset = 0; offset < range.size; offset += staging_size) {
+  for (Bytes offset = 0; offset < range.size; offset += largest_piece) {
     if (!make_ready()) return {Transfer::skipped};
-    const std::span piece(staging_.data(), std::min(staging_size, range.size - offset));
+    const std::span piece = staging(std::min(largest_piece, range.size - offset));
     std::ranges::fill(piece, ~expected);
     if (next::append_copy(list_, piece.data(), pointer_to(range.base + offset), piece.size(), nullptr, 0,
                           nullptr) != ZE_RESULT_SUCCESS)
@@ -125,7 +132,7 @@ Scan Copier::scan(Range range, std::byte expected, Probe probe) {
 bool Copier::is_usable(Probe probe) {
   if (state_ == State::works && probe == Probe::first_time_only) return true;
   if (!make_ready()) return false;
-  const std::span stamp(staging_.data(), sizeof(std::uint64_t));
+  const std::span stamp = staging(sizeof(std::uint64_t));
   constexpr std::byte unwritten{0xFF};
   std::ranges::fill(stamp, unwritten);
   if (next::append_timestamp(list_, reinterpret_cast<std::uint64_t*>(stamp.data()), nullptr, 0, nullptr) !=

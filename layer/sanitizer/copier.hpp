@@ -33,9 +33,6 @@ class Copier {
   // False if a transfer is still in flight, which then needs the copier's memory for ever.
   bool close();
 
-  ze_context_handle_t context() const { return context_; }
-  const Device& device() const { return device_; }
-
   Transfer fill(std::span<const Range> ranges, std::byte value, Probe probe);
   Scan scan(Range range, std::byte expected, Probe probe);
   // The latest transfer. Until that has ended, all others are skipped.
@@ -47,6 +44,7 @@ class Copier {
   enum class State : std::uint8_t { untried, works, copies_do_nothing };
 
   bool make_ready();
+  std::span<std::byte> staging(Bytes size);
   Transfer submit(Bytes size);
   bool is_usable(Probe probe);
 

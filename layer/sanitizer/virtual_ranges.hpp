@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "provider/provider.hpp"
 
@@ -22,22 +23,27 @@ class VirtualRanges {
 
   void reserve(Range range, ze_context_handle_t context, StackId stack) {
     const LockGuard guard(lock_);
-    reservations_.insert_or_assign(range.base, Reservation{range.size, context, stack});
+    erase_reservations({range.base, 1});
+    bases_[context].insert(range.base);
+    reservations_.emplace(range.base, Reservation{range.size, context, stack});
     is_in_use_.set(true);
   }
   // Before the driver's call, as the addresses may go to another thread at once.
   void release(Range range) {
     const LockGuard guard(lock_);
-    reservations_.erase(reservations_.lower_bound(range.base), reservations_.lower_bound(range.end()));
+    erase_reservations(range);
     cut_out(range);
   }
   void forget_context(ze_context_handle_t context) {
     const LockGuard guard(lock_);
-    std::erase_if(reservations_, [&](const auto& entry) { return entry.second.context == context; });
+    const auto own = bases_.extract(context);
+    if (!own) return;
+    for (const Address base : own.mapped()) reservations_.erase(base);
   }
   void forget_all() {
     const LockGuard guard(lock_);
     reservations_.clear();
+    bases_.clear();
   }
 
   // Neighbouring mappings are joined, so that a check takes one look-up however many of them it spans.
@@ -76,6 +82,13 @@ class VirtualRanges {
     StackId stack = StackId::none;
   };
 
+  // Those that start in the range.
+  void erase_reservations(Range range) {
+    for (auto one = reservations_.lower_bound(range.base);
+         one != reservations_.end() && one->first < range.end(); one = reservations_.erase(one)) {
+      bases_.at(one->second.context).erase(one->first);
+    }
+  }
   void split_at(Address address) {
     const auto after = ends_.lower_bound(address);
     if (after == ends_.begin()) return;
@@ -93,7 +106,8 @@ class VirtualRanges {
   RelaxedAtomic<bool> is_in_use_;
   Lock lock_{LockRank::table};
   std::map<Address, Reservation> reservations_;
-  std::map<Address, Address> ends_;  // of each mapped stretch, by its start
+  std::map<ze_context_handle_t, std::set<Address>> bases_;  // of each context's reservations
+  std::map<Address, Address> ends_;                         // of each mapped stretch, by its start
 };
 
 }  // namespace zemem

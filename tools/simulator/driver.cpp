@@ -115,9 +115,9 @@ ze_context_handle_t get_default_context(ze_driver_handle_t /*driver*/) {
 ze_result_t create_context_for(ze_driver_handle_t /*driver*/, const ze_context_desc_t* /*desc*/,
                                std::uint32_t count, ze_device_handle_t* devices,
                                ze_context_handle_t* handle) {
-  auto& contexts = state().contexts;
-  const auto unused = std::ranges::find(contexts, std::uint64_t{0}, &Context::roots);
-  Context& context = unused != contexts.end() ? *unused : contexts.emplace_back();
+  auto& destroyed = state().destroyed_contexts;
+  Context& context = destroyed.empty() ? state().contexts.emplace_back() : *destroyed.back();
+  if (!destroyed.empty()) destroyed.pop_back();
   context.roots = count == 0 ? UINT64_MAX : 0;
   for (auto* device : std::span(devices, count)) context.roots |= object<Device>(device).root->bit();
   return hand_out(handle, &context);
@@ -131,6 +131,7 @@ ze_result_t create_context(ze_driver_handle_t driver, const ze_context_desc_t* d
 ze_result_t destroy_context(ze_context_handle_t handle) {
   Context& context = object<Context>(handle);
   if (&context == &state().default_context || context.roots == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  state().destroyed_contexts.push_back(&context);
   context.roots = 0;
   return ZE_RESULT_SUCCESS;
 }

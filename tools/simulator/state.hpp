@@ -45,6 +45,7 @@ struct State {
   Scheduler scheduler;
   std::deque<Device> devices;
   std::deque<Context> contexts;
+  std::vector<Context*> destroyed_contexts;
   Context default_context{UINT64_MAX};
   std::vector<Range> reservations;  // of virtual memory
   std::uint32_t api_version = ZE_API_VERSION_1_4;

@@ -6,6 +6,7 @@
 
 #include "heap/slab/arena.hpp"
 #include "support/function_ref.hpp"
+#include "support/intrusive_list.hpp"
 
 namespace zemem {
 
@@ -86,6 +87,10 @@ class Pool : public PoolIdentity {
     for (Arena& arena : arenas_) arena.for_each_slab(visit);
     for (Slab* slab = spares_; slab != nullptr; slab = slab->next) visit(*slab);
   }
+
+  // For the SlabAllocator's lists, under its lock.
+  ListLinks<Pool> links;
+  bool is_unused = false;
 
   std::size_t tag() const { return tag_; }
   const SlabMap& map() const { return map_; }

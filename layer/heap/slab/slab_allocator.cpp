@@ -35,15 +35,17 @@ Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
     if (ThreadCache* cache = thread.cache_for(key)) return cache->pool();
   }
   const LockGuard guard(lock_);
-  if (stopped_kinds_.at(index_of(key.kind)) || stopped_contexts_.contains(key.context)) return nullptr;
-  for (Pool& pool : pools_) {
-    if (pool.tenure() == Tenure::current && pool.key() == key) return pool.is_open() ? &pool : nullptr;
-  }
-  const auto reusable = std::ranges::find_if(pools_, &Pool::is_reusable);
+  ContextPools& own = by_context_[key.context];
+  if (stopped_kinds_.at(index_of(key.kind)) || own.is_stopped) return nullptr;
+  if (Pool* known = own.pools.find_if(
+          [&](const Pool& pool) { return pool.tenure() == Tenure::current && pool.key() == key; }))
+    return known->is_open() ? known : nullptr;
   SlabSource& source = *this;
   Pool& pool =
-      reusable != pools_.end() ? *reusable : pools_.emplace_back(source, tracker_.slabs(), pools_.size());
+      !unused_.empty() ? *unused_.first() : pools_.emplace_back(source, tracker_.slabs(), pools_.size());
+  if (std::exchange(pool.is_unused, false)) unused_.remove(pool);
   pool.open(key, owner);
+  own.pools.push_front(pool);
   return &pool;
 }
 
@@ -147,7 +149,16 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
     allowance_.refund(segment.owner, worst_overhead(segment.range.size, segment.owner));
     pool.forget_slab(segment.range.size);
     recycle(*slab);
+    if (pool.is_reusable()) {
+      const LockGuard guard(lock_);
+      note_if_unused(pool);
+    }
   }
+}
+
+// Under the lock.
+void SlabAllocator::note_if_unused(Pool& pool) {
+  if (pool.is_reusable() && !std::exchange(pool.is_unused, true)) unused_.push_front(pool);
 }
 
 Slab& SlabAllocator::take_blank(Bytes size) {
@@ -190,7 +201,7 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living) {
 
 void SlabAllocator::trim(ze_context_handle_t context) {
   const std::vector<Pool*> trimmed = pools(context);
-  if (!trimmed.empty()) environment_.threads.drain_all();
+  if (!trimmed.empty()) environment_.threads.drain(context);
   for (Pool* pool : trimmed) purge(*pool, Purge::all, context);
 }
 
@@ -207,16 +218,18 @@ void SlabAllocator::for_each(ze_context_handle_t context, FunctionRef<void(const
 std::vector<Pool*> SlabAllocator::pools(ze_context_handle_t context) {
   std::vector<Pool*> found;
   const LockGuard guard(lock_);
-  for (Pool& pool : pools_) {
-    const bool is_meant = context == nullptr || pool.key().context == context;
-    if (is_meant && pool.tenure() != Tenure::inherited && !pool.is_reusable()) found.push_back(&pool);
+  const auto add = [&](Pool& pool) {
+    if (pool.tenure() != Tenure::inherited && !pool.is_reusable()) found.push_back(&pool);
+  };
+  if (context == nullptr) {
+    std::ranges::for_each(pools_, add);
+  } else if (const auto own = by_context_.find(context); own != by_context_.end()) {
+    for (Pool* pool = own->second.pools.last(); pool != nullptr; pool = pool->links.previous) add(*pool);
   }
   return found;
 }
 
-bool SlabAllocator::stop_if(FunctionRef<bool(const Pool&)> matches) {
-  std::vector<Pool*> stopped = pools();
-  std::erase_if(stopped, [&](const Pool* pool) { return !matches(*pool); });
+bool SlabAllocator::stop_all(const std::vector<Pool*>& stopped) {
   const bool was_any_open = std::ranges::any_of(stopped, &Pool::is_open);
   for (Pool* pool : stopped) pool->stop();
   environment_.threads.detach_from_closed_pools();
@@ -224,34 +237,37 @@ bool SlabAllocator::stop_if(FunctionRef<bool(const Pool&)> matches) {
   return was_any_open;
 }
 
-bool SlabAllocator::stop(Pool& pool) {
-  return stop_if([&](const Pool& other) { return &other == &pool; });
-}
+bool SlabAllocator::stop(Pool& pool) { return stop_all({&pool}); }
 
 bool SlabAllocator::stop(Kind kind) {
   {
     const LockGuard guard(lock_);
     stopped_kinds_.at(index_of(kind)) = true;
   }
-  return stop_if([&](const Pool& pool) { return pool.key().kind == kind; });
+  std::vector<Pool*> stopped = pools();
+  std::erase_if(stopped, [&](const Pool* pool) { return pool->key().kind != kind; });
+  return stop_all(stopped);
 }
 
 bool SlabAllocator::stop(ze_context_handle_t context) {
   {
     const LockGuard guard(lock_);
-    stopped_contexts_.insert(context);
+    by_context_[context].is_stopped = true;
   }
-  return stop_if([&](const Pool& pool) { return pool.key().context == context; });
+  return stop_all(pools(context));
 }
 
 void SlabAllocator::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
   {
     const LockGuard guard(lock_);
-    for (Pool& pool : pools_) {
-      if (pool.key().context == context && pool.tenure() == from) pool.set_tenure(to);
+    const auto own = by_context_.find(context);
+    if (own == by_context_.end()) return;
+    for (Pool* next = own->second.pools.first(); next != nullptr;) {
+      Pool& pool = *std::exchange(next, PoolList::after(*next));
+      if (pool.tenure() == from) pool.set_tenure(to);
+      note_if_unused(pool);
     }
-    // The handle may come again, and then starts afresh.
-    if (to == Tenure::orphaned) stopped_contexts_.erase(context);
+    if (to == Tenure::orphaned) by_context_.erase(own);
   }
   if (from == Tenure::current) environment_.threads.detach_from_closed_pools();
 }

@@ -4,7 +4,7 @@
 
 #include <array>
 #include <deque>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "heap/environment.hpp"
@@ -37,25 +37,33 @@ class SlabAllocator final : SlabSource {
   void trim(ze_context_handle_t context);
   // The live and freed blocks of one context, or of all for null. `visit` runs under a lock.
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
-  // Each pool of this process that may hold a slab.
+  // Each pool of this process that may hold a slab. Those of destroyed contexts are given only for null.
   std::vector<Pool*> pools(ze_context_handle_t context = nullptr);
 
   // When these return, no thread hands out a slot of those pools. False if that was so before.
   bool stop(Pool& pool);
   bool stop(Kind kind);
   bool stop(ze_context_handle_t context);
-  // Changes the tenure of those of a context's pools that have the first one.
+  // Changes the tenure of those of a context's pools that have the first one. An orphan is that context's no
+  // more, as the handle may come again.
   void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
   void restart_in_child();
 
  private:
+  using PoolList = IntrusiveList<Pool, &Pool::links>;
+  struct ContextPools {
+    PoolList pools;
+    bool is_stopped = false;
+  };
+
   void purge(Pool& pool, Purge extent, ze_context_handle_t living) override;
   Slot take(Pool& pool, Fit fit, SlotState state, Search search);
   std::optional<Bytes> choose_slab_size(const Pool& pool, Fit fit);
   bool grow(Pool& pool, Bytes size);
   Slab& take_blank(Bytes size);
   void recycle(Slab& slab);
-  bool stop_if(FunctionRef<bool(const Pool&)> matches);
+  void note_if_unused(Pool& pool);
+  bool stop_all(const std::vector<Pool*>& stopped);
 
   Provider& provider_;
   Tracker& tracker_;
@@ -67,7 +75,8 @@ class SlabAllocator final : SlabSource {
   Lock lock_{LockRank::pools};
   std::deque<Pool> pools_;
   std::array<bool, kind_count> stopped_kinds_{};
-  std::unordered_set<ze_context_handle_t> stopped_contexts_;
+  std::unordered_map<ze_context_handle_t, ContextPools> by_context_;
+  PoolList unused_;  // orphans that hold no slab
   std::array<Slab*, std::bit_width(largest_slab)>
       blanks_{};  // records whose slabs have gone, by the log of their size
 };

@@ -1,6 +1,7 @@
 #include "heap/slab/thread_cache.hpp"
 
 #include <algorithm>
+#include <new>
 
 namespace zemem {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 constexpr Bytes bytes_per_bin = 384 * KiB;
 constexpr Bytes bytes_per_small_bin = 128 * KiB;
 constexpr std::size_t small_bin_slots = 64;
+constexpr std::size_t first_bin_slots = 2;
+constexpr std::size_t bin_growth = 4;
 constexpr std::int64_t publish_step = 512 * KiB;
 // Slots of sizes that are no longer asked for would pin their slabs for ever.
 constexpr std::uint64_t drain_period = 8192;
@@ -19,21 +22,31 @@ std::size_t bin_capacity(const SizeClass& shape) {
 }  // namespace
 
 ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, Bytes largest_request)
-    : key_(pool.key()), pool_(&pool), statistics_(&statistics), arena_(arena) {
-  // Alignment and red zones can move a request up by a page.
-  const std::size_t bins = class_of(std::min(largest_request + page_size, largest_slab)) + 1;
-  std::size_t slots = 0;
-  for (std::size_t index = 0; index < bins; ++index) slots += bin_capacity(size_classes[index]);
-  storage_.resize(slots);
-  Slot* next = storage_.data();
-  for (std::size_t index = 0; index < bins; ++index) {
-    bins_[index] = {next, next, next + bin_capacity(size_classes[index])};
-    next = bins_[index].ceiling;
-  }
+    : key_(pool.key()),
+      pool_(&pool),
+      statistics_(&statistics),
+      arena_(arena),
+      // Alignment and red zones can move a request up by a page.
+      largest_class_(class_of(std::min(largest_request + page_size, largest_slab))) {}
+
+// With no host memory the bin stays as it is, since a free must not fail.
+void ThreadCache::grow(ClassIndex size_class) {
+  Bin& bin = bins_[size_class];
+  const auto present = static_cast<std::size_t>(bin.ceiling - bin.floor);
+  const std::size_t most = size_class <= largest_class_ ? bin_capacity(size_classes[size_class]) : 0;
+  if (present == most) return;
+  const std::size_t capacity = std::min(std::max(present * bin_growth, first_bin_slots), most);
+  Slot* const larger = new (std::nothrow) Slot[capacity];
+  if (larger == nullptr) return;
+  bin.top = std::copy(bin.floor, bin.top, larger);
+  bin.floor = larger;
+  bin.ceiling = larger + capacity;
+  bin.storage.reset(larger);
 }
 
 Slot ThreadCache::take(Fit fit, SlotState state, Search search) {
   Bin& bin = bins_[fit.size_class];
+  if (bin.top == bin.floor && fit.run_alignment <= page_size) grow(fit.size_class);
   Slot slot;
   if (fit.run_alignment > page_size || bin.floor == bin.ceiling) {
     if (pool_->take(arena_, fit, {&slot, 1}, search) == 0) return {};
@@ -56,6 +69,7 @@ void ThreadCache::flush_oldest(Bin& bin, std::size_t count) {
 
 void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
   Bin& bin = bins_[size_class];
+  if (bin.top == bin.ceiling) grow(size_class);
   if (bin.floor == bin.ceiling || pool_->map().candidate(slot.address)->is_evacuating()) {
     requested_ -= static_cast<std::int64_t>(size);
     pool_->give_back({&slot, 1});

@@ -4,7 +4,7 @@
 
 #include <array>
 #include <limits>
-#include <vector>
+#include <memory>
 
 #include "heap/slab/pool.hpp"
 #include "provider/statistics.hpp"
@@ -49,10 +49,14 @@ class ThreadCache {
   void publish();
 
  private:
+  // It starts with no room, and grows each time that it runs empty or full. So a thread that needs few blocks
+  // keeps few, and only of the sizes that it uses.
   struct alignas(32) Bin {
     Slot* top = nullptr;
     Slot* floor = nullptr;
     Slot* ceiling = nullptr;
+    std::unique_ptr<Slot[]>
+        storage;  // NOLINT(modernize-avoid-c-arrays): a vector would double the bin's size
   };
   static constexpr std::int64_t never = std::numeric_limits<std::int64_t>::min();
 
@@ -67,6 +71,7 @@ class ThreadCache {
   static std::span<Slot> refill_space(const Bin& bin) {
     return {bin.floor, static_cast<std::size_t>(bin.ceiling - bin.floor + 1) / 2};
   }
+  void grow(ClassIndex size_class);
   void flush_oldest(Bin& bin, std::size_t count);
   void maintain();
 
@@ -81,11 +86,11 @@ class ThreadCache {
 
   Statistics* statistics_ = nullptr;
   std::size_t arena_ = 0;
+  ClassIndex largest_class_ = 0;
   Bytes held_when_published_ = 0;
   std::int64_t pool_requested_ = 0;  // as of the last publish()
   std::int64_t drain_below_ = 0;     // half of the most that the pool was asked for since the last drain
   std::uint64_t served_since_drain_ = 0;
-  std::vector<Slot> storage_;
 };
 
 }  // namespace zemem
