@@ -9,8 +9,10 @@
 
 namespace zemem {
 
-StackDepot::StackDepot(const Settings& settings, Log& log)
-    : python_(locations_, log),
+StackDepot::StackDepot(const Settings& settings, Log& log, StackLimits limits)
+    : log_(log),
+      limits_(limits),
+      python_(locations_, log),
       code_(locations_,
             {.is_interpreter = [this](const LoadedObject& object) { return python_.adopt(object); },
              .on_unload = [this] { forget_addresses(); }}),
@@ -116,7 +118,7 @@ StackDepot::Path StackDepot::store(std::span<const NativeFrame> frames, const Tr
 
 void StackDepot::remember(std::uint64_t key, Path path) {
   const LockGuard guard(lock_);
-  if (paths_.key_count() < 2 * most_stacks) paths_.set(key, std::bit_cast<std::uint64_t>(path));
+  if (paths_.key_count() < 2 * limits_.whole) paths_.set(key, std::bit_cast<std::uint64_t>(path));
 }
 
 void StackDepot::forget_addresses() {
@@ -127,11 +129,28 @@ void StackDepot::forget_addresses() {
 
 StackId StackDepot::intern(std::span<const LocationId> frames) {
   if (frames.empty()) return StackId::none;
+  if (const StackId whole = find_or_add(frames, limits_.whole); whole != StackId::none) return whole;
+  std::vector<LocationId> distinct;
+  for (const LocationId frame : frames) {
+    if (std::ranges::find(distinct, frame) == distinct.end()) distinct.push_back(frame);
+  }
+  const StackId folded = find_or_add(distinct, limits_.all);
+  if (folded == StackId::none && !has_told_of_limit_.exchange(true)) {
+    log_.write(LogLevel::warn,
+               "{} different stacks are stored, which is the most. Findings from further places have no "
+               "stack, so suppressions that name a frame do not match them",
+               limits_.all);
+  }
+  return folded;
+}
+
+// None if it is new and there are `limit` stacks already.
+StackId StackDepot::find_or_add(std::span<const LocationId> frames, std::size_t limit) {
   std::uint64_t hash = mix_hash(0, frames.size());
   for (const LocationId frame : frames) hash = mix_hash(hash, static_cast<std::uint64_t>(frame));
   const LockGuard guard(lock_);
   if (const std::uint64_t known = by_locations_.find(hash)) return static_cast<StackId>(known);
-  if (stacks_.size() == most_stacks) return StackId::none;
+  if (stacks_.size() >= limit) return StackId::none;
   stacks_.emplace_back(frames.begin(), frames.end());
   by_locations_.set(hash, stacks_.size());
   return static_cast<StackId>(stacks_.size());

@@ -12,9 +12,16 @@ namespace zemem {
 
 enum class StackId : std::uint32_t { none = 0 };
 
+// Recursion can make a new stack at every call, for ever. So beyond `whole` stacks a new one has each of its
+// places only once. It still has all that a suppression can name, and such stacks are few.
+struct StackLimits {
+  std::size_t whole = std::size_t{1} << 18;
+  std::size_t all = std::size_t{1} << 21;
+};
+
 class StackDepot {
  public:
-  StackDepot(const Settings& settings, Log& log);
+  StackDepot(const Settings& settings, Log& log, StackLimits limits = {});
 
   // The caller's stack, with its Python frames and without those of the layer and the loader. None if it
   // cannot be stored. A stack that was seen before takes no memory, and no lock that all threads share.
@@ -27,8 +34,6 @@ class StackDepot {
   std::vector<const Location*> locations(StackId stack);
 
  private:
-  static constexpr std::size_t most_stacks = std::size_t{1} << 18;
-
   // What a row of return addresses stands for.
   struct Path {
     StackId stack;
@@ -41,15 +46,19 @@ class StackDepot {
   Path store(std::span<const NativeFrame> frames, const Trace& python);
   void remember(std::uint64_t key, Path path);
   StackId intern(std::span<const LocationId> frames);
+  StackId find_or_add(std::span<const LocationId> frames, std::size_t limit);
   void forget_addresses();
 
+  Log& log_;
+  const StackLimits limits_;
+  std::atomic<bool> has_told_of_limit_{false};
   Locations locations_;
   Unwinder unwinder_;
   PythonStacks python_;
   CodeMap code_;
   const bool shows_interpreter_frames_;
   const LocationId cut_;
-  // Both have hashes for keys. With 63 bits, two of the most stacks that are kept share one in a run in 250
+  // Stacks are compared by a 63-bit hash. With a full depot, the chance of any collision is about 1 in 4
   // million. There are two maps because paths through the layer differ where the program's frames do not.
   ReadMostlyMap paths_;
   ReadMostlyMap by_locations_;

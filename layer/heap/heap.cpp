@@ -21,7 +21,7 @@ Heap::Heap(Provider& provider, const HeapEnvironment& environment, const HeapOpt
 Pooling Heap::pooling_of(Kind kind, const Device* device) const {
   const DriverFacts& facts = provider_.facts();
   const Device* limiting = device != nullptr ? device : facts.first();
-  if (options_.pool_threshold == 0 || limiting == nullptr) return Pooling::none;
+  if (options_.pool_threshold == 0 || limiting == nullptr || !limiting->is_gpu()) return Pooling::none;
   // On a discrete GPU a shared allocation migrates as a whole, so work on one block would take its neighbours
   // away from the host.
   if (kind == Kind::shared && !(device != nullptr ? device->integrated : facts.all_integrated()))
@@ -32,8 +32,9 @@ Pooling Heap::pooling_of(Kind kind, const Device* device) const {
 Allocation Heap::allocate(const Request& request, const Placement& placement) {
   release_held(nullptr, false);
   const bool is_ordinary = options_.pool_threshold != 0 && request.size != 0 &&
-                           request.owner.device != nullptr && request.is_interchangeable() &&
-                           request.has_valid_alignment() && !is_over_max_alloc(request);
+                           request.owner.device != nullptr && request.owner.device->is_gpu() &&
+                           request.is_interchangeable() && request.has_valid_alignment() &&
+                           !is_over_max_alloc(request);
   const Pooling pooling =
       is_ordinary && request.size <= options_.pool_threshold
           ? pooling_of(request.owner.kind, request.device != nullptr ? request.owner.device : nullptr)

@@ -40,8 +40,7 @@ std::optional<Bytes> Budget::limit_of(const Device& device) const {
 Bytes Budget::usable_size(const Device& device) const {
   const bool relaxed = settings_.relaxed && device.driver->has_relaxed_limits;
   const Bytes one_allocation = relaxed ? std::max(device.total, device.max_alloc) : device.max_alloc;
-  const Bytes memory = device.total != 0 ? device.total : one_allocation;
-  return std::min({one_allocation, memory, limit_of(device).value_or(memory)});
+  return std::min({one_allocation, device.total, limit_of(device).value_or(device.total)});
 }
 
 Bytes Budget::reported_max(const Device& device) const {
@@ -53,9 +52,8 @@ Bytes Budget::reported_max(const Device& device) const {
 bool Budget::has_room_for(Bytes size, const Device& device) const {
   if (size == 0 || size > usable_size(device)) return false;
   const Bytes held = statistics_.totals(device.index).usage.held + size;
-  const Bytes total = device.root->total;
   return held <= limit_of(device).value_or(held) &&
-         (total == 0 || held + statistics_.peer_resident(device.index) <= total) &&
+         held + statistics_.peer_resident(device.index) <= device.root->total &&
          statistics_.process_totals().live_driver_allocations <
              settings_.max_allocations.value_or(UINT64_MAX);
 }

@@ -1,5 +1,7 @@
 #include "provider/devices.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <string_view>
@@ -14,7 +16,8 @@ constexpr std::uint32_t intel = 0x8086;
 
 bool is_xe2_or_later(const ze_device_properties_t& properties, std::uint32_t ip_version) {
   constexpr unsigned architecture_shift = 22;
-  return properties.vendorId == intel && ip_version >> architecture_shift >= 20;
+  return properties.vendorId == intel && properties.type == ZE_DEVICE_TYPE_GPU &&
+         ip_version >> architecture_shift >= 20;
 }
 
 // Intel's driver does so on Data Center Max, and from Xe2 on.
@@ -31,6 +34,8 @@ std::uint32_t intel_build_in(std::uint32_t driver_version) {
   return driver_version >> 24 == 1 && driver_version > version_1_3 ? driver_version - version_1_3 : 0;
 }
 
+Bytes host_memory_size() { return static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * getpagesize(); }
+
 void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root, std::uint32_t index,
               bool has_ip_version) {
   newer::DeviceIpVersion ip;
@@ -43,17 +48,19 @@ void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root
             .root = root != nullptr ? root : &device,
             .index = index,
             .name = std::string(properties.name, strnlen(properties.name, sizeof properties.name)),
+            .type = properties.type,
             .is_intels = properties.vendorId == intel,
             .integrated = (properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0,
             .forces_large_offsets = forces_large_offsets(properties, ip.version),
             .has_pool_in_driver = is_xe2_or_later(properties, ip.version),
             .max_alloc = properties.maxMemAllocSize};
   // The simulator has Intel's vendor id too, but counts bytes as they were requested.
-  device.takes_whole_pages = device.is_intels && device.name != "zemem simulator";
+  device.takes_whole_pages = device.is_intels && device.is_gpu() && device.name != "zemem simulator";
   const auto memories = query_all<ze_device_memory_properties_t>(
       [&](auto... out) { return next::device_memories(handle, out...); },
       {ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES});
   for (const ze_device_memory_properties_t& memory : memories) device.total += memory.totalSize;
+  if (device.total == 0) device.total = root != nullptr ? root->total : host_memory_size();
 
   for (auto* part :
        query_all<ze_device_handle_t>([&](auto... out) { return next::get_sub_devices(handle, out...); })) {

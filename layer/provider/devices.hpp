@@ -24,13 +24,18 @@ struct Device {
   const Device* root = nullptr;  // itself, unless it is a sub-device
   std::uint32_t index = 0;       // of the root, among those of all drivers
   std::string name;
+  ze_device_type_t type = ZE_DEVICE_TYPE_GPU;
   bool is_intels = false;
   bool integrated = false;
   bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
   bool takes_whole_pages = false;     // its driver is known to: see driver_page_size
   bool has_pool_in_driver = false;    // see driver_pool_size
   Bytes max_alloc = 0;
-  Bytes total = 0;
+  Bytes total = 0;  // the host's memory, if the driver reports none, as an NPU's does
+
+  // What the layer knows of pools and of work in flight holds for a GPU's driver only. An NPU's submits work
+  // through a table of its own, which no layer sees.
+  bool is_gpu() const { return type == ZE_DEVICE_TYPE_GPU; }
 };
 
 // Not changed after discover().
@@ -50,6 +55,8 @@ struct DriverFacts {
   // The device whose limit holds for host memory and for shared memory that names none.
   const Device* first() const { return devices.empty() ? nullptr : &devices.front(); }
   bool all_integrated() const;
+  // Intel's NPU driver does so. Its GPU driver frees nothing there.
+  bool frees_memory_with_context() const { return first() != nullptr && first()->type == ZE_DEVICE_TYPE_VPU; }
 };
 
 }  // namespace zemem

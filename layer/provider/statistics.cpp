@@ -127,7 +127,7 @@ bool Statistics::is_newly_overcommitted(const Device& device) {
   if (held_by_process() + process_peer_resident() <= smallest_total_.get()) return false;
   const LockGuard guard(lock_);
   const Account& owners = account(device.index);
-  return !owners.is_overcommit_noted && device.root->total != 0 &&
+  return !owners.is_overcommit_noted &&
          at_least_zero(owners.all.held.now + owners.peer_resident) > device.root->total;
 }
 

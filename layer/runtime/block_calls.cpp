@@ -25,6 +25,13 @@ ze_result_t BlockCalls::address_range(Address address, void** base, std::size_t*
   const auto block = tracker_.find(address);
   if (!block || block->is_import) return in_driver(pointer_to(address));
   if (!block->holds(address)) return in_driver(unknown_pointer());
+  if (block->owner.device != nullptr && !block->owner.device->is_gpu()) {
+    // An NPU's driver gives the address as the NPU sees it. Only a red zone must be hidden.
+    const ze_result_t result = in_driver(pointer_to(address));
+    if (result == ZE_RESULT_SUCCESS && size != nullptr && block->segment.size != block->range.size)
+      *size = block->range.size;
+    return result;
+  }
   if (base != nullptr) *base = pointer_to(block->range.base);
   if (size != nullptr) *size = block->range.size;
   return ZE_RESULT_SUCCESS;

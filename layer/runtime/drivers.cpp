@@ -6,6 +6,20 @@
 #include "support/text.hpp"
 
 namespace zemem {
+namespace {
+
+// For a driver that is about to free them itself. They are no leaks, and their addresses can come again at
+// once.
+void free_live_blocks(Driver& driver, ze_context_handle_t context) {
+  std::vector<Address> live;
+  driver.heap.for_each(context, [&](const Block& block) {
+    const bool has_pointer = block.owner.kind != Kind::physical && block.owner.kind != Kind::image;
+    if (block.state == BlockState::live && has_pointer) live.push_back(block.range.base);
+  });
+  for (const Address address : live) driver.allocations.free({"zeContextDestroy", context, address});
+}
+
+}  // namespace
 
 Driver::Driver(const Services& services, std::size_t position)
     : index(position),
@@ -26,7 +40,10 @@ void Drivers::announce(const DriverFacts& facts) const {
     if (device.root != &device) continue;
     const auto budget = services_.budget.limit_of(device);
     log.write(LogLevel::info, "device {}: {}, {}, maxMemAllocSize {}, {} of memory{}", device.index,
-              printable(device.name), device.integrated ? "integrated" : "discrete",
+              printable(device.name),
+              !device.is_gpu()    ? "not a GPU, so not pooled"
+              : device.integrated ? "integrated"
+                                  : "discrete",
               exact_size(device.max_alloc), brief_size(device.total),
               budget ? ", budget " + brief_size(*budget) : "");
   }
@@ -96,6 +113,7 @@ void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
 
 ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   Driver& driver = of(context);
+  if (driver.facts.frees_memory_with_context()) free_live_blocks(driver, context);
   const LockGuard guard(context_life_lock_);
   Leaks leaks;
   if (services_.checks_calls())

@@ -55,7 +55,7 @@ void aim_store(ze_kernel_handle_t kernel, void* pointer, std::int64_t byte_offse
 }
 
 Gpu::Gpu(std::uint32_t driver_index) {
-  REQUIRE_ZE(zeInit(ZE_INIT_FLAG_GPU_ONLY));
+  REQUIRE_ZE(zeInit(0));
   driver = list_of<ze_driver_handle_t>(zeDriverGet).at(driver_index);
   devices = list_of<ze_device_handle_t>([&](auto... rest) { return zeDeviceGet(driver, rest...); });
   device = devices.at(0);

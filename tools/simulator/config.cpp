@@ -121,6 +121,7 @@ constexpr std::array variables{
     Variable{"DELAY", read_count<&Config::delay_microseconds, 0, 60'000'000>},
     Variable{"FREE_POLICIES", read_policies},
     Variable{"INTEGRATED", read_switch<&Config::integrated>},
+    Variable{"NPU", read_switch<&Config::npu>},
     Variable{"OVERCOMMIT", read_switch<&Config::overcommit>},
     Variable{"RELAXED_LIMITS", read_switch<&Config::relaxed_limits>},
     Variable{"ONE_ENGINE", read_switch<&Config::one_engine>},

@@ -53,6 +53,7 @@ struct Config {
   FreePolicies free_policies = FreePolicies::both;
   std::string engine;  // see engine_candidates
   bool integrated = false;
+  bool npu = false;
   bool overcommit = false;
   bool relaxed_limits = true;
   bool one_engine = false;
@@ -61,6 +62,8 @@ struct Config {
   bool tells_sizes = true;
   bool same_addresses = false;
   bool ipc_offsets = true;
+
+  bool is_integrated() const { return integrated || npu; }
 
   // Both say on stderr what is wrong, and then give false.
   bool set(std::string_view variable, std::string_view value);

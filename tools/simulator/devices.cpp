@@ -40,7 +40,7 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
   const bool wants_frequency = properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
   *properties = {.stype = properties->stype,
                  .pNext = properties->pNext,
-                 .type = ZE_DEVICE_TYPE_GPU,
+                 .type = state().config.npu ? ZE_DEVICE_TYPE_VPU : ZE_DEVICE_TYPE_GPU,
                  .vendorId = intel_vendor_id,
                  .maxMemAllocSize = state().config.max_alloc_size,
                  .maxHardwareContexts = 1024,
@@ -62,7 +62,7 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
   }
   if (auto* usable = find_in_chain<newer::UsableMemory>(properties->pNext, newer::usable_memory_type))
     usable->size = state().heap.free_on(device.root);
-  if (state().config.integrated) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
+  if (state().config.is_integrated()) properties->flags |= ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
   if (device.root != &device) {
     properties->flags |= ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE;
     properties->subdeviceId = device.index - device.root->children.front()->index;
@@ -83,7 +83,8 @@ ze_result_t get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count
 ze_result_t get_memories(ze_device_handle_t device, std::uint32_t* count,
                          ze_device_memory_properties_t* memories) {
   return enumerate(1, count, memories, [&](auto& memory, auto) {
-    memory = {memory.stype, memory.pNext, 0, 0, 64, state().memory_of(object<Device>(device)), "simulated"};
+    const Bytes total = state().config.npu ? 0 : state().memory_of(object<Device>(device));
+    memory = {memory.stype, memory.pNext, 0, 0, 64, total, "simulated"};
   });
 }
 

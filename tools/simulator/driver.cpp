@@ -10,8 +10,9 @@ namespace zemem::sim {
 namespace {
 
 ze_result_t init(ze_init_flags_t flags) {
-  const bool wants_gpu = flags == 0 || (flags & ZE_INIT_FLAG_GPU_ONLY) != 0;
-  return state().configured && wants_gpu ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
+  const bool is_wanted =
+      flags == 0 || (flags & (state().config.npu ? ZE_INIT_FLAG_VPU_ONLY : ZE_INIT_FLAG_GPU_ONLY)) != 0;
+  return state().configured && is_wanted ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
 }
 
 ze_result_t get_drivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
@@ -20,7 +21,8 @@ ze_result_t get_drivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
 }
 
 ze_result_t init_drivers(std::uint32_t* count, ze_driver_handle_t* drivers, newer::FlagsDesc* desc) {
-  if ((desc->flags & newer::gpu_driver_flag) != 0) return get_drivers(count, drivers);
+  if ((desc->flags & (state().config.npu ? newer::npu_driver_flag : newer::gpu_driver_flag)) != 0)
+    return get_drivers(count, drivers);
   *count = 0;
   return ZE_RESULT_SUCCESS;
 }
@@ -85,7 +87,8 @@ ze_result_t change_setting(const char* variable, const char* value) {
   const Config& now = state().config;
   const bool possible = changed.set(variable, value) && changed.devices == now.devices &&
                         changed.sub_devices == now.sub_devices && changed.integrated == now.integrated &&
-                        changed.same_addresses == now.same_addresses && changed.engine == now.engine;
+                        changed.npu == now.npu && changed.same_addresses == now.same_addresses &&
+                        changed.engine == now.engine;
   if (!possible) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   state().config = changed;
   return ZE_RESULT_SUCCESS;
@@ -133,6 +136,7 @@ ze_result_t destroy_context(ze_context_handle_t handle) {
   if (&context == &state().default_context || context.roots == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   state().destroyed_contexts.push_back(&context);
   context.roots = 0;
+  if (state().config.npu) state().heap.release_all_of(handle);
   return ZE_RESULT_SUCCESS;
 }
 

@@ -75,6 +75,7 @@ ze_result_t allocate(const Request& request, void** pointer) {
   }
 
   Allocation wanted{{.size = request.size, .type = request.type}};
+  wanted.context = request.context;
   if (request.device != nullptr) {
     wanted.device = &object<Device>(request.device);
     const bool in_context = (object<Context>(request.context).roots & wanted.device->root->bit()) != 0;
@@ -231,7 +232,10 @@ ze_result_t get_address_range(ze_context_handle_t /*context*/, const void* point
                               std::size_t* size) {
   const Allocation* allocation = state().heap.live(pointer);
   if (allocation == nullptr) return ZE_RESULT_ERROR_UNKNOWN;
-  if (base != nullptr) *base = pointer_to(allocation->base);
+  // An NPU gives the address as the device sees it, which is of no use to the host.
+  constexpr Address npu_address_mask = (Address{1} << 38) - 1;
+  if (base != nullptr)
+    *base = pointer_to(state().config.npu ? allocation->base & npu_address_mask : allocation->base);
   if (size != nullptr) *size = allocation->size;
   return ZE_RESULT_SUCCESS;
 }

@@ -41,7 +41,7 @@ Bytes Heap::free_on(const Device* root) {
 }
 
 bool Heap::charge(const Device* root, Bytes size) {
-  const bool is_on_host = root == nullptr || config_.integrated;
+  const bool is_on_host = root == nullptr || config_.is_integrated();
   if (is_on_host && size > config_.host_total - std::min(host_bytes_, config_.host_total)) return false;
   if (root != nullptr && !config_.overcommit && size > free_on(root)) return false;
   if (is_on_host) host_bytes_ += size;
@@ -50,7 +50,7 @@ bool Heap::charge(const Device* root, Bytes size) {
 }
 
 void Heap::refund(const Device* root, Bytes size) {
-  if (root == nullptr || config_.integrated) host_bytes_ -= size;
+  if (root == nullptr || config_.is_integrated()) host_bytes_ -= size;
   if (root != nullptr) device_bytes_[root] -= size;
 }
 
@@ -162,6 +162,13 @@ void Heap::release(Allocation& allocation) {
   if (pages.size != 0) arena.give_back(pages);
 }
 
+void Heap::release_all_of(ze_context_handle_t context) {
+  for (auto next = allocations_.begin(); next != allocations_.end();) {
+    Allocation& allocation = (next++)->second;
+    if (allocation.context == context && !allocation.free_deferred) release(allocation);
+  }
+}
+
 Allocation* Heap::holding(Address address) {
   auto entry = allocations_.upper_bound(address);
   for (std::size_t step = 0; step <= alias_count_ && entry != allocations_.begin(); ++step) {
@@ -206,7 +213,7 @@ Arena& Heap::arena_for(const Allocation& allocation) {
 }
 
 bool Heap::uses_host_memory(const Allocation& allocation) const {
-  return allocation.type != ZE_MEMORY_TYPE_DEVICE || config_.integrated;
+  return allocation.type != ZE_MEMORY_TYPE_DEVICE || config_.is_integrated();
 }
 
 void Heap::count(const Allocation& allocation, std::int64_t sign) {

@@ -32,6 +32,7 @@ struct Allocation : AllocationFacts {
   guards::Side guard = guards::Side::none;
   Range with_guards;  // its pages and the inaccessible ones on both sides
   bool is_sealed = false;
+  ze_context_handle_t context = nullptr;  // only of what zeMemAlloc* has made
 
   Range range() const { return {base, size}; }
   Bytes charged_size() const { return size - padding; }
@@ -47,6 +48,7 @@ class Heap {
   bool place(Allocation& wanted, Bytes alignment, Bytes skew);
   Allocation& insert(Allocation placed);
   void release(Allocation& allocation);
+  void release_all_of(ze_context_handle_t context);
   std::uint64_t last_id() const { return last_id_; }
 
   // From now on the pages of no allocation are inaccessible, which is what makes a guard.
