@@ -1,9 +1,9 @@
 // What many contexts, threads and call stacks cost. It is counted in instructions and bytes, never in time.
-#include <sys/ptrace.h>
-#include <sys/wait.h>
+#include <x86intrin.h>
 
 #include <csignal>
-#include <latch>
+#include <mutex>
+#include <semaphore>
 
 #include "other_memory.hpp"
 
@@ -17,23 +17,20 @@ class Growth : public testing::TestWithParam<std::string> {
 };
 INSTANTIATE_TEST_SUITE_P(Check, Growth, testing::Values("basic", "full"), word_as_name);
 
-// Runs `program` in a process of its own, and steps from its first SIGSTOP to its second, or up to the limit.
-std::uint64_t instructions_between_stops(const std::function<void()>& program, std::uint64_t limit) {
-  const pid_t traced = fork();
-  if (traced == 0) {
-    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0) program();
-    _exit(1);
+// With the processor's trap flag set, each instruction raises a signal. That is slow, so the work must be
+// short.
+std::uint64_t instructions_of(const std::function<void()>& work) {
+  constexpr std::uint64_t trap_flag = 0x100;
+  static std::atomic<std::uint64_t> steps;
+  steps = 0;
+  std::signal(SIGTRAP, [](int /*number*/) { ++steps; });
+  // The uncounted rounds make the records that the last one reuses. They also show libunwind these frames,
+  // for which it blocks all signals, and a blocked trap would end the process.
+  for (int rounds_left = 20; rounds_left >= 0; --rounds_left) {
+    __writeeflags(__readeflags() | (rounds_left == 0 ? trap_flag : 0));
+    work();
+    __writeeflags(__readeflags() & ~trap_flag);
   }
-  int status = 0;
-  waitpid(traced, &status, 0);
-  std::uint64_t steps = 0;
-  while (WIFSTOPPED(status) && (steps == 0 || WSTOPSIG(status) == SIGTRAP) && steps++ < limit) {
-    ptrace(PTRACE_SINGLESTEP, traced, nullptr, nullptr);
-    waitpid(traced, &status, 0);
-  }
-  EXPECT_TRUE(WIFSTOPPED(status)) << status;
-  kill(traced, SIGKILL);
-  waitpid(traced, &status, 0);
   return steps;
 }
 
@@ -41,44 +38,46 @@ std::uint64_t instructions_between_stops(const std::function<void()>& program, s
 void fill_context(const Gpu& gpu) {
   gpu.allocate(Kind::device, 256);
   gpu.allocate(Kind::host, 256);
-  gpu.allocate(Kind::host, 128 * KiB);
+  gpu.allocate(Kind::shared, 256);
   ze_image_handle_t image = nullptr;
   REQUIRE_ZE(create_image(gpu, 2, &image));
   void* reserved = nullptr;
   REQUIRE_ZE(zeVirtualMemReserve(gpu.context, nullptr, 64 * KiB, &reserved));
 }
 
-void stop_around_one_context(int others, bool are_destroyed) {
-  Gpu gpu;
-  for (int made = 0; made < others; ++made) {
+// Every other one is destroyed with its leaks, and its handle comes again.
+void add_contexts(Gpu& gpu, int count) {
+  for (int made = 0; made < count; ++made) {
     gpu.context = gpu.new_context();
     fill_context(gpu);
-    if (are_destroyed) REQUIRE_ZE(zeContextDestroy(gpu.context));
+    if (made % 2 == 1) REQUIRE_ZE(zeContextDestroy(gpu.context));
   }
-  // The first rounds find the call stacks, and make the records that the last one reuses.
-  for (int round = 40; round >= 0; --round) {
-    if (round == 0) raise(SIGSTOP);
+}
+
+std::uint64_t instructions_of_one_context(Gpu& gpu) {
+  return instructions_of([&] {
     gpu.context = gpu.new_context();
-    gpu.free(gpu.allocate(Kind::device, 256));
-    gpu.free(gpu.allocate(Kind::host, 128 * KiB));
+    gpu.free(gpu.allocate(Kind::host, 256));
+    gpu.free(gpu.allocate(Kind::shared, 256));
     REQUIRE_ZE(zeContextDestroy(gpu.context));
-  }
-  raise(SIGSTOP);
+  });
 }
 
 TEST_P(Growth, AContextCostsTheSameAmongTenTimesAsMany) {
   // The device has room for all the slabs, so that each context takes the same path.
-  const Options options{.flags = {"--check=" + GetParam(), "--guard=off", "--cache=off", "--log-level=off"},
+  const Options options{.flags = {"--check=" + GetParam(), "--guard=off", "--cache=off", "--log-level=off",
+                                  "--sample-interval=1000GiB"},
                         .env = {{"ZEMEM_SIM_TOTAL", "1000GiB"}}};
   in_child(options, [] {
-    for (const bool are_destroyed : {false, true}) {
-      const std::uint64_t few =
-          instructions_between_stops([&] { stop_around_one_context(300, are_destroyed); }, 10'000'000);
-      const std::uint64_t many =
-          instructions_between_stops([&] { stop_around_one_context(3000, are_destroyed); }, 2 * few);
-      std::fprintf(stderr, "COUNT %lu %lu\n", few, many);
-      EXPECT_LT(many, few + few / 10) << (are_destroyed ? "destroyed with leaks" : "alive");
-    }
+    Gpu gpu;
+    auto* first = gpu.context;
+    add_contexts(gpu, 300);
+    const std::uint64_t among_few = instructions_of_one_context(gpu);
+    add_contexts(gpu, 2700);
+    const std::uint64_t among_many = instructions_of_one_context(gpu);
+    // The margin is for the chart of memory over time, which is thinned out now and then.
+    EXPECT_LT(among_many, among_few + among_few / 2);
+    gpu.context = first;
   });
 }
 
@@ -89,50 +88,47 @@ Bytes resident_bytes() {
 
 constexpr int idle_threads = 2000;
 
-// Calls `measure` while all the threads have done their work and wait.
+// Calls `measure` while all the threads have done their work, one after the other, and wait.
 void with_idle_threads(int count, const std::function<void()>& work, const std::function<void()>& measure) {
-  std::latch started(count);
-  std::latch idle(count);
-  std::latch measured(1);
+  std::binary_semaphore has_worked(0);
+  std::mutex gate;
   std::vector<std::jthread> threads;
   threads.reserve(count);
+  const std::lock_guard closed(gate);
   for (int made = 0; made < count; ++made) {
     threads.emplace_back([&] {
-      started.arrive_and_wait();
       work();
-      idle.count_down();
-      measured.wait();
+      has_worked.release();
+      const std::lock_guard passed(gate);
     });
+    has_worked.acquire();
   }
-  idle.wait();
   measure();
-  measured.count_down();
 }
 
 TEST_P(Growth, AnIdleThreadTakesUnder32KiBOfHostMemory) {
   const auto bytes_for_each = [](const Options& options) {
-    return std::stoll(in_child(options, [&] {
-                        const Gpu gpu;
-                        const auto work = [&] {
-                          for (int round = 0; round < 4; ++round) {
-                            for (const Kind kind : all_kinds) {
-                              for (const Bytes size : {Bytes{256}, 3 * KiB, 128 * KiB})
-                                gpu.free(gpu.allocate(kind, size));
-                            }
-                          }
-                        };
-                        work();
-                        const Bytes before = resident_bytes();
-                        with_idle_threads(idle_threads, work, [&] {
-                          // The quarantine has a limit of its own.
-                          if (options.layer) gpu.trim();
-                          std::printf("%zu\n", (resident_bytes() - before) / idle_threads);
-                        });
-                      }).out);
+    const Outcome run = in_child(options, [&] {
+      const Gpu gpu;
+      const auto work = [&] {
+        for (const Kind kind : all_kinds) {
+          for (const Bytes size : {Bytes{256}, 3 * KiB, 128 * KiB}) gpu.free(gpu.allocate(kind, size));
+        }
+        // Enough stacks for the thread to ask for libunwind's cache.
+        for (int round = 0; round < 16; ++round) gpu.free(gpu.allocate(Kind::host, 65 * KiB));
+      };
+      work();
+      const Bytes before = resident_bytes();
+      with_idle_threads(idle_threads, work, [&] {
+        // The quarantine has a limit of its own.
+        if (options.layer) gpu.trim();
+        std::printf("%zu\n", (resident_bytes() - before) / idle_threads);
+      });
+    });
+    return std::stoll(run.out);
   };
   const auto with_layer = bytes_for_each({.flags = {"--check=" + GetParam(), "--guard=off"}});
   const auto bare = bytes_for_each({.layer = false});
-  std::fprintf(stderr, "COUNT %lld %lld\n", with_layer, bare);
   EXPECT_LT(with_layer - bare, 32 * 1024);
 }
 
@@ -147,18 +143,23 @@ TEST(GrowthOfThreads, OneThatUsedOneBlockKeepsNoMoreOfTheDevice) {
 }
 
 TEST(GrowthOfThreads, ABurstOfThemLeavesFewQueuesOfTheLayers) {
+  // While its red zones are being written, each thread needs a queue and a list of its own.
   const Options options{.flags = {"--check=full", "--guard=off"}, .env = {{"ZEMEM_SIM_DELAY", "50000"}}};
   in_child(options, [] {
     const Gpu gpu;
-    with_idle_threads(
-        100, [&] { gpu.allocate(Kind::device, 256); },
-        [&] {
-          // The simulator takes 64 KiB for each list and queue beyond the first 64.
-          newer::UsableMemory usable;
-          ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, &usable};
-          EXPECT_OK(zeDeviceGetProperties(gpu.device, &properties));
-          EXPECT_EQ(gpu.total_memory() - usable.size, gpu.counters().bytes_live);
-        });
+    std::array<void*, 100> blocks{};
+    std::vector<std::jthread> threads;
+    threads.reserve(blocks.size());
+    for (void*& block : blocks) threads.emplace_back([&] { block = gpu.allocate(Kind::device, 256); });
+    threads.clear();
+    gpu.set("ZEMEM_SIM_DELAY", "0");
+    while (gpu.counters().commands_in_flight != 0) std::this_thread::yield();
+    for (void* block : blocks) gpu.free(block);
+    // The simulator takes 64 KiB for each list and queue beyond the first 64.
+    newer::UsableMemory usable;
+    ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, &usable};
+    EXPECT_OK(zeDeviceGetProperties(gpu.device, &properties));
+    EXPECT_LE((gpu.total_memory() - usable.size - gpu.counters().bytes_live) / (64 * KiB), 2U * 16);
   });
 }
 
