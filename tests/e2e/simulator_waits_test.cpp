@@ -46,17 +46,16 @@ Event hold_indirect_kernel(Gpu& gpu, ze_kernel_indirect_access_flags_t access) {
 class SimulatedFree : public testing::TestWithParam<std::string> {
  protected:
   static bool is_blocking() { return GetParam() == "blocking"; }
-  static bool free_waits(
-      Gpu& gpu, void* block, Event gate, const std::function<void()>& meanwhile = [] {}) {
+  static bool free_waits(Gpu& gpu, void* block, Event gate) {
     const auto free = [&] {
       return is_blocking() ? gpu.free_ext(block, blocking_free) : zeMemFree(gpu.context, block);
     };
-    return waits_for(gpu, gate, free, meanwhile);
+    return waits_for(gpu, gate, free);
   }
 };
 INSTANTIATE_TEST_SUITE_P(Policy, SimulatedFree, testing::Values("plain", "blocking"), word_as_name);
 
-TEST_P(SimulatedFree, WaitsForWorkThatNamesItsMemoryThoughThatHasNotStarted) {
+TEST_P(SimulatedFree, WaitsForWorkBehindAnEventOnlyIfItBlocksAndThatNamesItsMemory) {
   in_child(bare_simulator, [] {
     Gpu gpu;
     List list = gpu.new_immediate_list();
@@ -64,13 +63,13 @@ TEST_P(SimulatedFree, WaitsForWorkThatNamesItsMemoryThoughThatHasNotStarted) {
       void* block = gpu.allocate(Kind::device, 64);
       Event gate = hold(gpu, list);
       EXPECT_OK(append_fill(list, is_named ? block : gpu.allocate(Kind::device, 64), 64));
-      EXPECT_EQ(free_waits(gpu, block, gate), is_named);
+      EXPECT_EQ(free_waits(gpu, block, gate), is_named && is_blocking());
     }
-    EXPECT_EQ(gpu.counters().faults, 0U);
+    EXPECT_EQ(gpu.counters().faults, is_blocking() ? 0U : 1U);
   });
 }
 
-TEST_P(SimulatedFree, WaitsForTheWholeSubmissionAndForNoLaterOne) {
+TEST(SimulatedWait, OfABlockingFreeIsForTheWholeSubmissionAndForNoLaterOne) {
   in_child(bare_simulator, [] {
     Gpu gpu;
     void* block = gpu.allocate(Kind::device, 64);
@@ -84,22 +83,24 @@ TEST_P(SimulatedFree, WaitsForTheWholeSubmissionAndForNoLaterOne) {
       EXPECT_OK(zeCommandListClose(list));
       EXPECT_OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, nullptr));
     }
-    free_waits(gpu, block, last_gate, [&] {
-      EXPECT_OK(zeEventHostSignal(first_gate));
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      EXPECT_NE(gpu.facts(block).size, 0U);
-    });
+    waits_for(
+        gpu, last_gate, [&] { return gpu.free_ext(block, blocking_free); },
+        [&] {
+          EXPECT_OK(zeEventHostSignal(first_gate));
+          std::this_thread::sleep_for(std::chrono::milliseconds(20));
+          EXPECT_NE(gpu.facts(block).size, 0U);
+        });
     EXPECT_EQ(gpu.counters().commands_in_flight, 1U);
   });
 }
 
-TEST_P(SimulatedFree, WaitsForAKernelWithIndirectAccessThatCanReachItsMemory) {
+TEST_P(SimulatedFree, WaitsForAKernelWithIndirectAccessOnlyIfItBlocksAndCanBeReached) {
   in_child(bare_simulator, [] {
     Gpu gpu;
     for (const auto access : {ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE, ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST}) {
       void* older = gpu.allocate(Kind::device, 64);
       EXPECT_EQ(free_waits(gpu, older, hold_indirect_kernel(gpu, access)),
-                access == ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);
+                access == ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE && is_blocking());
     }
     for (const bool is_resident : {false, true}) {
       Event gate = hold_indirect_kernel(gpu, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE);

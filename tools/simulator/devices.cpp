@@ -145,8 +145,9 @@ ze_result_t set_cache_advice(ze_device_handle_t /*device*/, void* pointer, std::
 
 ze_result_t synchronize_device(ze_device_handle_t device) {
   const Device* root = object<Device>(device).root;
-  return state().wait(UINT64_MAX, state().scheduler.backlog(
-                                      [&](const Job& job) { return job.progress->device->root == root; }));
+  return state().wait(UINT64_MAX, state().scheduler.backlog(Scheduler::UpTo::job, [&](const Job& job) {
+    return job.progress->device->root == root;
+  }));
 }
 
 ze_result_t get_status(ze_device_handle_t /*device*/) {

@@ -146,16 +146,24 @@ ze_result_t allocate_shared(ze_context_handle_t context, const ze_device_mem_all
   return allocate({context, ZE_MEMORY_TYPE_SHARED, device, device_desc, host_desc, size, alignment}, pointer);
 }
 
-// What Intel's driver lets end before it frees: the last submission on each engine that had the allocation
-// resident. One with indirect access has all allocations that existed then. A free with a policy also counts
-// earlier ones, if the program has made the allocation resident.
-Backlog last_uses(const Allocation& allocation, ze_driver_memory_free_policy_ext_flags_t policy) {
-  const bool counts_earlier_work = policy != 0 && allocation.resident_on != 0;
-  return state().scheduler.backlog([&](const Job& job) {
-    const bool could_reach = counts_earlier_work || allocation.id <= job.newest_allocation;
+// What Intel's driver lets end before a free with a policy: the last submission on each engine that had the
+// allocation resident. One with indirect access has all that existed then, and counts for any that the
+// program has made resident.
+Backlog last_uses(const Allocation& allocation) {
+  return state().scheduler.backlog(Scheduler::UpTo::end_of_submission, [&](const Job& job) {
+    const bool could_reach = allocation.resident_on != 0 || allocation.id <= job.newest_allocation;
     return (could_reach && has_indirect_access(job.action, allocation.type)) ||
            names(job.action, allocation.range());
   });
+}
+
+// The specification asks for no wait here, and Intel's driver waits for the last use all the same. This waits
+// only for work that can run, so that a program which frees too early goes on, and does not hang its test
+// run.
+void wait_before_plain_free(const Allocation& allocation) {
+  const Backlog uses = state().scheduler.backlog(
+      Scheduler::UpTo::job, [&](const Job& job) { return names(job.action, allocation.range()); });
+  if (!uses.parts.empty()) state().wait(UINT64_MAX, [&] { return uses.has_come_to_rest(); });
 }
 
 // Any pointer into an allocation frees it, through any context.
@@ -171,13 +179,13 @@ ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_e
     const Allocation* now = sim.heap.live(pointer);
     return now == nullptr || now->id != id;
   };
-  Backlog uses = last_uses(*allocation, policy);
   const bool defers = policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
-  // A plain free waits too, though the specification does not ask for it.
-  if (!defers && !uses.parts.empty()) {
-    sim.wait(UINT64_MAX, uses);
-    if (is_gone()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE) {
+    sim.wait(UINT64_MAX, last_uses(*allocation));
+  } else if (!defers) {
+    wait_before_plain_free(*allocation);
   }
+  if (is_gone()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (const newer::FreeCallbackDesc callback = std::exchange(allocation->on_free, {});
       callback.callback != nullptr) {
     {
@@ -187,7 +195,7 @@ ze_result_t free_with_policy(const void* pointer, ze_driver_memory_free_policy_e
     if (is_gone()) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   }
   if (defers) {
-    sim.scheduler.defer_free(*allocation, std::move(uses));
+    sim.scheduler.defer_free(*allocation, last_uses(*allocation));
   } else {
     sim.heap.release(*allocation);
   }

@@ -33,6 +33,12 @@ bool Backlog::has_ended() const {
                              [](const Part& part) { return part.stream->ended_jobs >= part.last_job; });
 }
 
+bool Backlog::has_come_to_rest() const {
+  return std::ranges::all_of(parts, [](const Part& part) {
+    return part.stream->ended_jobs >= part.last_job || !(part.stream->running || part.stream->is_ready());
+  });
+}
+
 void Scheduler::submit(const std::shared_ptr<Stream>& stream, const std::shared_ptr<Progress>& progress,
                        std::span<const Command> commands) {
   if (std::ranges::find(busy_, stream) == busy_.end()) busy_.push_back(stream);
@@ -134,11 +140,13 @@ void Scheduler::work() {
   state().heap.protection().close_after_kernels();
 }
 
-Backlog Scheduler::backlog(FunctionRef<bool(const Job&)> counts) const {
+Backlog Scheduler::backlog(UpTo extent, FunctionRef<bool(const Job&)> counts) const {
   Backlog found;
   for (const auto& stream : busy_) {
     const auto last = std::find_if(stream->jobs.rbegin(), stream->jobs.rend(), counts);
-    if (last != stream->jobs.rend()) found.parts.push_back({stream, last->end_of_submission});
+    if (last == stream->jobs.rend()) continue;
+    const std::uint64_t number = stream->ended_jobs + (stream->jobs.rend() - last);
+    found.parts.push_back({stream, extent == UpTo::job ? number : last->end_of_submission});
   }
   return found;
 }

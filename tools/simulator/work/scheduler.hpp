@@ -54,6 +54,8 @@ struct Backlog {
   std::vector<Part> parts;
 
   bool has_ended() const;
+  // Whether all that is left of it is behind an event.
+  bool has_come_to_rest() const;
 };
 
 class Scheduler {
@@ -63,8 +65,9 @@ class Scheduler {
   // Runs or hands out all that can run, then completes deferred frees and wakes waiting threads.
   void advance();
 
-  // Each stream up to the end of the last submission that has such a job, whether that has started or not.
-  Backlog backlog(FunctionRef<bool(const Job&)> counts) const;
+  enum class UpTo : std::uint8_t { job, end_of_submission };
+  // Each stream up to its last job that counts, whether that has started or not.
+  Backlog backlog(UpTo extent, FunctionRef<bool(const Job&)> counts) const;
   bool has_running_work() const;
   void defer_free(Allocation& allocation, Backlog until);
   // A forked child has none of the workers. What they were running starts again.
