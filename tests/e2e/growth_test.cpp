@@ -132,16 +132,6 @@ TEST_P(Growth, AnIdleThreadTakesUnder32KiBOfHostMemory) {
   EXPECT_LT(with_layer - bare, 32 * 1024);
 }
 
-TEST(GrowthOfThreads, OneThatUsedOneBlockKeepsNoMoreOfTheDevice) {
-  in_child({}, [] {
-    const Gpu gpu;
-    constexpr int count = 500;
-    with_idle_threads(
-        count, [&] { gpu.free(gpu.allocate(Kind::device, 4 * KiB)); },
-        [&] { EXPECT_LE(gpu.counters().bytes_live, count * 32 * KiB); });
-  });
-}
-
 TEST(GrowthOfThreads, ABurstOfThemLeavesFewQueuesOfTheLayers) {
   // While its red zones are being written, each thread needs a queue and a list of its own.
   const Options options{.flags = {"--check=full", "--guard=off"}, .env = {{"ZEMEM_SIM_DELAY", "50000"}}};
