@@ -46,7 +46,8 @@ zemem_folder(api)
 target_link_libraries(zemem_api INTERFACE level_zero_headers)
 
 zemem_folder(provider USES api diagnostics)
-zemem_folder(heap USES provider)
+zemem_folder(work USES provider)
+zemem_folder(heap USES work)
 zemem_folder(sanitizer USES heap)
 zemem_folder(telemetry USES sanitizer)
 
@@ -64,7 +65,7 @@ target_link_options(zemem_layer PRIVATE -static-libstdc++
 # Nearly all of a file's compile time goes to the same few library headers.
 target_precompile_headers(zemem_provider PRIVATE <algorithm> <chrono> <deque> <functional> <list> <map> <memory> <mutex>
   <shared_mutex> <thread> <unordered_map> <unordered_set> <fmt/format.h> <level_zero/ze_ddi.h>)
-foreach(folder heap sanitizer telemetry runtime hooks)
+foreach(folder work heap sanitizer telemetry runtime hooks)
   target_precompile_headers(zemem_${folder} REUSE_FROM zemem_provider)
 endforeach()
 install(TARGETS zemem_layer LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -39,6 +39,7 @@ inline constexpr std::uint32_t gpu_driver_flag = 1U << 0;
 inline constexpr std::uint32_t npu_driver_flag = 1U << 1;
 inline constexpr ze_physical_mem_flags_t physical_on_host_flag = 1U << 1;
 inline constexpr ze_command_list_flags_t in_order_list_flag = 1U << 3;
+inline constexpr ze_command_list_flags_t cloneable_list_flag = 1U << 4;
 // *pptr is then an input: the caller's own memory, to be imported.
 inline constexpr ze_host_mem_alloc_flags_t use_host_pointer_flag = 1U << 30;
 // Of an immediate list: each command starts when the one before it has ended.

@@ -33,6 +33,7 @@ class SyclRuntime {
   bool has_freed_by_itself(StackId freed_at);
   // Whether a free came through sycl::free.
   bool is_programs_free(StackId at);
+  bool is_sycls_call(StackId at) { return is_programs_free(at); }
   // Whether a live block is a slab of SYCL's pool. zemem cannot know if any of the program's memory is in it.
   bool is_pool_slab(Bytes size, StackId allocated_at);
 

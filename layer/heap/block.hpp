@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "diagnostics/sycl_runtime.hpp"
 #include "heap/pool_key.hpp"
 #include "heap/slot_metadata.hpp"
 #include "provider/provider.hpp"
@@ -41,6 +42,7 @@ struct Block {
   StackId allocated_at = StackId::none;
   StackId freed_at = StackId::none;
   BlockSample sample;
+  Ticket born = 0;  // no command with this ticket or an earlier one was submitted during its life
   SlotMetadata* metadata = nullptr;
   Slab* slab = nullptr;  // one of these two
   LargeBlock* large = nullptr;
@@ -50,6 +52,10 @@ struct Block {
   bool is_profiled() const { return allocated_at != StackId::none || sample.weight != 0; }
   bool holds(Address address) const {
     return state == BlockState::live && (range.contains(address) || address == range.base);
+  }
+  // Whether SYCL's pool would have kept it after its free, had zemem not switched that pool off.
+  bool would_stay_in_own_pool(const SyclRuntime& sycl) const {
+    return owner.kind != Kind::shared && sycl.own_pool_would_keep(range.size, owner.kind == Kind::host);
   }
   // What it adds to the bytes that the program has requested.
   std::int64_t requested_bytes() const { return is_import ? 0 : static_cast<std::int64_t>(range.size); }

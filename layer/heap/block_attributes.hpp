@@ -19,13 +19,6 @@ struct LifetimeToken {
   RelaxedAtomic<StackId> freed_at;
 };
 
-// A command that names a block, and may not have ended.
-struct NamingCommand;
-struct CommandUse {
-  std::shared_ptr<const NamingCommand> command;
-  bool is_argument = false;  // of a kernel
-};
-
 struct BlockAttributes {
   StackId allocated_at = StackId::none;  // of a block in a slab; a large block's record has its own
   StackId freed_at = StackId::none;
@@ -33,13 +26,12 @@ struct BlockAttributes {
   bool has_red_zones = false;
   Bytes red_zone_cost = 0;          // in driver pages that the block alone would not need
   bool is_being_inspected = false;  // another thread is reading its red zones
-  WorkMark layers_work;             // a fill or read of the layer's own that has stalled, and may still land
   bool is_exported = false;
   // The driver keeps these two with a block's own segment, so that a new owner must not get it.
   bool is_advised = false;
   bool has_callback_in_driver = false;
   std::shared_ptr<LifetimeToken> token;
-  std::vector<CommandUse> named_by;
+  Ticket born = 0;  // of a block in a slab, if its id has taken that place in the metadata
 
   // What the driver would keep for a whole allocation, kept here for each block.
   std::vector<const Device*> resident_on;  // besides its own device, which has a bit in the metadata

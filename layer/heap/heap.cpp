@@ -15,8 +15,8 @@ Heap::Heap(Provider& provider, const HeapEnvironment& environment, const HeapOpt
       environment_(environment),
       options_(options),
       allowance_(options.overhead_divisor),
-      slabs_(provider, tracker_, environment, allowance_, options.pool_threshold),
-      large_(provider, tracker_, environment, allowance_, options.cache_limit) {}
+      slabs_(provider, tracker_, environment, allowance_, held_memory_, options.pool_threshold),
+      large_(provider, tracker_, environment, allowance_, held_memory_, options.cache_limit) {}
 
 Pooling Heap::pooling_of(Kind kind, const Device* device) const {
   const DriverFacts& facts = provider_.facts();
@@ -30,7 +30,7 @@ Pooling Heap::pooling_of(Kind kind, const Device* device) const {
 }
 
 Allocation Heap::allocate(const Request& request, const Placement& placement) {
-  release_held(nullptr, false);
+  release_held(nullptr, Occasion::routine);
   const bool is_ordinary = options_.pool_threshold != 0 && request.size != 0 &&
                            request.owner.device != nullptr && request.owner.device->is_gpu() &&
                            request.is_interchangeable() && request.has_valid_alignment() &&
@@ -48,7 +48,7 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
                       (pooling != Pooling::none || request.size > options_.pool_threshold),
       .is_small = pooling != Pooling::none,
       .stack = placement.stack};
-  Allocation alone = trim_and_retry(0, [&] { return large_.allocate(request, options); });
+  Allocation alone = trim_and_retry([&] { return large_.allocate(request, options); });
   if (alone.ok() && alone.block.allocated_at == StackId::none) sample(alone.block);
   return alone;
 }
@@ -60,9 +60,13 @@ Allocation Heap::allocate_in_slab(const Request& request, const Placement& place
           : std::nullopt;
   Pool* pool = fit ? slabs_.pool_for(PoolKey::of(request), request.owner) : nullptr;
   if (pool == nullptr) return {{ZE_RESULT_NOT_READY}};
-  // A trim can help even if it gives nothing back to the driver, as it drains the other threads' caches.
-  Allocation pooled =
-      trim_and_retry(1, [&] { return slabs_.allocate(*pool, *fit, request.size, placement.before_in_slab); });
+  const auto attempt = [&] { return slabs_.allocate(*pool, *fit, request.size, placement.before_in_slab); };
+  Allocation pooled = attempt();
+  if (pooled.may_be_shortage()) {
+    // A trim can help even if it gives nothing back to the driver, as it drains the other threads' caches.
+    environment_.trim_everything(Trim::idle);
+    pooled = attempt();
+  }
   if (pooled.ok() && placement.stack == StackId::none) sample(pooled.block);
   if (pooled.ok() && placement.stack != StackId::none && best_effort([&] {
         tracker_.attributes().update(pooled.block,
@@ -86,43 +90,48 @@ void Heap::sample(Block block) {
   });
 }
 
-Allocation Heap::trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt) {
+Allocation Heap::trim_and_retry(FunctionRef<Allocation()> attempt) {
   for (int retries = 0;; ++retries) {
     const Bytes released = environment_.statistics.released_so_far();
     Allocation allocation = attempt();
     if (!allocation.may_be_shortage() || retries == most_retries) return allocation;
-    if (retries != 0 && retries == least_retries) return allocation;
-    environment_.trim_everything();
-    if (retries >= least_retries && environment_.statistics.released_so_far() == released) return allocation;
+    const auto helps = [&](Trim extent) {
+      return environment_.trim_everything(extent) || environment_.statistics.released_so_far() != released;
+    };
+    if (!helps(Trim::idle) && !helps(Trim::held_too)) return allocation;
   }
 }
 
 std::optional<ze_result_t> Heap::deallocate(const Block& block, const FreeCall& call) {
-  Disposal disposal = apply_policy(block, call);
+  const Disposal disposal = apply_policy(block, call);
   if (disposal.result != ZE_RESULT_SUCCESS) return disposal.result;
   Block claimed = block;
   if (!claim(claimed)) return std::nullopt;
-  return release(claimed, call.context, std::move(disposal));
+  return release(claimed, call.context, disposal);
 }
 
-Disposal Heap::apply_policy(const Block& block, const FreeCall& call, Timeout patience) {
-  if (call.policy == FreePolicy::plain) return {};
+Disposal Heap::apply_policy(const Block& block, const FreeCall& call, Fate fate) {
+  Disposal disposal{.policy = call.policy, .must_keep_bytes = call.must_keep_bytes};
   // The driver may never see this free, and must not seem to have a policy that it lacks.
-  Disposal disposal{provider_.answer_to(call.policy, call.context), call.policy};
-  if (disposal.result != ZE_RESULT_SUCCESS) return disposal;
+  if (call.policy != FreePolicy::plain) disposal.result = provider_.answer_to(call.policy, call.context);
+  WorkModel& work = environment_.work;
+  if (disposal.result != ZE_RESULT_SUCCESS || work.progress().is_idle()) return disposal;
 
-  WorkTracker& work = provider_.work();
-  disposal.work = work.mark(call.context, block.tenure == Tenure::current ? block.context : nullptr);
-  if (!is_blocking(call.policy)) {
-    work.poll(disposal.work);
-  } else if (block.slab != nullptr) {
-    // Only the driver knows which work uses the block, so this waits for all of the context's.
-    // An old loader needs an event for that, which takes memory.
-    disposal.result =
-        trim_and_retry(0, [&] { return Allocation{{work.wait(disposal.work, no_timeout)}}; }).result;
-  } else {
-    work.wait(disposal.work, patience);
+  const BlockFacts facts = tracker_.facts_of(block);
+  if (is_blocking(call.policy)) {
+    const Awaited awaited = work.awaited_by_free(facts);
+    // To the driver, a block from the cache is as old as its segment, and so within reach of older kernels.
+    const bool waits_here =
+        fate == Fate::kept_by_caller ||
+        (awaited.omits_older_kernel && block.large != nullptr && block.large->is_cacheable);
+    if (block.slab != nullptr || (waits_here && !awaited.is_guess)) {
+      // The wait may need an event, which takes memory.
+      disposal.result = trim_and_retry([&] { return Allocation{{work.wait(awaited, no_timeout)}}; }).result;
+    } else {
+      disposal.is_wait_left_to_driver = work.wait(awaited, Timeout::zero()) != ZE_RESULT_SUCCESS;
+    }
   }
+  disposal.work = work.mark(facts);
   return disposal;
 }
 
@@ -156,13 +165,13 @@ void Heap::count_free(const Block& block, std::int64_t bytes) {
 }
 
 ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Disposal disposal) {
-  const bool is_idle = disposal.work.has_ended();
-  // Given a policy, the driver itself sees to the work that uses a block of its own.
-  if (!is_idle && (block.slab != nullptr || disposal.policy == FreePolicy::plain)) {
-    release_later({block, std::move(disposal.work)});
-    return ZE_RESULT_SUCCESS;
-  }
-  const ze_result_t result = give_up(block, living, disposal.policy, is_idle);
+  // The driver itself would make a plain free wait for a command that names the block. Where the block could
+  // have gone into the cache, it is spared that wait.
+  const bool is_worth_holding =
+      disposal.must_keep_bytes || disposal.work.scope == WorkMark::Scope::layers_own ||
+      (disposal.work.is_named() && block.large != nullptr && block.large->is_cacheable);
+  if (is_worth_holding && hold(block, disposal, Occasion::routine)) return ZE_RESULT_SUCCESS;
+  const ze_result_t result = give_up(block, living, disposal);
   if (result == ZE_RESULT_SUCCESS) return result;
 
   tracker_.attributes().visit(block, [](BlockAttributes& own) {
@@ -174,16 +183,41 @@ ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Dispos
   return result;
 }
 
+// False if the block need not or cannot be held. It is then to be given up as `disposal` says.
+bool Heap::hold(const Block& block, Disposal& disposal, Occasion occasion) {
+  if (block.slab != nullptr || block.is_import || block.tenure != Tenure::current ||
+      disposal.policy == FreePolicy::deferred || disposal.is_wait_left_to_driver ||
+      environment_.work.poll(disposal.work))
+    return false;
+  bool has_callback = false;
+  tracker_.attributes().visit(block,
+                              [&](const BlockAttributes& own) { has_callback = own.has_callback_in_driver; });
+  if (has_callback) return false;
+
+  const Bytes cost = HeldBlocks::cost_of(block);
+  if (!held_memory_.has_room_for(cost)) release_held(nullptr, Occasion::routine);
+  // What a trim takes out of the quarantine was held already.
+  if ((occasion == Occasion::trim || held_memory_.has_room_for(cost)) && best_effort([&] {
+        held_.add({{block, {.work = disposal.work, .must_keep_bytes = disposal.must_keep_bytes}}});
+      })) {
+    environment_.observer.on_memory_kept();
+    return true;
+  }
+  if (disposal.must_keep_bytes || disposal.work.scope == WorkMark::Scope::layers_own)
+    disposal.policy = held_memory_.policy_that_never_waits(block.context);
+  return false;
+}
+
 // The memory of a claimed block goes back to its slab, to the cache or to the driver.
-ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, FreePolicy policy, bool is_idle) {
+ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal) {
   BlockAttributes attributes = tracker_.attributes().take(block);
   if (block.slab != nullptr) {
     if (block.allocated_at != StackId::none) tracker_.remember_gone(block);
-    slabs_.deallocate(block, living);
+    slabs_.deallocate(block, living, disposal.work, disposal.policy);
   } else {
     const bool is_as_new = !attributes.is_exported && !attributes.is_advised &&
                            !attributes.has_callback_in_driver && attributes.resident_on.empty();
-    if (const ze_result_t result = large_.deallocate(block, living, policy, is_as_new && is_idle);
+    if (const ze_result_t result = large_.deallocate(block, living, disposal, is_as_new);
         result != ZE_RESULT_SUCCESS) {
       best_effort([&] { tracker_.attributes().restore(block, std::move(attributes)); });
       return result;
@@ -195,62 +229,65 @@ ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, FreePo
   return ZE_RESULT_SUCCESS;
 }
 
-void Heap::release_later(HeldBlock held) {
-  ze_context_handle_t context = held.block.context;
-  const bool is_idle = held.work.has_ended();
-  const FreePolicy policy = is_idle ? FreePolicy::plain : FreePolicy::deferred;
-  const bool can_go =
-      is_idle || (held.block.slab == nullptr && provider_.answer_to(policy, context) == ZE_RESULT_SUCCESS);
-  if (can_go && give_up(held.block, context, policy, is_idle) == ZE_RESULT_SUCCESS) return;
-  // With no host memory left for this, the block is lost rather than reused too early.
-  best_effort([&] { held_.add({std::move(held)}); });
-  release_held(nullptr, false);
-  if (held_.bytes() > most_held_bytes) limit_held(context);
+void Heap::release_later(HeldBlock held, Occasion occasion) {
+  auto& [block, disposal] = held;
+  if (is_blocking(disposal.policy)) disposal.policy = FreePolicy::plain;
+  // The driver's wait for a command that names it would now hold up some other call.
+  disposal.must_keep_bytes |= disposal.work.is_named();
+  if (hold(block, disposal, occasion)) return;
+  if (block.slab == nullptr && held_memory_.progress().has_ended(disposal.work))
+    disposal.policy =
+        occasion == Occasion::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
+  // With no host memory left for this, a block that the driver has refused is lost.
+  if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) best_effort([&] { held_.add({held}); });
 }
 
-// The program may never wait in a way that the layer can see, so what is held for work must have a bound.
-void Heap::limit_held(ze_context_handle_t context) {
-  provider_.work().poll_queues();
-  release_held(nullptr, false);
-  if (held_.bytes() <= most_held_bytes || !provider_.is_known_to_accept(FreePolicy::deferred)) return;
-  if (slabs_.stop(context)) {
-    environment_.diagnostics.log.write(LogLevel::info,
-                                       "context {} is pooled no more: over {} that it freed with the "
-                                       "deferred policy waits for work in flight",
-                                       fmt::ptr(context), brief_size(most_held_bytes));
-  }
-  release_held(context, true);
-}
-
-// With `even_in_use` the context's pools must be closed, and stay so. The driver is then told to defer the
-// free of their slabs.
-void Heap::release_held(ze_context_handle_t context, bool even_in_use) {
+void Heap::release_held(ze_context_handle_t context, Occasion occasion, bool even_in_use) {
   HeldBlocks::List refused;
-  while (held_.bytes() != 0) {
+  while (!held_.is_empty()) {
     std::optional<ContextUses::Use> use;
     HeldBlocks::List taken = held_.take_first([&](const HeldBlock& held) {
-      if ((context != nullptr && held.block.context != context) || !(even_in_use || held.work.has_ended()))
+      if ((context != nullptr && held.block.context != context) ||
+          !(even_in_use || held_memory_.progress().has_ended(held.disposal.work)))
         return false;
       use.emplace(provider_.context_uses(), held.block.context);
       return true;
     });
     if (taken.empty()) break;
-    const auto& [block, work] = taken.front();
-    const bool is_idle = work.has_ended();
-    const FreePolicy policy = is_idle ? FreePolicy::plain : FreePolicy::deferred;
-    if (!is_idle && block.slab != nullptr) pool_of(*block.slab).stop_and_defer();
-    if (give_up(block, block.context, policy, is_idle) != ZE_RESULT_SUCCESS)
-      refused.splice(refused.end(), taken);
+    auto& [block, disposal] = taken.front();
+    if (held_memory_.progress().has_ended(disposal.work)) {
+      disposal.policy =
+          occasion == Occasion::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
+    } else if (disposal.work.scope == WorkMark::Scope::layers_own) {
+      disposal.policy = held_memory_.policy_that_never_waits(block.context);
+    }
+    if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) refused.splice(refused.end(), taken);
   }
   if (!refused.empty()) held_.add(std::move(refused));
 }
 
 void Heap::trim(ze_context_handle_t context) {
-  if (held_.bytes() != 0) provider_.work().poll_queues();
-  release_held(context, false);
+  environment_.work.poll_all();
+  release_held(context, Occasion::trim);
   large_.trim(context);
   slabs_.trim(context);
   provider_.context_uses().wait(context);
+}
+
+bool Heap::give_up_held() {
+  release_held(nullptr, Occasion::trim, true);
+  large_.trim(nullptr);
+  slabs_.give_up_held(nullptr);
+  return held_memory_.wait_for_deferred();
+}
+
+bool Heap::decay(std::uint32_t age) {
+  if (held_memory_.bytes() != 0) {
+    environment_.work.poll_all();
+    release_held(nullptr, Occasion::routine);
+    slabs_.release_held();
+  }
+  return large_.decay(age) || held_memory_.bytes() != 0;
 }
 
 ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destroy) {
@@ -262,13 +299,14 @@ ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destro
     handles_.change_tenure(context, from, to);
   };
   change_tenure(Tenure::current, Tenure::closing);
-  release_held(context, true);
+  release_held(context, Occasion::trim, true);
   trim(context);
+  slabs_.give_up_held(context);
 
   const ze_result_t result = destroy();
   change_tenure(Tenure::closing, result == ZE_RESULT_SUCCESS ? Tenure::orphaned : Tenure::current);
   if (result != ZE_RESULT_SUCCESS) return result;
-  provider_.work().forget_context(context);
+  environment_.work.forget_context(context);
   // What the driver would not take back through the context, it never can.
   while (!held_.take_first([&](const HeldBlock& held) { return held.block.context == context; }).empty()) {
   }

@@ -29,18 +29,8 @@ struct Placement {
   StackId stack = StackId::none;  // without one, a pooled block gets a stack only if it is sampled
 };
 
-// What a free's policy comes to.
-struct Disposal {
-  ze_result_t result = ZE_RESULT_SUCCESS;  // any other refuses the free
-  FreePolicy policy = FreePolicy::plain;   // for the driver, if the block goes there
-  WorkMark work;                           // that may still use the block; empty after a plain free
-};
-
 class Heap final : public Allocator {
  public:
-  // Blocks that wait for work may take this much. Beyond it their context is pooled no more.
-  static constexpr Bytes most_held_bytes = 4 * MiB;
-
   Heap(Provider& provider, const HeapEnvironment& environment, const HeapOptions& options);
 
   Allocation allocate(const Request& request) override { return allocate(request, {}); }
@@ -51,15 +41,22 @@ class Heap final : public Allocator {
   void restart_in_child() override;
 
   // deallocate() in its three steps, between which a wrapping allocator does its own work.
-  // 1. Waits if the policy says so and the driver will not see the free. For a block that goes to the driver,
-  //    it waits no longer than `patience`.
-  Disposal apply_policy(const Block& block, const FreeCall& call, Timeout patience = {});
+  // 1. Waits if the policy says so. A block that is about to go to the driver leaves that to the driver.
+  enum class Fate : std::uint8_t { usual, kept_by_caller };
+  Disposal apply_policy(const Block& block, const FreeCall& call, Fate fate = Fate::usual);
   // 2. Ends the block for the program, and updates `block`. Of racing frees only one gets true.
   bool claim(Block& block, StackId freed_at = StackId::none);
   // 3. Lets its memory be reused. If the driver refuses, the block is live again.
   ze_result_t release(const Block& block, ze_context_handle_t living, Disposal disposal);
   // In place of 3 when the program's call has long returned: what cannot go now is held until it can.
-  void release_later(HeldBlock held);
+  enum class Occasion : std::uint8_t { routine, trim };
+  void release_later(HeldBlock held, Occasion occasion);
+
+  // After a trim, before a call fails: the driver gets all that is held for work, and sees to that work. True
+  // if it may have more room afterwards than the statistics show.
+  bool give_up_held();
+  // Ages what the heap keeps by an epoch, and gives back what is this many old. False once it keeps nothing.
+  bool decay(std::uint32_t age);
 
   // The live and freed blocks of one context, or of all for null. `visit` runs under a lock.
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
@@ -78,11 +75,12 @@ class Heap final : public Allocator {
   }
 
   // Repeats an attempt that finds memory short, for as long as a trim gives some back.
-  Allocation trim_and_retry(int least_retries, FunctionRef<Allocation()> attempt);
+  Allocation trim_and_retry(FunctionRef<Allocation()> attempt);
 
   // For a block that try_allocate_with_refill() has handed out, and that is due to be sampled.
   void sample_slot(Address address) { sample(tracker_.block_in(*tracker_.find_slab(address), address)); }
 
+  WorkModel& work() { return environment_.work; }
   Provider& provider() { return provider_; }
   Tracker& tracker() { return tracker_; }
   SlabAllocator& slabs() { return slabs_; }
@@ -92,9 +90,9 @@ class Heap final : public Allocator {
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
   void sample(Block block);
-  ze_result_t give_up(const Block& block, ze_context_handle_t living, FreePolicy policy, bool is_idle);
-  void release_held(ze_context_handle_t context, bool even_in_use);
-  void limit_held(ze_context_handle_t context);
+  bool hold(const Block& block, Disposal& disposal, Occasion occasion);
+  ze_result_t give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal);
+  void release_held(ze_context_handle_t context, Occasion occasion, bool even_in_use = false);
   void count_free(const Block& block, std::int64_t bytes);
 
   Provider& provider_;
@@ -102,10 +100,11 @@ class Heap final : public Allocator {
   const HeapOptions options_;
   Tracker tracker_;
   OverheadAllowance allowance_;
+  HeldMemory held_memory_{provider_, environment_.work};
   SlabAllocator slabs_;
   LargeAllocator large_;
   HandleBlocks handles_{provider_, tracker_, environment_};
-  HeldBlocks held_;
+  HeldBlocks held_{held_memory_};
 };
 
 }  // namespace zemem

@@ -1,25 +1,40 @@
-// Blocks that the program has freed, but whose memory must not be reused until some work has ended.
+// Freed blocks with a segment of their own, which the driver must not get until some work has ended.
 #pragma once
 
 #include <list>
 
 #include "heap/block.hpp"
+#include "heap/held_memory.hpp"
 
 namespace zemem {
 
+// What a free comes to, once its policy has been applied.
+struct Disposal {
+  ze_result_t result = ZE_RESULT_SUCCESS;  // any other refuses the free
+  FreePolicy policy = FreePolicy::plain;   // for the driver, if the block goes there
+  WorkMark work;                           // that may still use the block
+  bool is_wait_left_to_driver = false;     // of a blocking free
+  bool must_keep_bytes = false;            // see FreeCall
+};
+
 struct HeldBlock {
   Block block;
-  WorkMark work;
+  Disposal disposal;
 };
 
 class HeldBlocks {
  public:
   using List = std::list<HeldBlock>;
 
+  explicit HeldBlocks(HeldMemory& account) : account_(account) {}
+
+  static Bytes cost_of(const Block& block) { return round_up(block.segment.size, driver_page_size); }
+
   void add(List blocks) {
     const LockGuard guard(lock_);
-    for (const HeldBlock& held : blocks) bytes_.set(bytes_.get() + held.block.extent.size);
+    for (const HeldBlock& held : blocks) account_.add(cost_of(held.block));
     blocks_.splice(blocks_.end(), blocks);
+    is_empty_.set(blocks_.empty());
   }
 
   // The oldest block that `matches` takes, as a list of one, or else an empty list. `matches` runs under the
@@ -30,17 +45,19 @@ class HeldBlocks {
     const LockGuard guard(lock_);
     const auto found = std::ranges::find_if(blocks_, matches);
     if (found == blocks_.end()) return taken;
-    bytes_.set(bytes_.get() - found->block.extent.size);
+    account_.remove(cost_of(found->block));
     taken.splice(taken.end(), blocks_, found);
+    is_empty_.set(blocks_.empty());
     return taken;
   }
 
-  Bytes bytes() const { return bytes_.get(); }
+  bool is_empty() const { return is_empty_.get(); }
 
  private:
+  HeldMemory& account_;
   Lock lock_{LockRank::quarantine};
-  List blocks_;  // oldest first
-  RelaxedAtomic<Bytes> bytes_;
+  List blocks_;  // oldest first; HeldMemory's bound keeps it short
+  RelaxedAtomic<bool> is_empty_{true};
 };
 
 }  // namespace zemem

@@ -15,7 +15,7 @@ class Residency {
     bool is_new_on_peer = false;
   };
 
-  Residency(Tracker& tracker, WorkTracker& work, Statistics& statistics)
+  Residency(Tracker& tracker, WorkModel& work, Statistics& statistics)
       : tracker_(tracker), work_(work), statistics_(statistics) {}
 
   // The steady case, with no lock: a whole or leading part of a block whose segment is resident there
@@ -47,7 +47,7 @@ class Residency {
   void note_evicted(const Block& block, const Device& device);
 
   Tracker& tracker_;
-  WorkTracker& work_;
+  WorkModel& work_;
   Statistics& statistics_;
   // Held across the driver's residency calls, so that the records and the driver agree.
   Lock lock_{LockRank::residency};

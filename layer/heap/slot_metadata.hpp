@@ -6,7 +6,7 @@
 #include <cassert>
 #include <cstdint>
 
-#include "support/units.hpp"
+#include "work/progress.hpp"
 
 namespace zemem {
 
@@ -18,13 +18,17 @@ namespace zemem {
 //    1  the program has made the block resident on its own device
 //    4  where the block starts in its slot: 0, or the power of two 256 << n
 //   22  the requested size of a block in a slab
-//   34  a serial number, for the block's id; 0 until the program first asks for that
+//    1  the program has asked for the block's id
+//   33  if so, a serial number for that id; else the latest ticket when a block in a slab was allocated
 class SlotState {
  public:
-  static constexpr unsigned serial_bits = 34;
+  static constexpr unsigned serial_bits = 33;
 
   constexpr SlotState() = default;
-  static constexpr SlotState live(Bytes size) { return SlotState(size << size_shift | live_bit); }
+  // A ticket that is too large loses its high bits. The block then seems older than it is, which is safe.
+  static constexpr SlotState live(Bytes size, Ticket born = 0) {
+    return SlotState(born << serial_shift | size << size_shift | live_bit);
+  }
 
   constexpr bool is_live() const { return (bits_ & live_bit) != 0; }
   constexpr bool is_freed() const { return (bits_ & freed_bit) != 0; }
@@ -36,8 +40,10 @@ class SlotState {
     const unsigned code = (bits_ & offset_mask) >> offset_shift;
     return code == 0 ? 0 : offset_base << code;
   }
-  constexpr Bytes size() const { return (bits_ >> size_shift) & ((1U << (serial_shift - size_shift)) - 1); }
+  constexpr Bytes size() const { return (bits_ & (serial_bit - 1)) >> size_shift; }
+  constexpr bool has_serial() const { return (bits_ & serial_bit) != 0; }
   constexpr std::uint64_t serial() const { return bits_ >> serial_shift; }
+  constexpr Ticket born() const { return has_serial() ? 0 : bits_ >> serial_shift; }
 
   // These two go from live to freed and back.
   constexpr SlotState freed() const { return SlotState(bits_ + (freed_bit - live_bit)); }
@@ -51,7 +57,7 @@ class SlotState {
                      (offset == 0 ? 0 : Bytes(std::countr_zero(offset / offset_base)) << offset_shift));
   }
   constexpr SlotState with_serial(std::uint64_t serial) const {
-    return SlotState(bits_ | serial << serial_shift);
+    return SlotState((bits_ & (serial_bit - 1)) | serial_bit | serial << serial_shift);
   }
 
  private:
@@ -64,6 +70,7 @@ class SlotState {
   static constexpr Bytes offset_base = 256;
   static constexpr unsigned size_shift = 8;
   static constexpr unsigned serial_shift = 64 - serial_bits;
+  static constexpr std::uint64_t serial_bit = std::uint64_t{1} << (serial_shift - 1);
 
   constexpr explicit SlotState(std::uint64_t bits) : bits_(bits) {}
   constexpr SlotState with(std::uint64_t bit, bool is_on) const {

@@ -19,6 +19,7 @@ Block Tracker::with_attributes(Block block) {
     if (block.slab != nullptr) block.allocated_at = attributes.allocated_at;
     block.freed_at = attributes.freed_at;
     block.sample = attributes.sample;
+    block.born = std::max(block.born, attributes.born);
     block.is_exported = attributes.is_exported;
   });
   return block;
@@ -40,6 +41,7 @@ Block Tracker::block_in(Slab& slab, Address address) {
   if (!state.is_live() && !state.is_freed()) return block;
   block.range = {slot.range.base + state.offset(), state.size()};
   block.state = state.is_live() ? BlockState::live : BlockState::freed;
+  block.born = state.born();
   return with_attributes(block);
 }
 
@@ -57,11 +59,14 @@ std::optional<Block> Tracker::find(Address address) {
   return large != nullptr ? std::optional(with_attributes(large->view())) : std::nullopt;
 }
 
-bool Tracker::is_sound_outside_slabs(Range range) {
+std::optional<Tracker::Home> Tracker::find_home_outside_slabs(Range range) {
   const LockGuard guard(lock_);
-  const LargeBlock* block = large_around(segments_, range.base);
-  if (block == nullptr) return aliases_.empty();
-  return block->metadata.load().is_live() && Range{block->base.get(), block->size.get()}.covers(range);
+  const LargeBlock* large = large_around(segments_, range.base);
+  if (large == nullptr) return aliases_.empty() ? std::optional(Home{}) : std::nullopt;
+  const Range block{large->base.get(), large->size.get()};
+  return large->metadata.load().is_live() && block.covers(range)
+             ? std::optional(Home{block.base, false, large->born.get()})
+             : std::nullopt;
 }
 
 bool Tracker::is_covered_by_alias(Range range) {
@@ -77,15 +82,26 @@ bool Tracker::is_covered_by_alias(Range range) {
   });
 }
 
-std::optional<std::uint64_t> Tracker::id_of(const Block& block) {
+BlockFacts Tracker::facts_of(const Block& block) {
+  BlockFacts facts{block.range.base, block.owner, block.born};
+  attributes_.visit(block, [&](const BlockAttributes& own) { facts.is_on_peers = !own.resident_on.empty(); });
+  facts.is_resident = facts.is_on_peers || (block.slab != nullptr ? block.metadata->load().is_resident()
+                                                                  : block.large->is_resident.get());
+  return facts;
+}
+
+std::optional<std::uint64_t> Tracker::id_of(const Block& block, const Progress& progress) {
   if (!block.is_pooled() && !block.large->is_cacheable) return std::nullopt;
   // Given at the first query, so that the fast path has no counter to share.
   static std::atomic<std::uint64_t> last_serial{0};
-  if (block.metadata->load().serial() == 0) {
+  if (!block.metadata->load().has_serial()) {
+    // The block's age matters only for as long as an older kernel is unfinished.
+    if (block.slab != nullptr && progress.has_indirect_access(block.born))
+      attributes_.update(block, [&](BlockAttributes& own) { own.born = block.born; });
     block.metadata->update_if_live(
-        [](SlotState live) { return live.serial() == 0 ? live.with_serial(++last_serial) : live; });
+        [](SlotState live) { return live.has_serial() ? live : live.with_serial(++last_serial); });
   }
-  // The top bit keeps these apart from any driver's ids. The serial wraps after 17 billion queried blocks, so
+  // The top bit keeps these apart from any driver's ids. The serial wraps after 8 billion queried blocks, so
   // bits of the address go in too.
   return std::uint64_t{1} << 63 | block.range.base >> unit_bits << SlotState::serial_bits |
          block.metadata->load().serial();

@@ -10,6 +10,7 @@
 #include "heap/blocks_by_context.hpp"
 #include "heap/slab/slab.hpp"
 #include "support/ring.hpp"
+#include "work/work_model.hpp"
 
 namespace zemem {
 
@@ -37,13 +38,20 @@ class Tracker {
     const auto block = find(address);
     return block && block->holds(address) ? block : std::nullopt;
   }
-  // The quick answer for a sound range: it is within a live block, or starts in no memory of the layer's.
-  bool is_plainly_sound(Range range) {
+  // The quick answer for a sound range: the live block that it is within, or a base of 0 if it starts in no
+  // memory of the layer's. Nothing if the range needs a closer look.
+  struct Home {
+    Address base = 0;
+    bool is_in_slab = false;
+    Ticket born = 0;  // of a block that is not
+  };
+  std::optional<Home> find_home(Range range) {
     Slab* slab = find_slab(range.base);
-    if (slab == nullptr) return is_sound_outside_slabs(range);
+    if (slab == nullptr) return find_home_outside_slabs(range);
     const SlotView slot = slab->view(range.base);
     const SlotState state = slot.metadata != nullptr ? slot.metadata->load() : SlotState{};
-    return state.is_live() && Range{slot.range.base + state.offset(), state.size()}.covers(range);
+    const Range block{slot.range.base + state.offset(), state.size()};
+    return state.is_live() && block.covers(range) ? std::optional(Home{block.base, true}) : std::nullopt;
   }
   // Whether some other live block, which shares this one's addresses, covers the range.
   bool is_covered_by_alias(Range range);
@@ -60,7 +68,9 @@ class Tracker {
   Block block_in(Slab& slab, Address address);
   AttributeTable& attributes() { return attributes_; }
   // The id that a query gives for a live block. Nothing where the driver's own id stands.
-  static std::optional<std::uint64_t> id_of(const Block& block);
+  std::optional<std::uint64_t> id_of(const Block& block, const Progress& progress);
+  // For the model of submitted work.
+  BlockFacts facts_of(const Block& block);
 
   // Adding a segment gives the live one that it overlaps, if any. Such a slab is not added; such a large
   // block is, as an alias. Adding a slab can throw bad_alloc, having changed nothing.
@@ -102,7 +112,7 @@ class Tracker {
     ListLinks<Removal> links;
   };
 
-  bool is_sound_outside_slabs(Range range);
+  std::optional<Home> find_home_outside_slabs(Range range);
   Block with_attributes(Block block);
   // These need the lock.
   static LargeBlock* large_around(const Segments& segments, Address address);

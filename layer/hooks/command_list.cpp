@@ -46,24 +46,58 @@ ze_result_t synchronize_list(List list, std::uint64_t timeout) {
                    facts_of("zeCommandListHostSynchronize", list));
 }
 
+constexpr auto no_new_memory = [](CommandCheck& /*check*/) {};
+
 ze_result_t update_commands(List list, const newer::FlagsDesc* desc) {
-  return runtime().lists.update(list, [&] { return next_of<update_commands>(list, desc); });
+  const auto in_driver = [&] { return next_of<update_commands>(list, desc); };
+  return run_hook([&] { return runtime().lists.update_arguments(list, desc, in_driver); });
 }
 
 ze_result_t update_kernels(List list, std::uint32_t count, std::uint64_t* commands, Kernel* kernels) {
-  return runtime().lists.update(list,
-                                [&] { return next_of<update_kernels>(list, count, commands, kernels); });
+  const auto describe = [&](CommandCheck& check) {
+    for (Kernel kernel : span_of(kernels, count)) runtime().kernels.describe_replacement(check, kernel);
+  };
+  return run_hook([&] {
+    return runtime().lists.update("zeCommandListUpdateMutableCommandKernelsExp", list, describe, nullptr,
+                                  [&] { return next_of<update_kernels>(list, count, commands, kernels); });
+  });
 }
 
 ze_result_t update_signal(List list, std::uint64_t command, Event signal) {
   return run_hook([&] {
-    return runtime().lists.update(
-        list, [&] { return next_of<update_signal>(list, command, signal); }, signal);
+    return runtime().lists.update("zeCommandListUpdateMutableCommandSignalEventExp", list, no_new_memory,
+                                  signal, [&] { return next_of<update_signal>(list, command, signal); });
   });
 }
 
 ze_result_t update_waits(List list, std::uint64_t command, std::uint32_t count, Event* waits) {
-  return runtime().lists.update(list, [&] { return next_of<update_waits>(list, command, count, waits); });
+  return run_hook([&] {
+    return runtime().lists.update("zeCommandListUpdateMutableCommandWaitEventsExp", list, no_new_memory,
+                                  nullptr,
+                                  [&] { return next_of<update_waits>(list, command, count, waits); });
+  });
+}
+
+ze_result_t begin_capture(List list, const void* chain) {
+  const auto in_driver = [&] { return next_of<begin_capture>(list, chain); };
+  return run_hook([&] { return runtime().lists.begin_capture(list, in_driver); });
+}
+
+ze_result_t begin_capture_into(List list, newer::Graph graph, const void* chain) {
+  const auto in_driver = [&] { return next_of<begin_capture_into>(list, graph, chain); };
+  return run_hook([&] { return runtime().lists.begin_capture(list, in_driver); });
+}
+
+ze_result_t end_capture(List list, const void* chain, newer::Graph* graph) {
+  const auto in_driver = [&] { return next_of<end_capture>(list, chain, graph); };
+  return run_hook([&] { return runtime().work.end_capture(in_driver); });
+}
+
+ze_result_t append_graph(List list, newer::ExecutableGraph graph, const void* chain, Event signal,
+                         std::uint32_t count, Event* waits) {
+  const Append call{"zeCommandListAppendGraphExt", list, signals_of(signal, count, waits)};
+  const auto in_driver = [&] { return next_of<append_graph>(list, graph, chain, signal, count, waits); };
+  return run_hook([&] { return runtime().lists.append_graph(call, in_driver); });
 }
 
 ze_result_t append_lists(List immediate, std::uint32_t count, List* lists, Event signal,
@@ -102,19 +136,17 @@ ze_result_t append_wait(List list, std::uint32_t count, Event* waits) {
 }
 
 ze_result_t append_event_reset(List list, Event event) {
-  return run_cancellable_hook([&] {
-    runtime().events.note_reset_command(event);
-    return runtime().lists.append({"zeCommandListAppendEventReset", list},
-                                  [&] { return next_of<append_event_reset>(list, event); });
-  });
+  return append({"zeCommandListAppendEventReset", list, {.resets = event}},
+                [&] { return next_of<append_event_reset>(list, event); });
 }
 
-// Any other append. It is work in flight all the same.
-template <FunctionName Name, typename... Rest>
+// Any other append. An image can lie over a block, and a host function can use any.
+template <FunctionName Name, Reach How, typename... Rest>
 void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(List, Rest...)> entry) {
   const auto hook = [](List list, Rest... rest) {
-    return append({Name.view(), list, signals_among(rest...)},
-                  [&] { return next_named<Name, List, Rest...>(list, rest...); });
+    return append(
+        {Name.view(), list, signals_among(rest...)},
+        [&] { return next_named<Name, List, Rest...>(list, rest...); }, How);
   };
   table.hook(entry, hook, next_named<Name, List, Rest...>);
 }
@@ -136,20 +168,25 @@ ZEMEM_HOOK_TABLE(CommandList) {
   table.hook<append_wait>(ZEMEM_ENTRY(Table, pfnAppendWaitOnEvents));
   table.hook<append_event_reset>(ZEMEM_ENTRY(Table, pfnAppendEventReset));
 
-#define ZEMEM_PLAIN_APPEND(Verb) \
-  hook_plain_append<"zeCommandListAppend" #Verb>(table, ZEMEM_ENTRY(Table, pfnAppend##Verb))
-  ZEMEM_PLAIN_APPEND(MemoryRangesBarrier);
-  ZEMEM_PLAIN_APPEND(ImageCopy);
-  ZEMEM_PLAIN_APPEND(ImageCopyRegion);
-  ZEMEM_PLAIN_APPEND(MemoryPrefetch);
-  ZEMEM_PLAIN_APPEND(SignalEvent);
+#define ZEMEM_PLAIN_APPEND(Verb, How) \
+  hook_plain_append<"zeCommandListAppend" #Verb, Reach::How>(table, ZEMEM_ENTRY(Table, pfnAppend##Verb))
+  ZEMEM_PLAIN_APPEND(MemoryRangesBarrier, none);
+  ZEMEM_PLAIN_APPEND(ImageCopy, kernel);
+  ZEMEM_PLAIN_APPEND(ImageCopyRegion, kernel);
+  ZEMEM_PLAIN_APPEND(MemoryPrefetch, none);
+  ZEMEM_PLAIN_APPEND(SignalEvent, none);
 #undef ZEMEM_PLAIN_APPEND
-#define ZEMEM_PLAIN_APPEND(function) hook_plain_append<#function>(table, newer_entry::function)
-  ZEMEM_PLAIN_APPEND(zeCommandListAppendSignalExternalSemaphoreExt);
-  ZEMEM_PLAIN_APPEND(zeCommandListAppendWaitExternalSemaphoreExt);
-  ZEMEM_PLAIN_APPEND(zeCommandListAppendGraphExt);
-  ZEMEM_PLAIN_APPEND(zeCommandListAppendHostFunction);
+#define ZEMEM_PLAIN_APPEND(function, How) \
+  hook_plain_append<#function, Reach::How>(table, newer_entry::function)
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendSignalExternalSemaphoreExt, none);
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendWaitExternalSemaphoreExt, none);
+  ZEMEM_PLAIN_APPEND(zeCommandListAppendHostFunction, kernel);
 #undef ZEMEM_PLAIN_APPEND
+
+  table.hook<begin_capture>(newer_entry::zeCommandListBeginGraphCaptureExt);
+  table.hook<begin_capture_into>(newer_entry::zeCommandListBeginCaptureIntoGraphExt);
+  table.hook<end_capture>(newer_entry::zeCommandListEndGraphCaptureExt);
+  table.hook<append_graph>(newer_entry::zeCommandListAppendGraphExt);
 
   hook_copies(table);
   hook_image_copies(table);

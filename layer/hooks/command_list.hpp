@@ -28,18 +28,19 @@ Signals signals_among(Arguments... arguments) {
   }
 }
 
-inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
-                          DriverCall in_driver) {
+inline ze_result_t append(const Append& call, CommandLists::Describe describe, DriverCall in_driver) {
   return run_cancellable_hook([&] { return runtime().lists.append(call, describe, in_driver); });
 }
 
-inline ze_result_t append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
+inline ze_result_t append(const Append& call, CommandLists::Describe describe,
                           CommandLists::Workaround instead, DriverCall in_driver) {
   return run_cancellable_hook([&] { return runtime().lists.append(call, describe, instead, in_driver); });
 }
 
-inline ze_result_t append(const Append& call, DriverCall in_driver) {
-  return run_cancellable_hook([&] { return runtime().lists.append(call, in_driver); });
+// For a command that names no block.
+inline ze_result_t append(const Append& call, DriverCall in_driver, Reach reach = Reach::none) {
+  return run_cancellable_hook(
+      [&] { return runtime().lists.append(call, MemoryUse{.reach = reach}, in_driver); });
 }
 
 inline auto copying(void* to, const void* from, Bytes size) {

@@ -15,30 +15,11 @@ Region region_of(const void* pointer, const ze_copy_region_t& region, Bytes pitc
   return {first, region.width, region.height, std::max(region.depth, 1U), pitch, slice_pitch};
 }
 
-[[gnu::noinline]] ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event signal,
-                                   std::uint32_t count, Event* waits) {
+ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event signal, std::uint32_t count,
+                 Event* waits) {
   return append({"zeCommandListAppendMemoryCopy", list, signals_of(signal, count, waits)},
                 copying(to, from, size),
                 [&] { return next::append_copy(list, to, from, size, signal, count, waits); });
-}
-
-[[gnu::noinline, gnu::cold]] ze_result_t explain_copy(ze_result_t result, List list, void* to,
-                                                      const void* from) {
-  return explained(result, [&] {
-    return CallFacts{
-        "zeCommandListAppendMemoryCopy", runtime().lists.device_of(list), {address_of(to), address_of(from)}};
-  });
-}
-
-// The commonest append. The driver's own work pushes the layer's code out of the CPU's caches between two
-// calls, so this is flattened into one short stretch of code.
-[[gnu::flatten]] ze_result_t copy_quickly(List list, void* to, const void* from, std::size_t size,
-                                          Event signal, std::uint32_t count, Event* waits) {
-  if (signal != nullptr || count != 0 ||
-      !runtime().lists.is_plain_copy({address_of(to), size}, {address_of(from), size})) [[unlikely]]
-    return copy(list, to, from, size, signal, count, waits);
-  const ze_result_t result = next::append_copy(list, to, from, size, signal, count, waits);
-  return result == ZE_RESULT_SUCCESS ? result : explain_copy(result, list, to, from);
 }
 
 ze_result_t copy_with_parameters(List list, void* to, const void* from, std::size_t size, const void* chain,
@@ -114,7 +95,7 @@ ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, vo
   const auto instead = [&](PooledOperands& operands) {
     return operands.query_timestamps(
         list, {results, to, offsets}, call.signals, [&](void* memory, const Signals& own) {
-          return next_of<query_timestamps>(list, results, events, memory, nullptr, own.event(),
+          return next_of<query_timestamps>(list, results, events, memory, nullptr, own.signal,
                                            own.wait_count(), own.wait_events());
         });
   };
@@ -136,8 +117,7 @@ ze_result_t advise(List list, ze_device_handle_t device, const void* pointer, st
 
 void hook_copies(const HookTable& table) {
   using Table = ze_command_list_dditable_t;
-  table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryCopy), runtime().trace.is_on() ? copy : copy_quickly,
-             next::append_copy);
+  table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryCopy), copy, next::append_copy);
   table.hook(ZEMEM_ENTRY(Table, pfnAppendMemoryFill), fill, next::append_fill);
   table.hook<copy_region>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyRegion));
   table.hook<copy_from_context>(ZEMEM_ENTRY(Table, pfnAppendMemoryCopyFromContext));

@@ -16,7 +16,7 @@ ze_result_t destroy_queue(Queue queue) {
 }
 
 ze_result_t execute(Queue queue, std::uint32_t count, newer::List* lists, ze_fence_handle_t fence) {
-  const auto in_driver = [&] { return next::execute(queue, count, lists, fence); };
+  const auto in_driver = [&](ze_fence_handle_t sent) { return next::execute(queue, count, lists, sent); };
   return run_hook([&] { return runtime().lists.execute(queue, span_of(lists, count), fence, in_driver); });
 }
 

@@ -18,9 +18,9 @@ ze_result_t extension_function(ze_driver_handle_t handle, const char* name, void
       return ZE_RESULT_SUCCESS;
     }
     const ze_result_t result = next::extension_function(handle, name, function);
-    if (result == ZE_RESULT_SUCCESS && *function != nullptr)
-      *function = wrap_extension(driver, name, *function);
-    return result;
+    if (result != ZE_RESULT_SUCCESS || *function == nullptr) return result;
+    *function = wrap_extension(driver, name, *function);
+    return *function != nullptr ? result : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   });
 }
 
@@ -52,7 +52,7 @@ ze_result_t get_device_status(ze_device_handle_t device) {
 }
 
 ze_result_t synchronize_device(ze_device_handle_t device) {
-  return explained(next::synchronize_device(device), [&] {
+  return explained(runtime().work.synchronize(device, [&] { return next::synchronize_device(device); }), [&] {
     return CallFacts{"zeDeviceSynchronize", device};
   });
 }

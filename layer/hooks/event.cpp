@@ -20,8 +20,21 @@ ze_result_t create_event(ze_event_pool_handle_t pool, const ze_event_desc_t* des
   return run_hook([&] { return runtime().events.create(pool, desc, event); });
 }
 
+ze_result_t create_counter_based_event(newer::Context context, ze_device_handle_t device,
+                                       const newer::CounterBasedEventDesc* desc, Event* event) {
+  const auto in_driver = [&] { return next_of<create_counter_based_event>(context, device, desc, event); };
+  return run_hook([&] {
+    return runtime().events.create_counter_based({"zeEventCounterBasedCreate", device}, desc, event,
+                                                 in_driver);
+  });
+}
+
+ze_result_t create_fence(ze_command_queue_handle_t queue, const ze_fence_desc_t* desc, Fence* fence) {
+  return run_hook([&] { return runtime().events.create(queue, desc, fence); });
+}
+
 ze_result_t await_signal(std::string_view function, const void* signal, DriverCall in_driver) {
-  return explained(runtime().work.await_signal(signal, in_driver), [&] { return CallFacts{function}; });
+  return explained(runtime().work.await_event(signal, in_driver), [&] { return CallFacts{function}; });
 }
 
 ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
@@ -31,11 +44,11 @@ ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
 
 ze_result_t synchronize_fence(Fence fence, std::uint64_t timeout) {
   return await_signal("zeFenceHostSynchronize", fence,
-                      [&] { return next_of<synchronize_fence>(fence, timeout); });
+                      [&] { return next::synchronize_fence(fence, timeout); });
 }
 
 ze_result_t query_event(Event event) {
-  return await_signal("zeEventQueryStatus", event, [&] { return next::query_event(event); });
+  return await_signal("zeEventQueryStatus", event, [&] { return next_of<query_event>(event); });
 }
 
 ze_result_t query_fence(Fence fence) {
@@ -43,27 +56,22 @@ ze_result_t query_fence(Fence fence) {
 }
 
 ze_result_t reset_event(Event event) {
-  runtime().events.note_host_reset(event);
-  return next_of<reset_event>(event);
+  runtime().work.note_host_reset(event);
+  return next::reset_event(event);
 }
 
 ze_result_t reset_fence(Fence fence) {
-  runtime().work.note_reset(fence);
-  return next_of<reset_fence>(fence);
+  runtime().work.note_host_reset(fence);
+  return next::reset_fence(fence);
 }
 
 ze_result_t destroy_event(Event event) { return runtime().events.destroy(event); }
 
-ze_result_t destroy_fence(Fence fence) {
-  runtime().work.forget_signal(fence);
-  return next_of<destroy_fence>(fence);
-}
+ze_result_t destroy_fence(Fence fence) { return runtime().events.destroy(fence); }
 
 ze_result_t signal_event(Event event) {
-  return run_hook([&] {
-    runtime().events.note_host_signal(event);
-    return next_of<signal_event>(event);
-  });
+  runtime().work.note_host_signal(event);
+  return next_of<signal_event>(event);
 }
 
 }  // namespace
@@ -78,21 +86,21 @@ ZEMEM_HOOK_TABLE(EventPool) {
 ZEMEM_HOOK_TABLE(Event) {
   using Table = ze_event_dditable_t;
   table.hook(ZEMEM_ENTRY(Table, pfnCreate), create_event, next::create_event);
-  table.watch<"zeEventCounterBasedCreate", Repeat::safe>(newer_entry::zeEventCounterBasedCreate);
+  table.hook<create_counter_based_event>(newer_entry::zeEventCounterBasedCreate);
   table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_event, next::destroy_event);
   table.hook(ZEMEM_ENTRY(Table, pfnHostSynchronize), synchronize_event, next::synchronize_event);
-  table.hook(ZEMEM_ENTRY(Table, pfnQueryStatus), query_event, next::query_event);
-  table.hook<reset_event>(ZEMEM_ENTRY(Table, pfnHostReset));
+  table.hook<query_event>(ZEMEM_ENTRY(Table, pfnQueryStatus));
+  table.hook(ZEMEM_ENTRY(Table, pfnHostReset), reset_event, next::reset_event);
   table.hook<signal_event>(ZEMEM_ENTRY(Table, pfnHostSignal));
 }
 
 ZEMEM_HOOK_TABLE(Fence) {
   using Table = ze_fence_dditable_t;
-  table.watch<"zeFenceCreate", Repeat::safe>(ZEMEM_ENTRY(Table, pfnCreate));
-  table.hook<destroy_fence>(ZEMEM_ENTRY(Table, pfnDestroy));
-  table.hook<synchronize_fence>(ZEMEM_ENTRY(Table, pfnHostSynchronize));
+  table.hook(ZEMEM_ENTRY(Table, pfnCreate), create_fence, next::create_fence);
+  table.hook(ZEMEM_ENTRY(Table, pfnDestroy), destroy_fence, next::destroy_fence);
+  table.hook(ZEMEM_ENTRY(Table, pfnHostSynchronize), synchronize_fence, next::synchronize_fence);
   table.hook<query_fence>(ZEMEM_ENTRY(Table, pfnQueryStatus));
-  table.hook<reset_fence>(ZEMEM_ENTRY(Table, pfnReset));
+  table.hook(ZEMEM_ENTRY(Table, pfnReset), reset_fence, next::reset_fence);
 }
 
 }  // namespace zemem

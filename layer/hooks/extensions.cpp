@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hooks/command_list.hpp"
+#include "hooks/unknown_appends.hpp"
 #include "runtime/process_life.hpp"
 
 namespace zemem {
@@ -94,17 +95,52 @@ ze_result_t write_to_memory(Driver& driver, newer::WriteToMemory own, List list,
                                 [&] { return own(list, desc, pointer, value); });
 }
 
-// An append that only has to be counted as work.
-template <FunctionName Name, typename Function>
-struct PlainAppend;
+ze_result_t intel_host_function(Driver& driver, newer::AppendHostFunction own, List list,
+                                void (*function)(void*), void* data, const void* chain, Event signal,
+                                std::uint32_t count, Event* waits) {
+  return runtime().lists.append(
+      {"zeCommandListAppendHostFunction", list, signals_of(signal, count, waits), &driver},
+      MemoryUse{.reach = Reach::kernel},
+      [&] { return own(list, function, data, chain, signal, count, waits); });
+}
 
-template <FunctionName Name, typename... Rest>
-struct PlainAppend<Name, ze_result_t (*)(List, Rest...)> {
-  static ze_result_t call(Driver& driver, ze_result_t (*own)(List, Rest...), List list, Rest... rest) {
-    return runtime().lists.append({Name.view(), list, signals_among(rest...), &driver},
-                                  [&] { return own(list, rest...); });
-  }
-};
+ze_result_t intel_counter_based_event(Driver& /*driver*/, newer::CreateCounterBasedEvent own, Context context,
+                                      ze_device_handle_t device, const newer::CounterBasedEventDesc* desc,
+                                      Event* event) {
+  return runtime().events.create_counter_based({"zexCounterBasedEventCreate2", device}, desc, event,
+                                               [&] { return own(context, device, desc, event); });
+}
+
+ze_result_t intel_begin_capture(Driver& /*driver*/, newer::BeginCapture own, List list, const void* chain) {
+  return runtime().lists.begin_capture(list, [&] { return own(list, chain); });
+}
+
+ze_result_t intel_begin_capture_into(Driver& /*driver*/, newer::BeginCaptureInto own, List list,
+                                     newer::Graph graph, const void* chain) {
+  return runtime().lists.begin_capture(list, [&] { return own(list, graph, chain); });
+}
+
+ze_result_t intel_end_capture(Driver& /*driver*/, newer::IntelEndCapture own, List list, newer::Graph* graph,
+                              void* chain) {
+  return runtime().work.end_capture([&] { return own(list, graph, chain); });
+}
+
+ze_result_t intel_append_graph(Driver& driver, newer::AppendGraph own, List list,
+                               newer::ExecutableGraph graph, const void* chain, Event signal,
+                               std::uint32_t count, Event* waits) {
+  return runtime().lists.append_graph(
+      {"zeCommandListAppendGraphExp", list, signals_of(signal, count, waits), &driver},
+      [&] { return own(list, graph, chain, signal, count, waits); });
+}
+
+ze_result_t visit_graph(Driver& driver, newer::VisitGraph own, newer::Graph graph,
+                        const newer::VisitDesc* desc) {
+  return runtime().lists.visit("zeGraphVisitExt", driver, nullptr, desc, [&] { return own(graph, desc); });
+}
+
+ze_result_t visit_list(Driver& driver, newer::VisitList own, List list, const newer::VisitDesc* desc) {
+  return runtime().lists.visit("zeCommandListVisitExt", driver, list, desc, [&] { return own(list, desc); });
+}
 
 // A C function pointer carries no state, so each driver gets its own copy of the entry point.
 template <auto Wrapper, typename = decltype(Wrapper)>
@@ -147,11 +183,6 @@ constexpr Extension wrapped(std::string_view name) {
   return {name, Wrapped<Wrapper>::install};
 }
 
-template <FunctionName Name, typename Function>
-constexpr Extension plain_append() {
-  return wrapped<PlainAppend<Name, Function>::call>(Name.view());
-}
-
 // No wrapper may stand here twice, as it has room for only one function of each driver.
 constexpr std::array extensions{
     wrapped<ipc_handles>("zexMemGetIpcHandles"),
@@ -167,8 +198,14 @@ constexpr std::array extensions{
     wrapped<wait_on_memory<"zexCommandListAppendWaitOnMemory64", std::uint64_t>>(
         "zexCommandListAppendWaitOnMemory64"),
     wrapped<write_to_memory>("zexCommandListAppendWriteToMemory"),
-    plain_append<"zeCommandListAppendGraphExp", newer::AppendGraph>(),
-    plain_append<"zeCommandListAppendHostFunction", newer::AppendHostFunction>(),
+    wrapped<intel_host_function>("zeCommandListAppendHostFunction"),
+    wrapped<intel_counter_based_event>("zexCounterBasedEventCreate2"),
+    wrapped<intel_begin_capture>("zeCommandListBeginGraphCaptureExp"),
+    wrapped<intel_begin_capture_into>("zeCommandListBeginCaptureIntoGraphExp"),
+    wrapped<intel_end_capture>("zeCommandListEndGraphCaptureExp"),
+    wrapped<intel_append_graph>("zeCommandListAppendGraphExp"),
+    wrapped<visit_graph>("zeGraphVisitExt"),
+    wrapped<visit_list>("zeCommandListVisitExt"),
 };
 
 }  // namespace
@@ -177,8 +214,9 @@ void* wrap_extension(const Driver& driver, std::string_view name, void* function
   const auto* known = std::ranges::find(extensions, name, &Extension::name);
   if (known != extensions.end() && driver.index < Driver::most_pooled)
     return known->install(driver.index, function);
-  if (name.find("CommandListAppend") != std::string_view::npos) runtime().work.lose_sight_of_lists();
-  return function;
+  const bool appends =
+      name.find("CommandList") != std::string_view::npos && name.find("Append") != std::string_view::npos;
+  return appends ? wrap_unknown_append(name, function) : function;
 }
 
 }  // namespace zemem

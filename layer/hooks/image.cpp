@@ -36,7 +36,7 @@ ze_result_t image_to_memory(List list, void* to, ze_image_handle_t image, const 
   return append_image_copy({"zeCommandListAppendImageCopyToMemory", list, signals_of(signal, count, waits)},
                            {Access::write, address_of(to), image, part},
                            [&](void* memory, const Signals& own) {
-                             return next_of<image_to_memory>(list, memory, image, part, own.event(),
+                             return next_of<image_to_memory>(list, memory, image, part, own.signal,
                                                              own.wait_count(), own.wait_events());
                            });
 }
@@ -47,7 +47,7 @@ ze_result_t image_from_memory(List list, ze_image_handle_t image, const void* fr
   return append_image_copy({"zeCommandListAppendImageCopyFromMemory", list, signals_of(signal, count, waits)},
                            {Access::read, address_of(from), image, part},
                            [&](void* memory, const Signals& own) {
-                             return next_of<image_from_memory>(list, image, memory, part, own.event(),
+                             return next_of<image_from_memory>(list, image, memory, part, own.signal,
                                                                own.wait_count(), own.wait_events());
                            });
 }
@@ -59,7 +59,7 @@ ze_result_t image_to_pitched(List list, void* to, ze_image_handle_t image, const
       {"zeCommandListAppendImageCopyToMemoryExt", list, signals_of(signal, count, waits)},
       {Access::write, address_of(to), image, part, row_pitch, slice_pitch},
       [&](void* memory, const Signals& own) {
-        return next_of<image_to_pitched>(list, memory, image, part, row_pitch, slice_pitch, own.event(),
+        return next_of<image_to_pitched>(list, memory, image, part, row_pitch, slice_pitch, own.signal,
                                          own.wait_count(), own.wait_events());
       });
 }
@@ -71,7 +71,7 @@ ze_result_t image_from_pitched(List list, ze_image_handle_t image, const void* f
       {"zeCommandListAppendImageCopyFromMemoryExt", list, signals_of(signal, count, waits)},
       {Access::read, address_of(from), image, part, row_pitch, slice_pitch},
       [&](void* memory, const Signals& own) {
-        return next_of<image_from_pitched>(list, image, memory, part, row_pitch, slice_pitch, own.event(),
+        return next_of<image_from_pitched>(list, image, memory, part, row_pitch, slice_pitch, own.signal,
                                            own.wait_count(), own.wait_events());
       });
 }

@@ -45,10 +45,13 @@ ze_result_t destroy_kernel(Kernel kernel) {
 
 ze_result_t set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value) {
   const auto in_driver = [&] { return next_of<set_argument>(kernel, index, size, value); };
-  Kernels& kernels = runtime().kernels;
-  return explained(
-      kernels.follows_arguments() ? kernels.set_argument(kernel, index, size, value, in_driver) : in_driver(),
-      [] { return CallFacts{"zeKernelSetArgumentValue"}; });
+  return explained(runtime().kernels.set_argument(kernel, index, size, value, in_driver),
+                   [] { return CallFacts{"zeKernelSetArgumentValue"}; });
+}
+
+ze_result_t set_indirect_access(Kernel kernel, IndirectAccess kinds) {
+  return runtime().kernels.set_indirect_access(kernel, kinds,
+                                               [&] { return next_of<set_indirect_access>(kernel, kinds); });
 }
 
 auto launching(Kernel kernel) {
@@ -90,7 +93,7 @@ ze_result_t launch_several(List list, std::uint32_t most, Kernel* kernels, const
                     signals_of(signal, count, waits)};
   const auto command = [&](const void* memory, const Signals& own) {
     return next_of<launch_several>(list, most, kernels, static_cast<const std::uint32_t*>(memory), groups,
-                                   own.event(), own.wait_count(), own.wait_events());
+                                   own.signal, own.wait_count(), own.wait_events());
   };
   return append(
       call, describe,
@@ -145,6 +148,7 @@ ZEMEM_HOOK_TABLE(Kernel) {
   table.hook<create_kernel>(ZEMEM_ENTRY(Table, pfnCreate));
   table.hook<destroy_kernel>(ZEMEM_ENTRY(Table, pfnDestroy));
   table.hook<set_argument>(ZEMEM_ENTRY(Table, pfnSetArgumentValue));
+  table.hook<set_indirect_access>(ZEMEM_ENTRY(Table, pfnSetIndirectAccess));
   table.keep(ZEMEM_ENTRY(Table, pfnGetProperties), next::kernel_properties);
 }
 

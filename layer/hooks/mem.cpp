@@ -122,20 +122,22 @@ ze_result_t alloc_host_quickly(Context context, const HostDesc* desc, std::size_
 }
 
 [[gnu::noinline]] ze_result_t free_second(Context context, void* pointer) {
-  return try_cache(runtime().drivers, context, address_of(pointer)) ? ZE_RESULT_SUCCESS
-                                                                    : free_plainly(context, pointer);
+  return try_cache(runtime().drivers, context, address_of(pointer), FreePolicy::plain)
+             ? ZE_RESULT_SUCCESS
+             : free_plainly(context, pointer);
 }
 
 ze_result_t free_quickly(Context context, void* pointer) {
-  return free_quickly_or(context, address_of(pointer), [=] { return free_second(context, pointer); });
+  return free_quickly_or(context, address_of(pointer), FreePolicy::plain,
+                         [=] { return free_second(context, pointer); });
 }
 
 // SYCL's second adapter frees everything this way.
 ze_result_t free_with_policy_quickly(Context context, const ze_memory_free_ext_desc_t* desc, void* pointer) {
-  if (desc == nullptr || !runtime().is_as_plain_free(static_cast<FreePolicy>(desc->freePolicy)))
-    return free_with_policy(context, desc, pointer);
-  return free_quickly_or(context, address_of(pointer), [=] {
-    return try_cache(runtime().drivers, context, address_of(pointer))
+  const auto policy = desc != nullptr ? static_cast<FreePolicy>(desc->freePolicy) : FreePolicy::plain;
+  if (desc == nullptr || !runtime().has_policy(policy)) return free_with_policy(context, desc, pointer);
+  return free_quickly_or(context, address_of(pointer), policy, [=] {
+    return try_cache(runtime().drivers, context, address_of(pointer), policy)
                ? ZE_RESULT_SUCCESS
                : free_with_policy(context, desc, pointer);
   });

@@ -35,7 +35,6 @@ ze_result_t create_physical(Context context, ze_device_handle_t device, ze_physi
 }
 
 ze_result_t reserve_virtual(Context context, const void* hint, std::size_t size, void** start) {
-  runtime().lists.look_at_every_append();
   const auto in_driver = [&] { return next_of<reserve_virtual>(context, hint, size, start); };
   return with_memory_of(context, [&](HandleMemory& memory) {
     return runtime().calls.make_with_retry({.function = "zeVirtualMemReserve", .size = size},

@@ -174,5 +174,6 @@ ZEMEM_EXPORT ze_result_t zelLoaderGetVersion(zel_component_version_t* version) {
     return pass_table(#api "Get" #table "ProcAddrTable", version, entries);                          \
   }
 #include "tables.def"
+#undef ZEMEM_TABLE
 
 }  // namespace zemem::dispatch

@@ -80,6 +80,7 @@ std::uint32_t DriverFacts::discover(ze_driver_handle_t driver, std::uint32_t fir
     return std::ranges::any_of(extensions, [&](const auto& extension) { return name == extension.name; });
   };
   has_relaxed_limits = has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
+  has_counter_based_pools = has("ZE_experimental_event_pool_counter_based");
   has_usable_memory = has("ZE_extension_device_usablemem_size_properties");
   const char* sysman = std::getenv("ZES_ENABLE_SYSMAN");
   has_sysman_on_core_handles = sysman != nullptr && std::string_view(sysman) == "1";

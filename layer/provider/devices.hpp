@@ -44,6 +44,7 @@ struct DriverFacts {
   // Intel's releases are named year.week.build, and the build number only grows. 0 if it is not known.
   std::uint32_t intel_build = 0;
   bool has_relaxed_limits = false;
+  bool has_counter_based_pools = false;
   bool has_usable_memory = false;           // the extension that tells a device's free memory
   bool has_sysman_on_core_handles = false;  // the way to sysman from before zesInit
   ze_driver_memory_free_policy_ext_flags_t reported_free_policies = 0;

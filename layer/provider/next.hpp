@@ -81,6 +81,12 @@ inline NextFunction<ze_pfnEventPoolDestroy_t> destroy_event_pool;
 inline NextFunction<ze_pfnEventCreate_t> create_event;
 inline NextFunction<ze_pfnEventDestroy_t> destroy_event;
 inline NextFunction<ze_pfnEventHostSynchronize_t> synchronize_event;
+inline NextFunction<ze_pfnEventHostReset_t> reset_event;
+
+inline NextFunction<ze_pfnFenceCreate_t> create_fence;
+inline NextFunction<ze_pfnFenceDestroy_t> destroy_fence;
+inline NextFunction<ze_pfnFenceHostSynchronize_t> synchronize_fence;
+inline NextFunction<ze_pfnFenceReset_t> reset_fence;
 
 inline NextFunction<ze_pfnKernelGetProperties_t> kernel_properties;
 

@@ -7,7 +7,7 @@
 #include "diagnostics/stack_depot.hpp"
 #include "provider/budget.hpp"
 #include "provider/context_uses.hpp"
-#include "provider/work_tracker.hpp"
+#include "provider/next.hpp"
 
 namespace zemem {
 
@@ -39,9 +39,8 @@ class Provider {
     Segment segment;
   };
 
-  Provider(const DriverFacts& facts, const Settings& settings, Statistics& statistics, Budget& budget,
-           WorkTracker& work)
-      : facts_(facts), settings_(settings), statistics_(statistics), budget_(budget), work_(work) {}
+  Provider(const DriverFacts& facts, const Settings& settings, Statistics& statistics, Budget& budget)
+      : facts_(facts), settings_(settings), statistics_(statistics), budget_(budget) {}
   Provider(const Provider&) = delete;
   Provider& operator=(const Provider&) = delete;
   virtual ~Provider() = default;
@@ -73,7 +72,6 @@ class Provider {
   const guards::Functions* guard_functions() const { return guard_functions_; }
 
   const DriverFacts& facts() const { return facts_; }
-  WorkTracker& work() { return work_; }
   ContextUses& context_uses() { return context_uses_; }
 
  protected:
@@ -90,7 +88,6 @@ class Provider {
   const Settings& settings_;
   Statistics& statistics_;
   Budget& budget_;
-  WorkTracker& work_;
   ContextUses context_uses_;
   const guards::Functions* guard_functions_ = nullptr;
   std::array<RelaxedAtomic<Answer>, 4> answers_;  // by the policy's flags

@@ -140,6 +140,9 @@ struct FreeCall {
   ze_context_handle_t context = nullptr;
   Address address = 0;
   FreePolicy policy = FreePolicy::plain;
+  // Without zemem this free would not have reached the driver: a runtime's pool would have kept the block,
+  // with its bytes, and returned at once.
+  bool must_keep_bytes = false;
 };
 
 }  // namespace zemem

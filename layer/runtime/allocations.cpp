@@ -53,7 +53,7 @@ void Allocations::check_overcommit(const Device& device) {
   Statistics& statistics = services_.statistics;
   if (!statistics.is_newly_overcommitted(device)) return;
   // It may be only the layer's own idle memory that passes the total.
-  best_effort(services_.heap_environment.trim_everything);
+  best_effort([&] { services_.heap_environment.trim_everything(Trim::idle); });
   if (statistics.is_newly_overcommitted(device) && statistics.note_overcommit(device))
     report_overcommit(services_.view, device);
 }
@@ -79,8 +79,24 @@ ze_result_t Allocations::free(const FreeCall& call) {
   return result;
 }
 
-ze_result_t Allocations::free_block(const FreeCall& call, const Block& block) {
-  if (call.policy == FreePolicy::plain) services_.in_flight.check_free(call.function, block, heap_.tracker());
+// SYCL's pool would have kept the block, and not have waited. With that pool switched off, SYCL's second
+// adapter makes a blocking free instead, which the program has never asked for.
+FreeCall Allocations::as_without_zemem(FreeCall call, const Block& block) {
+  SyclRuntime& sycl = services_.diagnostics.sycl;
+  if (services_.work.progress().is_idle() || !block.would_stay_in_own_pool(sycl)) return call;
+  if (call.policy == FreePolicy::blocking && sycl.is_sycls_call(services_.diagnostics.stacks.capture()))
+    call.policy = FreePolicy::plain;
+  call.must_keep_bytes = true;
+  return call;
+}
+
+ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
+  const FreeCall call = as_without_zemem(made, block);
+  // A free that SYCL makes for its own purposes, and makes a blocking one, is no mistake of the program's.
+  if (made.policy == FreePolicy::plain ||
+      (call.policy == FreePolicy::plain && services_.work.progress().may_be_named(call.address) &&
+       services_.diagnostics.sycl.is_programs_free(services_.diagnostics.stacks.capture())))
+    services_.in_flight.check_free(call.function, block, heap_.tracker());
   // First, since the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
   const std::optional<ze_result_t> result = allocator_.deallocate(block, call);

@@ -23,7 +23,8 @@ class Allocations {
 
  private:
   Allocation serve(const Request& request);
-  ze_result_t free_block(const FreeCall& call, const Block& block);
+  FreeCall as_without_zemem(FreeCall call, const Block& block);
+  ze_result_t free_block(const FreeCall& made, const Block& block);
   ze_result_t free_unknown(const FreeCall& call);
   ze_result_t refuse_free(const FreeCall& call, std::optional<Block> block);
 

@@ -48,7 +48,8 @@ ze_result_t BlockCalls::properties(Address address, ze_memory_allocation_propert
       find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD) != nullptr ||
       find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_WIN32) != nullptr;
   const ze_result_t result = exports ? export_memory("zeMemGetAllocProperties", address, ask) : ask();
-  if (result == ZE_RESULT_SUCCESS) answer->id = Tracker::id_of(*block).value_or(answer->id);
+  if (result == ZE_RESULT_SUCCESS)
+    answer->id = tracker_.id_of(*block, services_.work.progress()).value_or(answer->id);
   return result;
 }
 
@@ -78,7 +79,7 @@ ze_result_t BlockCalls::ipc_handle(std::string_view function, Address address, z
     return export_memory(function, address, as_it_came);
   const Device* device =
       block->owner.device != nullptr ? block->owner.device : heap_.provider().facts().first();
-  heap_.trim_and_retry(0, [&] { return Allocation{ipc_offsets_.test(block->context, *device)}; });
+  heap_.trim_and_retry([&] { return Allocation{ipc_offsets_.test(block->context, *device)}; });
   if (!ipc_offsets_.are_honoured()) return export_memory(function, address, as_it_came);
 
   // The peer maps the whole slab, and may keep it after this block is freed.
@@ -120,6 +121,26 @@ void BlockCalls::expect_images_over_memory() {
   services_.diagnostics.log.write(
       LogLevel::info,
       "this driver cannot lay an image over a pooled block, so device memory is pooled no more");
+}
+
+bool BlockCalls::may_be_mutable_argument(Address address, const Device& device) {
+  const auto block = tracker_.find_live(address);
+  if (!block || !block->is_pooled() || !is_peer(*block, device)) return true;
+  heap_.slabs().stop(Kind::device);
+  report_base_address_use("zeCommandListUpdateMutableCommandsExp, with an argument on another device,",
+                          *block, services_.diagnostics);
+  return false;
+}
+
+void BlockCalls::expect_mutable_arguments() {
+  const std::deque<Device>& devices = heap_.provider().facts().devices;
+  const auto is_root = [](const Device& device) { return device.root == &device; };
+  if (std::ranges::count_if(devices, is_root) < 2 || expects_mutable_arguments_.exchange(true)) return;
+  heap_.slabs().stop(Kind::device);
+  services_.diagnostics.log.write(
+      LogLevel::info,
+      "a mutable command list cannot be given a pooled block of another device, so "
+      "device memory is pooled no more");
 }
 
 // To Intel's driver this is a free, of whatever allocation the pointer is in.

@@ -44,6 +44,10 @@ class BlockCalls {
   // to allocate for one.
   bool may_underlie_image(Address address);
   void expect_images_over_memory();
+  // The same for a kernel's argument that is changed in a mutable list of this device. Where it points to
+  // another device, Intel's driver maps that whole allocation at the argument's address.
+  bool may_be_mutable_argument(Address address, const Device& device);
+  void expect_mutable_arguments();
 
   ze_result_t map_to_host(Address address, void** mapped, CallWith in_driver);
   ze_result_t set_free_callback(Address address, const newer::FreeCallbackDesc* callback,
@@ -65,6 +69,7 @@ class BlockCalls {
   Residency residency_;
   IpcOffsets ipc_offsets_;
   std::atomic<bool> expects_images_ = false;
+  std::atomic<bool> expects_mutable_arguments_ = false;
 };
 
 }  // namespace zemem

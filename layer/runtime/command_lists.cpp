@@ -1,12 +1,16 @@
 #include "runtime/command_lists.hpp"
 
+#include <cstring>
+
 namespace zemem {
 namespace {
 
-TrackedQueue::Description describe_queue(ze_context_handle_t context, ze_device_handle_t device,
-                                         const ze_command_queue_desc_t& desc) {
-  return {
-      .context = context, .device = device, .is_synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS};
+QueueDescription describe_queue(const Driver& driver, ze_context_handle_t context, ze_device_handle_t device,
+                                const ze_command_queue_desc_t& desc) {
+  return {.driver = &driver.facts,
+          .context = context,
+          .device = device,
+          .is_synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS};
 }
 
 }  // namespace
@@ -24,12 +28,16 @@ ze_result_t CommandLists::track(const CallFacts& call, DriverCall create, List* 
 ze_result_t CommandLists::create_list(ze_context_handle_t context, ze_device_handle_t device,
                                       const ze_command_list_desc_t* desc, List* list, DriverCall create) {
   return track({"zeCommandListCreate", device}, create, list, [&] {
-    return ListRecord{.driver = &drivers_.of(context),
+    Driver& driver = drivers_.of(context);
+    if (find_in_chain(desc->pNext, newer::mutable_list_type) != nullptr)
+      driver.block_calls.expect_mutable_arguments();
+    return ListRecord{.driver = &driver,
                       .history = keeps_history_ ? std::optional(ListHistory{}) : std::nullopt,
                       .context = context,
                       .device = device,
-                      .order = {(desc->flags & newer::in_order_list_flag) != 0},
-                      .ordinal = desc->commandQueueGroupOrdinal};
+                      .ordinal = desc->commandQueueGroupOrdinal,
+                      .commands = RecordedCommands((desc->flags & newer::in_order_list_flag) != 0),
+                      .is_cloneable = (desc->flags & newer::cloneable_list_flag) != 0};
   });
 }
 
@@ -37,26 +45,26 @@ ze_result_t CommandLists::create_immediate(ze_context_handle_t context, ze_devic
                                            const ze_command_queue_desc_t* desc, List* list,
                                            DriverCall create) {
   return track({"zeCommandListCreateImmediate", device}, create, list, [&] {
-    TrackedQueue::Description description = describe_queue(context, device, *desc);
+    Driver& driver = drivers_.of(context);
+    QueueDescription description = describe_queue(driver, context, device, *desc);
     description.list = *list;
     description.is_in_order = (desc->flags & newer::in_order_flag) != 0;
-    has_immediate_lists_.set(true);
-    look_at_every_append();
-    return ListRecord{.driver = &drivers_.of(context),
+    return ListRecord{.driver = &driver,
                       .immediate = services_.work.add(description),
                       .context = context,
                       .device = device,
-                      .order = {description.is_in_order},
-                      .ordinal = desc->ordinal};
+                      .ordinal = desc->ordinal,
+                      .commands = RecordedCommands()};
   });
 }
 
 ze_result_t CommandLists::clone(List original, List* clone, DriverCall create) {
-  const ListRecord* record = lists_.find(original);
+  ListRecord* record = lists_.find(original);
   if (record == nullptr) return create();
   return track({"zeCommandListCreateCloneExp", record->device}, create, clone, [&] {
+    record->commands.share();
     ListRecord copy = *record;
-    copy.order.restart();
+    if (copy.operands) copy.inherited_operands.push_back(std::exchange(copy.operands, nullptr));
     return copy;
   });
 }
@@ -78,38 +86,69 @@ ze_device_handle_t CommandLists::device_of(List list) {
 
 ze_device_handle_t CommandLists::device_of(Queue queue) {
   const QueueRef* tracked = queues_.find(queue);
-  return tracked != nullptr ? (*tracked)->description().device : nullptr;
+  return tracked != nullptr ? (*tracked)->description.device : nullptr;
 }
 
 ze_result_t CommandLists::reset(List list) {
-  ListRecord* record = record_of(list);
-  std::unique_lock<std::mutex> turn;
-  if (record != nullptr && record->immediate) turn = std::unique_lock(record->immediate->append_mutex());
+  ListRecord* record = lists_.find(list);
+  if (record == nullptr) return next::reset_list(list);
+  if (record->immediate) {
+    // The reset starts the list's counter afresh, after which a marker could no longer tell of earlier work.
+    synchronize(list, [&] { return next::synchronize_list(list, 0); });
+    const std::lock_guard turn(record->immediate->turn);
+    return next::reset_list(list);
+  }
   const ze_result_t result = next::reset_list(list);
-  if (result != ZE_RESULT_SUCCESS || record == nullptr) return result;
+  if (result != ZE_RESULT_SUCCESS) return result;
   if (record->history) record->history->clear();
-  record->order.restart();
+  record->commands.clear();
+  record->has_waits = false;
+  record->inherited_operands.clear();
+  if (record->is_cloneable) record->operands.reset();
   return result;
 }
 
-// For a command that is no submission of its own, so that the layer cannot tell when it runs.
-void CommandLists::note_untracked_signal(const void* signal) {
-  if (signal != nullptr) services_.work.distrust_signal(signal, WorkTracker::Until::destroyed);
-}
-
-ze_result_t CommandLists::update(List list, DriverCall in_driver, ze_event_handle_t signal) {
-  note_untracked_signal(signal);
+ze_result_t CommandLists::update(std::string_view function, List list, Describe describe,
+                                 ze_event_handle_t signal, DriverCall in_driver) {
+  ListRecord* record = lists_.find(list);
+  if (record == nullptr) return in_driver();
+  const Driver& driver = *record->driver;
+  CommandCheck check(function, record->driver->heap.tracker(), services_.work.progress(),
+                     services_.diagnostics, {.keeps_freed_blocks = driver.keeps_freed_blocks()});
+  describe(check);
+  // First, since this can throw, and a change that the layer has missed would let a block be reused early.
+  record->commands.edit().change(check.take_memory_use(), signal);
+  services_.work.note_recorded_signal(signal);
   const ze_result_t result = in_driver();
-  ListRecord* record = result == ZE_RESULT_SUCCESS ? record_of(list) : nullptr;
-  if (record == nullptr) return result;
-  if (record->history) record->history->forget_arguments();
-  record->order.restart();
+  if (result == ZE_RESULT_SUCCESS && record->history) record->history->forget_arguments();
   return result;
+}
+
+ze_result_t CommandLists::update_arguments(List list, const newer::FlagsDesc* changes, DriverCall in_driver) {
+  const ListRecord* record = lists_.find(list);
+  if (record == nullptr || changes == nullptr) return in_driver();
+  const Device* device = record->driver->facts.find(record->device);
+  std::vector<std::span<const std::byte>> arguments;
+  for (const void* node = changes->node.next;
+       (node = find_in_chain(node, newer::mutable_argument_type)) != nullptr; node = node_at(node).next) {
+    const auto& argument = *static_cast<const newer::MutableArgumentDesc*>(node);
+    if (argument.value == nullptr) continue;
+    arguments.emplace_back(static_cast<const std::byte*>(argument.value), argument.size);
+    Address pointer = 0;
+    if (argument.size != sizeof pointer || device == nullptr) continue;
+    std::memcpy(&pointer, argument.value, sizeof pointer);
+    if (!record->driver->block_calls.may_be_mutable_argument(pointer, *device))
+      return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  }
+  const auto describe = [&](CommandCheck& check) {
+    for (const auto& argument : arguments) check.pass_bytes(argument);
+  };
+  return update("zeCommandListUpdateMutableCommandsExp", list, describe, nullptr, in_driver);
 }
 
 ze_result_t CommandLists::synchronize(List list, DriverCall in_driver) {
-  const ListRecord* record = record_of(list);
-  return record != nullptr && record->immediate ? services_.work.synchronize(record->immediate, in_driver)
+  const ListRecord* record = lists_.find(list);
+  return record != nullptr && record->immediate ? services_.work.synchronize(*record->immediate, in_driver)
                                                 : in_driver();
 }
 
@@ -118,9 +157,12 @@ ze_result_t CommandLists::create_queue(ze_context_handle_t context, ze_device_ha
   return calls_.create(ObjectKind::queue, {"zeCommandQueueCreate", device}, queue, [&] {
     const ze_result_t result = next::create_queue(context, device, desc, queue);
     if (result != ZE_RESULT_SUCCESS) return result;
-    TrackedQueue::Description description = describe_queue(context, device, *desc);
-    description.queue = *queue;
-    if (best_effort([&] { queues_.add(*queue, services_.work.add(description)); })) return result;
+    const bool is_tracked = best_effort([&] {
+      QueueDescription description = describe_queue(drivers_.of(context), context, device, *desc);
+      description.queue = *queue;
+      queues_.add(*queue, services_.work.add(description));
+    });
+    if (is_tracked) return result;
     next::destroy_queue(*queue);
     return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   });
@@ -136,44 +178,37 @@ ze_result_t CommandLists::destroy(Queue queue) {
 }
 
 ze_result_t CommandLists::execute(Queue queue, std::span<const List> lists, ze_fence_handle_t fence,
-                                  DriverCall in_driver) {
+                                  FunctionRef<ze_result_t(ze_fence_handle_t)> in_driver) {
   constexpr std::string_view function = "zeCommandQueueExecuteCommandLists";
-  if (!may_run(function, lists)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  const auto recordings = prepare_run(function, lists);
+  if (!recordings) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   const QueueRef* tracked = queues_.find(queue);
-  if (tracked == nullptr) return in_driver();
+  if (tracked == nullptr) return in_driver(fence);
   calls_.note_submission(function);
-  Submission submission;
-  const ze_result_t result = calls_.make_once({function, (*tracked)->description().device}, [&] {
-    return services_.in_flight.observe(
-        *tracked, submission, [&] { return services_.work.submit(*tracked, {.signal = fence}, in_driver); });
-  });
-  if (result == ZE_RESULT_SUCCESS) note_run(lists, *tracked, submission);
-  return result;
-}
-
-void CommandLists::note_run(std::span<const List> lists, const QueueRef& queue, Submission submission) {
-  if (!needs_records()) return;
-  submission.queue = queue;
-  submission.is_alone &= lists.size() == 1;
-  for (List list : lists) {
-    if (const ListRecord* record = lists_.find(list)) services_.in_flight.add(record->order, submission);
-  }
+  return calls_.make_once({function, (*tracked)->description.device},
+                          [&] { return services_.work.execute(**tracked, *recordings, fence, in_driver); });
 }
 
 ze_result_t CommandLists::synchronize(Queue queue, DriverCall in_driver) {
   const QueueRef* tracked = queues_.find(queue);
-  return tracked != nullptr ? services_.work.synchronize(*tracked, in_driver) : in_driver();
+  return tracked != nullptr ? services_.work.synchronize(**tracked, in_driver) : in_driver();
 }
 
-bool CommandLists::may_run(std::string_view function, std::span<const List> lists) {
-  if (!keeps_history_) return true;
+std::optional<std::vector<RecordingRef>> CommandLists::prepare_run(std::string_view function,
+                                                                   std::span<const List> lists) {
+  std::vector<RecordingRef> recordings;
   bool are_sound = true;
   for (List list : lists) {
-    const ListRecord* record = lists_.find(list);
-    if (record != nullptr && record->history)
-      are_sound &= record->history->check(function, services_.diagnostics);
+    ListRecord* record = lists_.find(list);
+    if (record == nullptr) {
+      recordings.push_back(
+          std::make_shared<Recording>(Recording{.commands = {{"", {}, MemoryUse::unknown()}}}));
+      continue;
+    }
+    if (record->history) are_sound &= record->history->check(function, services_.diagnostics);
+    if (RecordingRef recording = record->commands.share()) recordings.push_back(std::move(recording));
   }
-  return are_sound;
+  return are_sound ? std::optional(std::move(recordings)) : std::nullopt;
 }
 
 Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) const {
@@ -181,71 +216,71 @@ Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) co
   return record != nullptr ? record->driver : drivers_.only();
 }
 
-ze_result_t CommandLists::submit(const Append& call, ListRecord* record, const CommandCheck* check,
-                                 DriverCall in_driver, std::span<const List> lists) {
-  const CallTrace::Timer timer(services_.trace, call.function);
-  InFlight& in_flight = services_.in_flight;
-  if (record == nullptr && call.driver != nullptr && needs_records()) {
-    in_flight.lose_count();
-    if (has_immediate_lists_.get()) services_.work.lose_sight_of_lists();
-  }
-  std::span<const NamedBlock> blocks;
-  if (record != nullptr && check != nullptr && !check->blocks().empty() &&
-      in_flight.follows(record->order, record->immediate, call.signals))
-    blocks = check->blocks();
-  Submission submission;
-  ze_result_t result{};
-  if (record != nullptr && record->immediate) {
-    calls_.note_submission(call.function);
-    result = in_flight.observe(record->immediate, submission, [&] {
-      return services_.work.submit(record->immediate, call.signals, in_driver);
-    });
-  } else {
-    note_untracked_signal(call.signals.signal);
-    result = in_driver();
-  }
-  if (DriverCalls::is_failure(result)) [[unlikely]] {
-    calls_.explain({call.function, device_of(call.list),
-                    check != nullptr ? check->operands() : std::array<Address, 2>{}},
-                   result, Attempts::one);
-  } else if (record != nullptr) {
-    in_flight.add(record->order, {call.function, call.list, call.signals, record->immediate, submission},
-                  blocks, record->driver->heap.tracker());
-    if (!lists.empty() && record->immediate) note_run(lists, record->immediate, submission);
-  }
+ze_result_t CommandLists::record(ListRecord& list, Command command, DriverCall in_driver) {
+  // A command that the driver then refuses stays listed, but with that the layer can vouch for none of them.
+  // The other way round, running out of memory here would hide a command that the driver has.
+  Recording& recording = list.commands.edit();
+  if (command.signal != nullptr) services_.work.note_recorded_signal(command.signal);
+  recording.add(std::move(command));
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS) best_effort([&] { recording.change({}, nullptr); });
   return result;
 }
 
-ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
-                                 DriverCall in_driver) {
-  ListRecord* record = record_of(call);
+ze_result_t CommandLists::submit(const Append& call, ListRecord* list, MemoryUse memory, DriverCall in_driver,
+                                 WorkModel::Lists lists, std::array<Address, 2> operands) {
+  const CallTrace::Timer timer(services_.trace, call.function);
+  WorkModel& work = services_.work;
+  Command command(call.function, call.signals, std::move(memory));
+  ze_result_t result{};
+  if (list == nullptr) {
+    work.distrust(command.signal);
+    result = work.let_driver_append(in_driver);
+    if (result == ZE_RESULT_SUCCESS)
+      work.add_to_every_list(lists.empty() ? command.memory : MemoryUse::unknown());
+  } else {
+    command.has_stack = services_.in_flight.needs_stack(command, list->has_waits);
+    if (command.has_stack) command.appended_at = services_.diagnostics.stacks.capture();
+    list->has_waits |= !command.waits.empty();
+    if (list->immediate) calls_.note_submission(call.function);
+    result = list->immediate ? work.append(*list->immediate, std::move(command), lists, in_driver)
+                             : record(*list, std::move(command), in_driver);
+  }
+  if (DriverCalls::is_failure(result)) [[unlikely]]
+    calls_.explain({call.function, device_of(call.list), operands}, result, Attempts::one);
+  return result;
+}
+
+ze_result_t CommandLists::append(const Append& call, Describe describe, DriverCall in_driver) {
+  ListRecord* record = lists_.find(call.list);
   Driver* driver = driver_of(call, record);
-  if (driver == nullptr) return submit(call, record, nullptr, in_driver);
-  CommandCheck::Scope scope;
+  if (driver == nullptr) return submit(call, record, MemoryUse::unknown(), in_driver);
+  CommandCheck::Scope scope{.keeps_freed_blocks = driver->keeps_freed_blocks()};
   if (VirtualRanges& ranges = driver->handle_memory.virtual_ranges(); ranges.is_in_use())
     scope.virtual_ranges = &ranges;
   if (record != nullptr) {
     if (record->history) scope.history = &*record->history;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;
-    scope.collects_blocks = keeps_history_ || !call.signals.waits.empty() || !record->order.gates.empty();
   }
-  CommandCheck check(call.function, driver->heap.tracker(), services_.diagnostics, scope);
+  CommandCheck check(call.function, driver->heap.tracker(), services_.work.progress(), services_.diagnostics,
+                     scope);
   describe(check);
   const ze_result_t result =
-      check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT : submit(call, record, &check, in_driver);
+      check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT
+                         : submit(call, record, check.take_memory_use(), in_driver, {}, check.operands());
   services_.trace.add_append(call.function, call.list, result);
   if (result == ZE_RESULT_SUCCESS) best_effort([&] { check.record(); });
   return result;
 }
 
-ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandCheck&)> describe,
-                                 Workaround instead, DriverCall in_driver) {
+ze_result_t CommandLists::append(const Append& call, Describe describe, Workaround instead,
+                                 DriverCall in_driver) {
   ListRecord* record = lists_.find(call.list);
   if (record == nullptr) return append(call, describe, in_driver);
   if (!record->operands) {
-    record->operands =
-        std::make_shared<PooledOperands>(record->driver->heap, services_.diagnostics, record->context,
-                                         record->driver->facts.find(record->device), record->ordinal);
+    record->operands = std::make_shared<PooledOperands>(
+        record->driver->heap, services_.diagnostics, record->context,
+        record->driver->facts.find(record->device), record->ordinal, record->is_cloneable);
   }
   return append(call, describe, [&] {
     const std::optional<ze_result_t> result = instead(*record->operands);
@@ -255,15 +290,52 @@ ze_result_t CommandLists::append(const Append& call, FunctionRef<void(CommandChe
 
 ze_result_t CommandLists::append_lists(const Append& call, std::span<const List> lists,
                                        DriverCall in_driver) {
-  return may_run(call.function, lists) ? submit(call, record_of(call), nullptr, in_driver, lists)
-                                       : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  const auto recordings = prepare_run(call.function, lists);
+  return recordings ? submit(call, lists_.find(call.list), {}, in_driver, *recordings)
+                    : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
 ze_result_t CommandLists::append_advice(const Append& call, Address address, DriverCall in_driver) {
-  ListRecord* record = record_of(call);
-  const auto submit_it = [&] { return submit(call, record, nullptr, in_driver); };
+  ListRecord* record = lists_.find(call.list);
+  const auto submit_it = [&] { return submit(call, record, {}, in_driver); };
   Driver* driver = driver_of(call, record);
   return driver == nullptr ? submit_it() : driver->block_calls.advise(address, submit_it);
+}
+
+ze_result_t CommandLists::begin_capture(List list, DriverCall in_driver) {
+  const ListRecord* record = lists_.find(list);
+  return services_.work.begin_capture(record != nullptr ? record->immediate.get() : nullptr, in_driver);
+}
+
+// Each list that a replay forks joins the first one again, so the first one's command stands for them all.
+ze_result_t CommandLists::append_graph(const Append& call, DriverCall in_driver) {
+  ListRecord* record = lists_.find(call.list);
+  const auto replay = [&] { return services_.work.let_driver_append(in_driver); };
+  return submit(call, record, services_.work.use_of_graphs(),
+                record != nullptr ? DriverCall(replay) : in_driver);
+}
+
+// The program's callbacks may append to any list, so no list's turn is held during the visit.
+ze_result_t CommandLists::visit(std::string_view function, Driver& driver, List visited,
+                                const newer::VisitDesc* desc, DriverCall in_driver) {
+  WorkModel& work = services_.work;
+  if (desc == nullptr || desc->default_operation != newer::VisitDefault::append_again) return in_driver();
+  MemoryUse memory = visited == nullptr ? work.use_of_graphs() : MemoryUse::unknown();
+  ListRecord* source = lists_.find(visited);
+  if (const RecordingRef recording = source != nullptr ? source->commands.share() : nullptr) {
+    memory = {};
+    for (const Command& command : recording->commands) {
+      memory.add(command.memory);
+      work.distrust(command.signal);
+      work.distrust(command.resets);
+    }
+    for (NamedBlock& block : memory.blocks) block.role = Role::possible;
+  }
+  // Also a visit that fails may have appended some commands.
+  const ze_result_t result = work.let_driver_append(in_driver);
+  append({function, desc->target != nullptr ? desc->target : visited, {}, &driver}, std::move(memory),
+         [] { return ZE_RESULT_SUCCESS; });
+  return result;
 }
 
 }  // namespace zemem

@@ -27,7 +27,7 @@ ze_result_t DriverCalls::make_with_retry(const CallFacts& call, DriverCall in_dr
   unsigned tries = 0;
   if (is_out_of_memory(result) && !drivers_.all().empty()) {
     // Any heap will do: a trim reaches those of all drivers.
-    drivers_.all().front()->heap.trim_and_retry(0, [&] {
+    drivers_.all().front()->heap.trim_and_retry([&] {
       if (tries++ != 0) result = in_driver();
       return Allocation{{result}};
     });

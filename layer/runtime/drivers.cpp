@@ -23,7 +23,7 @@ void free_live_blocks(Driver& driver, ze_context_handle_t context) {
 
 Driver::Driver(const Services& services, std::size_t position)
     : index(position),
-      provider(facts, services.settings, services.statistics, services.budget, services.work),
+      provider(facts, services.settings, services.statistics, services.budget),
       heap(provider, services.heap_environment,
            position < most_pooled ? services.heap_options : HeapOptions{}),
       sanitizer(SanitizingAllocator::is_needed(services.settings)
@@ -140,8 +140,13 @@ void Drivers::explain_refused_sycl_free(Address address) {
   report_bad_free("sycl::free", address, freed, services_.diagnostics);
 }
 
-void Drivers::trim() {
-  for (Driver* driver : all()) driver->allocator.trim(nullptr);
+bool Drivers::trim(Trim extent) {
+  bool has_room = false;
+  for (Driver* driver : all()) {
+    driver->allocator.trim(nullptr);
+    if (extent == Trim::held_too) has_room |= driver->heap.give_up_held();
+  }
+  return (extent == Trim::held_too && services_.work.destroy_idle_markers()) || has_room;
 }
 
 }  // namespace zemem

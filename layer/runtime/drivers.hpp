@@ -17,6 +17,8 @@ struct Driver {
   // Its extension functions can be wrapped only for the first few drivers, so the others are not pooled.
   static constexpr std::size_t most_pooled = 8;
 
+  bool keeps_freed_blocks() const { return sanitizer && sanitizer->keeps_freed_blocks(); }
+
   const std::size_t index;
   DriverFacts facts;
   Provider provider;
@@ -60,8 +62,8 @@ class Drivers {
   // For a pointer that SYCL has refused to free without asking Level Zero.
   void explain_refused_sycl_free(Address address);
 
-  // Gives back all idle memory of every driver. The caller holds no lock.
-  void trim();
+  // For every driver. True if one may have more room than the statistics show. The caller holds no lock.
+  bool trim(Trim extent = Trim::idle);
 
  private:
   Driver* remembered(ze_context_handle_t context);

@@ -9,8 +9,7 @@ ze_result_t HandleMemory::allocate(std::string_view function, Segment wanted,
   const CallTrace::Timer timer(services_.trace, function);
   ThreadState& thread = services_.view.threads.current();
   wanted.stack = services_.diagnostics.stacks.capture();
-  const Allocation allocation =
-      heap_.trim_and_retry(0, [&] { return heap_.handles().allocate(wanted, calls); });
+  const Allocation allocation = heap_.trim_and_retry([&] { return heap_.handles().allocate(wanted, calls); });
   const Range range = allocation.ok() ? allocation.block.range : wanted.range;
   if (is_out_of_memory(allocation.result)) {
     report_failure(services_.view, heap_.provider().facts(),

@@ -93,6 +93,8 @@ Region Images::Shape::region_of(const ImageCopy& copy) const {
 }
 
 void Images::describe_copy(CommandCheck& check, const ImageCopy& copy) {
+  // The image may lie over a block.
+  check.launch(0);
   const Shape* shape = shapes_.find(copy.image);
   const bool is_known = shape != nullptr && shape->pixel_size != 0;
   check.touch(copy.access, is_known ? shape->region_of(copy).bounds() : Range{copy.memory, 1});

@@ -50,27 +50,46 @@ ze_result_t Kernels::create(Kernel* kernel, DriverCall in_driver) {
 }
 
 ze_result_t Kernels::destroy(Kernel kernel, DriverCall in_driver) {
-  return kernels_.destroy(kernel, [&](const Arguments* /*arguments*/) { return in_driver(); });
+  return kernels_.destroy(kernel, [&](const Record* /*record*/) { return in_driver(); });
 }
 
-std::optional<PointerArgument> Kernels::as_pointer(std::size_t size, const void* value) {
-  if (size != sizeof(Address) || value == nullptr) return std::nullopt;
-  PointerArgument argument;
-  std::memcpy(&argument.value, value, sizeof(Address));
+void Kernels::note_argument(Record& record, std::uint32_t index, std::size_t size, const void* value) {
+  if (size < sizeof(Address) || value == nullptr) {
+    record.arguments.erase(index);
+    return;
+  }
+  Argument& argument = record.arguments[index];
+  if (size > sizeof(Address)) {
+    auto* bytes = std::get_if<std::vector<std::byte>>(&argument);
+    if (bytes == nullptr) bytes = &argument.emplace<std::vector<std::byte>>();
+    const auto* first = static_cast<const std::byte*>(value);
+    bytes->assign(first, first + size);
+    return;
+  }
+  Address pointer = 0;
+  std::memcpy(&pointer, value, sizeof pointer);
   // With several drivers the kernel's is not known here; the launch then goes by the address alone.
   Driver* driver = drivers_.only();
-  return driver != nullptr && is_full_ ? follow(argument.value, driver->heap.tracker()) : argument;
+  argument =
+      driver != nullptr && is_full_ ? follow(pointer, driver->heap.tracker()) : PointerArgument{pointer};
 }
 
 ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value,
                                   DriverCall in_driver) {
   const ze_result_t result = in_driver();
-  Arguments* arguments = result == ZE_RESULT_SUCCESS ? kernels_.find(kernel) : nullptr;
-  if (arguments == nullptr) return result;
-  arguments->erase(index);
-  best_effort([&] {
-    if (auto argument = as_pointer(size, value)) arguments->emplace(index, std::move(*argument));
-  });
+  Record* record = result == ZE_RESULT_SUCCESS ? kernels_.find(kernel) : nullptr;
+  if (record == nullptr || best_effort([&] { note_argument(*record, index, size, value); })) return result;
+  // The layer has lost track of what the kernel names.
+  record->arguments.clear();
+  record->indirect = all_indirect_access;
+  return result;
+}
+
+ze_result_t Kernels::set_indirect_access(Kernel kernel, IndirectAccess kinds, DriverCall in_driver) {
+  const ze_result_t result = in_driver();
+  // Intel's driver never takes a kind away.
+  if (Record* record = result == ZE_RESULT_SUCCESS ? kernels_.find(kernel) : nullptr)
+    record->indirect |= kinds & all_indirect_access;
   return result;
 }
 
@@ -81,33 +100,65 @@ void Kernels::note_launch() {
   }
 }
 
+// A kernel with indirect access to all memory, as SYCL's are, uses every block anyway. Only the checks are
+// then interested in its arguments.
+bool Kernels::needs_arguments(const Record& record) const {
+  return record.indirect != all_indirect_access || is_full_ || drivers_.has_had_several_contexts();
+}
+
+void Kernels::describe(CommandCheck& check, const Record* record) const {
+  if (record == nullptr) return check.pass_unknown_arguments();
+  check.launch(record->indirect);
+  if (!needs_arguments(*record)) return;
+  for (const auto& [index, argument] : record->arguments) {
+    if (const auto* pointer = std::get_if<PointerArgument>(&argument)) {
+      check.pass(*pointer);
+    } else if (record->indirect != all_indirect_access) {
+      check.pass_bytes(std::get<std::vector<std::byte>>(argument));
+    }
+  }
+}
+
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
   note_launch();
-  const Arguments* arguments = follows_arguments() ? kernels_.find(kernel) : nullptr;
-  if (arguments == nullptr) return;
-  for (const auto& [index, argument] : *arguments) check.pass(argument);
+  describe(check, kernels_.find(kernel));
+}
+
+void Kernels::describe_replacement(CommandCheck& check, Kernel kernel) {
+  const Record* record = kernels_.find(kernel);
+  check.launch(record != nullptr ? record->indirect : all_indirect_access);
 }
 
 // The call gives no sizes, so without Intel's extension for them no argument can be read safely.
-void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values) {
-  note_launch();
-  Arguments* arguments = is_full_ && values != nullptr ? kernels_.find(kernel) : nullptr;
-  if (arguments == nullptr || driver == nullptr) return;
-  // The driver keeps these in the kernel, in place of those that were set.
-  if (!arguments->empty()) arguments->clear();
+bool Kernels::read_arguments(Record& record, Kernel kernel, const Driver* driver, void** values) {
   void* size_of = nullptr;
   ze_kernel_properties_t properties{ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
   Kernel own = drivers_handle_for(kernel);
-  if (own == nullptr || next::kernel_properties(kernel, &properties) != ZE_RESULT_SUCCESS ||
+  if (driver == nullptr || own == nullptr ||
+      next::kernel_properties(kernel, &properties) != ZE_RESULT_SUCCESS ||
       next::extension_function(driver->facts.handle, "zexKernelGetArgumentSize", &size_of) !=
-          ZE_RESULT_SUCCESS) {
-    return;
-  }
+          ZE_RESULT_SUCCESS)
+    return false;
   for (std::uint32_t index = 0; index < properties.numKernelArgs; ++index) {
     std::uint32_t size = 0;
-    if (reinterpret_cast<newer::GetArgumentSize>(size_of)(own, index, &size) != ZE_RESULT_SUCCESS) continue;
-    if (const auto argument = as_pointer(size, values[index])) check.pass(*argument);
+    if (reinterpret_cast<newer::GetArgumentSize>(size_of)(own, index, &size) == ZE_RESULT_SUCCESS)
+      note_argument(record, index, size, values[index]);
   }
+  return true;
+}
+
+void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values) {
+  note_launch();
+  Record* record = kernels_.find(kernel);
+  if (record != nullptr && values != nullptr) {
+    // The driver keeps these in the kernel, in place of those that were set.
+    if (!record->arguments.empty()) record->arguments.clear();
+    // Several threads may make this call with one kernel, so its record is left as it is.
+    Record given{.indirect = record->indirect};
+    const bool is_known = !needs_arguments(given) || read_arguments(given, kernel, driver, values);
+    return describe(check, is_known ? &given : nullptr);
+  }
+  describe(check, record);
 }
 
 }  // namespace zemem

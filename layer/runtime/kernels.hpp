@@ -1,9 +1,10 @@
-// The program's modules and kernels: the flag for large buffers, and in full mode the blocks that each
-// kernel's arguments point into.
+// The program's modules and kernels: the flag for large buffers, and the memory that each kernel's
+// arguments point into.
 #pragma once
 
 #include <atomic>
 #include <map>
+#include <variant>
 
 #include "runtime/drivers.hpp"
 #include "runtime/handle_table.hpp"
@@ -23,29 +24,38 @@ class Kernels {
                             FunctionRef<ze_result_t(const ze_module_desc_t*)> create);
   ze_result_t destroy_module(ze_module_handle_t module, DriverCall in_driver);
 
-  // Without it set_argument() need not be called. Outside full mode only their contexts are checked.
-  bool follows_arguments() const { return is_full_ || drivers_.has_had_several_contexts(); }
   ze_result_t create(Kernel* kernel, DriverCall in_driver);
   ze_result_t destroy(Kernel kernel, DriverCall in_driver);
   ze_result_t set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value,
                            DriverCall in_driver);
+  ze_result_t set_indirect_access(Kernel kernel, IndirectAccess kinds, DriverCall in_driver);
 
   // These tell the check of a launch what the kernel gets: the arguments that were set, or those of the call.
   void describe_launch(CommandCheck& check, Kernel kernel);
   void describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values);
+  // For a kernel that takes another's place in a mutable list, and gets its arguments by a later change.
+  void describe_replacement(CommandCheck& check, Kernel kernel);
   // The launches that the program has appended to a command list.
   std::uint64_t launch_count() const { return launch_count_.load(std::memory_order_relaxed); }
 
  private:
-  using Arguments = std::map<std::uint32_t, PointerArgument>;
+  // One with the size of a pointer, or else the bytes of a larger one.
+  using Argument = std::variant<PointerArgument, std::vector<std::byte>>;
+  struct Record {
+    std::map<std::uint32_t, Argument> arguments;
+    IndirectAccess indirect = 0;
+  };
 
   void note_launch();
-  std::optional<PointerArgument> as_pointer(std::size_t size, const void* value);
+  void note_argument(Record& record, std::uint32_t index, std::size_t size, const void* value);
+  bool read_arguments(Record& record, Kernel kernel, const Driver* driver, void** values);
+  bool needs_arguments(const Record& record) const;
+  void describe(CommandCheck& check, const Record* record) const;
 
   const Services& services_;
   Drivers& drivers_;
   const bool is_full_ = services_.settings.check == CheckMode::full;
-  HandleTable<Kernel, Arguments> kernels_;
+  HandleTable<Kernel, Record> kernels_;
   std::atomic<std::uint64_t> launch_count_{0};
 };
 

@@ -7,12 +7,12 @@ namespace zemem {
 namespace {
 
 ze_result_t append_barrier(PooledOperands::List list, const Signals& signals = {}) {
-  return next::append_barrier(list, signals.event(), signals.wait_count(), signals.wait_events());
+  return next::append_barrier(list, signals.signal, signals.wait_count(), signals.wait_events());
 }
 
 }  // namespace
 
-// The list has been destroyed, so no command uses this memory.
+// The list and its clones have been reset or destroyed, so no command uses this memory.
 PooledOperands::~PooledOperands() {
   for (const Segment& segment : staging_) heap_.provider().release(segment, context_, FreePolicy::plain);
 }
@@ -55,7 +55,7 @@ ze_result_t PooledOperands::append_copies(List list, const Copies& copies, const
 // `access` is what the command does with the memory. The barriers also keep one use of it from the next.
 ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals, Access access,
                                    FunctionRef<Copies(Address)> make_copies, Command command) {
-  if (staging_.empty() || staging_.back().range.size < size) {
+  if (is_cloneable_ || staging_.empty() || staging_.back().range.size < size) {
     // Host memory, as a page of the device's for each list would have no bound. The flag keeps it out of the
     // driver's own pool, where it would be in the middle of an allocation again.
     const ze_host_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, nullptr,
@@ -67,7 +67,7 @@ ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals
     staging_.reserve(staging_.size() + 1);
     Provider::Grant grant;
     heap_.trim_and_retry(
-        0, [&] { return Allocation{grant = heap_.provider().allocate(request, StackId::none)}; });
+        [&] { return Allocation{grant = heap_.provider().allocate(request, StackId::none)}; });
     if (!grant.ok()) return grant.result;
     staging_.push_back(grant.segment);
   }

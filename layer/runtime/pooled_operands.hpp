@@ -11,7 +11,7 @@
 
 namespace zemem {
 
-// For one command list, and its clones. The API lets only one thread append to a list at a time.
+// For one command list. The API lets only one thread append to a list at a time.
 class PooledOperands {
  public:
   using List = ze_command_list_handle_t;
@@ -25,8 +25,13 @@ class PooledOperands {
   };
 
   PooledOperands(Heap& heap, Diagnostics& diagnostics, ze_context_handle_t context, const Device* device,
-                 std::uint32_t ordinal)
-      : heap_(heap), diagnostics_(diagnostics), context_(context), device_(device), ordinal_(ordinal) {}
+                 std::uint32_t ordinal, bool is_cloneable)
+      : heap_(heap),
+        diagnostics_(diagnostics),
+        context_(context),
+        device_(device),
+        ordinal_(ordinal),
+        is_cloneable_(is_cloneable) {}
   PooledOperands(const PooledOperands&) = delete;
   PooledOperands& operator=(const PooledOperands&) = delete;
   ~PooledOperands();
@@ -66,7 +71,10 @@ class PooledOperands {
   ze_context_handle_t context_;
   const Device* device_;
   std::uint32_t ordinal_;
-  // The last is the largest, and is used. Recorded commands may still name the others.
+  // A list and its clone may run at once, and be at different commands. So each command of such a list gets
+  // memory of its own, to which both write the same bytes.
+  bool is_cloneable_;
+  // The last is used. Recorded commands may still name the others.
   std::vector<Segment> staging_;
 };
 

@@ -77,6 +77,11 @@ Runtime::Runtime(Settings chosen)
                in_flight,
                allocation_calls_} {}
 
+bool Runtime::keeps_freed_blocks(const Settings& settings) {
+  return choose_heap_options(settings).pool_threshold != 0 || SanitizingAllocator::is_needed(settings) ||
+         settings.sycl_pool == SyclPoolMode::replace;
+}
+
 bool Runtime::allows_fast_paths() const {
   return services.heap_options.pool_threshold != 0 && threads.allows_fast_path() &&
          !SanitizingAllocator::is_needed(settings) && !settings.fail_at && !trace.is_on();
@@ -98,7 +103,7 @@ std::vector<Heap*> Runtime::heaps() const {
 
 bool Runtime::decay_caches(std::uint32_t age) const {
   bool has_more = false;
-  for (Driver* driver : drivers.all()) has_more |= driver->heap.large().decay(age);
+  for (Driver* driver : drivers.all()) has_more |= driver->heap.decay(age);
   return has_more;
 }
 

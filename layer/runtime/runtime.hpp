@@ -19,7 +19,7 @@ class Runtime final : HeapObserver {
   Diagnostics diagnostics{settings};
   Statistics statistics;
   Budget budget{settings, statistics};
-  WorkTracker work;
+  WorkModel work{keeps_freed_blocks(settings)};
   Threads threads{statistics};
   HeapProfile profile{statistics};
   FailureLog failures;
@@ -28,8 +28,8 @@ class Runtime final : HeapObserver {
   InFlight in_flight{diagnostics, work};
 
  private:
-  const HeapEnvironment heap_environment_{diagnostics, statistics, threads, *this,
-                                          [this] { drivers.trim(); }};
+  const HeapEnvironment heap_environment_{
+      diagnostics, statistics, threads, work, *this, [this](Trim extent) { return drivers.trim(extent); }};
   const MemoryView view_{diagnostics, statistics, budget,  threads,
                          profile,     failures,   objects, [this] { return heaps(); }};
   std::atomic<std::uint64_t> allocation_calls_{0};
@@ -48,15 +48,16 @@ class Runtime final : HeapObserver {
 
   // Whether the hooks may try the fast paths, which no wrapping allocator, trace or --fail-at would see.
   bool allows_fast_paths() const;
-  // Whether a free with this policy is a plain free just now, as no work is in flight.
-  bool is_as_plain_free(FreePolicy policy) const {
+  // Whether the driver is known to have this policy, so that a free with it may try the fast paths.
+  bool has_policy(FreePolicy policy) const {
     const Driver* driver = drivers.only();
-    return driver != nullptr && driver->provider.is_known_to_accept(policy) && work.is_idle();
+    return driver != nullptr && driver->provider.is_known_to_accept(policy);
   }
 
  private:
+  static bool keeps_freed_blocks(const Settings& settings);
   void on_block(const Block& block, std::int64_t bytes) override;
-  void on_cache_filled() override { cache_decay.wake(); }
+  void on_memory_kept() override { cache_decay.wake(); }
   void on_overlap(const Segment& fresh, const Segment& live) override;
   std::vector<Heap*> heaps() const;
   bool decay_caches(std::uint32_t age) const;

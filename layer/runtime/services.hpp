@@ -12,7 +12,7 @@ struct Services {
   Diagnostics& diagnostics;
   Statistics& statistics;
   Budget& budget;
-  WorkTracker& work;
+  WorkModel& work;
   const HeapEnvironment& heap_environment;
   HeapOptions heap_options;
   const MemoryView& view;

@@ -35,9 +35,9 @@ inline bool try_reuse(Drivers& drivers, const PoolKey& key, Bytes size, Bytes al
   return true;
 }
 
-inline bool try_cache(Drivers& drivers, ze_context_handle_t context, Address address) {
+inline bool try_cache(Drivers& drivers, ze_context_handle_t context, Address address, FreePolicy policy) {
   Driver* driver = drivers.known(context);
-  return driver != nullptr && driver->heap.large().try_cache(context, address);
+  return driver != nullptr && driver->heap.large().try_cache(context, address, policy);
 }
 
 }  // namespace zemem

@@ -67,7 +67,9 @@ Transfer BlockAccess::fill(const Block& block, std::span<const Range> ranges, st
                            WorkMark& stalled) {
   if (!is_on_host(block)) {
     return with_copier(block, stalled,
-                       [&](Copier& copier, Probe probe) { return Scan{copier.fill(ranges, value, probe)}; })
+                       [&](Copier& copier, Probe probe) {
+                         return Scan{copier.fill(block.range.base, ranges, value, probe)};
+                       })
         .transfer;
   }
   for (const Range& range : ranges) std::memset(pointer_to(range.base), static_cast<int>(value), range.size);
@@ -79,7 +81,9 @@ std::optional<Address> BlockAccess::first_change(const Block& block, Range range
   if (range.size == 0) return std::nullopt;
   if (!is_on_host(block)) {
     return with_copier(block, stalled,
-                       [&](Copier& copier, Probe probe) { return copier.scan(range, expected, probe); })
+                       [&](Copier& copier, Probe probe) {
+                         return copier.scan(block.range.base, range, expected, probe);
+                       })
         .first_change;
   }
   const auto offset =

@@ -12,7 +12,7 @@ namespace zemem {
 
 class BlockAccess {
  public:
-  BlockAccess(WorkTracker& work, Log& log) : work_(work), log_(log) {}
+  BlockAccess(WorkModel& work, Log& log) : work_(work), log_(log) {}
 
   // A transfer that stalls is added to `stalled`. The block's memory must not be reused until that has ended.
   Transfer fill(const Block& block, std::span<const Range> ranges, std::byte value, WorkMark& stalled);
@@ -27,7 +27,7 @@ class BlockAccess {
   Scan with_copier(const Block& block, WorkMark& stalled, FunctionRef<Scan(Copier&, Probe)> transfer);
   void close(std::list<Copier>& copiers);
 
-  WorkTracker& work_;
+  WorkModel& work_;
   Log& log_;
   std::atomic<bool> has_told_{false};
   Lock lock_{LockRank::table};

@@ -1,5 +1,7 @@
 #include "sanitizer/command_check.hpp"
 
+#include <cstring>
+
 #include "sanitizer/call_errors.hpp"
 
 namespace zemem {
@@ -44,21 +46,40 @@ PointerArgument follow(Address address, Tracker& tracker) {
 void CommandCheck::touch(Access access, Range range, Address pointer) {
   if (range.size == 0) return;
   operands_ = {operands_[1], range.base};
-  if (!scope_.needs_look_up() && pointer == range.base && tracker_.is_plainly_sound(range)) return;
+  if (!scope_.needs_look_up() && pointer == range.base) {
+    if (const auto home = tracker_.find_home(range)) return name(*home, Role::operand);
+  }
   auto block = tracker_.find(pointer);
   if (pointer != range.base && !(block && block->holds(pointer))) block = tracker_.find(range.base);
   if (!block) return check_mapped(access, range);
   if (block->state != BlockState::live || !block->range.covers(range)) {
     if (!tracker_.is_covered_by_alias(range)) complain(access, range, *block);
+    if (block->state == BlockState::live)
+      name({block->range.base, block->slab != nullptr, block->born}, Role::possible);
   } else {
     use(*block, Role::operand);
     if (scope_.history != nullptr) remember(follow(range.base, tracker_), Role::operand);
   }
 }
 
+void CommandCheck::name(Tracker::Home home, Role role) {
+  if (home.base == 0) return;
+  // A copy names two, and most kernels not many more.
+  memory_.blocks.reserve(4);
+  // See Heap::apply_policy().
+  const bool is_awaited_by_layer =
+      home.is_in_slab || scope_.keeps_freed_blocks || progress_.has_indirect_access(home.born);
+  memory_.blocks.push_back({home.base, role, is_awaited_by_layer});
+}
+
+void CommandCheck::may_use(Address address) {
+  // Most of a kernel's words are small numbers, and no memory is mapped so low.
+  if (address < driver_page_size) return;
+  if (const auto home = tracker_.find_home({address, 1})) name(*home, Role::possible);
+}
+
 void CommandCheck::use(const Block& block, Role role) {
-  if (scope_.collects_blocks && (role == Role::operand || diagnostics_.settings.check == CheckMode::full))
-    blocks_.push_back({block, role});
+  name({block.range.base, block.slab != nullptr, block.born}, role);
   if (scope_.context == nullptr || block.context == scope_.context || block.context == other_context_) return;
   // Host memory may have been imported into the list's context as well.
   if (block.is_alias || (block.owner.kind == Kind::host && tracker_.is_covered_by_alias(block.range))) return;
@@ -153,7 +174,8 @@ void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from
 
 void CommandCheck::pass(const PointerArgument& argument) {
   if (diagnostics_.settings.check != CheckMode::full) {
-    if (const auto block = tracker_.find_live(argument.value)) use(*block, Role::argument);
+    if (scope_.context == nullptr) return may_use(argument.value);
+    if (const auto block = tracker_.find_live(argument.value)) use(*block, Role::possible);
     return;
   }
   // The address may belong to a newer block by now, and then the argument is sound.
@@ -169,6 +191,14 @@ void CommandCheck::pass(const PointerArgument& argument) {
     Block block = argument.block;
     block.freed_at = argument.token->freed_at.get();
     report_stale_argument(function_, block, StackId::none, diagnostics_);
+  }
+}
+
+void CommandCheck::pass_bytes(std::span<const std::byte> argument) {
+  for (; argument.size() >= sizeof(Address); argument = argument.subspan(sizeof(Address))) {
+    Address word = 0;
+    std::memcpy(&word, argument.data(), sizeof word);
+    may_use(word);
   }
 }
 

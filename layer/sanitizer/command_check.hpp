@@ -1,10 +1,10 @@
-// Checks the memory that one command names, as it is appended to a list.
+// Checks the memory that one command names, as it is appended to a list, and finds the blocks that it is in.
 #pragma once
 
 #include <vector>
 
 #include "heap/tracker.hpp"
-#include "sanitizer/in_flight.hpp"
+#include "sanitizer/list_history.hpp"
 #include "sanitizer/region.hpp"
 #include "sanitizer/virtual_ranges.hpp"
 
@@ -30,15 +30,20 @@ class CommandCheck {
     ListHistory* history = nullptr;
     ze_context_handle_t context = nullptr;  // the list's
     VirtualRanges* virtual_ranges = nullptr;
-    bool collects_blocks = false;
+    bool keeps_freed_blocks = false;  // of any size, so that no blocking free reaches the driver
 
     bool needs_look_up() const {
-      return history != nullptr || context != nullptr || virtual_ranges != nullptr || collects_blocks;
+      return history != nullptr || context != nullptr || virtual_ranges != nullptr;
     }
   };
 
-  CommandCheck(std::string_view function, Tracker& tracker, Diagnostics& diagnostics, const Scope& scope)
-      : function_(function), tracker_(tracker), diagnostics_(diagnostics), scope_(scope) {}
+  CommandCheck(std::string_view function, Tracker& tracker, const Progress& progress,
+               Diagnostics& diagnostics, const Scope& scope)
+      : function_(function),
+        tracker_(tracker),
+        progress_(progress),
+        diagnostics_(diagnostics),
+        scope_(scope) {}
 
   // For a command that names a second context, whose memory it may then use too.
   void allow(ze_context_handle_t context) { other_context_ = context; }
@@ -47,10 +52,14 @@ class CommandCheck {
   void touch(Access access, Range range, Address pointer);
   void copy(Range to, Range from);
   void copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer);
+  // For a kernel: that it is one, an argument with the size of a pointer, and any other argument.
+  void launch(IndirectAccess indirect) { memory_.add({{}, Reach::kernel, indirect}); }
   void pass(const PointerArgument& argument);
+  void pass_bytes(std::span<const std::byte> argument);
+  void pass_unknown_arguments() { memory_.add(MemoryUse::unknown()); }
 
   bool is_refused() const { return is_refused_; }
-  std::span<const NamedBlock> blocks() const { return blocks_; }
+  MemoryUse take_memory_use() { return std::move(memory_); }
   // Where the latest two ranges start.
   std::array<Address, 2> operands() const { return operands_; }
   // Once the driver has taken the command.
@@ -58,6 +67,8 @@ class CommandCheck {
 
  private:
   void remember(const PointerArgument& target, Role role);
+  void name(Tracker::Home home, Role role);
+  void may_use(Address address);
   void use(const Block& block, Role role);
   void check_mapped(Access access, Range range);
   void complain(Access access, Range range, const Block& block);
@@ -65,11 +76,12 @@ class CommandCheck {
 
   std::string_view function_;
   Tracker& tracker_;
+  const Progress& progress_;
   Diagnostics& diagnostics_;
   const Scope scope_;
   ze_context_handle_t other_context_ = nullptr;
   std::array<Address, 2> operands_{};
-  std::vector<NamedBlock> blocks_;
+  MemoryUse memory_;
   bool is_refused_ = false;
   bool stays_inside_ = true;
   std::vector<Reference> references_;

@@ -39,11 +39,11 @@ std::optional<Bytes> first_difference(std::span<const std::byte> bytes, std::byt
   return std::ranges::find_if(bytes, [&](std::byte byte) { return byte != expected; }) - bytes.begin();
 }
 
-Copier::Copier(WorkTracker& work, ze_context_handle_t context, const Device& device)
+Copier::Copier(WorkModel& work, ze_context_handle_t context, const Device& device)
     : work_(work), context_(context), device_(device) {}
 
 bool Copier::close() {
-  if (work_.wait(latest_, shortest_timeout) != ZE_RESULT_SUCCESS) {
+  if (!has_ended_within(shortest_timeout)) {
     if (tracked_) work_.destroy(tracked_, [] { return ZE_RESULT_SUCCESS; });
     return false;
   }
@@ -53,7 +53,7 @@ bool Copier::close() {
 }
 
 bool Copier::make_ready() {
-  if (copies_do_nothing() || !work_.poll(latest_)) return false;
+  if (copies_do_nothing() || !has_ended_within(Timeout::zero())) return false;
   if (!tracked_ || list_ == nullptr) {
     const std::uint32_t ordinal = choose_ordinal(device_.handle);
     const ze_command_queue_desc_t queue_desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
@@ -68,7 +68,10 @@ bool Copier::make_ready() {
         next::create_list(context_, device_.handle, &list_desc, &list_) != ZE_RESULT_SUCCESS)
       list_ = nullptr;
     if (queue_ != nullptr && !tracked_)
-      best_effort([&] { tracked_ = work_.add({.device = device_.handle, .queue = queue_}); });
+      best_effort([&] {
+        tracked_ = work_.add(
+            {.driver = device_.driver, .device = device_.handle, .queue = queue_, .is_layers_own = true});
+      });
   }
   return tracked_ && list_ != nullptr && next::reset_list(list_) == ZE_RESULT_SUCCESS;
 }
@@ -79,24 +82,29 @@ std::span<std::byte> Copier::staging(Bytes size) {
   return std::span(staging_).first(size);
 }
 
-Transfer Copier::submit(Bytes size) {
-  // Made first, so that nothing can throw once the transfer is under way.
-  latest_.clear();
-  latest_.add({tracked_, tracked_->progress.submitted() + 1});
-  if (next::close_list(list_) != ZE_RESULT_SUCCESS || work_.submit(tracked_, {}, [&] {
-        return next::execute(queue_, 1, &list_, nullptr);
-      }) != ZE_RESULT_SUCCESS) {
-    latest_.clear();
+bool Copier::has_ended_within(Timeout timeout) {
+  const auto wait = [&] { return next::synchronize_queue(queue_, timeout.count()); };
+  if (latest_.ticket != 0 && work_.synchronize(*tracked_, wait) == ZE_RESULT_SUCCESS) latest_ = {};
+  return latest_.ticket == 0;
+}
+
+// `block` is 0 for a transfer that touches none.
+Transfer Copier::submit(Address block, Bytes size) {
+  const auto transfer = std::make_shared<Recording>();
+  if (block != 0) transfer->add({"", {}, {{{block}}}});
+  const std::array<RecordingRef, 1> lists{transfer};
+  const auto execute = [&](ze_fence_handle_t fence) { return next::execute(queue_, 1, &list_, fence); };
+  if (next::close_list(list_) != ZE_RESULT_SUCCESS ||
+      work_.execute(*tracked_, lists, nullptr, execute) != ZE_RESULT_SUCCESS)
     return Transfer::skipped;
-  }
-  if (work_.wait(latest_, shortest_timeout + size * timeout_per_byte) != ZE_RESULT_SUCCESS)
-    return Transfer::stalled;
+  latest_ = {work_.progress().latest(), WorkMark::Scope::layers_own};
+  if (!has_ended_within(shortest_timeout + size * timeout_per_byte)) return Transfer::stalled;
   // A list keeps the allocations that it names, and they may be freed next.
   next::reset_list(list_);
   return Transfer::done;
 }
 
-Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Probe probe) {
+Transfer Copier::fill(Address block, std::span<const Range> ranges, std::byte value, Probe probe) {
   if (!is_usable(probe) || !make_ready()) return Transfer::skipped;
   pattern_ = value;
   Bytes size = 0;
@@ -107,10 +115,10 @@ Transfer Copier::fill(std::span<const Range> ranges, std::byte value, Probe prob
         ZE_RESULT_SUCCESS)
       return Transfer::skipped;
   }
-  return submit(size);
+  return submit(block, size);
 }
 
-Scan Copier::scan(Range range, std::byte expected, Probe probe) {
+Scan Copier::scan(Address block, Range range, std::byte expected, Probe probe) {
   if (!is_usable(probe)) return {Transfer::skipped};
   for (Bytes offset = 0; offset < range.size; offset += largest_piece) {
     if (!make_ready()) return {Transfer::skipped};
@@ -119,7 +127,7 @@ Scan Copier::scan(Range range, std::byte expected, Probe probe) {
     if (next::append_copy(list_, piece.data(), pointer_to(range.base + offset), piece.size(), nullptr, 0,
                           nullptr) != ZE_RESULT_SUCCESS)
       return {Transfer::skipped};
-    if (const Transfer transfer = submit(piece.size()); transfer != Transfer::done) return {transfer};
+    if (const Transfer transfer = submit(block, piece.size()); transfer != Transfer::done) return {transfer};
     if (const auto changed = first_difference(piece, expected))
       return {Transfer::done, range.base + offset + *changed};
   }
@@ -137,7 +145,7 @@ bool Copier::is_usable(Probe probe) {
   std::ranges::fill(stamp, unwritten);
   if (next::append_timestamp(list_, reinterpret_cast<std::uint64_t*>(stamp.data()), nullptr, 0, nullptr) !=
           ZE_RESULT_SUCCESS ||
-      submit(stamp.size()) != Transfer::done) {
+      submit(0, stamp.size()) != Transfer::done) {
     return false;
   }
   state_ = first_difference(stamp, unwritten) ? State::works : State::copies_do_nothing;

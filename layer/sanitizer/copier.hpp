@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "provider/devices.hpp"
-#include "provider/work_tracker.hpp"
+#include "work/work_model.hpp"
 
 namespace zemem {
 
@@ -29,14 +29,15 @@ struct Scan {
 // work of the program's that waits for the host.
 class Copier {
  public:
-  Copier(WorkTracker& work, ze_context_handle_t context, const Device& device);
+  Copier(WorkModel& work, ze_context_handle_t context, const Device& device);
   // False if a transfer is still in flight, which then needs the copier's memory for ever.
   bool close();
 
-  Transfer fill(std::span<const Range> ranges, std::byte value, Probe probe);
-  Scan scan(Range range, std::byte expected, Probe probe);
+  // `block` is the base of the block that the ranges are in or around.
+  Transfer fill(Address block, std::span<const Range> ranges, std::byte value, Probe probe);
+  Scan scan(Address block, Range range, std::byte expected, Probe probe);
   // The latest transfer. Until that has ended, all others are skipped.
-  const WorkMark& latest() const { return latest_; }
+  WorkMark latest() const { return latest_; }
   // Known after the first fill or scan.
   bool copies_do_nothing() const { return state_ == State::copies_do_nothing; }
 
@@ -45,10 +46,11 @@ class Copier {
 
   bool make_ready();
   std::span<std::byte> staging(Bytes size);
-  Transfer submit(Bytes size);
+  Transfer submit(Address block, Bytes size);
+  bool has_ended_within(Timeout timeout);
   bool is_usable(Probe probe);
 
-  WorkTracker& work_;
+  WorkModel& work_;
   ze_context_handle_t context_;
   const Device& device_;
   ze_command_queue_handle_t queue_ = nullptr;

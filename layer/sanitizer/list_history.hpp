@@ -5,13 +5,9 @@
 
 #include "diagnostics/diagnostics.hpp"
 #include "heap/block_attributes.hpp"
+#include "work/command.hpp"
 
 namespace zemem {
-
-enum class Role : std::uint8_t {
-  operand,   // of a copy or a fill: certainly used
-  argument,  // of a kernel: perhaps a number, perhaps unused
-};
 
 struct Reference {
   Block block;

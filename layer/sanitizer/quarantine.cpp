@@ -46,59 +46,67 @@ void Quarantine::note_freed(const Block& block) {
   count(block, -1, 0);
 }
 
-void Quarantine::admit(QuarantineEntry entry) {
+void Quarantine::insert(const QuarantineEntry& entry, int live) {
   const LockGuard guard(lock_);
+  // All that can throw comes first.
   count(entry.block, 0, 0);
-  count(entries_.emplace_back(std::move(entry)).block, -1, 1);
-  if (entries_.back().awaits_seal) ++awaiting_seal_;
+  auto& of_context = by_context_[entry.block.context];
+  if (spare_.empty()) spare_.emplace_back();
+
+  Node& node = spare_.front() = {entry, spare_.begin()};
+  nodes_.splice(nodes_.end(), spare_);
+  of_context.push_front(node);
+  if (entry.is_in_use) in_use_.push_front(node);
+  count(entry.block, live, 1);
 }
 
-void Quarantine::put_back(QuarantineEntry entry) {
-  const LockGuard guard(lock_);
-  count(entries_.emplace_back(std::move(entry)).block, 0, 1);
-  if (entries_.back().awaits_seal) ++awaiting_seal_;
-}
+void Quarantine::admit(const QuarantineEntry& entry) { insert(entry, -1); }
 
-QuarantineEntry Quarantine::remove(const std::deque<QuarantineEntry>::iterator& at, OnTaken on_taken) {
-  on_taken(at->block);
-  QuarantineEntry entry = std::move(*at);
-  entries_.erase(at);
-  count(entry.block, 0, -1);
-  if (entry.awaits_seal) --awaiting_seal_;
-  if (!entries_.empty()) prefetch(entries_.front().block.extent);
-  return entry;
+void Quarantine::put_back(const QuarantineEntry& entry) { insert(entry, 0); }
+
+QuarantineEntry Quarantine::remove(Node& node, OnTaken on_taken) {
+  on_taken(node.entry.block);
+  by_context_.at(node.entry.block.context).remove(node);
+  if (node.entry.is_in_use) in_use_.remove(node);
+  count(node.entry.block, 0, -1);
+  spare_.clear();
+  spare_.splice(spare_.end(), nodes_, node.place);
+  if (!nodes_.empty()) prefetch(nodes_.front().entry.block.extent);
+  return node.entry;
 }
 
 std::optional<QuarantineEntry> Quarantine::take_excess(OnTaken on_taken) {
   const LockGuard guard(lock_);
-  assert(!entries_.empty() || cost_ == 0);
-  if (entries_.size() <= most_blocks && cost_ <= most_bytes) return std::nullopt;
-  return remove(entries_.begin(), on_taken);
+  assert(!nodes_.empty() || cost_ == 0);
+  if (nodes_.size() <= most_blocks && cost_ <= most_bytes) return std::nullopt;
+  return remove(nodes_.front(), on_taken);
 }
 
 std::optional<QuarantineEntry> Quarantine::take_oldest(ze_context_handle_t context, OnTaken on_taken) {
   const LockGuard guard(lock_);
-  const auto found = std::ranges::find_if(entries_, [&](const QuarantineEntry& entry) {
-    return context == nullptr || entry.block.context == context;
-  });
-  return found == entries_.end() ? std::nullopt : std::optional(remove(found, on_taken));
+  if (context == nullptr)
+    return nodes_.empty() ? std::nullopt : std::optional(remove(nodes_.front(), on_taken));
+  const auto found = by_context_.find(context);
+  if (found == by_context_.end()) return std::nullopt;
+  if (!found->second.empty()) return remove(*found->second.last(), on_taken);
+  by_context_.erase(found);
+  return std::nullopt;
 }
 
-std::optional<QuarantineEntry> Quarantine::take_sealable(OnTaken on_taken) {
+std::optional<WorkMark> Quarantine::awaited_work() {
   const LockGuard guard(lock_);
-  // They are among the newest.
-  auto entry = entries_.end();
-  for (std::size_t left = awaiting_seal_; left != 0;) {
-    if (!(--entry)->awaits_seal) continue;
-    if (entry->work.has_ended()) return remove(entry, on_taken);
-    --left;
-  }
-  return std::nullopt;
+  return in_use_.empty() ? std::nullopt : std::optional(in_use_.last()->entry.disposal.work);
+}
+
+std::optional<QuarantineEntry> Quarantine::take_unused(const Progress& progress, OnTaken on_taken) {
+  const LockGuard guard(lock_);
+  if (in_use_.empty() || !progress.has_ended(in_use_.last()->entry.disposal.work)) return std::nullopt;
+  return remove(*in_use_.last(), on_taken);
 }
 
 std::size_t Quarantine::size() {
   const LockGuard guard(lock_);
-  return entries_.size();
+  return nodes_.size();
 }
 
 Bytes Quarantine::cost() {

@@ -5,10 +5,6 @@
 namespace zemem {
 namespace {
 
-// How long a blocking free of an unpooled block waits for all of its context's work, so that its red zones
-// can be checked. After that the driver, which knows what work uses the block, does the waiting.
-constexpr Timeout patience_at_blocking_free = std::chrono::seconds(1);
-
 // What the driver takes for a padded block beyond what it would take for the bare one.
 Bytes cost_of_padding(Kind kind, Bytes size, Bytes padding) {
   const Bytes page = kind == Kind::host ? page_size : driver_page_size;
@@ -21,7 +17,7 @@ SanitizingAllocator::SanitizingAllocator(Heap& heap, Diagnostics& diagnostics)
     : heap_(heap),
       diagnostics_(diagnostics),
       checks_(diagnostics.settings.check == CheckMode::full || Guards::are_asked_for(diagnostics.settings)),
-      access_(heap.provider().work(), diagnostics.log),
+      access_(heap.work(), diagnostics.log),
       poison_(access_, diagnostics),
       guards_(heap, diagnostics) {}
 
@@ -38,7 +34,7 @@ Allocation SanitizingAllocator::allocate(const Request& request) {
 }
 
 Allocation SanitizingAllocator::allocate_checked(const Request& request, StackId stack, Bytes& cost) {
-  seal_idle_blocks();
+  close_unused_blocks();
   const std::optional<Allocation> guarded = guards_.allocate(request, stack);
   return guarded ? *guarded : allocate_padded(request, stack, cost);
 }
@@ -84,7 +80,7 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
                    stalled) == Transfer::stalled) {
     Block abandoned = block;
     heap_.claim(abandoned);
-    heap_.release_later({abandoned, std::move(stalled)});
+    heap_.release_later({abandoned, {.work = stalled}}, Heap::Occasion::routine);
     return false;
   }
   best_effort([&] {
@@ -93,7 +89,6 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
     heap_.tracker().attributes().update(block, [&](BlockAttributes& own) {
       own.has_red_zones = has_red_zones;
       own.red_zone_cost = red_zone_cost;
-      own.layers_work = std::move(stalled);
     });
   });
   return true;
@@ -101,7 +96,7 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
 
 std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, const FreeCall& call) {
   if (!checks_) return heap_.deallocate(block, call);
-  Disposal disposal = heap_.apply_policy(block, call, patience_at_blocking_free);
+  const Disposal disposal = heap_.apply_policy(block, call, Heap::Fate::kept_by_caller);
   if (disposal.result != ZE_RESULT_SUCCESS) return disposal.result;
 
   Block claimed = block;
@@ -113,31 +108,32 @@ std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, c
   }
   if (!heap_.claim(claimed, diagnostics_.stacks.capture())) return std::nullopt;
 
-  // After a blocking free the work must have ended, and if it has not, only the driver can wait for it.
-  if (disposal.work.has_ended()) disposal.work.clear();
-  bool can_wait = !is_blocking(call.policy) || disposal.work.parts().empty();
-  QuarantineEntry entry = close_block(claimed, std::move(disposal.work), can_wait);
+  bool can_wait = !disposal.is_wait_left_to_driver;
+  QuarantineEntry entry = close_block(claimed, disposal, can_wait);
   if (can_wait) {
     close_bytes(entry);
     if (best_effort([&] { quarantine_.admit(entry); })) {
-      evict([&](Quarantine::OnTaken on_taken) { return quarantine_.take_excess(on_taken); });
+      evict(Heap::Occasion::routine,
+            [&](Quarantine::OnTaken on_taken) { return quarantine_.take_excess(on_taken); });
       return ZE_RESULT_SUCCESS;
     }
   }
   if (!claimed.is_alias) best_effort([&] { quarantine_.note_freed(claimed); });
-  disposal.work = std::move(entry.work);
-  return heap_.release(claimed, call.context, std::move(disposal));
+  // The check would have to wait behind work that a free with a policy may rightly leave running.
+  if (claimed.tenure != Tenure::inherited &&
+      (call.policy == FreePolicy::plain || heap_.work().poll(entry.disposal.work)))
+    check_red_zones(entry);
+  return heap_.release(claimed, call.context, entry.disposal);
 }
 
-// Checks the red zones of a claimed block, unless work is still using it. Clears `can_wait` if the block must
-// not wait in the quarantine.
-QuarantineEntry SanitizingAllocator::close_block(const Block& block, WorkMark work, bool& can_wait) {
-  QuarantineEntry entry{{block, std::move(work)}};
+// For a claimed block. Clears `can_wait` if it must not wait in the quarantine.
+QuarantineEntry SanitizingAllocator::close_block(const Block& block, const Disposal& disposal,
+                                                 bool& can_wait) {
+  QuarantineEntry entry{{block, disposal}};
   bool is_being_inspected = false;
   const auto take_attributes = [&](BlockAttributes& own) {
     is_being_inspected = own.is_being_inspected;
     entry.has_unchecked_red_zones = own.has_red_zones;
-    entry.work.add(own.layers_work);
     red_zone_allowance_.refund(block.owner, std::exchange(own.red_zone_cost, 0));
     // Poison would reach the other process that has these bytes too, and a callback is due now.
     can_wait &= !own.is_exported && !own.has_callback_in_driver;
@@ -146,67 +142,75 @@ QuarantineEntry SanitizingAllocator::close_block(const Block& block, WorkMark wo
   if (is_being_inspected) {
     const LockGuard wait_for_it(inspection_lock_);
     heap_.tracker().attributes().visit(block, take_attributes);
+    // That inspection's own read may have stalled.
+    entry.disposal.work.add(heap_.work().mark(heap_.tracker().facts_of(block)));
   }
   can_wait &= !block.is_alias && block.tenure == Tenure::current &&
               Quarantine::cost_of_own_segment(block) <= Quarantine::most_bytes;
-  if (block.tenure != Tenure::inherited && entry.work.has_ended()) inspect(entry);
   return entry;
 }
 
-// Makes a late use of a freed block show, unless work may still rightly be using it.
+// Makes a late use of a freed block show. While work that was in flight at its free may still use it, its
+// bytes stay as they are: whether or not that use is a bug, the program computes as it would without zemem.
 void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
-  const bool is_idle = entry.work.has_ended();
-  if (!is_guarded(entry.block)) {
-    if (is_idle) entry.is_poisoned = poison_.paint_freed(entry.block, entry.work);
-    return;
+  WorkMark& work = entry.disposal.work;
+  const bool has_ended = heap_.work().poll(work);
+  if (has_ended) check_red_zones(entry);
+  // That check's own read may have stalled.
+  entry.is_in_use = !has_ended || !heap_.work().progress().has_ended(work);
+  if (entry.is_in_use) return;
+  if (is_guarded(entry.block)) {
+    guards_.seal(entry.block);
+  } else {
+    entry.is_poisoned = poison_.paint_freed(entry.block, work);
   }
-  entry.awaits_seal = !is_idle;
-  if (!is_idle) return;
-  inspect(entry);
-  entry.has_unchecked_red_zones = false;
-  guards_.seal(entry.block);
 }
 
-void SanitizingAllocator::seal_idle_blocks() {
-  while (guards_.are_on()) {
+void SanitizingAllocator::close_unused_blocks() {
+  for (auto work = quarantine_.awaited_work(); work && heap_.work().poll(*work);
+       work = quarantine_.awaited_work()) {
     std::optional<ContextUses::Use> use;
-    auto entry = quarantine_.take_sealable(
-        [&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
+    auto entry = quarantine_.take_unused(heap_.work().progress(), [&](const Block& block) {
+      use.emplace(heap_.provider().context_uses(), block.context);
+    });
     if (!entry) return;
     close_bytes(*entry);
-    quarantine_.put_back(std::move(*entry));
+    quarantine_.put_back(*entry);
   }
 }
 
 void SanitizingAllocator::note_launch() {
-  seal_idle_blocks();
+  close_unused_blocks();
   guards_.note_launch();
 }
 
-// Looks at whatever bytes of a freed block have not been checked yet.
-void SanitizingAllocator::inspect(QuarantineEntry& entry) {
-  if (!heap_.provider().work().poll(entry.work)) return;
-  if (std::exchange(entry.has_unchecked_red_zones, false)) {
-    const char* occasion =
-        entry.work.parts().empty() ? "at its free" : "once the work in flight at its free had ended";
-    poison_.check_red_zones(entry.block, occasion, entry.block.freed_at, entry.work);
-  }
-  if (std::exchange(entry.is_poisoned, false)) poison_.check_freed(entry.block, entry.work);
+void SanitizingAllocator::check_red_zones(QuarantineEntry& entry) {
+  if (!std::exchange(entry.has_unchecked_red_zones, false)) return;
+  const char* occasion = entry.is_in_use ? "after its free, as work was in flight then" : "at its free";
+  poison_.check_red_zones(entry.block, occasion, entry.block.freed_at, entry.disposal.work);
 }
 
-void SanitizingAllocator::evict(FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take) {
+// The last look at a freed block: at whatever bytes have not been checked yet.
+void SanitizingAllocator::inspect(QuarantineEntry& entry) {
+  check_red_zones(entry);
+  if (std::exchange(entry.is_poisoned, false)) poison_.check_freed(entry.block, entry.disposal.work);
+}
+
+void SanitizingAllocator::evict(Heap::Occasion occasion,
+                                FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take) {
   for (;;) {
     std::optional<ContextUses::Use> use;
     auto entry =
         take([&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
     if (!entry) return;
     inspect(*entry);
-    heap_.release_later(std::move(*entry));
+    heap_.release_later(*entry, occasion);
   }
 }
 
 void SanitizingAllocator::flush_quarantine(ze_context_handle_t context) {
-  evict([&](Quarantine::OnTaken on_taken) { return quarantine_.take_oldest(context, on_taken); });
+  evict(Heap::Occasion::trim,
+        [&](Quarantine::OnTaken on_taken) { return quarantine_.take_oldest(context, on_taken); });
 }
 
 void SanitizingAllocator::trim(ze_context_handle_t context) {
@@ -235,7 +239,7 @@ void SanitizingAllocator::wind_down() {
         nullptr, [&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
     if (!entry) return;
     inspect(*entry);
-    quarantine_.put_back(std::move(*entry));
+    quarantine_.put_back(*entry);
   }
 }
 
@@ -266,7 +270,6 @@ void SanitizingAllocator::check_live_block(const Block& block, std::string_view 
   attributes.visit(block, [&](BlockAttributes& own) {
     own.is_being_inspected = false;
     own.has_red_zones &= are_intact;
-    own.layers_work.add(stalled);
   });
 }
 

@@ -22,6 +22,8 @@ class SanitizingAllocator final : public Allocator {
 
   // Once the driver is known. `after_fault` runs after a fault outside the program's calls was reported.
   void start_guards(void (*after_fault)()) { guards_.start(after_fault); }
+  // Whether freed blocks stay in the quarantine, so that their frees do not reach the driver.
+  bool keeps_freed_blocks() const { return checks_; }
   // Just before a kernel is appended to a list.
   void note_launch();
 
@@ -38,11 +40,12 @@ class SanitizingAllocator final : public Allocator {
   Bytes red_zone_after_own_segment(const Request& request) const;
   bool prepare(const Block& block, Bytes red_zone_cost);
 
-  QuarantineEntry close_block(const Block& block, WorkMark work, bool& can_wait);
+  QuarantineEntry close_block(const Block& block, const Disposal& disposal, bool& can_wait);
+  void check_red_zones(QuarantineEntry& entry);
   void inspect(QuarantineEntry& entry);
   void close_bytes(QuarantineEntry& entry);
-  void seal_idle_blocks();
-  void evict(FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
+  void close_unused_blocks();
+  void evict(Heap::Occasion occasion, FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
   void flush_quarantine(ze_context_handle_t context);
   void check_live_blocks(ze_context_handle_t context, std::string_view occasion);
   void check_live_block(const Block& block, std::string_view occasion, StackId at);

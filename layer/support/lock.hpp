@@ -20,7 +20,6 @@ enum class LockRank : std::uint8_t {
   inspection,
   residency,
   slab_growth,
-  work,
 
   // A steady allocation or free may need these, so none is held across a driver call, a wait or an unwind.
   quarantine,
@@ -32,6 +31,7 @@ enum class LockRank : std::uint8_t {
   large_cache,
   tracker,
   attributes,
+  work,
   table,  // any other container that takes only the ranks below while it is locked
   statistics,
 

@@ -25,6 +25,7 @@ std::size_t blocks_damaged_after(Kind kind, Bytes size, const std::function<void
   Data copied_out(size);
   auto* gate = start_held_work(gpu, block, copied_out, false);
   free_it(gpu, block);
+  gpu.trim();
   std::array<void*, 100> later{};
   for (void*& next : later) gpu.fill(next = gpu.allocate(kind, size), 1, size);
   EXPECT_OK(zeEventHostSignal(gate));
@@ -70,16 +71,21 @@ TEST_P(FreePolicy, ABlockingFreeReturnsOnlyWhenTheWorkIsDoneAndHoldsNoLockMeanwh
 
 TEST_P(FreePolicy, ADeferredFreeNeverLetsTheBlockBeReusedEarly) {
   EXPECT_SILENT(in_child({.flags = {"--check=" + GetParam()}}, [] {
-    const auto defer = [](Gpu& gpu, void* block) {
-      EXPECT_OK(gpu.free_ext(block, deferred_free));
-      gpu.trim();
-    };
+    const auto defer = [](Gpu& gpu, void* block) { EXPECT_OK(gpu.free_ext(block, deferred_free)); };
     for (const Kind kind : all_kinds) {
       for (const Bytes size : {Bytes{256}, default_threshold + 1}) {
         EXPECT_EQ(blocks_damaged_after(kind, size, defer), 0U) << name_of(kind) << " " << size;
       }
     }
   }));
+}
+
+TEST_P(FreePolicy, NorDoesAPlainFreeThoughItIsAMistake) {
+  const Outcome run = in_child({.flags = {"--check=" + GetParam()}}, [] {
+    for (const Bytes size : {Bytes{256}, default_threshold + 1})
+      EXPECT_EQ(blocks_damaged_after(Kind::device, size, &Gpu::free), 0U) << size;
+  });
+  EXPECT_HAS(run.err, "error[freed-in-flight]");
 }
 
 TEST_P(FreePolicy, AnEventThatAnotherCommandHasSignalledDoesNotEndTheWork) {
@@ -129,10 +135,6 @@ TEST_P(FreePolicy, AnEventThatAnotherCommandHasSignalledDoesNotEndTheWork) {
       EXPECT_EQ(copied_out, Data(256, 1));
     }));
   }
-}
-
-TEST(FreePolicyProof, ReusingABlockInFlightIsNoticed) {
-  in_child({}, [] { EXPECT_EQ(blocks_damaged_after(Kind::device, 256, &Gpu::free), 1U); });
 }
 
 TEST_P(FreePolicy, MemoryStaysBoundedForAProgramThatFreesOnlyThisWay) {

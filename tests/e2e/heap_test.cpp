@@ -136,18 +136,6 @@ TEST(FreePolicies, LeavePoolingOnWhetherOrNotItIsObserved) {
   EXPECT_EQ(summary_with("--timeline=" + scratch("t.json")).percent_pooled, plain.percent_pooled);
 }
 
-TEST(FreePolicies, TheInfoLogSaysWhyPoolingStopped) {
-  const Outcome run = in_child({.flags = {"--log-level=info"}}, [] {
-    Gpu gpu;
-    auto* gate = hold(gpu, gpu.new_immediate_list());
-    for (int round = 0; round < 200; ++round)
-      EXPECT_OK(gpu.free_ext(gpu.allocate(Kind::device, 60 * KiB), deferred_free));
-    EXPECT_LE(gpu.counters().bytes_peak, 8 * MiB);
-    EXPECT_OK(zeEventHostSignal(gate));
-  });
-  EXPECT_HAS(run.err, "is pooled no more");
-}
-
 TEST(StalledFill, LeavesNoSlotLive) {
   const std::string path = scratch("r.json");
   in_child({.flags = {"--fill=pattern", "--report=" + path}, .env = {{"ZEMEM_SIM_ONE_ENGINE", "1"}}}, [] {
@@ -209,7 +197,7 @@ TEST(Cache, LearnsFromEachKindOfWaitThatTheWorkHasEnded) {
       auto* queue = gpu.new_queue();
       auto* gate = hold(gpu, list);
       auto* done = gpu.new_event();
-      EXPECT_OK(zeCommandListAppendBarrier(list, done, 0, nullptr));
+      EXPECT_OK(zeCommandListAppendLaunchKernel(list, gpu.new_kernel("noop"), &one_group, done, 0, nullptr));
       const ze_fence_desc_t desc{ZE_STRUCTURE_TYPE_FENCE_DESC};
       ze_fence_handle_t fence = nullptr;
       EXPECT_OK(zeFenceCreate(queue, &desc, &fence));

@@ -99,6 +99,74 @@ TEST(Staging, TakesNoMemoryOfTheDevice) {
   }));
 }
 
+// The list and its clone take turns, command by command, so one is always ahead of the other.
+TEST(Staging, IsNotMixedUpByAListAndItsClone) {
+  SKIP_WITHOUT(newer::clone_list);
+  EXPECT_SILENT(in_child(on_build("24595"), [] {
+    Gpu gpu;
+    std::array events{gpu.new_event(), gpu.new_event()};
+    std::array<ze_kernel_timestamp_result_t, 2> expected{};
+    const Neighbours results(gpu, Kind::host);
+    auto* landed = static_cast<ze_kernel_timestamp_result_t*>(results.last());
+    const ze_command_list_desc_t desc{.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                      .flags = newer::cloneable_list_flag};
+    std::array<List, 2> lists{};
+    ASSERT_OK(zeCommandListCreate(gpu.context, gpu.device, &desc, lists.data()));
+    for (std::size_t index = 0; index < events.size(); ++index) {
+      EXPECT_OK(zeCommandListAppendLaunchKernel(gpu.list(), gpu.new_kernel("noop"), &one_group,
+                                                events.at(index), 0, nullptr));
+      EXPECT_OK(zeEventQueryKernelTimestamp(events.at(index), &expected.at(index)));
+      EXPECT_OK(zeCommandListAppendQueryKernelTimestamps(lists[0], 1, &events.at(index), landed + index,
+                                                         nullptr, nullptr, 0, nullptr));
+    }
+    EXPECT_OK(zeCommandListClose(lists[0]));
+    ASSERT_OK(newer::clone_list(lists[0], &lists[1]));
+    for (std::size_t head_start = 0; head_start < 12; ++head_start) {
+      auto* gate = gpu.new_event();
+      for (List list : lists) {
+        std::array run{gpu.new_list(), list};
+        EXPECT_OK(zeCommandListAppendWaitOnEvents(run[0], 1, &gate));
+        for (std::size_t delay = 0; list == lists[1] && delay < head_start; ++delay)
+          EXPECT_OK(zeCommandListAppendBarrier(run[0], nullptr, 0, nullptr));
+        EXPECT_OK(zeCommandListClose(run[0]));
+        EXPECT_OK(zeCommandQueueExecuteCommandLists(gpu.new_queue(), 2, run.data(), nullptr));
+      }
+      EXPECT_OK(zeEventHostSignal(gate));
+      while (gpu.counters().commands_in_flight != 0) std::this_thread::yield();
+      EXPECT_EQ(std::memcmp(landed, expected.data(), sizeof expected), 0) << head_start;
+    }
+    for (List list : lists) EXPECT_OK(zeCommandListDestroy(list));
+  }));
+}
+
+TEST(MutableArgument, IsNeverAPooledBlockOfAnotherDevice) {
+  SKIP_WITHOUT(newer::update_commands);
+  const Outcome run = in_child({.env = {{"ZEMEM_SIM_DEVICES", "2"}}}, [] {
+    Gpu gpu;
+    const Extras on_peer{.device = gpu.devices[1]};
+    void* early = gpu.allocate(Kind::device, 256, on_peer);
+    const newer::FlagsDesc is_mutable{{newer::mutable_list_type}};
+    const newer::FlagsDesc any_change{{newer::mutable_command_id_type}};
+    List list = gpu.new_list(&is_mutable);
+    std::uint64_t command = 0;
+    ASSERT_OK(newer::next_command_id(list, &any_change, &command));
+    EXPECT_OK(zeCommandListAppendLaunchKernel(list, gpu.new_kernel("noop"), &one_group, nullptr, 0, nullptr));
+    const auto change_to = [&](void* block) {
+      const newer::MutableArgumentDesc argument{
+          {newer::mutable_argument_type}, command, 0, sizeof block, &block};
+      const newer::FlagsDesc changes{{newer::mutable_commands_type, &argument}};
+      return newer::update_commands(list, &changes);
+    };
+    void* late = gpu.allocate(Kind::device, 256, on_peer);
+    EXPECT_FALSE(gpu.in_slab(late));
+    EXPECT_OK(change_to(late));
+    EXPECT_EQ(change_to(early), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    gpu.free(early);
+    gpu.free(late);
+  });
+  EXPECT_EQ(run.ids(), Words{"pooled-export"}) << run;
+}
+
 TEST_P(AnyBuild, TheCountOfSeveralLaunchesComesFromItsOwnBlock) {
   EXPECT_SILENT(in_child(on_build(GetParam()), [] {
     Gpu gpu;

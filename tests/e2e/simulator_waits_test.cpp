@@ -11,7 +11,7 @@ using newer::List;
 const Options bare_simulator{.layer = false};
 
 // Appends work that ends when the host signals the event that this gives.
-Event hold(Gpu& gpu, List list) {
+Event hold_up(Gpu& gpu, List list) {
   Event gate = gpu.new_event();
   REQUIRE_ZE(zeCommandListAppendWaitOnEvents(list, 1, &gate));
   return gate;
@@ -36,7 +36,7 @@ bool waits_for(
 
 Event hold_indirect_kernel(Gpu& gpu, ze_kernel_indirect_access_flags_t access) {
   List list = gpu.new_immediate_list();
-  Event gate = hold(gpu, list);
+  Event gate = hold_up(gpu, list);
   auto* kernel = gpu.new_kernel("noop");
   REQUIRE_ZE(zeKernelSetIndirectAccess(kernel, access));
   REQUIRE_ZE(zeCommandListAppendLaunchKernel(list, kernel, &one_group, nullptr, 0, nullptr));
@@ -61,7 +61,7 @@ TEST_P(SimulatedFree, WaitsForWorkBehindAnEventOnlyIfItBlocksAndThatNamesItsMemo
     List list = gpu.new_immediate_list();
     for (const bool is_named : {true, false}) {
       void* block = gpu.allocate(Kind::device, 64);
-      Event gate = hold(gpu, list);
+      Event gate = hold_up(gpu, list);
       EXPECT_OK(append_fill(list, is_named ? block : gpu.allocate(Kind::device, 64), 64));
       EXPECT_EQ(free_waits(gpu, block, gate), is_named && is_blocking());
     }
@@ -75,10 +75,10 @@ TEST(SimulatedWait, OfABlockingFreeIsForTheWholeSubmissionAndForNoLaterOne) {
     void* block = gpu.allocate(Kind::device, 64);
     auto* queue = gpu.new_queue();
     std::array lists{gpu.new_list(), gpu.new_list()};
-    Event first_gate = hold(gpu, lists[0]);
+    Event first_gate = hold_up(gpu, lists[0]);
     EXPECT_OK(append_fill(lists[0], block, 64));
-    Event last_gate = hold(gpu, lists[0]);
-    hold(gpu, lists[1]);
+    Event last_gate = hold_up(gpu, lists[0]);
+    hold_up(gpu, lists[1]);
     for (List& list : lists) {
       EXPECT_OK(zeCommandListClose(list));
       EXPECT_OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, nullptr));
@@ -130,7 +130,7 @@ TEST(SimulatedWait, OfAQueueIsNotProlongedByLaterWork) {
     auto* queue = gpu.new_queue();
     const auto submit_held = [&] {
       List list = gpu.new_list();
-      Event gate = hold(gpu, list);
+      Event gate = hold_up(gpu, list);
       EXPECT_OK(zeCommandListClose(list));
       EXPECT_OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, nullptr));
       return gate;
@@ -144,7 +144,7 @@ TEST(SimulatedWait, OfADeviceIsForItsOwnEarlierWork) {
   SKIP_WITHOUT(newer::device_synchronize);
   in_child({.env = {{"ZEMEM_SIM_DEVICES", "2"}}, .layer = false}, [] {
     Gpu gpu;
-    const auto submit_held = [&] { return hold(gpu, gpu.new_immediate_list()); };
+    const auto submit_held = [&] { return hold_up(gpu, gpu.new_immediate_list()); };
     EXPECT_FALSE(waits_for(gpu, submit_held(), [&] { return newer::device_synchronize(gpu.devices[1]); }));
     EXPECT_TRUE(waits_for(
         gpu, submit_held(), [&] { return newer::device_synchronize(gpu.devices[0]); }, submit_held));
@@ -224,7 +224,7 @@ TEST(CounterBasedEvents, FollowEachExecutionOfTheListThatWasLastGivenThem) {
     Event event = gpu.new_counter_based_event();
     auto* queue = gpu.new_queue();
     List list = gpu.new_in_order_list();
-    Event gate = hold(gpu, list);
+    Event gate = hold_up(gpu, list);
     EXPECT_OK(zeCommandListAppendSignalEvent(list, event));
     EXPECT_OK(zeCommandListClose(list));
     EXPECT_EQ(zeEventQueryStatus(event), ZE_RESULT_NOT_READY);

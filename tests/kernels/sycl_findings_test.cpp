@@ -53,16 +53,34 @@ TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
   EXPECT_HAS(outcome.err, "queue::memcpy");
 }
 
-// The second adapter's free waits for the copy, so there the same program is correct.
-TEST_P(SyclFindings, AFreeUnderACopyIsFoundUnlessItWaits) {
-  const bool waits = GetParam() == Adapter::v2;
+// With SYCL's pool replaced the second adapter makes a blocking free, where that pool would not have waited.
+TEST_P(SyclFindings, AFreeUnderACopyIsFound) {
   const Environment env{{"ZEMEM_SIM_DELAY", "100000"}, {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}};
-  const Outcome outcome = run("early_free", {.flags = {"--check=full"}, .env = env});
-  ASSERT_EQ(outcome.ids(), waits ? Words{} : Words{"freed-in-flight"}) << outcome;
-  if (waits) return;
+  for (const char* flag : {"--check=full", "--sycl-pool=replace"}) {
+    const Outcome outcome = run("early_free", {.flags = {flag}, .env = env});
+    ASSERT_EQ(outcome.ids(), Words{"freed-in-flight"}) << outcome;
+    EXPECT_TRUE(names(outcome, outcome.findings()[0], "at", "free"));
+    EXPECT_TRUE(names(outcome, outcome.findings()[0], "appended at", "copy"));
+    EXPECT_HAS(outcome.err, "sycl::free does not wait");
+  }
+}
+
+TEST_P(SyclFindings, AFreeThatItsPoolWouldHaveKeptDoesNotWaitForAKernel) {
+  for (const char* flag : {"--check=full", "--sycl-pool=replace"}) {
+    const Outcome outcome = run("free_under_polling_kernel",
+                                {.flags = {flag}, .env = {{"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}}});
+    EXPECT_HAS(outcome.out, "returned");
+    EXPECT_EQ(outcome.ids(), Words{}) << outcome;
+  }
+}
+
+TEST_P(SyclFindings, AKernelStillGetsTheBytesOfABlockThatWasFreedTooEarly) {
+  const Outcome outcome =
+      run("early_free_under_kernel",
+          {.flags = {"--check=full"}, .env = {{"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}}});
+  EXPECT_HAS(outcome.out, "read 7");
+  ASSERT_EQ(outcome.ids(), Words{"freed-in-flight"}) << outcome;
   EXPECT_TRUE(names(outcome, outcome.findings()[0], "at", "free"));
-  EXPECT_TRUE(names(outcome, outcome.findings()[0], "appended at", "copy"));
-  EXPECT_HAS(outcome.err, "sycl::free does not wait");
 }
 
 // The second adapter makes a probe resident as it builds the queue, and so throws before the allocation.

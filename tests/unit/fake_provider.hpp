@@ -116,12 +116,15 @@ class FakeWorld : HeapObserver {
     return allocator->deallocate(block, {"zeMemFree", block.context, block.range.base, policy});
   }
 
+  // A kernel, which may use any block.
   void start_work() {
     if (!queue_) queue_ = work.add({.context = context, .queue = fake_handle<ze_command_queue_handle_t>(1)});
-    work.submit(queue_, {}, [] { return ZE_RESULT_SUCCESS; });
+    const std::array<RecordingRef, 1> lists{
+        std::make_shared<Recording>(Recording{.commands = {{"kernel", {}, {.reach = Reach::kernel}}}})};
+    work.execute(*queue_, lists, nullptr, [](ze_fence_handle_t /*fence*/) { return ZE_RESULT_SUCCESS; });
   }
   void end_work() {
-    work.synchronize(queue_, [] { return ZE_RESULT_SUCCESS; });
+    work.synchronize(*queue_, [] { return ZE_RESULT_SUCCESS; });
   }
 
   snapshot::Totals totals() {
@@ -139,11 +142,14 @@ class FakeWorld : HeapObserver {
   Diagnostics diagnostics{settings};
   Statistics statistics;
   Budget budget{settings, statistics};
-  WorkTracker work;
+  WorkModel work{true};
   Threads threads{statistics};
   DriverFacts facts;
-  FakeProvider provider{facts, settings, statistics, budget, work};
-  HeapEnvironment environment{diagnostics, statistics, threads, *this, [this] { allocator->trim(nullptr); }};
+  FakeProvider provider{facts, settings, statistics, budget};
+  HeapEnvironment environment{diagnostics, statistics, threads, work, *this, [this](Trim extent) {
+                                allocator->trim(nullptr);
+                                return extent == Trim::held_too && heap.give_up_held();
+                              }};
   Heap heap;
   Allocator* allocator = &heap;
   int overlaps = 0;
@@ -157,7 +163,7 @@ class FakeWorld : HeapObserver {
   }
 
   void on_block(const Block& /*block*/, std::int64_t /*bytes*/) override {}
-  void on_cache_filled() override {}
+  void on_memory_kept() override {}
   void on_overlap(const Segment& /*fresh*/, const Segment& /*live*/) override { ++overlaps; }
 
   QueueRef queue_;

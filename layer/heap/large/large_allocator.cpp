@@ -21,9 +21,9 @@ Allocation LargeAllocator::allocate(const Request& request, const Options& optio
   if (!options.is_cacheable) return allocate_new(request, options);
   const PoolKey key = PoolKey::of(request);
   LargeBlock* cached = reuse(key, request.size, request.alignment, options);
-  if (cached == nullptr && !cache_.is_empty() && !provider_.work().is_idle()) {
+  if (cached == nullptr && !cache_.is_empty() && !held_memory_.progress().is_idle()) {
     // The work that a cached block waits for may have ended without the program having asked.
-    provider_.work().poll_queues();
+    environment_.work.poll_all();
     cached = reuse(key, request.size, request.alignment, options);
   }
   return cached != nullptr ? Allocation{{}, cached->view()} : allocate_new(request, options);
@@ -33,20 +33,21 @@ LargeBlock* LargeAllocator::reuse(const PoolKey& key, Bytes size, Bytes alignmen
   const Bytes least = capacity_for(size, options);
   const Bytes most = std::max(least, size + size / 8);
   const auto accept = [&](LargeBlock& block) {
-    return is_aligned(block.segment.range.base, alignment) && block.work_at_free.has_ended() &&
+    return is_aligned(block.segment.range.base, alignment) &&
+           held_memory_.progress().has_ended(block.work_at_free) &&
            recharge_slack(block, block.segment.range.size - size - options.padding);
   };
   for (;;) {
     LargeBlock* block = cache_.take(key, least, most, accept);
     if (block == nullptr) return nullptr;
     if (!is_on_host(*block)) {
-      if (release_cached(*block)) continue;
+      if (release_cached(*block, Eviction::routine)) continue;
       return nullptr;
     }
     const bool needs_stack = options.stack == StackId::none && !options.is_small;
     block->allocated_at.set(needs_stack ? environment_.diagnostics.stacks.capture() : options.stack);
     block->size.set(size);
-    block->on_host_at = provider_.work().submission_count();
+    block->born.set(held_memory_.progress().latest());
     block->metadata.store(SlotState::live(0));
     tracker_.note_reuse(*block);
     count(block->view(), static_cast<std::int64_t>(size), true);
@@ -65,8 +66,7 @@ bool LargeAllocator::recharge_slack(LargeBlock& block, Bytes slack) {
 // New shared memory is on the host. What work has moved to a discrete device would fail in read(2) and
 // write(2), and a kernel with indirect access moves every shared allocation, also those in the cache.
 bool LargeAllocator::is_on_host(const LargeBlock& block) {
-  return block.segment.owner.kind != Kind::shared ||
-         provider_.work().submission_count() == block.on_host_at ||
+  return block.segment.owner.kind != Kind::shared || held_memory_.progress().latest() == block.born.get() ||
          is_host_readable(block.segment.range.base);
 }
 
@@ -77,7 +77,7 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   Tracker::Entry entry = tracker_.new_entry(request.context);
   LargeBlock& block = take_blank();
   block.segment.owner = request.owner;
-  block.on_host_at = provider_.work().submission_count();
+  block.born.set(held_memory_.progress().latest());
 
   Request exact = request;
   exact.size += options.padding;
@@ -148,16 +148,21 @@ void LargeAllocator::count_free(const Block& block, std::int64_t bytes) {
   count(block, -bytes, false);
 }
 
-bool LargeAllocator::try_cache(ze_context_handle_t context, Address address) {
+bool LargeAllocator::try_cache(ze_context_handle_t context, Address address, FreePolicy policy) {
   LargeBlock* block = tracker_.guess_large(address);
-  if (block == nullptr) return false;
+  const Progress& progress = held_memory_.progress();
+  if (block == nullptr || !is_simple_free(progress, address, policy)) return false;
+  const WorkMark work = progress.kernels();
   const SlotState state = block->metadata.load();
   if (!state.is_plain() || block->tenure.get() != Tenure::current ||
       !block->metadata.replace(state, state.freed()))
     return false;
   // Only now is it certain that no other thread changes the record.
   const Block freed = block->view();
-  if (freed.range.base != address || freed.context != context || !store(*block, context)) {
+  const bool must_keep_bytes =
+      work.ticket != 0 && freed.would_stay_in_own_pool(environment_.diagnostics.sycl);
+  if (freed.range.base != address || freed.context != context || must_keep_bytes ||
+      !store(*block, work, policy)) {
     block->metadata.store(state);
     return false;
   }
@@ -165,29 +170,30 @@ bool LargeAllocator::try_cache(ze_context_handle_t context, Address address) {
   return true;
 }
 
-ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t living, FreePolicy policy,
-                                       bool may_cache) {
-  return may_cache && store(*block.large, living) ? ZE_RESULT_SUCCESS : release(block, living, policy);
+ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t living,
+                                       const Disposal& disposal, bool is_as_new) {
+  const bool can_go_later = held_memory_.progress().has_ended(disposal.work) ||
+                            disposal.policy == FreePolicy::deferred ||
+                            !(disposal.work.is_named() || disposal.must_keep_bytes);
+  const bool is_cached = is_as_new && can_go_later && !disposal.is_wait_left_to_driver &&
+                         store(*block.large, disposal.work, disposal.policy);
+  return is_cached ? ZE_RESULT_SUCCESS : release(block, living, disposal.policy);
 }
 
-bool LargeAllocator::store(LargeBlock& block, ze_context_handle_t living) {
+bool LargeAllocator::store(LargeBlock& block, WorkMark work, FreePolicy policy) {
   if (!block.is_cacheable || block.tenure.get() != Tenure::current || !is_on_host(block)) return false;
-  // Outside its own pool Intel's driver makes a free wait for the block's last use, and programs rely on
-  // that.
-  block.work_at_free.clear();
-  WorkTracker& work = provider_.work();
-  if (!work.is_idle() && !best_effort([&] { block.work_at_free = work.mark(block.segment.context, living); }))
-    return false;
+  block.work_at_free = work;
+  block.policy_at_free = policy == FreePolicy::deferred ? policy : FreePolicy::plain;
 
   const Owner owner = block.segment.owner;
   const LargeCache::Put put = cache_.put(block);
-  if (put == LargeCache::Put::stored_first) environment_.observer.on_cache_filled();
+  if (put == LargeCache::Put::stored_first) environment_.observer.on_memory_kept();
   for (bool is_over = put == LargeCache::Put::stored_past_limit; is_over;) {
     std::optional<ContextUses::Use> use;
     LargeBlock* oldest = cache_.take_excess(owner, [&](const LargeBlock& taken) {
       use.emplace(provider_.context_uses(), taken.segment.context);
     });
-    is_over = oldest != nullptr && release_cached(*oldest);
+    is_over = oldest != nullptr && release_cached(*oldest, Eviction::routine);
   }
   return put != LargeCache::Put::refused;
 }
@@ -201,27 +207,31 @@ ze_result_t LargeAllocator::release(const Block& block, ze_context_handle_t livi
 }
 
 // False if the driver refused, and the block is back in the cache.
-bool LargeAllocator::release_cached(LargeBlock& block) {
-  if (release(block.view(), block.segment.context, FreePolicy::plain) == ZE_RESULT_SUCCESS) return true;
+bool LargeAllocator::release_cached(LargeBlock& block, Eviction eviction) {
+  FreePolicy policy = block.policy_at_free;
+  if (held_memory_.progress().has_ended(block.work_at_free))
+    policy =
+        eviction == Eviction::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.segment.context);
+  if (release(block.view(), block.segment.context, policy) == ZE_RESULT_SUCCESS) return true;
   // If its context is about to be destroyed it can never go, and is given up.
   if (block.tenure.get() != Tenure::current) return true;
   cache_.put(block);
   return false;
 }
 
-void LargeAllocator::evict(ze_context_handle_t context, std::uint32_t age) {
+void LargeAllocator::evict(ze_context_handle_t context, std::uint32_t age, Eviction eviction) {
   for (bool goes_on = !cache_.is_empty(); goes_on;) {
     std::optional<ContextUses::Use> use;
     LargeBlock* oldest = cache_.take_oldest(context, age, [&](const LargeBlock& taken) {
       use.emplace(provider_.context_uses(), taken.segment.context);
     });
-    goes_on = oldest != nullptr && release_cached(*oldest);
+    goes_on = oldest != nullptr && release_cached(*oldest, eviction);
   }
 }
 
 bool LargeAllocator::decay(std::uint32_t age) {
   cache_.next_epoch();
-  evict(nullptr, age);
+  evict(nullptr, age, Eviction::routine);
   return !cache_.is_empty();
 }
 
@@ -242,7 +252,6 @@ LargeBlock& LargeAllocator::take_blank() {
 
 void LargeAllocator::recycle(LargeBlock& block) {
   recharge_slack(block, 0);
-  block.work_at_free.clear();
   LargeBlock* earlier = latest_blank_.exchange(&block);
   if (earlier == nullptr) return;
   const LockGuard guard(blanks_lock_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/environment.hpp"
+#include "heap/held_blocks.hpp"
 #include "heap/large/large_cache.hpp"
 #include "heap/tracker.hpp"
 #include "provider/overhead_allowance.hpp"
@@ -20,26 +21,29 @@ class LargeAllocator {
   };
 
   LargeAllocator(Provider& provider, Tracker& tracker, const HeapEnvironment& environment,
-                 OverheadAllowance& allowance, MemoryShare cache_limit)
+                 OverheadAllowance& allowance, HeldMemory& held_memory, MemoryShare cache_limit)
       : provider_(provider),
         tracker_(tracker),
         environment_(environment),
         allowance_(allowance),
+        held_memory_(held_memory),
         cache_(cache_limit) {}
 
   Allocation allocate(const Request& request, const Options& options);
   // The cache alone. Null if it has nothing. Does not throw.
   LargeBlock* reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
 
-  // For a claimed block. `may_cache` is false if it is no longer as good as a new one. Otherwise the driver
-  // gets the free, with the policy, and if it refuses the block is still claimed.
-  ze_result_t deallocate(const Block& block, ze_context_handle_t living, FreePolicy policy, bool may_cache);
+  // For a claimed block. It goes into the cache if it is as good as a new one, and if the driver could later
+  // be given its free with the same effect as now. Otherwise the driver gets the free, with the policy, and
+  // if it refuses the block is still claimed.
+  ze_result_t deallocate(const Block& block, ze_context_handle_t living, const Disposal& disposal,
+                         bool is_as_new);
   // The whole free of a plain cacheable block. False, having changed nothing, for any other. Does not throw.
-  bool try_cache(ze_context_handle_t context, Address address);
+  bool try_cache(ze_context_handle_t context, Address address, FreePolicy policy);
   void count_free(const Block& block, std::int64_t bytes);
 
   // Gives back the cached blocks of one context, or of all for null.
-  void trim(ze_context_handle_t context) { evict(context, 0); }
+  void trim(ze_context_handle_t context) { evict(context, 0, Eviction::trim); }
   // Ages the cache by an epoch, and gives back what is this many old. False once it is empty.
   bool decay(std::uint32_t age);
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
@@ -48,14 +52,17 @@ class LargeAllocator {
   void restart_in_child();
 
  private:
+  // A trim must have the memory back at once. Any other eviction must hold up no call.
+  enum class Eviction : std::uint8_t { routine, trim };
+
   Allocation allocate_new(const Request& request, const Options& options);
   Provider::Grant realign(Request request, const Segment& misaligned);
   bool recharge_slack(LargeBlock& block, Bytes slack);
   bool is_on_host(const LargeBlock& block);
-  bool store(LargeBlock& block, ze_context_handle_t living);
+  bool store(LargeBlock& block, WorkMark work, FreePolicy policy);
   ze_result_t release(const Block& block, ze_context_handle_t living, FreePolicy policy);
-  bool release_cached(LargeBlock& block);
-  void evict(ze_context_handle_t context, std::uint32_t age);
+  bool release_cached(LargeBlock& block, Eviction eviction);
+  void evict(ze_context_handle_t context, std::uint32_t age, Eviction eviction);
   void count(const Block& block, std::int64_t bytes, bool is_cached);
   LargeBlock& take_blank();
   void recycle(LargeBlock& block);
@@ -64,6 +71,7 @@ class LargeAllocator {
   Tracker& tracker_;
   const HeapEnvironment& environment_;
   OverheadAllowance& allowance_;
+  HeldMemory& held_memory_;
   LargeCache cache_;
   // One blank record is kept outside the lock, as the free of one block is mostly followed by the next
   // allocation.

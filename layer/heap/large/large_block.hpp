@@ -12,6 +12,7 @@ struct LargeBlock {
   RelaxedAtomic<Address> base;  // of the block, which may start after its segment does
   RelaxedAtomic<Bytes> size;
   RelaxedAtomic<StackId> allocated_at;
+  RelaxedAtomic<Ticket> born;
   RelaxedAtomic<Tenure> tenure;
   RelaxedAtomic<bool> is_resident;  // on its own device; that lasts while the segment does
 
@@ -23,8 +24,8 @@ struct LargeBlock {
 
   // The rest belongs to whoever has claimed the block, or to the cache.
   Bytes slack = 0;  // the part of the segment that counts against the overhead allowance
-  WorkTracker::SubmissionCount on_host_at = 0;  // when shared memory was last known to be on the host
   WorkMark work_at_free;
+  FreePolicy policy_at_free = FreePolicy::plain;
   std::uint32_t cached_in = 0;  // the cache's epoch
   ListLinks<LargeBlock> in_bin;
   ListLinks<LargeBlock> in_age_order;
@@ -42,6 +43,7 @@ struct LargeBlock {
             .is_import = segment.is_import,
             .is_alias = is_alias,
             .allocated_at = allocated_at.get(),
+            .born = born.get(),
             .metadata = &metadata,
             .large = this};
   }

@@ -37,7 +37,8 @@ inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** poin
     ThreadCache* cache = thread->cache_for(key);
     if (cache == nullptr) return false;
     Slot slot;
-    best_effort([&] { slot = cache->take({class_of(size)}, SlotState::live(size), Search::own_arena); });
+    const SlotState state = SlotState::live(size, cache->progress().latest());
+    best_effort([&] { slot = cache->take({class_of(size)}, state, Search::own_arena); });
     if (slot.metadata == nullptr) return false;
     thread->calls.push({slot.address, size, key.kind});
     *pointer = pointer_to(slot.address);
@@ -49,19 +50,19 @@ inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** poin
 
 // Out of line, so that the steady free makes no call and saves no registers.
 [[gnu::noinline]] inline ze_result_t give_and_leave(ThreadCache& cache, ClassIndex size_class, Slot slot,
-                                                    Bytes size) {
+                                                    Bytes size, FreePolicy policy) {
   Pool& pool = *cache.pool();
-  cache.give(size_class, slot, size);
+  cache.hold(size_class, slot, size, cache.progress().kernels(), policy);
   this_thread_state->leave();
   pool.purge_if_due();
   return ZE_RESULT_SUCCESS;
 }
 
 // Gives the result of `otherwise()` if the address is not a plain live block of a pool that the thread
-// caches.
+// caches, or if the work in flight needs a closer look.
 template <typename Otherwise>
 [[gnu::always_inline]] inline ze_result_t free_quickly_or(ze_context_handle_t context, Address address,
-                                                          Otherwise otherwise) {
+                                                          FreePolicy policy, Otherwise otherwise) {
   ThreadState* thread = this_thread_state;
   if (thread == nullptr || !thread->enter()) [[unlikely]]
     return otherwise();
@@ -80,14 +81,18 @@ template <typename Otherwise>
   if (cache.pool() != slab->pool.get() || cache.key().context != context) [[unlikely]]
     return give_up();
 
+  const bool is_idle = cache.progress().is_idle();
+  if (!is_idle && !is_simple_free(cache.progress(), address, policy)) [[unlikely]]
+    return give_up();
+
   SlotMetadata* metadata = run->metadata.get() + slot;
   const ClassIndex size_class = run->size_class.get();
   const SlotState state = metadata->load();
   if (!state.is_plain() || !metadata->replace(state, state.freed())) [[unlikely]]
     return give_up();
   thread->calls.push({address, state.size(), {}, true});
-  if (!cache.has_room(size_class, state.size())) [[unlikely]]
-    return give_and_leave(cache, size_class, {address, metadata}, state.size());
+  if (!is_idle || !cache.has_room(size_class, state.size())) [[unlikely]]
+    return give_and_leave(cache, size_class, {address, metadata}, state.size(), policy);
   cache.push(size_class, {address, metadata}, state.size());
   thread->leave();
   return ZE_RESULT_SUCCESS;

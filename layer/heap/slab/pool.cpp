@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/best_effort.hpp"
+
 namespace zemem {
 
 void Pool::open(const PoolKey& key, Owner owner) {
@@ -11,12 +13,21 @@ void Pool::open(const PoolKey& key, Owner owner) {
   owner_ = owner;
   requested_ = 0;
   release_policy_ = FreePolicy::plain;
-  is_stopped_ = false;
+  is_stopped_ = is_retired_ = false;
   tenure_ = Tenure::current;
+}
+
+bool Pool::try_reopen() {
+  const LockGuard guard(lock_);
+  if (!is_retired_ || held() != 0) return false;
+  release_policy_ = FreePolicy::plain;
+  is_stopped_ = is_retired_ = false;
+  return true;
 }
 
 std::size_t Pool::take(std::size_t arena, Fit fit, std::span<Slot> out, Search search) {
   Arena& own = arenas_[arena];
+  if (has_held_slots()) release_held();
   if (const std::size_t taken = own.take(fit, out); taken != 0 || search == Search::own_arena) return taken;
 
   const LockGuard guard(lock_);
@@ -41,6 +52,34 @@ void Pool::give_back(std::span<const Slot> slots) {
     slots = slots.subspan(arena.give_back(slots, map_));
     if (Purge none = Purge::none; arena.has_emptied()) due_.compare_exchange_strong(none, Purge::surplus);
   }
+}
+
+void Pool::hold(const HeldSlots& slots) {
+  if (progress().has_ended(slots.work())) return give_back(slots.slots());
+  // With no host memory left for this, the slots are lost rather than reused too early.
+  best_effort([&] {
+    const LockGuard guard(lock_);
+    if (spare_nodes_.empty()) spare_nodes_.emplace_back();
+    spare_nodes_.front() = slots;
+    held_slots_.splice(held_slots_.end(), spare_nodes_, spare_nodes_.begin());
+    held_memory_.add(slots.bytes());
+  });
+  release_held();
+}
+
+void Pool::release_held(bool even_in_use) {
+  const LockGuard guard(lock_);
+  while (!held_slots_.empty()) {
+    const HeldSlots& oldest = held_slots_.front();
+    if (!progress().has_ended(oldest.work())) {
+      if (!even_in_use || is_open()) break;
+      if (oldest.has_deferred()) release_policy_ = FreePolicy::deferred;
+    }
+    give_back(oldest.slots());
+    held_memory_.remove(oldest.bytes());
+    spare_nodes_.splice(spare_nodes_.begin(), held_slots_, held_slots_.begin());
+  }
+  has_held_slots_.set(!held_slots_.empty());
 }
 
 void Pool::compact(std::size_t arena) {

@@ -3,8 +3,11 @@
 
 #include <array>
 #include <atomic>
+#include <list>
 
+#include "heap/held_memory.hpp"
 #include "heap/slab/arena.hpp"
+#include "heap/slab/held_slots.hpp"
 #include "support/function_ref.hpp"
 #include "support/intrusive_list.hpp"
 
@@ -45,8 +48,8 @@ class Pool : public PoolIdentity {
   // A pool that holds no more than this keeps its empty slabs.
   static constexpr Bytes reserve = 3 * largest_slab;
 
-  Pool(SlabSource& source, const SlabMap& map, std::size_t number)
-      : source_(source), map_(map), tag_(number % tag_count) {}
+  Pool(SlabSource& source, const SlabMap& map, HeldMemory& held_memory, std::size_t number)
+      : source_(source), map_(map), held_memory_(held_memory), tag_(number % tag_count) {}
 
   // For a new pool, or one that is_reusable().
   void open(const PoolKey& key, Owner owner);
@@ -56,6 +59,12 @@ class Pool : public PoolIdentity {
   std::size_t take(std::size_t arena, Fit fit, std::span<Slot> out, Search search);
   bool has_room(Fit fit);
   void give_back(std::span<const Slot> slots);
+  // Gives the slots back once their work has ended. Does not throw.
+  void hold(const HeldSlots& slots);
+  bool has_held_slots() const { return has_held_slots_.get(); }
+  // Gives back those whose work has ended, or all if the pool is closed and `even_in_use`. Their slabs then
+  // go to the driver with the program's own policy, and the driver sees to the work.
+  void release_held(bool even_in_use = false);
   // Has the arena empty its thinly used slabs, and asks for the empty ones to be purged.
   void compact(std::size_t arena);
   // Follows give_back() and compact(), once the caller may call the driver. `living` is a context to free
@@ -73,11 +82,12 @@ class Pool : public PoolIdentity {
   void return_empty_slab(Slab& slab);
   void forget_slab(Bytes size) { held_ -= size; }
   FreePolicy release_policy() const { return release_policy_; }
-  // For a closed pool that gets back a slot which work may still use.
-  void stop_and_defer() {
-    stop();
-    release_policy_ = FreePolicy::deferred;
+  // Closes the pool until its last slab has gone. Meanwhile another may take its place.
+  void retire() {
+    if (!is_stopped_.exchange(true)) is_retired_ = true;
   }
+  bool try_reopen();
+  bool is_retired() const { return is_retired_; }
 
   // Calls visit(Slab&) for every slab, with a lock held.
   template <typename Visit>
@@ -94,6 +104,7 @@ class Pool : public PoolIdentity {
 
   std::size_t tag() const { return tag_; }
   const SlabMap& map() const { return map_; }
+  const Progress& progress() const { return held_memory_.progress(); }
   Bytes held() const { return held_.load(std::memory_order_relaxed); }
   // The threads add to this now and then. Gives the new sum.
   std::int64_t add_requested(std::int64_t bytes) { return requested_.fetch_add(bytes) + bytes; }
@@ -105,9 +116,12 @@ class Pool : public PoolIdentity {
 
   SlabSource& source_;
   const SlabMap& map_;
+  HeldMemory& held_memory_;
   const std::size_t tag_;
   std::atomic<Bytes> held_{0};
   std::atomic<FreePolicy> release_policy_{FreePolicy::plain};
+  std::atomic<bool> is_retired_{false};
+  RelaxedAtomic<bool> has_held_slots_;
   std::atomic<Purge> due_{Purge::none};
   // Held while the driver is asked for a slab, so that threads that run out together get one between them.
   Lock growth_lock_{LockRank::slab_growth};
@@ -116,6 +130,8 @@ class Pool : public PoolIdentity {
   std::atomic<std::int64_t> requested_{0};
   Slab* spares_ = nullptr;  // empty slabs
   Bytes spare_bytes_ = 0;
+  std::list<HeldSlots> held_slots_;   // oldest first
+  std::list<HeldSlots> spare_nodes_;  // so that a steady free needs no malloc
   std::array<Arena, arena_count> arenas_;
 };
 

@@ -35,30 +35,37 @@ Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
     if (ThreadCache* cache = thread.cache_for(key)) return cache->pool();
   }
   const LockGuard guard(lock_);
-  ContextPools& own = by_context_[key.context];
-  if (stopped_kinds_.at(index_of(key.kind)) || own.is_stopped) return nullptr;
-  if (Pool* known = own.pools.find_if(
-          [&](const Pool& pool) { return pool.tenure() == Tenure::current && pool.key() == key; }))
+  if (stopped_kinds_.at(index_of(key.kind))) return nullptr;
+  PoolList& own = by_context_[key.context];
+  if (Pool* known = own.find_if([&](Pool& pool) {
+        return pool.tenure() == Tenure::current && pool.key() == key &&
+               (!pool.is_retired() || pool.try_reopen());
+      }))
     return known->is_open() ? known : nullptr;
   SlabSource& source = *this;
-  Pool& pool =
-      !unused_.empty() ? *unused_.first() : pools_.emplace_back(source, tracker_.slabs(), pools_.size());
+  Pool& pool = !unused_.empty() ? *unused_.first()
+                                : pools_.emplace_back(source, tracker_.slabs(), held_memory_, pools_.size());
   if (std::exchange(pool.is_unused, false)) unused_.remove(pool);
   pool.open(key, owner);
-  own.pools.push_front(pool);
+  own.push_front(pool);
   return &pool;
 }
 
 Allocation SlabAllocator::allocate(Pool& pool, Fit fit, Bytes size, Bytes offset) {
-  const SlotState state = SlotState::live(size).with_offset(offset);
+  const SlotState state = SlotState::live(size, pool.progress().latest()).with_offset(offset);
   Slot slot = take(pool, fit, state, Search::nearby);
+  if (slot.metadata == nullptr && held_memory_.bytes() != 0) {
+    // The work that slots are held for may have ended without the program having asked.
+    environment_.work.poll_all();
+    if (!held_memory_.has_room_for(0)) release_held();
+  }
   bool has_grown = false;
   bool is_refused = false;
   if (slot.metadata == nullptr) {
     const LockGuard growing(pool.growth_lock());
     slot = take(pool, fit, state, Search::nearby);
     for (int slabs = 0; slot.metadata == nullptr && slabs < most_slabs_per_request; ++slabs) {
-      const std::optional<Bytes> slab_size = pool.is_open() ? choose_slab_size(pool, fit) : std::nullopt;
+      const std::optional<Bytes> slab_size = may_grow(pool) ? choose_slab_size(pool, fit) : std::nullopt;
       const bool has_slab = slab_size && grow(pool, *slab_size);
       has_grown |= has_slab;
       is_refused = slab_size && !has_slab;
@@ -78,6 +85,19 @@ Slot SlabAllocator::take(Pool& pool, Fit fit, SlotState state, Search search) {
   const ThreadState::Access access(thread);
   ThreadCache* cache = thread.cache_for(pool, largest_request_);
   return cache == nullptr ? Slot{} : cache->take(fit, state, search);
+}
+
+// Work may never end, and what is held for it must have a bound.
+bool SlabAllocator::may_grow(const Pool& pool) {
+  if (pool.has_held_slots()) environment_.observer.on_memory_kept();
+  if (held_memory_.has_room_for(0)) return pool.is_open();
+  if (!has_told_of_held_memory_.exchange(true)) {
+    environment_.diagnostics.log.write(LogLevel::info,
+                                       "over {} of freed memory waits for work in flight, so until that has "
+                                       "ended small blocks that fit in no slab go to the driver",
+                                       brief_size(HeldMemory::most_bytes));
+  }
+  return false;
 }
 
 // The largest size up to the preferred one that the allowance covers, which is then charged for it. With
@@ -142,7 +162,11 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
     const Segment segment = slab->segment;
     const Tenure tenure = pool.tenure();
     ze_context_handle_t context = tenure == Tenure::current ? segment.context : living;
-    const auto release = [&] { return provider_.release(segment, context, pool.release_policy()); };
+    const auto release = [&] {
+      const bool is_routine = extent != Purge::all && pool.release_policy() == FreePolicy::plain;
+      return provider_.release(segment, context,
+                               is_routine ? held_memory_.policy_for_idle(context) : pool.release_policy());
+    };
     if (tenure == Tenure::inherited || context == nullptr ||
         tracker_.remove(*slab, release) != ZE_RESULT_SUCCESS)
       return pool.return_empty_slab(*slab);
@@ -184,7 +208,8 @@ void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {
   if (block.is_profiled()) environment_.observer.on_block(block, -bytes);
 }
 
-void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living) {
+void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living, WorkMark work,
+                               FreePolicy policy) {
   assert(block.metadata->load().is_freed() && !block.metadata->load().has_attributes());
   Pool& pool = pool_of(*block.slab);
   const Slot slot{block.extent.base, block.metadata};
@@ -193,16 +218,50 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living) {
     ThreadState& thread = environment_.threads.current();
     const ThreadState::Access access(thread);
     if ((cache = thread.cache_for(pool, largest_request_)) != nullptr)
-      cache->give(class_of(block.extent.size), slot, 0);
+      cache->hold(class_of(block.extent.size), slot, 0, work, policy);
   });
-  if (cache == nullptr) pool.give_back({&slot, 1});
+  if (cache == nullptr) {
+    HeldSlots one;
+    one.add(slot, block.extent.size, work, policy);
+    pool.hold(one);
+    // A closed pool serves no request that would release it, and one whose context has gone can give a slab
+    // back only now.
+    if (pool.tenure() == Tenure::orphaned) {
+      pool.release_held(true);
+    } else if (pool.has_held_slots()) {
+      environment_.observer.on_memory_kept();
+    }
+  }
   pool.purge_if_due(living);
+}
+
+void SlabAllocator::release_held() {
+  for (Pool* pool : pools()) {
+    if (!pool->has_held_slots()) continue;
+    pool->release_held();
+    pool->purge_if_due();
+  }
+}
+
+void SlabAllocator::give_up_held(ze_context_handle_t context) {
+  std::vector<Pool*> holding = pools(context);
+  std::erase_if(holding, [](const Pool* pool) { return !pool->has_held_slots(); });
+  if (holding.empty()) return;
+  for (Pool* pool : holding) pool->retire();
+  environment_.threads.detach_from_closed_pools();
+  for (Pool* pool : holding) {
+    pool->release_held(true);
+    purge(*pool, Purge::all, context);
+  }
 }
 
 void SlabAllocator::trim(ze_context_handle_t context) {
   const std::vector<Pool*> trimmed = pools(context);
   if (!trimmed.empty()) environment_.threads.drain(context);
-  for (Pool* pool : trimmed) purge(*pool, Purge::all, context);
+  for (Pool* pool : trimmed) {
+    pool->release_held();
+    purge(*pool, Purge::all, context);
+  }
 }
 
 void SlabAllocator::for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
@@ -224,7 +283,7 @@ std::vector<Pool*> SlabAllocator::pools(ze_context_handle_t context) {
   if (context == nullptr) {
     std::ranges::for_each(pools_, add);
   } else if (const auto own = by_context_.find(context); own != by_context_.end()) {
-    for (Pool* pool = own->second.pools.last(); pool != nullptr; pool = pool->links.previous) add(*pool);
+    for (Pool* pool = own->second.last(); pool != nullptr; pool = pool->links.previous) add(*pool);
   }
   return found;
 }
@@ -249,20 +308,12 @@ bool SlabAllocator::stop(Kind kind) {
   return stop_all(stopped);
 }
 
-bool SlabAllocator::stop(ze_context_handle_t context) {
-  {
-    const LockGuard guard(lock_);
-    by_context_[context].is_stopped = true;
-  }
-  return stop_all(pools(context));
-}
-
 void SlabAllocator::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
   {
     const LockGuard guard(lock_);
     const auto own = by_context_.find(context);
     if (own == by_context_.end()) return;
-    for (Pool* next = own->second.pools.first(); next != nullptr;) {
+    for (Pool* next = own->second.first(); next != nullptr;) {
       Pool& pool = *std::exchange(next, PoolList::after(*next));
       if (pool.tenure() == from) pool.set_tenure(to);
       note_if_unused(pool);

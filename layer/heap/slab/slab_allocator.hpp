@@ -17,22 +17,28 @@ class SlabAllocator final : SlabSource {
  public:
   // `largest_request` says how many size classes the threads' caches need.
   SlabAllocator(Provider& provider, Tracker& tracker, const HeapEnvironment& environment,
-                OverheadAllowance& allowance, Bytes largest_request)
+                OverheadAllowance& allowance, HeldMemory& held_memory, Bytes largest_request)
       : provider_(provider),
         tracker_(tracker),
         environment_(environment),
         allowance_(allowance),
+        held_memory_(held_memory),
         largest_request_(largest_request) {}
 
   // Null if such requests are pooled no more.
   Pool* pool_for(const PoolKey& key, Owner owner);
   // The block starts `offset` bytes into its slot. If no slab has room, it fails as a shortage where the
-  // driver refused a new one, and with NOT_READY where the overhead allowance is spent.
+  // driver refused a new one, and with NOT_READY where the overhead allowance is spent or too much is held
+  // back.
   Allocation allocate(Pool& pool, Fit fit, Bytes size, Bytes offset);
   // The two halves of a free, for a block that was claimed: it is requested no more, and its slot can be
-  // reused. `living` is a context that is not destroyed.
+  // reused once `work` has ended. `living` is a context that is not destroyed.
   void count_free(const Block& block, std::int64_t bytes);
-  void deallocate(const Block& block, ze_context_handle_t living);
+  void deallocate(const Block& block, ze_context_handle_t living, WorkMark work, FreePolicy policy);
+  // Lets the pools reuse the held slots whose work has ended.
+  void release_held();
+  // After a trim: retires the pools that still hold slots back, so that the driver can have their slabs.
+  void give_up_held(ze_context_handle_t context);
   // Drains the threads' caches, and gives back the empty slabs of one context, or of all for null.
   void trim(ze_context_handle_t context);
   // The live and freed blocks of one context, or of all for null. `visit` runs under a lock.
@@ -43,7 +49,6 @@ class SlabAllocator final : SlabSource {
   // When these return, no thread hands out a slot of those pools. False if that was so before.
   bool stop(Pool& pool);
   bool stop(Kind kind);
-  bool stop(ze_context_handle_t context);
   // Changes the tenure of those of a context's pools that have the first one. An orphan is that context's no
   // more, as the handle may come again.
   void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
@@ -51,14 +56,11 @@ class SlabAllocator final : SlabSource {
 
  private:
   using PoolList = IntrusiveList<Pool, &Pool::links>;
-  struct ContextPools {
-    PoolList pools;
-    bool is_stopped = false;
-  };
 
   void purge(Pool& pool, Purge extent, ze_context_handle_t living) override;
   Slot take(Pool& pool, Fit fit, SlotState state, Search search);
   std::optional<Bytes> choose_slab_size(const Pool& pool, Fit fit);
+  bool may_grow(const Pool& pool);
   bool grow(Pool& pool, Bytes size);
   Slab& take_blank(Bytes size);
   void recycle(Slab& slab);
@@ -69,13 +71,15 @@ class SlabAllocator final : SlabSource {
   Tracker& tracker_;
   const HeapEnvironment& environment_;
   OverheadAllowance& allowance_;
+  HeldMemory& held_memory_;
   std::atomic<bool> has_told_of_allowance_{false};
+  std::atomic<bool> has_told_of_held_memory_{false};
   const Bytes largest_request_;
 
   Lock lock_{LockRank::pools};
   std::deque<Pool> pools_;
   std::array<bool, kind_count> stopped_kinds_{};
-  std::unordered_map<ze_context_handle_t, ContextPools> by_context_;
+  std::unordered_map<ze_context_handle_t, PoolList> by_context_;
   PoolList unused_;  // orphans that hold no slab
   std::array<Slab*, std::bit_width(largest_slab)>
       blanks_{};  // records whose slabs have gone, by the log of their size

@@ -24,6 +24,7 @@ std::size_t bin_capacity(const SizeClass& shape) {
 ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, Bytes largest_request)
     : key_(pool.key()),
       pool_(&pool),
+      progress_(&pool.progress()),
       statistics_(&statistics),
       arena_(arena),
       // Alignment and red zones can move a request up by a page.
@@ -45,6 +46,7 @@ void ThreadCache::grow(ClassIndex size_class) {
 }
 
 Slot ThreadCache::take(Fit fit, SlotState state, Search search) {
+  if (!held_.is_empty() && progress_->has_ended(held_.work())) flush_held();
   Bin& bin = bins_[fit.size_class];
   if (bin.top == bin.floor && fit.run_alignment <= page_size) grow(fit.size_class);
   Slot slot;
@@ -80,7 +82,21 @@ void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
   maintain();
 }
 
+void ThreadCache::hold(ClassIndex size_class, Slot slot, Bytes size, WorkMark work, FreePolicy policy) {
+  if (progress_->has_ended(work)) return give(size_class, slot, size);
+  requested_ -= static_cast<std::int64_t>(size);
+  held_.add(slot, size_classes[size_class].size, work, policy);
+  if (held_.is_full()) flush_held();
+  maintain();
+}
+
+void ThreadCache::flush_held() {
+  pool_->hold(held_);
+  held_.clear();
+}
+
 void ThreadCache::drain() {
+  if (!held_.is_empty()) flush_held();
   for (Bin& bin : bins_) {
     if (bin.top != bin.floor) flush_oldest(bin, bin.top - bin.floor);
   }

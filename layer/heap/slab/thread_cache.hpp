@@ -21,11 +21,12 @@ class ThreadCache {
 
   const PoolKey& key() const { return key_; }
   Pool* pool() const { return pool_; }
+  const Progress& progress() const { return *progress_; }
 
   // The steady state: these four touch nothing that another thread uses.
   bool has_slot(ClassIndex size_class) const { return bins_[size_class].top != bins_[size_class].floor; }
   Slot pop(ClassIndex size_class, Bytes size) {
-    return hand_out(*--bins_[size_class].top, SlotState::live(size), size);
+    return hand_out(*--bins_[size_class].top, SlotState::live(size, progress_->latest()), size);
   }
   bool has_room(ClassIndex size_class, Bytes size) const {
     return bins_[size_class].top != bins_[size_class].ceiling &&
@@ -40,6 +41,8 @@ class ThreadCache {
   Slot take(Fit fit, SlotState state, Search search);
   // `size` is 0 if count_free() has counted the block already.
   void give(ClassIndex size_class, Slot slot, Bytes size);
+  // The same for a slot that work may still use.
+  void hold(ClassIndex size_class, Slot slot, Bytes size, WorkMark work, FreePolicy policy);
   void count_free(std::int64_t bytes) { requested_ -= bytes; }
 
   // Gives every slot back to the pool.
@@ -73,11 +76,13 @@ class ThreadCache {
   }
   void grow(ClassIndex size_class);
   void flush_oldest(Bin& bin, std::size_t count);
+  void flush_held();
   void maintain();
 
   std::array<Bin, size_classes.size()> bins_{};
   PoolKey key_;
   Pool* pool_ = nullptr;
+  const Progress* progress_ = nullptr;
   // These three count from the last publish().
   std::int64_t requested_ = 0;
   std::int64_t highest_ = 0;
@@ -91,6 +96,7 @@ class ThreadCache {
   std::int64_t pool_requested_ = 0;  // as of the last publish()
   std::int64_t drain_below_ = 0;     // half of the most that the pool was asked for since the last drain
   std::uint64_t served_since_drain_ = 0;
+  HeldSlots held_;
 };
 
 }  // namespace zemem

@@ -37,6 +37,10 @@ target_link_libraries(intercepting_layer PRIVATE level_zero_headers)
 add_dependencies(zemem_e2e links_owning_library leaking_library static_owner ends_its_main_thread reopens_loader
                  own_spdlog printing_layer intercepting_layer)
 
+add_library(graph_layer MODULE graph_layer.cpp)
+target_link_libraries(graph_layer PRIVATE zemem_api)
+add_dependencies(zemem_e2e graph_layer)
+
 add_library(position_layer MODULE position_layer.cpp)
 add_dependencies(zemem_e2e position_layer)
 

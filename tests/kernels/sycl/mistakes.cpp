@@ -68,6 +68,43 @@ SCENARIO(early_free) {
   std::_Exit(0);
 }
 
+// Correct. SYCL's own pool would keep each of these blocks, and not wait for the kernel.
+SCENARIO(free_under_polling_kernel) {
+  sycl::queue queue;
+  volatile int* flag = sycl::malloc_host<int>(1, queue);
+  *flag = 0;
+  const std::vector blocks{sycl::malloc_device(400, queue), sycl::malloc_device(4 << 20, queue),
+                           sycl::malloc_host(2 << 20, queue)};
+  sycl::event polling = queue.single_task([=] {
+    while (*flag == 0) {
+    }
+  });
+  for (void* block : blocks) sycl::free(block, queue);
+  *flag = 1;
+  polling.wait();
+  sycl::free(const_cast<int*>(flag), queue);
+  answer("returned");
+}
+
+// As oneMKL does with a temporary. The kernel reads the block only after its free.
+SCENARIO(early_free_under_kernel) {
+  sycl::queue queue;
+  volatile int* flag = sycl::malloc_host<int>(2, queue);
+  *flag = 0;
+  int* block = wrapper<int>(queue, 200'000);
+  queue.fill(block, 7, 200'000).wait();
+  sycl::event reading = AT("launch", queue.single_task([=] {
+    while (*flag == 0) {
+    }
+    flag[1] = static_cast<volatile int*>(block)[1000];
+  }));
+  AT("free", sycl::free(block, queue));
+  *flag = 1;
+  reading.wait();
+  answer("read", int{flag[1]});
+  sycl::free(const_cast<int*>(flag), queue);
+}
+
 SCENARIO(no_room) {
   sycl::queue queue;
   answer(AT("allocation", wrapper<char>(queue, 8 << 20)) == nullptr ? "null" : "granted");

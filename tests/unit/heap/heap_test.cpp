@@ -66,18 +66,29 @@ TEST(Heap, ReusesABlockAfterADeferredFreeOnlyOnceTheWorkHasEnded) {
   EXPECT_TRUE(world.provider.frees.empty());
   for (int round = 0; round < 200; ++round) ASSERT_NE(world.allocate(256).range.base, block.range.base);
   world.end_work();
-  EXPECT_EQ(world.allocate(256).range.base, block.range.base);
+  // The slots that the thread has cached come first.
+  int others = 0;
+  while (others < 256 && world.allocate(256).range.base != block.range.base) ++others;
+  EXPECT_LT(others, 256);
 }
 
-TEST(Heap, StopsPoolingOnlyWhenDeferredFreesPileUpAndThenPassesThePolicyOn) {
-  FakeWorld world;
-  world.start_work();
-  Bytes freed = 0;
-  for (Block block; (block = world.allocate(32 * KiB)).slab != nullptr; freed += 32 * KiB)
-    world.free(block, FreePolicy::deferred);
-  EXPECT_EQ(freed, Heap::most_held_bytes + 32 * KiB);
-  EXPECT_EQ(world.totals().usage.held, 32 * KiB);
-  EXPECT_EQ(world.provider.frees.front().policy, FreePolicy::deferred);
+TEST(Heap, TakesNoSlabWhileHeldBlocksPileUpAndPassesTheirPolicyOnWhenMemoryIsShort) {
+  for (const FreePolicy policy : {FreePolicy::plain, FreePolicy::deferred}) {
+    FakeWorld world;
+    world.start_work();
+    Block block;
+    while ((block = world.allocate(32 * KiB)).slab != nullptr) world.free(block, policy);
+    EXPECT_GT(world.provider.used, HeldMemory::most_bytes);
+    EXPECT_LE(world.provider.used, HeldMemory::most_bytes + 2 * largest_slab);
+    EXPECT_TRUE(world.provider.frees.empty());
+
+    world.provider.capacity = world.provider.used;
+    world.allocate(HeldMemory::most_bytes);
+    EXPECT_EQ(world.totals().usage.held, HeldMemory::most_bytes + 32 * KiB);
+    for (const FakeProvider::Free& slab : world.provider.frees) EXPECT_EQ(slab.policy, policy);
+    world.provider.capacity = 1 * GiB;
+    EXPECT_NE(world.allocate(32 * KiB).slab, nullptr);
+  }
 }
 
 TEST(Heap, IsAsBeforeAfterAContextCouldNotBeDestroyed) {
@@ -184,8 +195,8 @@ class Churn {
 
   std::optional<ze_result_t> free(const Block& block) {
     if (path_ == Path::general) return world.free(block);
-    return free_quickly_or(block.context, block.range.base, [&] {
-      return world.heap.large().try_cache(block.context, block.range.base)
+    return free_quickly_or(block.context, block.range.base, FreePolicy::plain, [&] {
+      return world.heap.large().try_cache(block.context, block.range.base, FreePolicy::plain)
                  ? ZE_RESULT_SUCCESS
                  : world.free(block).value_or(ZE_RESULT_ERROR_INVALID_ARGUMENT);
     });
@@ -289,7 +300,7 @@ TEST(Heap, NeverNeedsMoreThanATwentiethOfTheDeviceBeyondTheBareDriver) {
 TEST(LargeCache, ReusesABlockThatWastesAtMostAnEighth) {
   FakeWorld world;
   const Block first = world.allocate(900 * KiB);
-  const auto first_id = Tracker::id_of(first);
+  const auto first_id = world.heap.tracker().id_of(first, world.work.progress());
   world.free(first);
   EXPECT_NE(world.allocate(900 * KiB + 1).segment.base, first.segment.base);
   EXPECT_NE(world.allocate(800 * KiB - 1).segment.base, first.segment.base);
@@ -297,7 +308,7 @@ TEST(LargeCache, ReusesABlockThatWastesAtMostAnEighth) {
   const Block again = world.allocate(800 * KiB);
   EXPECT_EQ(again.range.base, first.range.base);
   EXPECT_EQ(again.range.size, 800 * KiB);
-  EXPECT_NE(Tracker::id_of(again), first_id);
+  EXPECT_NE(world.heap.tracker().id_of(again, world.work.progress()), first_id);
 }
 
 TEST(LargeCache, WaitsOnlyForTheWorkThatWasInFlightAtTheFree) {

@@ -151,6 +151,7 @@ struct Command {
   std::vector<std::shared_ptr<Signal>> waits;
   std::shared_ptr<Signal> signal;
   bool clears_signal = false;  // at each submission, as for a counter-based event
+  bool is_fence = false;       // it only signals the end of a submission, and is no command of the program's
 };
 
 }  // namespace zemem::sim

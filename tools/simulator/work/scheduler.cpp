@@ -47,7 +47,7 @@ void Scheduler::submit(const std::shared_ptr<Stream>& stream, const std::shared_
     if (command.clears_signal) command.signal->set = false;
     stream->jobs.push_back(job_for(command, end, progress));
     progress->last_job = stream->ended_jobs + stream->jobs.size();
-    ++state().counters.commands_in_flight;
+    if (!command.is_fence) ++state().counters.commands_in_flight;
   }
   advance();
 }
@@ -88,7 +88,7 @@ void Scheduler::run_first(Stream& stream, bool on_worker) {
   }
   if (job.signal) *job.signal = {true, {start, device_time()}};
   ++stream.ended_jobs;
-  --state().counters.commands_in_flight;
+  if (!job.is_fence) --state().counters.commands_in_flight;
   stream.jobs.pop_front();
   stream.running = false;
   notice_signals();

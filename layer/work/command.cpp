@@ -1,0 +1,62 @@
+#include "work/command.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace zemem {
+namespace {
+
+// A loop mostly names the same few blocks again and again. Repeats further apart only cost memory.
+constexpr std::size_t repeats_looked_for = 8;
+
+bool is_anonymous(const Command& command) {
+  return !command.has_stack && command.signal == nullptr && command.waits.empty() &&
+         command.resets == nullptr;
+}
+
+}  // namespace
+
+void MemoryUse::add(const MemoryUse& other) {
+  for (const NamedBlock& block : other.blocks) {
+    const std::span latest = std::span(blocks).last(std::min(blocks.size(), repeats_looked_for));
+    if (std::ranges::find(latest, block) == latest.end()) blocks.push_back(block);
+  }
+  reach = std::max(reach, other.reach);
+  indirect |= other.indirect;
+}
+
+Command::Command(std::string_view name, const Signals& signals, MemoryUse used)
+    : function(name),
+      memory(std::move(used)),
+      signal(signals.signal),
+      waits(signals.waits.begin(), signals.waits.end()),
+      resets(signals.resets),
+      is_barrier(signals.is_barrier),
+      holds_up_later(signals.holds_up_later) {}
+
+void Recording::add(Command command) {
+  // What is merged into a barrier would wrongly count as ended once a later command has.
+  if (commands.empty() || !is_anonymous(command) || !is_anonymous(commands.back()) ||
+      (commands.back().is_barrier && !command.is_barrier)) {
+    commands.push_back(std::move(command));
+    return;
+  }
+  Command& last = commands.back();
+  last.memory.add(command.memory);
+  last.is_barrier = last.holds_up_later = command.is_barrier;
+}
+
+void Recording::change(const MemoryUse& memory, ze_event_handle_t signal) {
+  // A list is changed again and again, so nothing is listed twice. The first change adds the command that
+  // lists the memory.
+  if (!std::exchange(is_changed, true)) commands.insert(commands.begin(), Command{});
+  MemoryUse& added = commands.front().memory;
+  added.add({{}, memory.reach, memory.indirect});
+  for (const NamedBlock& block : memory.blocks) {
+    if (std::ranges::find(added.blocks, block) == added.blocks.end()) added.blocks.push_back(block);
+  }
+  if (signal != nullptr && std::ranges::find(commands, signal, &Command::signal) == commands.end())
+    commands.emplace_back("", Signals{signal}, MemoryUse{});
+}
+
+}  // namespace zemem

@@ -1,0 +1,106 @@
+// One command of a list, as far as memory and order are concerned: what it waits for, what it signals, and
+// which blocks it names or could reach.
+#pragma once
+
+#include <level_zero/ze_api.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "diagnostics/stack_depot.hpp"
+#include "support/units.hpp"
+
+namespace zemem {
+
+// How a command has a block, from the least certain to the most.
+enum class Role : std::uint8_t {
+  possible,  // it may well be a number or out of date, so it is never the ground for a finding
+  argument,  // of a kernel, which need not use it
+  operand,   // of a copy or a fill, which certainly uses it
+};
+
+struct NamedBlock {
+  Address base = 0;
+  Role role = Role::operand;
+  // A blocking free of this block never reaches the driver, so the layer must do the waiting.
+  bool is_awaited_by_layer = false;
+
+  bool operator==(const NamedBlock&) const = default;
+};
+
+// Which blocks a command may use besides those that it names.
+enum class Reach : std::uint8_t {
+  none,     // a copy or a fill
+  kernel,   // any block, as a kernel can through a pointer that it finds in memory
+  unknown,  // any block, and the layer cannot tell which ones the driver takes it to use
+};
+
+// The kinds of memory for which a kernel has indirect access. The driver takes such a kernel to use every
+// allocation of those kinds. SYCL gives every kernel all three.
+using IndirectAccess = ze_kernel_indirect_access_flags_t;
+inline constexpr IndirectAccess all_indirect_access = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
+                                                      ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
+                                                      ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+
+struct MemoryUse {
+  std::vector<NamedBlock> blocks;
+  Reach reach = Reach::none;
+  IndirectAccess indirect = 0;
+
+  static MemoryUse unknown() { return {{}, Reach::unknown, all_indirect_access}; }
+  bool is_empty() const { return blocks.empty() && reach == Reach::none; }
+  void add(const MemoryUse& other);
+};
+
+// The events of one append, and its place in its list's order.
+struct Signals {
+  ze_event_handle_t signal = nullptr;
+  std::span<const ze_event_handle_t> waits;
+  ze_event_handle_t resets = nullptr;
+  bool is_barrier = false;      // it also waits for all that came before it on its list
+  bool holds_up_later = false;  // all that comes after it on its list waits for it
+
+  // As the last two arguments of an append.
+  std::uint32_t wait_count() const { return static_cast<std::uint32_t>(waits.size()); }
+  ze_event_handle_t* wait_events() const {
+    return waits.empty() ? nullptr : const_cast<ze_event_handle_t*>(waits.data());
+  }
+};
+
+struct Command {
+  Command() = default;
+  Command(std::string_view name, const Signals& signals, MemoryUse used);
+
+  std::string_view function;
+  MemoryUse memory;
+  // A stack costs time, so only a command that a finding could be about has one.
+  bool has_stack = false;
+  StackId appended_at = StackId::none;
+
+  ze_event_handle_t signal = nullptr;
+  std::vector<ze_event_handle_t> waits;
+  ze_event_handle_t resets = nullptr;
+  bool is_barrier = false;
+  bool holds_up_later = false;
+};
+
+// The commands of a regular list since its last reset.
+struct Recording {
+  bool is_in_order = false;
+  // The program has changed commands in place. Their old blocks and events are still listed beside the new
+  // ones, so nothing may be concluded from either.
+  bool is_changed = false;
+  std::vector<Command> commands;
+
+  // Neighbours that have neither events nor stacks cannot be told apart, and become one command.
+  void add(Command command);
+  // For a change in place: some command may from now on use this memory, or signal this event.
+  void change(const MemoryUse& memory, ze_event_handle_t signal);
+};
+
+// Shared by a list, its clones and their unfinished runs.
+using RecordingRef = std::shared_ptr<const Recording>;
+
+}  // namespace zemem

@@ -1,0 +1,76 @@
+// One run of one command, from its submission until it is known to have ended.
+#pragma once
+
+#include "support/intrusive_list.hpp"
+#include "work/command.hpp"
+#include "work/event_table.hpp"
+#include "work/progress.hpp"
+
+namespace zemem {
+
+class WorkQueue;
+
+// What a command waits for on its own queue, by ticket. A ticket of 0 is no command.
+struct Predecessors {
+  Ticket first = 0;    // it starts after all commands from this one...
+  Ticket last = 0;     // ...up to this one have ended,
+  Ticket barrier = 0;  // and after this one
+  Ticket gate = 0;     // the latest of all those that waits for events
+
+  bool include(Ticket ticket) const { return (first <= ticket && ticket <= last) || ticket == barrier; }
+};
+
+// Gives each command of an immediate list, or of one run of a regular list, its predecessors.
+class ListOrder {
+ public:
+  ListOrder(bool is_in_order, Ticket first) : is_in_order_(is_in_order), next_{.first = first} {}
+
+  Predecessors add(const Command& command, Ticket ticket) {
+    if (is_in_order_ || command.is_barrier) next_.last = ticket - 1;
+    const Predecessors own = next_;
+    if (is_in_order_ || command.holds_up_later) {
+      next_.barrier = ticket;
+      if (!command.waits.empty()) next_.gate = ticket;
+    }
+    return own;
+  }
+
+ private:
+  bool is_in_order_;
+  Predecessors next_;
+};
+
+struct Submission {
+  Ticket ticket = 0;
+  WorkQueue* queue = nullptr;
+  std::shared_ptr<const Command> command;
+  Predecessors after;
+  bool is_exact = true;  // see Recording::is_changed
+  // The Ledger's count of acceptances when the driver's call returned. 0 while the call is in progress.
+  std::uint64_t accepted_at = 0;
+
+  Witness signal;  // the version is 0 if something else may signal the event too
+  EventRef resets;
+  std::vector<Witness> waits;
+
+  // For the Ledger.
+  Ticket watched_through = 0;  // where the latest search for a signal that tells of its end stopped
+  bool is_ending = false;
+  Submission* next_ending = nullptr;
+  ListLinks<Submission> in_users;
+  ListLinks<Submission> in_kernels;
+  ListLinks<Submission> in_indirect;
+
+  // Whether its own event or fence will tell the host that it has ended.
+  bool can_be_watched() const {
+    return signal.event && signal.event->signaller == this && signal.event->kind.is_host_visible;
+  }
+  // The same, for as long as it takes. The program may give a counter-based event to another command at any
+  // moment, and must not be kept from doing so.
+  bool can_be_awaited() const {
+    return can_be_watched() &&
+           (signal.event->is_marker || signal.event->kind.type != EventKind::Type::counter_based);
+  }
+};
+
+}  // namespace zemem

@@ -1,0 +1,391 @@
+#include "work/work_model.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/best_effort.hpp"
+
+namespace zemem {
+namespace {
+
+bool is_capturing(const WorkQueue& list) {
+  const ze_result_t result = next::synchronize_list(list.description.list, 0);
+  return std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture;
+}
+
+}  // namespace
+
+QueueRef WorkModel::add(const QueueDescription& description) {
+  auto queue = std::make_shared<WorkQueue>(description);
+  const LockGuard guard(lock_);
+  queues_[description.context].insert(queue);
+  return queue;
+}
+
+bool WorkModel::destroy_markers(WorkQueue& queue) {
+  Guard guard(lock_);
+  const std::deque<EventRef> markers = queue.markers.remove_all();
+  for (const EventRef& marker : markers) keep_off(guard, *marker);
+  guard.unlock();
+  queue.markers.destroy(markers);
+  return !markers.empty();
+}
+
+bool WorkModel::destroy_idle_markers() {
+  std::vector<QueueRef> lists;
+  Guard guard(lock_);
+  for (const auto& [context, queues] : queues_)
+    std::ranges::copy_if(queues, std::back_inserter(lists),
+                         [](const QueueRef& queue) { return queue->is_list(); });
+  guard.unlock();
+  bool were_any = false;
+  for (const QueueRef& list : lists) {
+    const WorkQueue::LayersTurn turn(*list);
+    guard.lock();
+    const bool is_idle = turn && !catch_up(guard, *list) && list->unfinished.empty();
+    guard.unlock();
+    were_any |= is_idle && destroy_markers(*list);
+  }
+  return were_any;
+}
+
+// A fence must go before its queue. An event must outlive the barrier that signals it, and the driver waits
+// for that as it destroys the list.
+ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
+  const std::lock_guard turn(queue->turn);
+  if (!queue->is_list()) destroy_markers(*queue);
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS) return result;
+  queue->is_destroyed = true;
+  if (queue->is_list()) best_effort([&] { destroy_markers(*queue); });
+  const LockGuard guard(lock_);
+  ledger_.drop_all(*queue);
+  if (const auto found = queues_.find(queue->description.context); found != queues_.end())
+    found->second.erase(queue);
+  return result;
+}
+
+void WorkModel::forget_context(ze_context_handle_t context) {
+  const LockGuard guard(lock_);
+  const auto entry = queues_.extract(context);
+  if (!entry) return;
+  for (const QueueRef& queue : entry.mapped()) ledger_.drop_all(*queue);
+}
+
+// The parent's work is not this process's to wait for.
+void WorkModel::restart_in_child() {
+  for (const auto& [context, queues] : queues_) {
+    for (const QueueRef& queue : queues) ledger_.drop_all(*queue);
+  }
+  events_.restart_in_child();
+  pauses_ = 0;
+  std::construct_at(&driver_appends_);
+}
+
+void WorkModel::add_event_pool(ze_event_pool_handle_t pool, EventKind kind) {
+  const LockGuard guard(lock_);
+  events_.add_pool(pool, kind);
+}
+
+void WorkModel::add_event(ze_event_handle_t event, ze_event_pool_handle_t pool) {
+  const LockGuard guard(lock_);
+  events_.add(event, pool);
+}
+
+void WorkModel::add_event(const void* handle, EventKind kind, bool is_set) {
+  const LockGuard guard(lock_);
+  events_.add(handle, kind, is_set);
+}
+
+// The event is about to be reset or destroyed, so this is the last chance to learn from it.
+void WorkModel::settle(Guard& guard, const EventRef& event) {
+  if (event->signaller != nullptr && event->kind.is_host_visible) ask_event(guard, event, Timeout::zero());
+  keep_off(guard, *event);
+}
+
+void WorkModel::remove_event(const void* handle) {
+  Guard guard(lock_);
+  const EventRef event = events_.find(handle);
+  if (!event) return;
+  events_.remove(*event);
+  settle(guard, event);
+}
+
+void WorkModel::remove_event_pool(ze_event_pool_handle_t pool) {
+  Guard guard(lock_);
+  const std::unordered_set<const void*> left = events_.remove_pool(pool);
+  guard.unlock();
+  for (const void* event : left) remove_event(event);
+}
+
+void WorkModel::note_host_reset(const void* handle) {
+  Guard guard(lock_);
+  const EventRef event = events_.find(handle);
+  if (!event) return;
+  settle(guard, event);
+  // A command that has not ended may signal it after this reset.
+  event->may_be_set = event->writers != 0;
+}
+
+void WorkModel::note_host_signal(ze_event_handle_t handle) {
+  Guard guard(lock_);
+  const EventRef event = events_.find(handle);
+  if (!event) return;
+  keep_off(guard, *event);
+  event->may_be_set = true;
+}
+
+// A counter-based event stands for a recorded command from the append on, whether its list runs or not.
+void WorkModel::note_recorded_signal(ze_event_handle_t handle) {
+  Guard guard(lock_);
+  const EventRef event = events_.find(handle);
+  if (!event || event->kind.type != EventKind::Type::counter_based) return;
+  event->is_trusted = false;
+  keep_off(guard, *event);
+}
+
+void WorkModel::distrust(const void* handle) {
+  Guard guard(lock_);
+  const EventRef event = events_.find(handle);
+  if (!event) return;
+  event->is_trusted = false;
+  keep_off(guard, *event);
+}
+
+ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver) {
+  Guard guard(lock_);
+  const EventRef signal = last.marker ? last.marker : events_.find(last.signal);
+  for (unsigned pauses = pauses_; pauses != 0; pauses = pauses_) {
+    guard.unlock();
+    pauses_.wait(pauses);
+    guard.lock();
+  }
+  if (last.marker) --last.marker->askers;
+
+  Ledger::Batch batch = ledger_.begin(queue);
+  const bool is_entered = best_effort([&] {
+    for (const RecordingRef& list : lists) ledger_.add_run(batch, list, events_);
+    ledger_.add_last(batch, last.command ? last.command : end_of_run_, signal, events_);
+  });
+  ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  if (is_entered) {
+    guard.unlock();
+    try {
+      result = in_driver();
+    } catch (...) {
+      // The work may or may not have been submitted, so it counts, but its signal may never come.
+      guard.lock();
+      if (signal) signal->invalidate();
+      ledger_.accept(batch);
+      throw;
+    }
+    guard.lock();
+  }
+  result == ZE_RESULT_SUCCESS ? accept(batch) : ledger_.withdraw(batch);
+  return result;
+}
+
+void WorkModel::accept(const Ledger::Batch& batch) {
+  WorkQueue& queue = *batch.queue;
+  ledger_.accept(batch);
+  Submission* last = queue.find(batch.last);
+  if (last == nullptr) return;
+  if (queue.description.is_synchronous) return ledger_.end(*last);
+  if (!queue.is_list()) return;
+  if (last->can_be_awaited()) {
+    if (last->after.first == 0 && last->after.last >= queue.unwatched.latest()) queue.unwatched.clear();
+    return;
+  }
+  for (auto entry = queue.unfinished.lower_bound(batch.first); entry != queue.unfinished.end(); ++entry)
+    best_effort([&] { queue.unwatched.add(entry->second.command->memory, entry->first); });
+}
+
+EventRef WorkModel::take_marker(WorkQueue& queue) {
+  Guard guard(lock_);
+  EventRef marker = queue.markers.take_spare();
+  if (!marker) {
+    catch_up(guard, queue);
+    marker = queue.markers.take_spare();
+  }
+  guard.unlock();
+  if (marker && Markers::make_unsignalled(*marker)) return marker;
+  const EventRef created = marker ? nullptr : queue.markers.create();
+  guard.lock();
+  if (marker) --marker->askers;
+  if (created) queue.markers.add_taken(created);
+  return created;
+}
+
+ze_result_t WorkModel::place_marker(WorkQueue& list) {
+  EventRef marker;
+  best_effort([&] { marker = take_marker(list); });
+  if (!marker) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  auto* event = static_cast<ze_event_handle_t>(const_cast<void*>(marker->handle));
+  return submit(list, {}, {barrier_, nullptr, marker},
+                [&] { return next::append_barrier(list.description.list, event, 0, nullptr); });
+}
+
+// Places a marker before the next command, if a blocking free could otherwise not wait for the earlier ones
+// without waiting for this one too.
+void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_off) {
+  Guard guard(lock_);
+  // The command is about to take these from the commands that they have stood for.
+  for (ze_event_handle_t handle : {next.signal, next.resets}) {
+    if (const EventRef event = events_.find(handle)) keep_off(guard, *event);
+  }
+  const bool is_piling_up = review(guard, list);
+  const bool is_wanted = std::exchange(list.is_marker_wanted, false);
+  if (list.unfinished.empty() || list.unfinished.begin()->first > list.unwatched.latest())
+    list.unwatched.clear();
+  const bool takes_time = !next.is_barrier || !next.waits.empty();
+  const bool would_hide = list.unwatched.latest() != 0 &&
+                          (must_close_off || (takes_time && !list.unwatched.is_within(next.memory)));
+  if (!decides_frees_ || list.description.is_synchronous || list.unfinished.empty() ||
+      !(is_piling_up || is_wanted || would_hide))
+    return;
+  guard.unlock();
+  // Without the marker a later wait is only longer.
+  place_marker(list);
+}
+
+ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, DriverCall in_driver) {
+  const auto shared = std::make_shared<const Command>(std::move(command));
+  const Last last{shared, shared->signal};
+  const std::lock_guard turn(list.turn);
+  if (captures_ == 0) {
+    prepare(list, *last.command, !lists.empty());
+    return submit(list, lists, last, in_driver);
+  }
+  // A list joins a capture by waiting for a captured event, so only the driver knows whether it has.
+  if (is_capturing(list)) {
+    note_captured(*shared, lists);
+    return in_driver();
+  }
+  prepare(list, *shared, true);
+  bool has_joined = false;
+  const ze_result_t result = submit(list, lists, last, [&] {
+    const ze_result_t appended = in_driver();
+    has_joined = appended == ZE_RESULT_SUCCESS && is_capturing(list);
+    // Any result but success withdraws the command's record.
+    return has_joined ? ZE_RESULT_NOT_READY : appended;
+  });
+  if (!has_joined) return result;
+  note_captured(*shared, lists);
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t WorkModel::execute(WorkQueue& queue, Lists lists, ze_fence_handle_t fence,
+                               FunctionRef<ze_result_t(ze_fence_handle_t)> in_driver) {
+  Last last{.signal = fence};
+  if (!queue.description.is_synchronous && !queue.description.is_layers_own) {
+    Guard guard(lock_);
+    const bool is_piling_up = review(guard, queue);
+    guard.unlock();
+    if (is_piling_up) ask_queue(queue);
+    if (fence == nullptr && decides_frees_) best_effort([&] { last.marker = take_marker(queue); });
+  }
+  if (last.marker) fence = static_cast<ze_fence_handle_t>(const_cast<void*>(last.marker->handle));
+  return submit(queue, lists, last, [&] { return in_driver(fence); });
+}
+
+ze_result_t WorkModel::let_driver_append(DriverCall in_driver) {
+  const std::shared_lock appending(driver_appends_);
+  return in_driver();
+}
+
+void WorkModel::add_to_every_list(const MemoryUse& memory) {
+  const auto command = std::make_shared<const Command>("", Signals{}, memory);
+  const auto end_of_run = std::make_shared<const Command>("", Signals{}, MemoryUse::unknown());
+  const LockGuard guard(lock_);
+  if (!memory.is_empty()) end_of_run_ = end_of_run;
+  for (const auto& [context, queues] : queues_) {
+    for (const QueueRef& queue : queues) {
+      if (!queue->is_list() || queue->description.is_synchronous) continue;
+      Ledger::Batch batch = ledger_.begin(*queue);
+      ledger_.add_last(batch, command, nullptr, events_);
+      accept(batch);
+    }
+  }
+}
+
+ze_result_t WorkModel::begin_capture(WorkQueue* list, DriverCall in_driver) {
+  std::unique_lock<std::mutex> turn;
+  if (list != nullptr) {
+    turn = std::unique_lock(list->turn);
+    // From here on the list can neither be waited for nor be given a marker.
+    if (captures_ == 0 || !is_capturing(*list)) prepare(*list, *barrier_, true);
+  }
+  ++captures_;
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS) --captures_;
+  return result;
+}
+
+ze_result_t WorkModel::end_capture(DriverCall in_driver) {
+  const ze_result_t result = let_driver_append(in_driver);
+  const LockGuard guard(lock_);
+  if (result == ZE_RESULT_SUCCESS && captures_ != 0) --captures_;
+  return result;
+}
+
+void WorkModel::note_captured(const Command& command, Lists lists) {
+  const auto note = [&](const Command& captured) {
+    // A replay signals and resets them unseen.
+    distrust(captured.signal);
+    distrust(captured.resets);
+    const LockGuard guard(lock_);
+    captured_.add({{}, std::max(captured.memory.reach, Reach::kernel), captured.memory.indirect});
+    for (const NamedBlock& block : captured.memory.blocks) captured_blocks_.insert(block.base);
+  };
+  note(command);
+  for (const RecordingRef& list : lists) std::ranges::for_each(list->commands, note);
+}
+
+MemoryUse WorkModel::use_of_graphs() {
+  const LockGuard guard(lock_);
+  if (captured_.is_empty()) return MemoryUse::unknown();
+  MemoryUse use = captured_;
+  for (const Address base : captured_blocks_) use.blocks.push_back({base, Role::possible, true});
+  return use;
+}
+
+ze_result_t WorkModel::learn_from(WorkQueue& queue, DriverCall wait) {
+  const Ledger::Moment moment = ledger_.now();
+  const ze_result_t result = wait();
+  if (result != ZE_RESULT_SUCCESS) return result;
+  const LockGuard guard(lock_);
+  ledger_.end_accepted(queue, moment);
+  return result;
+}
+
+ze_result_t WorkModel::synchronize(WorkQueue& queue, DriverCall in_driver) {
+  const WorkQueue::ProgramWait waiting(queue);
+  return learn_from(queue, in_driver);
+}
+
+ze_result_t WorkModel::synchronize(ze_device_handle_t device, DriverCall in_driver) {
+  const Ledger::Moment moment = ledger_.now();
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS) return result;
+  const LockGuard guard(lock_);
+  for (const auto& [context, queues] : queues_) {
+    for (const QueueRef& queue : queues) {
+      if (queue->description.device == device) ledger_.end_accepted(*queue, moment);
+    }
+  }
+  return result;
+}
+
+ze_result_t WorkModel::await_event(const void* handle, DriverCall in_driver) {
+  Guard guard(lock_);
+  EventRef event = events_.find(handle);
+  const Witness before = event && event->signaller != nullptr ? Witness{event, event->version} : Witness{};
+  guard.unlock();
+  const ze_result_t result = in_driver();
+  if (result != ZE_RESULT_SUCCESS || !before.event) return result;
+  guard.lock();
+  if (before.still_holds() && event->signaller != nullptr) ledger_.end(*event->signaller);
+  return result;
+}
+
+}  // namespace zemem

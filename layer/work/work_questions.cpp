@@ -1,0 +1,309 @@
+// The WorkModel's answers about a block, and its own questions to the driver.
+#include <bit>
+#include <thread>
+
+#include "support/best_effort.hpp"
+#include "work/work_model.hpp"
+
+namespace zemem {
+namespace {
+
+// The layer waits for an event in slices, because the program cannot reset or destroy it meanwhile.
+constexpr Timeout slice = std::chrono::milliseconds(1);
+// Between two questions, where there is no event to wait for.
+constexpr std::chrono::microseconds pause{20};
+// A device tells that its queue is idle a little after the last command's results can be seen.
+constexpr Timeout grace = std::chrono::microseconds(200);
+// Each of these costs calls of the driver, and the latest commands are the likeliest to be unfinished.
+constexpr std::size_t most_suspects = 8;
+
+IndirectAccess access_to(Kind kind) {
+  if (kind == Kind::host) return ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST;
+  return kind == Kind::shared ? ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED : ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE;
+}
+
+// Two drivers can give out the same address.
+bool is_same_driver(const Submission& submission, const BlockFacts& block) {
+  const DriverFacts* driver = submission.queue->description.driver;
+  return driver == nullptr || block.owner.device == nullptr || driver == block.owner.device->driver;
+}
+
+// Null if it is not known.
+const Device* root_device_of(const Submission& submission) {
+  const QueueDescription& queue = submission.queue->description;
+  const Device* device = queue.driver != nullptr ? queue.driver->find(queue.device) : nullptr;
+  return device != nullptr ? device->root : nullptr;
+}
+
+bool has_indirect_access_to(const Submission& kernel, const BlockFacts& block) {
+  if ((kernel.command->memory.indirect & access_to(block.owner.kind)) == 0 || !is_same_driver(kernel, block))
+    return false;
+  const Device* working = root_device_of(kernel);
+  return block.owner.kind != Kind::device || block.is_on_peers || working == nullptr ||
+         block.owner.device == nullptr || working == block.owner.device->root;
+}
+
+}  // namespace
+
+// From now on the event says nothing about its command. Returns once the layer is not asking about it.
+void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
+  if (const Submission* signaller = event.signaller; signaller != nullptr && signaller->can_be_awaited())
+    signaller->queue->unwatched.add(MemoryUse::unknown(), signaller->ticket);
+  for (event.invalidate(); event.askers != 0; guard.lock()) {
+    guard.unlock();
+    std::this_thread::yield();
+  }
+}
+
+// Also for a mere query this waits, for no time. Intel's driver with no hardware takes all work to have ended
+// at once, but only its waits say so.
+ze_result_t WorkModel::ask_event(Guard& guard, const EventRef& event, Timeout timeout) {
+  const Witness before{event, event->version};
+  void* handle = const_cast<void*>(event->handle);
+  ++event->askers;
+  guard.unlock();
+  const ze_result_t result =
+      before.event->kind.type == EventKind::Type::fence
+          ? next::synchronize_fence(static_cast<ze_fence_handle_t>(handle), timeout.count())
+          : next::synchronize_event(static_cast<ze_event_handle_t>(handle), timeout.count());
+  guard.lock();
+  --before.event->askers;
+  if (result == ZE_RESULT_SUCCESS && before.still_holds() && before.event->signaller != nullptr)
+    ledger_.end(*before.event->signaller);
+  return result;
+}
+
+// Ends the oldest commands for as long as their signals have come. True if the oldest that is left has none.
+bool WorkModel::catch_up(Guard& guard, WorkQueue& queue) {
+  while (!queue.unfinished.empty()) {
+    const EventRef event = Ledger::signal_after(queue.unfinished.begin()->second, false);
+    if (!event) return true;
+    if (ask_event(guard, event, Timeout::zero()) != ZE_RESULT_SUCCESS) break;
+  }
+  return false;
+}
+
+// catch_up(), if that is due.
+bool WorkModel::review(Guard& guard, WorkQueue& queue) {
+  const bool is_due = queue.unfinished.size() >= queue.review_at;
+  const bool lacks_signal = is_due && catch_up(guard, queue);
+  // To forget a command can then only cost a finding.
+  if (lacks_signal && !decides_frees_) ledger_.drop_all(queue);
+  const std::size_t next = queue.unfinished.size() + WorkQueue::review_interval;
+  queue.review_at = is_due ? next : std::min(queue.review_at, next);
+  return lacks_signal;
+}
+
+// For a command that no signal tells of. If its list is still busy, it gets a marker now or at its next
+// append. A wait for the list itself would also be for all that other threads append meanwhile.
+ze_result_t WorkModel::ask_queue(WorkQueue& queue) {
+  const WorkQueue::LayersTurn turn(queue);
+  if (turn && !queue.is_list())
+    return learn_from(queue, [&] { return next::synchronize_queue(queue.description.queue, 0); });
+  const std::unique_lock alone(driver_appends_, std::try_to_lock);
+  if (!turn || !alone) {
+    const LockGuard guard(lock_);
+    queue.is_marker_wanted = true;
+    return ZE_RESULT_NOT_READY;
+  }
+  const ze_result_t result =
+      learn_from(queue, [&] { return next::synchronize_list(queue.description.list, 0); });
+  if (result == ZE_RESULT_SUCCESS ||
+      std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture)
+    return result;
+  if (!decides_frees_) return result;
+  // Before API 1.6 a list cannot be asked, and the marker is the only way.
+  const ze_result_t placed = place_marker(queue);
+  return placed == ZE_RESULT_SUCCESS || result == ZE_RESULT_NOT_READY ? ZE_RESULT_NOT_READY : placed;
+}
+
+ze_result_t WorkModel::wait_for(WorkQueue& queue, Ticket ticket, Timeout timeout) {
+  const bool waits = timeout != Timeout::zero();
+  for (bool has_asked_queue = false;;) {
+    Guard guard(lock_);
+    Submission* submission = queue.find(ticket);
+    if (submission == nullptr) return ZE_RESULT_SUCCESS;
+    ze_result_t result = ZE_RESULT_NOT_READY;
+    if (const EventRef event = Ledger::signal_after(*submission, waits)) {
+      result = ask_event(guard, event, std::min(timeout, slice));
+      if (result == ZE_RESULT_NOT_READY && !waits) return result;
+    } else {
+      const bool is_accepted = submission->accepted_at != 0;
+      guard.unlock();
+      if (has_asked_queue && !waits) return ZE_RESULT_NOT_READY;
+      if (std::exchange(has_asked_queue, true)) std::this_thread::sleep_for(pause);
+      if (is_accepted) result = ask_queue(queue);
+      // A list that captures a graph cannot be asked. Its device can, though that has other work too.
+      if (std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture && waits) {
+        result = synchronize(queue.description.device,
+                             [&] { return next::synchronize_device(queue.description.device); });
+      }
+    }
+    if (result != ZE_RESULT_SUCCESS && result != ZE_RESULT_NOT_READY) return result;
+  }
+}
+
+WorkMark WorkModel::mark(const BlockFacts& block) {
+  WorkMark mark = progress().kernels();
+  if (!progress().may_be_named(block.base)) return mark;
+  const LockGuard guard(lock_);
+  ledger_.for_each_naming(block.base, block.born, [&](const Submission& submission, Role /*role*/) {
+    const bool is_own = submission.queue->description.is_layers_own;
+    if (is_same_driver(submission, block))
+      mark.add({submission.ticket, is_own ? WorkMark::Scope::layers_own : WorkMark::Scope::all});
+    return true;
+  });
+  return mark;
+}
+
+ze_result_t WorkModel::wait(WorkMark mark, Timeout timeout) {
+  while (!progress().has_ended(mark)) {
+    Guard guard(lock_);
+    const Submission* oldest = ledger_.oldest_of(mark);
+    if (oldest == nullptr) break;
+    const QueueRef queue = oldest->queue->shared_from_this();
+    const Ticket ticket = oldest->ticket;
+    guard.unlock();
+    if (const ze_result_t result = wait_for(*queue, ticket, timeout); result != ZE_RESULT_SUCCESS)
+      return result;
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+// A copy that is stuck must not keep the layer from seeing that later kernels have ended.
+void WorkModel::poll_all() {
+  const Ticket latest = progress().latest();
+  if (!poll({latest, WorkMark::Scope::all})) poll({latest, WorkMark::Scope::kernels});
+}
+
+// Intel's driver waits for the commands that had the allocation resident. Those are the ones that name it,
+// and the kernels with indirect access that were submitted while it existed. If the program has made it
+// resident, earlier kernels count too.
+Awaited WorkModel::awaited_by_free(const BlockFacts& block) {
+  Awaited awaited;
+  if (progress().is_idle()) return awaited;
+  const auto add = [&](const Submission& submission) {
+    awaited.commands.emplace_back(submission.queue->shared_from_this(), submission.ticket);
+    awaited.is_guess |= submission.command->memory.reach == Reach::unknown;
+  };
+  const LockGuard guard(lock_);
+  ledger_.for_each_indirect([&](const Submission& kernel) {
+    awaited.omits_older_kernel = kernel.ticket <= block.born && !block.is_resident;
+    if (!awaited.omits_older_kernel && has_indirect_access_to(kernel, block)) add(kernel);
+    return !awaited.omits_older_kernel;
+  });
+  ledger_.for_each_naming(block.base, block.born, [&](const Submission& submission, Role /*role*/) {
+    if (is_same_driver(submission, block) && !submission.queue->description.is_layers_own) add(submission);
+    return true;
+  });
+  return awaited;
+}
+
+ze_result_t WorkModel::wait(const Awaited& awaited, Timeout timeout) {
+  // Each list first gets the marker that it needs, so that no later append comes before it.
+  if (timeout != Timeout::zero()) {
+    const WorkQueue* asked = nullptr;
+    for (const auto& [queue, ticket] : awaited.commands) {
+      if (std::exchange(asked, queue.get()) == queue.get()) continue;
+      Guard guard(lock_);
+      Submission* submission = queue->find(ticket);
+      if (submission == nullptr || Ledger::signal_after(*submission, true)) continue;
+      guard.unlock();
+      ask_queue(*queue);
+    }
+  }
+  for (const auto& [queue, ticket] : awaited.commands) {
+    if (const ze_result_t result = wait_for(*queue, ticket, timeout); result != ZE_RESULT_SUCCESS)
+      return result;
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+bool WorkModel::is_last_and_busy(WorkQueue& queue, Ticket ticket) {
+  const auto is_last = [&] {
+    const LockGuard guard(lock_);
+    const Submission* submission = queue.find(ticket);
+    if (submission == nullptr) return false;
+    const Ticket oldest = queue.unfinished.begin()->first;
+    const Submission& newest = queue.unfinished.rbegin()->second;
+    // On a queue, one record stands for the end of each submission.
+    const bool ends_run =
+        !queue.is_list() && newest.ticket == ticket + 1 && newest.command->memory.is_empty();
+    return (newest.ticket == ticket || ends_run) &&
+           (oldest == ticket || (submission->after.first <= oldest && submission->after.last == ticket - 1));
+  };
+  const WorkQueue::LayersTurn turn(queue);
+  const std::unique_lock alone(driver_appends_, std::try_to_lock);
+  const auto wait = [&] {
+    return queue.is_list() ? next::synchronize_list(queue.description.list, grace.count())
+                           : next::synchronize_queue(queue.description.queue, grace.count());
+  };
+  return turn && alone && is_last() && learn_from(queue, wait) == ZE_RESULT_NOT_READY && is_last();
+}
+
+// That the layer has not seen a command end does not make it unfinished: a program can learn of the end in
+// many ways. So only the driver's own answer counts.
+std::optional<Proof> WorkModel::prove_unfinished(WorkQueue& queue, Ticket ticket) {
+  Guard guard(lock_);
+  const auto is_unsignalled = [&](const Witness& witness) {
+    return witness.still_holds() && witness.event->kind.is_host_visible &&
+           ask_event(guard, witness.event, Timeout::zero()) == ZE_RESULT_NOT_READY && witness.still_holds() &&
+           queue.find(ticket) != nullptr;
+  };
+  const Submission* submission = queue.find(ticket);
+  if (submission == nullptr) return std::nullopt;
+  const Witness signal = submission->can_be_watched() ? submission->signal : Witness{};
+  std::vector<Witness> gates = submission->waits;
+  if (const Submission* gate = queue.find(submission->after.gate))
+    gates.insert(gates.end(), gate->waits.begin(), gate->waits.end());
+
+  if (std::ranges::any_of(gates, is_unsignalled)) return Proof::held_up;
+  if (is_unsignalled(signal)) return Proof::unsignalled;
+  guard.unlock();
+  return is_last_and_busy(queue, ticket) ? std::optional(Proof::queue_busy) : std::nullopt;
+}
+
+std::optional<UnfinishedUse> WorkModel::find_unfinished_use(const BlockFacts& block, Role least,
+                                                            const Device* on) {
+  if (!progress().may_be_named(block.base)) return std::nullopt;
+  struct Suspect {
+    QueueRef queue;
+    Ticket ticket;
+    UnfinishedUse use;
+  };
+  std::vector<Suspect> suspects;
+  Guard guard(lock_);
+  ledger_.for_each_naming(block.base, block.born, [&](const Submission& submission, Role role) {
+    const Command& command = *submission.command;
+    if (role >= least && command.has_stack && submission.is_exact && submission.accepted_at != 0 &&
+        is_same_driver(submission, block) && (on == nullptr || root_device_of(submission) == on)) {
+      suspects.push_back({submission.queue->shared_from_this(),
+                          submission.ticket,
+                          {command.function, command.appended_at, role}});
+    }
+    return suspects.size() < most_suspects;
+  });
+  guard.unlock();
+  for (Suspect& suspect : suspects) {
+    const std::optional<Proof> proof = prove_unfinished(*suspect.queue, suspect.ticket);
+    if (!proof) continue;
+    suspect.use.proof = *proof;
+    return suspect.use;
+  }
+  return std::nullopt;
+}
+
+ze_result_t WorkModel::call_if_idle(DriverCall in_driver) {
+  poll_all();
+  Guard guard(lock_);
+  if (!progress().is_idle()) return ZE_RESULT_NOT_READY;
+  ++pauses_;
+  guard.unlock();
+  ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  best_effort([&] { result = in_driver(); });
+  --pauses_;
+  pauses_.notify_all();
+  return result;
+}
+
+}  // namespace zemem

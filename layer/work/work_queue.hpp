@@ -1,0 +1,101 @@
+// A command queue or an immediate list, with its unfinished commands.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "work/markers.hpp"
+#include "work/submission.hpp"
+
+namespace zemem {
+
+// The commands at the end of an immediate list whose end nothing will signal, and that a blocking free may
+// have to wait for. A wait for the list itself would also wait for all that is appended later.
+class Unwatched {
+ public:
+  void add(const MemoryUse& use, Ticket ticket);
+  void clear();
+  Ticket latest() const { return latest_; }
+  // Whether each free that waits for one of these commands would also wait for a command with this use.
+  bool is_within(const MemoryUse& use) const;
+
+ private:
+  Ticket latest_ = 0;
+  IndirectAccess indirect_ = 0;
+  std::vector<Address> blocks_;
+};
+
+class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
+ public:
+  explicit WorkQueue(const QueueDescription& described) : description(described) {}
+
+  const QueueDescription description;
+  bool is_list() const { return description.list != nullptr; }
+
+  // These need the WorkModel's lock.
+  std::map<Ticket, Submission> unfinished;
+  ListOrder order{description.is_in_order, 0};
+  Unwatched unwatched;
+  Markers markers{description};
+  // A program may never wait in a way that the layer sees. So that its records do not pile up, the driver is
+  // asked about them each time that they have grown by this many.
+  static constexpr std::size_t review_interval = 256;
+  std::size_t review_at = review_interval;
+  bool is_marker_wanted = false;
+
+  Submission* find(Ticket ticket) {
+    const auto found = unfinished.find(ticket);
+    return found == unfinished.end() ? nullptr : &found->second;
+  }
+
+  // Held around each change of an immediate list, as two threads must never change one at once. Waiting for a
+  // list changes it too, in old and new drivers alike. It also keeps a list or a queue from being destroyed.
+  std::mutex turn;
+  bool is_destroyed = false;  // needs the turn
+
+  // Lasts while the program itself waits for the list. The layer then keeps out, and learns from that wait.
+  class ProgramWait {
+   public:
+    explicit ProgramWait(WorkQueue& queue) : queue_(queue) {
+      ++queue_.program_waits_;
+      // Blocks until a call that the layer is making on this list has returned.
+      if (queue_.is_layers_turn_) const std::lock_guard turn(queue_.turn);
+    }
+    ProgramWait(const ProgramWait&) = delete;
+    ProgramWait& operator=(const ProgramWait&) = delete;
+    ~ProgramWait() { --queue_.program_waits_; }
+
+   private:
+    WorkQueue& queue_;
+  };
+
+  // The turn for a call of the layer's own, from any thread. It never waits for the turn, because the
+  // program's append may itself be waiting in the driver.
+  class LayersTurn {
+   public:
+    explicit LayersTurn(WorkQueue& queue) : queue_(queue), turn_(queue.turn, std::try_to_lock) {
+      if (turn_) queue_.is_layers_turn_ = true;
+    }
+    LayersTurn(const LayersTurn&) = delete;
+    LayersTurn& operator=(const LayersTurn&) = delete;
+    ~LayersTurn() {
+      if (turn_) queue_.is_layers_turn_ = false;
+    }
+    explicit operator bool() const {
+      return turn_ && !queue_.is_destroyed && (!queue_.is_list() || queue_.program_waits_ == 0);
+    }
+
+   private:
+    WorkQueue& queue_;
+    std::unique_lock<std::mutex> turn_;
+  };
+
+ private:
+  std::atomic<unsigned> program_waits_{0};
+  std::atomic<bool> is_layers_turn_{false};
+};
+
+using QueueRef = std::shared_ptr<WorkQueue>;
+
+}  // namespace zemem
