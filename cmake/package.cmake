@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 install(DIRECTORY include/zemem DESTINATION include)
 install(FILES docs/zemem.1 DESTINATION share/man/man1)
 install(FILES LICENSE DESTINATION share/doc/zemem RENAME copyright)
-install(FILES README.md DESTINATION share/doc/zemem)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/zemem)
 install(DIRECTORY docs DESTINATION share/doc/zemem PATTERN zemem.1 EXCLUDE)
 
 set_target_properties(zemem_header PROPERTIES EXPORT_NAME zemem)

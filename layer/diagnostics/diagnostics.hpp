@@ -11,9 +11,10 @@ struct Diagnostics {
 
   const Settings& settings;
   Log log{settings};
+  RunLog run_log{log};
   StackDepot stacks{settings, log};
   Symbolizer symbols{stacks};
-  Findings findings{settings, log, symbols};
+  Findings findings{settings, log, run_log, symbols};
   SyclRuntime sycl{settings, log, stacks, symbols};
 };
 

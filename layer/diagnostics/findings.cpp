@@ -5,8 +5,10 @@
 
 #include "diagnostics/remedies.hpp"
 #include "settings/environment.hpp"
+#include "support/address_reserve.hpp"
 #include "support/best_effort.hpp"
 #include "support/clock.hpp"
+#include "support/preload_facts.hpp"
 
 namespace zemem {
 namespace {
@@ -16,6 +18,11 @@ thread_local Findings::Aftermath aftermath __attribute__((tls_model("initial-exe
 LogLevel level_of(Severity severity) {
   if (severity == Severity::note) return LogLevel::info;
   return severity == Severity::warning ? LogLevel::warn : LogLevel::error;
+}
+
+// A note needs no action, so the run has no use for it.
+bool is_for_run(const Finding& finding, const RunLog& run_log) {
+  return run_log.is_on() && finding.severity != Severity::note;
 }
 
 Origin shared_by_repeats(Origin origin) {
@@ -44,8 +51,21 @@ std::vector<std::pair<std::string, StackId>> Finding::places() const {
   return places;
 }
 
-Findings::Findings(const Settings& settings, Log& log, Symbolizer& symbols)
-    : settings_(settings), log_(log), symbols_(symbols), rank_suffix_(rank_suffix()) {
+snapshot::Finding Finding::as_data(const std::function<snapshot::StackIndex(StackId)>& index_of) const {
+  snapshot::Finding data{.id = std::string(kind_of(origin.id).name),
+                         .severity = std::string(name_of(severity)),
+                         .seconds = seconds,
+                         .count = count,
+                         .device = explanation.device,
+                         .message = explanation.message,
+                         .details = explanation.details,
+                         .advice = explanation.advice};
+  for (const auto& [label, stack] : places()) data.places.push_back({label, index_of(stack)});
+  return data;
+}
+
+Findings::Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols)
+    : settings_(settings), log_(log), run_log_(run_log), symbols_(symbols), rank_suffix_(rank_suffix()) {
   if (settings.suppressions.empty()) return;
   suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
   for (const std::string& complaint : suppressions_.complaints()) log_.write(LogLevel::warn, "{}", complaint);
@@ -78,6 +98,7 @@ bool Findings::count_if_known(const Origin& origin, Bytes bytes) {
   if (!unlisted_origins_.contains(shared_by_repeats(origin))) {
     if (unlisted_origins_.size() < most_unlisted_origins) unlisted_origins_.insert(shared_by_repeats(origin));
     ++unlisted_.at(kind).places;
+    if (severity_of(origin.id) == Severity::error) run_log_.count_unlisted_error();
   }
   ++unlisted_.at(kind).count;
   unlisted_.at(kind).bytes += bytes;
@@ -86,8 +107,14 @@ bool Findings::count_if_known(const Origin& origin, Bytes bytes) {
 
 void Findings::add(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes) {
   // A finding that cannot be put into words must not change what the call does.
-  if (!best_effort([&] { count_or_print(origin, explain, bytes); }))
-    has_errors_ = has_errors_ || severity_of(origin.id) == Severity::error;
+  if (!best_effort([&] { count_or_print(origin, explain, bytes); }) &&
+      severity_of(origin.id) == Severity::error)
+    note_error();
+}
+
+void Findings::note_error() {
+  has_errors_ = true;
+  run_log_.note_error();
 }
 
 void Findings::count_or_print(const Origin& origin, const std::function<Explanation()>& explain,
@@ -95,12 +122,13 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
   if (is_suppressed(origin)) return;
   const Severity severity = severity_of(origin.id);
   if (severity == Severity::error) {
-    has_errors_ = true;
+    note_error();
     aftermath.must_abort = settings_.abort_on_error;
   }
   std::unique_lock guard(lock_);
   if (count_if_known(origin, bytes)) return;
   guard.unlock();
+  const ReserveLoan loan;
   Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
   if (!finding.explanation.is_advice_final) fit_advice(finding);
   guard.lock();
@@ -121,7 +149,7 @@ void Findings::print(const Finding& finding) {
   const Explanation& explanation = finding.explanation;
   const std::string title = fmt::format("{}[{}]", name_of(finding.severity), kind_of(finding.origin.id).name);
   if (listener_) listener_(title, explanation.message);
-  if (!log_.shows(level_of(finding.severity))) return;
+  if (!log_.shows(level_of(finding.severity)) && !is_for_run(finding, run_log_)) return;
 
   std::string text = fmt::format("{}: {}{}", title, explanation.message, rank_suffix_);
   for (const std::string& detail : explanation.details) text += "\n  " + detail;
@@ -131,7 +159,23 @@ void Findings::print(const Finding& finding) {
     if (!lines.empty()) text += fmt::format("\n  {} {}", label, fmt::join(lines, "\n    "));
   }
   if (!explanation.advice.empty()) text += "\n  " + explanation.advice;
+  // First, because a write to stderr can block.
+  if (is_for_run(finding, run_log_)) best_effort([&] { hand_to_run(finding, text); });
   log_.write(level_of(finding.severity), "{}", text);
+}
+
+void Findings::hand_to_run(const Finding& finding, const std::string& text) {
+  snapshot::LoggedFinding logged{.text = text};
+  logged.finding = finding.as_data([&](StackId stack) {
+    logged.stacks.push_back(symbols_.resolve(stack));
+    return logged.stacks.size() - 1;
+  });
+  if (const auto file = programs_stderr();
+      file && log_.shows(level_of(finding.severity)) && settings_.log_file.empty()) {
+    logged.stderr_device = file->device;
+    logged.stderr_inode = file->inode;
+  }
+  run_log_.add_finding(std::move(logged));
 }
 
 Findings::Aftermath Findings::take_aftermath() { return std::exchange(aftermath, {}); }

@@ -1,4 +1,5 @@
-// Where every finding goes: counted, matched against suppressions, printed once, and kept for the report.
+// Where every finding goes: counted, matched against suppressions, printed once, handed to the run,
+// and kept for the report.
 #pragma once
 
 #include <array>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "diagnostics/log.hpp"
+#include "diagnostics/run_log.hpp"
 #include "diagnostics/suppressions.hpp"
 #include "diagnostics/symbolizer.hpp"
 #include "format/finding_id.hpp"
@@ -47,6 +49,8 @@ struct Finding {
   Bytes bytes = 0;  // of all repeats together
 
   std::vector<std::pair<std::string, StackId>> places() const;
+  // As a report and the run log hold it. `index_of` gives each of its stacks a number.
+  snapshot::Finding as_data(const std::function<snapshot::StackIndex(StackId)>& index_of) const;
 };
 
 class Findings {
@@ -60,7 +64,7 @@ class Findings {
     bool must_abort = false;
   };
 
-  Findings(const Settings& settings, Log& log, Symbolizer& symbols);
+  Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols);
 
   // Also tells `listener` of each new finding, by its title and message. Set before the first finding.
   using Listener = std::function<void(std::string_view title, std::string_view message)>;
@@ -85,11 +89,14 @@ class Findings {
   bool is_suppressed(const Origin& origin);
   bool count_if_known(const Origin& origin, Bytes bytes);
   void fit_advice(Finding& finding);
+  void note_error();
   void print(const Finding& finding);
+  void hand_to_run(const Finding& finding, const std::string& text);
   Severity severity_of(FindingId id) const;
 
   const Settings& settings_;
   Log& log_;
+  RunLog& run_log_;
   Symbolizer& symbols_;
   const std::string rank_suffix_;
   Listener listener_;

@@ -5,6 +5,7 @@
 #include "format/function_name.hpp"
 #include "format/user_frame.hpp"
 #include "support/own_descriptors.hpp"
+#include "support/preload_facts.hpp"
 
 namespace zemem {
 
@@ -13,6 +14,7 @@ const snapshot::Stack& KernelSymbolizer::look_up(const guards::KernelFrame& fram
   const Object object{frame.path, std::hash<std::string_view>()(bytes)};
   const Instruction instruction{object, frame.section, frame.offset};
   if (!resolved_.contains(instruction)) {
+    if (is_loader_gone()) return resolved_[instruction];  // stays without a name
     run_with_own_descriptors([&] {
       DebugInfo& info = frame.image.empty() ? objects_.try_emplace(object, object.first).first->second
                                             : objects_.try_emplace(object, frame.image).first->second;

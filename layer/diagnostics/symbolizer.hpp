@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "diagnostics/debug_info.hpp"
@@ -14,8 +15,10 @@ class Symbolizer {
  public:
   explicit Symbolizer(StackDepot& depot);
 
-  // With inlined calls, and without what the C library does before main.
+  // With inlined calls, and without what the C library does before main. Once the loader's finaliser has run,
+  // code that has not been named before gets only its library and offset.
   snapshot::Stack resolve(StackId stack);
+  void name_ahead(const std::set<StackId>& stacks);
   // The program's innermost frames, on one line.
   std::string place(StackId stack);
 

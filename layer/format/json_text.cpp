@@ -28,6 +28,8 @@ std::string to_json_text(const snapshot::Report& report) {
   return dump(document) + '\n';
 }
 
+std::string to_json_text(const snapshot::LoggedFinding& finding) { return dump(finding); }
+
 std::string to_json_string(std::string_view text) { return dump(text); }
 
 }  // namespace zemem

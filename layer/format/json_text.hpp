@@ -5,12 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "format/logged_finding.hpp"
 #include "format/snapshot.hpp"
 
 namespace zemem {
 
-// Both write U+FFFD for bytes that are not valid UTF-8.
+// All write U+FFFD for bytes that are not valid UTF-8.
 std::string to_json_text(const snapshot::Report& report);
+std::string to_json_text(const snapshot::LoggedFinding& finding);  // one line, without its line break
 std::string to_json_string(std::string_view text);
 
 }  // namespace zemem

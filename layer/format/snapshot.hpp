@@ -35,6 +35,7 @@ struct Process {
   std::string reason;          // exit, finding, growth, periodic, abort, terminate or request
   std::string zemem;           // the writer's version
   bool has_sycl_pool = false;  // whose slabs then stand for the program's small blocks
+  std::vector<std::string> arguments;  // with the program first; empty in the report of an older zemem
 };
 
 struct Usage {

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "../support/run_tally.hpp"
 #include "slot.hpp"
 #include "sycl_free.hpp"
 #include "sycl_pool.hpp"
@@ -13,6 +14,7 @@ namespace {
 
 bool started = false;
 bool engaged = false;
+void* slot_library = nullptr;
 SlotControl* control = nullptr;
 link_map* slot_map = nullptr;
 char* slot_true_name = nullptr;
@@ -56,7 +58,10 @@ void explain_absence() {
     tell(
         "zemem: ZE_ENABLE_LAYERS had no effect: the program changed ZEL_LIBRARY_PATH; set it before the "
         "program starts\n");
+  } else {
+    return;
   }
+  add_remark_to_run("A process could not get the layer, and said why on its stderr.");
 }
 
 // The layer says nothing-checked itself, but only in a process that has loaded it.
@@ -64,7 +69,9 @@ void explain_unchecked_sycl() {
   const auto is_sycl = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
     return static_cast<int>(std::strstr(library->dlpi_name, "/libsycl.so") != nullptr);
   };
-  if (!is_judged() || dl_iterate_phdr(is_sycl, nullptr) == 0) return;
+  if (!is_judged() || dl_iterate_phdr(is_sycl, nullptr) == 0 ||
+      run_has_had_blocks_since(zememPreloadFacts.started_at))
+    return;
   tell("zemem: nothing was checked: this SYCL program never started Level Zero. %s\n",
        variable("ONEAPI_DEVICE_SELECTOR") != nullptr
            ? "Unset ONEAPI_DEVICE_SELECTOR, or set it to level_zero:gpu."
@@ -77,6 +84,7 @@ void at_last_exit(int status, void* /*unused*/) {
     explain_absence();
     explain_unchecked_sycl();
   } else if (control != nullptr) {
+    zememPreloadFacts.is_loader_gone = true;
     control->finish(status);
   }
 }
@@ -104,6 +112,7 @@ void open_slot() {
     std::snprintf(obstacle.data(), obstacle.size(), "%s", dlerror());
     return;
   }
+  slot_library = slot;
   control->on_engage = on_engage;
   answer_to_loader_path(slot);
   claim_slot();
@@ -124,12 +133,15 @@ __attribute__((constructor)) void start() {
   }
   open_slot();
   if (!engaged && control == nullptr) explain_absence();
+  watch_main_thread();
   on_exit(at_last_exit, nullptr);
 }
 
 // Runs before the loader's and the drivers' finalisers.
 __attribute__((destructor)) void wind_down() {
-  if (engaged && control != nullptr) control->wind_down();
+  if (!engaged || control == nullptr) return;
+  control->wind_down();
+  watch_for_loaders_end(slot_library);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "../support/run_tally.hpp"
 #include "slot.hpp"
 
 extern "C" {
@@ -36,6 +37,8 @@ constinit Original<int(void*)> original_dlclose("dlclose");
 
 // A child of vfork shares this memory with its parent, but not its descriptors.
 pid_t own_process = 0;
+pthread_key_t main_thread_key{};
+std::atomic<void*> slot_at_exit{nullptr};
 
 int note_if_stderr(int descriptor) {
   if (descriptor != STDERR_FILENO || getpid() != own_process) return descriptor;
@@ -58,11 +61,28 @@ void start_watching_calls() {
   // Programs call these two in signal handlers and between fork and exec, where dlsym is not safe.
   original_dup2.get();
   original_dup3.get();
+  zememPreloadFacts.started_at = monotonic_nanoseconds();
   own_process = getpid();
   pthread_atfork(nullptr, nullptr, [] { own_process = getpid(); });
   note_if_stderr(STDERR_FILENO);
   errno = programs_errno;
 }
+
+void watch_main_thread() {
+  // A key's destructor runs at pthread_exit, but not when main returns.
+  if (pthread_key_create(&main_thread_key,
+                         [](void* /*value*/) { zememPreloadFacts.has_main_thread_ended = true; }) != 0)
+    return;
+  // In a child, the thread that forked is the main one.
+  const auto mark_this_thread = [] {
+    zememPreloadFacts.has_main_thread_ended = false;
+    pthread_setspecific(main_thread_key, &main_thread_key);
+  };
+  mark_this_thread();
+  pthread_atfork(nullptr, nullptr, mark_this_thread);
+}
+
+void watch_for_loaders_end(void* slot) { slot_at_exit = slot; }
 
 // Each has its own name in C++, because the C library's headers may declare or redirect the real one.
 ZEMEM_EXPORT int zememDup2(int from, int to) __asm__("dup2");
@@ -85,6 +105,7 @@ std::FILE* zememReopen64(const char* path, const char* mode, std::FILE* stream) 
 }
 
 int zememClose(void* library) {
+  if (library != nullptr && library == slot_at_exit) zememPreloadFacts.is_loader_gone = true;
   ++zememPreloadFacts.unloads_begun;
   const int result = original_dlclose.get()(library);
   ++zememPreloadFacts.unloads_ended;

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/address_reserve.hpp"
 #include "support/own_descriptors.hpp"
 
 namespace zemem {
@@ -43,7 +44,12 @@ HostMemory read_files() {
   add_limit(memory, "the container's limit", number_in("/sys/fs/cgroup/memory.max", "", 1),
             number_in("/sys/fs/cgroup/memory.stat", "anon ", 1));
   if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY) {
-    add_limit(memory, "ulimit -v", space.rlim_cur, number_in("/proc/self/status", "VmSize:", KiB));
+    if (const auto mapped = number_in("/proc/self/status", "VmSize:", KiB)) {
+      const Bytes used = std::min<Bytes>(*mapped + ReserveLoan::outstanding(), space.rlim_cur);
+      add_limit(memory, "ulimit -v", space.rlim_cur, used);
+      memory.address_space_limit = space.rlim_cur;
+      memory.address_space_left = space.rlim_cur - used;
+    }
   }
   return memory;
 }

@@ -39,6 +39,7 @@ Allocation Allocations::serve(const Request& request) {
   const Allocation allocation = is_injected
                                     ? Allocation{Outcome::refused(request.owner.kind, Refusal::injected)}
                                     : allocator_.allocate(request);
+  if (allocation.ok() && !is_probe) services_.diagnostics.run_log.count_block();
   if (!allocation.ok()) {
     report_failure(services_.view, heap_.provider().facts(), request, allocation);
   } else if (allocation.took_from_driver) {

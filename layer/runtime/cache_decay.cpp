@@ -33,14 +33,15 @@ void CacheDecay::run() {
     state_ = State::may_end;
     bool has_more = true;
     best_effort([&] { has_more = decay_(epochs_to_live); });
+    // Once the main thread has ended, a background thread cannot end early, so this one may as well stay
+    // useful.
     if (State expected = State::may_end;
-        !has_more && state_.compare_exchange_strong(expected, State::no_thread))
+        !has_more && !has_main_thread_ended() && state_.compare_exchange_strong(expected, State::no_thread))
       return;
   }
 }
 
 void CacheDecay::stop() {
-  const LockGuard guard(lock_);
   is_stopped_ = true;
   state_ = State::wanted;
 }

@@ -19,8 +19,9 @@ class CacheDecay {
   void wake() {
     if (state_.load() != State::wanted && state_.exchange(State::wanted) == State::no_thread) start();
   }
-  // Before the drivers go. It waits for a call that is under way.
+  // Both before the drivers go. The first takes no lock.
   void stop();
+  void wait_for_last_call() { const LockGuard guard(lock_); }
   void restart_in_child();
 
  private:
@@ -32,7 +33,7 @@ class CacheDecay {
   const std::function<bool(std::uint32_t)> decay_;
   std::atomic<State> state_{State::no_thread};
   Lock lock_{LockRank::cache_decay};
-  bool is_stopped_ = false;
+  std::atomic<bool> is_stopped_{false};
 };
 
 }  // namespace zemem

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "support/address_reserve.hpp"
 #include "support/preload_facts.hpp"
 
 namespace zemem {
@@ -16,7 +17,9 @@ ze_result_t result_of(const std::exception& error) {
         is_memory ? "ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY: the host has no memory left for zemem's own records"
                   : error.what();
     std::array<char, 512> line{};
-    std::snprintf(line.data(), line.size(), "zemem: a call fails with %.400s\n", cause);
+    std::snprintf(
+        line.data(), line.size(), "zemem: a call fails with %.400s%s\n", cause,
+        is_memory && is_address_space_short() ? ", as the address space that ulimit -v allows is spent" : "");
     write_to_stderr(line.data());
   }
   return is_memory ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : ZE_RESULT_ERROR_UNKNOWN;

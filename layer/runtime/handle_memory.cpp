@@ -11,6 +11,7 @@ ze_result_t HandleMemory::allocate(std::string_view function, Segment wanted,
   wanted.stack = services_.diagnostics.stacks.capture();
   const Allocation allocation = heap_.trim_and_retry([&] { return heap_.handles().allocate(wanted, calls); });
   const Range range = allocation.ok() ? allocation.block.range : wanted.range;
+  if (allocation.ok()) services_.diagnostics.run_log.count_block();
   if (is_out_of_memory(allocation.result)) {
     report_failure(services_.view, heap_.provider().facts(),
                    {function, wanted.owner, allocation, wanted.range.size, wanted.held_bytes()});

@@ -94,7 +94,7 @@ ze_result_t Kernels::set_indirect_access(Kernel kernel, IndirectAccess kinds, Dr
 }
 
 void Kernels::note_launch() {
-  launch_count_.fetch_add(1, std::memory_order_relaxed);
+  services_.diagnostics.run_log.count_launch();
   for (Driver* driver : drivers_.all()) {
     if (driver->sanitizer) driver->sanitizer->note_launch();
   }

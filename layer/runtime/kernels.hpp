@@ -2,7 +2,6 @@
 // arguments point into.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <variant>
 
@@ -35,8 +34,6 @@ class Kernels {
   void describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values);
   // For a kernel that takes another's place in a mutable list, and gets its arguments by a later change.
   void describe_replacement(CommandCheck& check, Kernel kernel);
-  // The launches that the program has appended to a command list.
-  std::uint64_t launch_count() const { return launch_count_.load(std::memory_order_relaxed); }
 
  private:
   // One with the size of a pointer, or else the bytes of a larger one.
@@ -56,7 +53,6 @@ class Kernels {
   Drivers& drivers_;
   const bool is_full_ = services_.settings.check == CheckMode::full;
   HandleTable<Kernel, Record> kernels_;
-  std::atomic<std::uint64_t> launch_count_{0};
 };
 
 }  // namespace zemem

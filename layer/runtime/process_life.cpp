@@ -7,20 +7,16 @@
 
 #include "heap/inside_layer.hpp"
 #include "runtime/call_boundary.hpp"
-#include "runtime/closing_thread.hpp"
-#include "runtime/late_crashes.hpp"
+#include "runtime/interrupted_call.hpp"
 #include "sanitizer/leaks.hpp"
+#include "support/address_reserve.hpp"
+#include "support/background_thread.hpp"
+#include "support/preload_facts.hpp"
 #include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
 
 namespace zemem {
 namespace {
-
-// How long the exit gate holds other threads. A destructor may join one of them, and is then this late.
-constexpr std::chrono::milliseconds time_for_finalisers{250};
-constexpr std::chrono::milliseconds time_for_running_calls{250};
-constexpr std::chrono::hours time_for_leak_check{1};
-constexpr std::chrono::seconds time_for_last_handlers{5};
 
 std::atomic<bool> is_watching_exit{false};
 std::atomic<bool> is_wound_down{false};
@@ -50,13 +46,13 @@ void after_fork_in_child() {
   if (is_broken_child) return;
   Lock::unlock_all();
   background_thread_count = 0;
-  exit_gate.restart_in_child();
   Runtime& layer = runtime();
   for (Driver* driver : layer.drivers.all()) driver->allocator.restart_in_child();
   layer.threads.restart_in_child();
   layer.work.restart_in_child();
   layer.cache_decay.restart_in_child();
   layer.diagnostics.findings.restart_in_child();
+  layer.diagnostics.run_log.restart_in_child();
   layer.failures.restart_in_child();
   layer.objects.restart_in_child();
   layer.trace.restart_in_child();
@@ -66,39 +62,48 @@ void after_fork_in_child() {
   is_child = true;
 }
 
-bool can_take_locks() { return detail::the_runtime != nullptr && !is_broken_child && !is_inside_layer(); }
+// If not, the layer leaves the process alone, and only gives it its status.
+bool can_work_at_exit() { return !is_broken_child && !has_interrupted_a_call(); }
 
-// Threads that call only what the layer does not hook cannot be held back. The slow part of the leak check is
-// therefore done ahead, while the loader and the drivers still work.
-void name_live_stacks_ahead() {
-  if (!program_has_other_threads() || !runtime().services.checks_calls()) return;
-  std::set<StackId> stacks;
-  for (Driver* driver : runtime().drivers.all()) {
-    driver->heap.for_each(nullptr, [&](const Block& block) {
-      if (block.state == BlockState::live && stacks.size() < Findings::most_places)
-        stacks.insert(block.allocated_at);
-    });
+template <typename Work>
+void run_at_exit(Work work) {
+  const ReserveLoan loan;
+  run_hook([&] {
+    work();
+    return ZE_RESULT_SUCCESS;
+  });
+}
+
+// Frees still come from destructors and finalisers, so it is not known yet which of these the end will show.
+void name_stacks_ahead() {
+  Runtime& layer = runtime();
+  if (layer.services.checks_calls()) {
+    std::set<StackId> stacks = layer.objects.places_of_piles();
+    for (Driver* driver : layer.drivers.all()) {
+      driver->heap.for_each(nullptr, [&](const Block& block) {
+        if (block.state == BlockState::live && block.tenure == Tenure::current)
+          stacks.insert(block.allocated_at);
+      });
+    }
+    layer.diagnostics.symbols.name_ahead(stacks);
   }
-  for (const StackId stack : stacks) runtime().diagnostics.symbols.resolve(stack);
+  name_unprinted_failures(layer.services.view);
+  layer.report_writer.name_stacks_ahead();
 }
 
 // The last moment at which the drivers are certainly there, and so the last look at any block's bytes.
 void wind_down() {
-  if (!can_take_locks() || is_wound_down.exchange(true)) return;
-  const NoCancellation no_cancellation;
-  exit_gate.close_for(time_for_leak_check);
-  hold_late_crashes();
+  if (detail::the_runtime == nullptr || is_wound_down.exchange(true)) return;
   runtime().threads.stop_retiring();
-  exit_gate.wait_for_passages(time_for_running_calls);
   runtime().cache_decay.stop();
-  run_hook([] {
+  if (!can_work_at_exit()) return;
+  run_at_exit([] {
+    runtime().cache_decay.wait_for_last_call();
     for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
-    name_live_stacks_ahead();
-    return ZE_RESULT_SUCCESS;
+    // A lone thread can leave this until the static destructors have freed their blocks, and often skips it
+    // so.
+    if (program_has_other_threads()) name_stacks_ahead();
   });
-  // The program's own exit handlers come next, and a crash during those is not of the layer's making.
-  stop_holding_late_crashes();
-  exit_gate.close_for(time_for_finalisers);
 }
 
 void log_summary(const snapshot::Totals& totals) {
@@ -110,6 +115,11 @@ void log_summary(const snapshot::Totals& totals) {
       "summary: {} requests, {:.4g}% pooled, {} driver allocations, peak requested {}, peak held {}",
       totals.requests, share, totals.driver_allocations, brief_size(totals.usage.peak_requested),
       brief_size(totals.usage.peak_held));
+}
+
+bool is_part_of_a_checked_run() {
+  const PreloadFacts* facts = &zememPreloadFacts;
+  return facts != nullptr && run_has_had_blocks_since(facts->started_at);
 }
 
 void report_nothing_checked(Diagnostics& diagnostics) {
@@ -124,7 +134,7 @@ void report_nothing_checked(Diagnostics& diagnostics) {
   });
 }
 
-// Calls no driver: they are gone.
+// Calls no driver, as they are gone. It shows a stack with the names that were found ahead.
 void finish() {
   Runtime& layer = runtime();
   layer.threads.publish_all();
@@ -138,21 +148,21 @@ void finish() {
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;
-  if (layer.settings.is_judged() && !is_child && !has_seen_memory && !layer.diagnostics.findings.has_errors())
+  if (layer.settings.is_judged() && !is_child && !has_seen_memory &&
+      !layer.diagnostics.findings.has_errors() && !is_part_of_a_checked_run())
     report_nothing_checked(layer.diagnostics);
   layer.diagnostics.findings.log_closing_lines();
   log_unprinted_failures(layer.services.view);
   if (!is_child || totals.requests != inherited_requests) log_summary(totals);
+  layer.diagnostics.run_log.note_leak_check();
   layer.report_writer.finish();
 }
 
-constinit ClosingThread closing_thread([] {
-  ExitGate::let_this_thread_pass();
-  run_hook([] {
-    finish();
-    return ZE_RESULT_SUCCESS;
-  });
-});
+void tell_of_skipped_leak_check() {
+  if (!runtime().settings.is_judged() || !runtime().diagnostics.log.shows(LogLevel::warn)) return;
+  // Not through the log, which takes a lock and memory.
+  write_to_stderr("zemem: leaks were not checked, as a signal handler called exit in the middle of a call\n");
+}
 
 }  // namespace
 
@@ -166,21 +176,15 @@ void watch_exit() {
 void note_peer_memory() { has_used_peer_memory = true; }
 
 void before_finalisers() {
-  const NoCancellation no_cancellation;
   wind_down();
-  if (!can_take_locks()) return;
-  exit_gate.close_for(time_for_finalisers);
-  hold_late_crashes();
-  closing_thread.prepare();
+  if (detail::the_runtime != nullptr && can_work_at_exit()) run_at_exit(name_stacks_ahead);
 }
 
 void after_finalisers(int status) {
-  if (!can_take_locks()) return;
+  // The errors that such a child knows of are its parent's.
+  if (detail::the_runtime == nullptr || is_broken_child) return;
   const NoCancellation no_cancellation;
-  exit_gate.close_for(time_for_leak_check);
-  hold_late_crashes();
-  closing_thread.run();
-  exit_gate.close_for(time_for_last_handlers);
+  can_work_at_exit() ? run_at_exit(finish) : tell_of_skipped_leak_check();
   const std::optional<int>& replacement = runtime().settings.error_exitcode;
   // glibc lets a handler exit again: the remaining handlers run, and the streams are flushed.
   if (replacement && (status & 0xff) == 0 && runtime().diagnostics.findings.has_errors())

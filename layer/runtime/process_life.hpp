@@ -1,4 +1,9 @@
 // Fork and exit.
+//
+// Exit has two parts. At its start the layer does all that is slow or needs the driver: it takes a last look
+// at the blocks' bytes, and names the stacks that the end may have to show. At its end, after every
+// finaliser, it only counts what is still live and writes that down. Once the loader's finaliser has run, the
+// layer names no stack, starts no thread and waits for none.
 #pragma once
 
 namespace zemem {
@@ -8,7 +13,7 @@ void watch_forks();
 void watch_exit();
 // A process that works on another's memory has been checked, although it allocates nothing.
 void note_peer_memory();
-// At exit: before the loader's and the drivers' finalisers, and after all finalisers.
+// The preload calls these: before the loader's and the drivers' finalisers, and after all finalisers.
 void before_finalisers();
 void after_finalisers(int status);
 

@@ -3,6 +3,7 @@
 #include "runtime/process_life.hpp"
 #include "sanitizer/call_errors.hpp"
 #include "settings/environment.hpp"
+#include "support/address_reserve.hpp"
 #include "support/clock.hpp"
 #include "support/preload_facts.hpp"
 
@@ -46,9 +47,11 @@ bool make_runtime() {
   const NoCancellation no_cancellation;
   try {
     seconds_since_start();
+    program_arguments();  // copied now, because a program may write over them
     LoadedSettings loaded = settings_from_environment();
     loaded.settings.gives_every_block_a_stack = loaded.settings.is_judged() && is_sycl_loaded();
     detail::the_runtime = new Runtime(std::move(loaded.settings));
+    reserve_address_space();
     announce(runtime(), loaded.bad_values);
     watch_forks();
     return true;
@@ -84,7 +87,8 @@ bool Runtime::keeps_freed_blocks(const Settings& settings) {
 
 bool Runtime::allows_fast_paths() const {
   return services.heap_options.pool_threshold != 0 && threads.allows_fast_path() &&
-         !SanitizingAllocator::is_needed(settings) && !settings.fail_at && !trace.is_on();
+         !SanitizingAllocator::is_needed(settings) && !settings.fail_at && !trace.is_on() &&
+         !diagnostics.run_log.needs_every_block();
 }
 
 void Runtime::on_block(const Block& block, std::int64_t bytes) {

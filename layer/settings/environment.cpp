@@ -45,7 +45,35 @@ std::optional<std::size_t> nearness(std::string_view typed, std::string_view kno
   return shares_stem ? std::optional(distance) : std::nullopt;
 }
 
+std::span<char* const> arguments_of_main;
+// glibc gives a library's constructors the arguments of main.
+[[gnu::constructor]] void keep_arguments(int count, char** arguments) {
+  arguments_of_main = {arguments, static_cast<std::size_t>(count)};
+}
+
+std::vector<std::string> copy_arguments() {
+  std::size_t room = 16 * KiB;
+  std::vector<std::string> copies;
+  for (const char* argument : arguments_of_main) {
+    if (argument == nullptr) break;  // an option parser has shortened the list
+    const std::string_view word = argument;
+    copies.emplace_back(word.substr(0, room));
+    if (word.size() >= room) {
+      copies.back() += "...";
+      break;
+    }
+    room -= word.size() + 1;
+  }
+  return copies;
+}
+
 }  // namespace
+
+const std::vector<std::string>& program_arguments() {
+  // Never destroyed, because findings still come after the static destructors.
+  static const auto* const copies = new std::vector(copy_arguments());
+  return *copies;
+}
 
 LoadedSettings settings_from_environment() {
   LoadedSettings loaded{default_settings()};

@@ -1,4 +1,4 @@
-// What the process's environment says: settings, misspelt names, the launcher and the rank.
+// What the process was started with: settings, misspelt names, the launcher, the rank and the arguments.
 #pragma once
 
 #include <optional>
@@ -26,6 +26,8 @@ std::vector<std::string> misspellings_in_environment();
 std::optional<std::string> launcher_variable();
 std::optional<std::int64_t> launcher_rank();
 std::string host_name();
+// Those of main, as they were at the first call. Past 16 KiB they end in "...".
+const std::vector<std::string>& program_arguments();
 
 // Replaces %p, %h, %r and %%. Without a launcher the rank is 0.
 std::string expand_path(std::string_view pattern);

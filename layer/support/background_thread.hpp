@@ -13,6 +13,8 @@
 #include <new>
 #include <optional>
 
+#include "support/preload_facts.hpp"
+
 namespace zemem {
 
 // Starts a thread that takes none of the program's signals, and whose stack does not depend on `ulimit -s`.
@@ -36,31 +38,6 @@ inline std::optional<pthread_t> start_thread_without_signals(void* (*body)(void*
 // The background threads that are running.
 inline std::atomic<std::size_t> background_thread_count{0};
 
-// Starts such a thread, and detaches it. False if there can be none.
-inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
-  struct Start {
-    const char* name;
-    void* (*body)(void*);
-    void* argument;
-  };
-  const auto run = [](void* own) -> void* {
-    const std::unique_ptr<Start> start(static_cast<Start*>(own));
-    pthread_setname_np(pthread_self(), start->name);
-    ++background_thread_count;
-    start->body(start->argument);
-    --background_thread_count;
-    return nullptr;
-  };
-  auto* start = new (std::nothrow) Start{name, body, argument};
-  const auto thread = start == nullptr ? std::nullopt : start_thread_without_signals(run, start);
-  if (thread) {
-    pthread_detach(*thread);
-  } else {
-    delete start;
-  }
-  return thread.has_value();
-}
-
 // The main thread counts also after its pthread_exit.
 inline std::optional<std::size_t> thread_count() {
   // This folder has two links, and one for each thread.
@@ -76,6 +53,34 @@ inline bool program_has_other_threads() { return thread_count() != 1 + backgroun
 inline bool is_last_thread() {
   char first = 0;
   return !program_has_other_threads() && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
+}
+
+// Starts a thread without signals, and detaches it. False if there can be none.
+inline bool start_background_thread(const char* name, void* (*body)(void*), void* argument) {
+  struct Start {
+    const char* name;
+    void* (*body)(void*);
+    void* argument;
+  };
+  const auto run = [](void* own) -> void* {
+    const std::unique_ptr<Start> start(static_cast<Start*>(own));
+    pthread_setname_np(pthread_self(), start->name);
+    ++background_thread_count;
+    start->body(start->argument);
+    // The program may be in the exit that its last thread began, and this thread's end would begin another.
+    while (has_main_thread_ended() && !is_last_thread()) sleep(1);
+    --background_thread_count;
+    return nullptr;
+  };
+  if (is_loader_gone()) return false;
+  auto* start = new (std::nothrow) Start{name, body, argument};
+  const auto thread = start == nullptr ? std::nullopt : start_thread_without_signals(run, start);
+  if (thread) {
+    pthread_detach(*thread);
+  } else {
+    delete start;
+  }
+  return thread.has_value();
 }
 
 }  // namespace zemem

@@ -7,6 +7,7 @@
 
 #include <exception>
 
+#include "support/address_reserve.hpp"
 #include "support/background_thread.hpp"
 #include "support/large_stack.hpp"
 #include "support/no_cancellation.hpp"
@@ -32,14 +33,19 @@ void* run_errand(void* argument) {
   return nullptr;
 }
 
+// ThreadSanitizer knows descriptors by number alone, and would report races between the two tables. The other
+// three say why where they are declared.
+bool may_start_thread() {
+  return !has_thread_sanitizer() && !is_loader_gone() && !has_main_thread_ended() &&
+         !is_address_space_short();
+}
+
 }  // namespace
 
 void run_with_own_descriptors(const std::function<void()>& work) {
   const NoCancellation no_cancellation;
   Errand errand{work};
-  // ThreadSanitizer knows descriptors by number alone, and would report races between the two tables.
-  const auto thread =
-      has_thread_sanitizer() ? std::nullopt : start_thread_without_signals(run_errand, &errand);
+  const auto thread = may_start_thread() ? start_thread_without_signals(run_errand, &errand) : std::nullopt;
   if (!thread) return run_on_large_stack(work);
   pthread_join(*thread, nullptr);
   if (errand.error) std::rethrow_exception(errand.error);

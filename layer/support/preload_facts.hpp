@@ -17,6 +17,13 @@ struct PreloadFacts {
   // Calls of dlclose. After one, an address may belong to another library.
   std::atomic<std::uint64_t> unloads_begun{0};
   std::atomic<std::uint64_t> unloads_ended{0};
+  std::uint64_t started_at = 0;  // in nanoseconds, on the monotonic clock
+  // The main thread has called pthread_exit. The C library then calls exit when its count of threads falls to
+  // zero. A thread that starts and ends during that exit brings the count to zero again, and runs a second
+  // exit beside the first.
+  std::atomic<bool> has_main_thread_ended{false};
+  // The loader's finaliser has run, so the process is about to end.
+  std::atomic<bool> is_loader_gone{false};
 };
 
 }  // namespace zemem
@@ -26,14 +33,28 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] zemem::PreloadFacts zememPr
 
 namespace zemem {
 
-// The one way to stderr. The text is dropped if descriptor 2 is closed, or has become some other file.
-inline void write_to_stderr(std::string_view text) {
+inline bool has_main_thread_ended() {
   const PreloadFacts* facts = &zememPreloadFacts;
+  return facts != nullptr && facts->has_main_thread_ended;
+}
+
+inline bool is_loader_gone() {
+  const PreloadFacts* facts = &zememPreloadFacts;
+  return facts != nullptr && facts->is_loader_gone;
+}
+
+// None if descriptor 2 is closed, or has become some other file.
+inline std::optional<FileIdentity> programs_stderr() {
+  const PreloadFacts* facts = &zememPreloadFacts;
+  const auto file = FileIdentity::of(STDERR_FILENO);
+  return facts == nullptr || file == FileIdentity{facts->stderr_device, facts->stderr_inode} ? file
+                                                                                             : std::nullopt;
+}
+
+// The one way to stderr. The text is dropped if the program has none.
+inline void write_to_stderr(std::string_view text) {
   const int programs_errno = errno;
-  if (facts == nullptr ||
-      FileIdentity::of(STDERR_FILENO) == FileIdentity{facts->stderr_device, facts->stderr_inode}) {
-    write_quietly(STDERR_FILENO, text);
-  }
+  if (programs_stderr()) write_quietly(STDERR_FILENO, text);
   errno = programs_errno;
 }
 

@@ -12,6 +12,8 @@ constexpr std::size_t most_processes = 5;
 
 // A call that does not tell how much it needs is taken to need this part of the device.
 constexpr Bytes nearly_full_divisor = 10;
+// A driver maps more than it is asked for, to align it, and some calls need memory but do not say how much.
+constexpr Bytes drivers_own_mappings = 16 * MiB;
 
 std::string_view describe_attempts(Attempts attempts) {
   switch (attempts) {
@@ -243,7 +245,15 @@ void Diagnosis::blame_rest_of_machine(const HostMemory& host, const DeviceState&
   }
   if (is_on_device_ && may_rule_out_own && !is_device_short)
     ruled_out_.push_back(fmt::format("this process's live bytes ({})", use_of_memory()));
-  if (host.available && call_.needed > *host.available && !is_device_short) {
+  if (host.address_space_limit && host.address_space_left < call_.needed + drivers_own_mappings &&
+      !is_device_short) {
+    causes_.push_back(
+        fmt::format("The process has run out of address space: {} is left of the {} that ulimit -v allows.",
+                    brief_size(host.address_space_left), brief_size(*host.address_space_limit)));
+    advice_ =
+        "Raise ulimit -v, or the job's limit on virtual memory. It counts every mapping, also those of "
+        "threads, libraries and device memory.";
+  } else if (host.available && call_.needed > *host.available && !is_device_short) {
     causes_.emplace_back(is_on_device_
                              ? "The host is short of memory, and the driver backs device memory with it."
                              : "The host is short of memory.");

@@ -83,6 +83,16 @@ bool LiveObjects::has_pile() {
   return std::ranges::any_of(stacks_, [](const auto& of_kind) { return of_kind.size() >= leaking_count; });
 }
 
+std::set<StackId> LiveObjects::places_of_piles() {
+  std::set<StackId> places;
+  for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
+    for (const auto& [stack, count] : count_by_place(kind)) {
+      if (count >= leaking_count) places.insert(stack);
+    }
+  }
+  return places;
+}
+
 void LiveObjects::report_leaks() {
   for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
     for (const auto& pile : count_by_place(kind)) {

@@ -29,6 +29,8 @@ class LiveObjects {
   // Whether there are so many of one kind that they may be what fills a device.
   bool has_pile();
   void report_leaks();
+  // The stacks that report_leaks() would look at now.
+  std::set<StackId> places_of_piles();
   void restart_in_child() { stacks_ = {}; }
 
  private:

@@ -8,6 +8,7 @@
 #include "format/json_text.hpp"
 #include "heap/inside_layer.hpp"
 #include "settings/environment.hpp"
+#include "support/address_reserve.hpp"
 #include "support/background_thread.hpp"
 #include "support/clock.hpp"
 #include "support/text.hpp"
@@ -44,6 +45,7 @@ ReportWriter::ReportWriter(const MemoryView& view)
       file_(pattern_) {}
 
 bool ReportWriter::write_to(OutputFile& file, std::string_view reason) {
+  const ReserveLoan loan;
   try {
     const bool is_first = !file.is_claimed();
     file.replace(to_json_text(take_snapshot(view_, reason)));
@@ -78,7 +80,7 @@ bool ReportWriter::is_affordable() const {
 }
 
 void ReportWriter::write_if_due(bool has_new_finding) {
-  if (!is_on()) return;
+  if (!is_on() || is_loader_gone()) return;  // finish() is about to write
   const LockGuard guard(lock_);
   if (is_finished_) return;
   start_watching();
@@ -101,6 +103,11 @@ bool ReportWriter::write_on_request(const std::string& path) {
   if (requested_files_.size() == most_open_files && !requested_files_.contains(pattern))
     requested_files_.clear();
   return write_to(requested_files_.try_emplace(pattern, pattern).first->second, "request");
+}
+
+void ReportWriter::name_stacks_ahead() {
+  const LockGuard guard(lock_);
+  if (is_on() && !is_untouched_child_) take_snapshot(view_, "exit");
 }
 
 void ReportWriter::finish() {
@@ -166,7 +173,8 @@ void ReportWriter::watch() {
       if (fatal_signal_ == SIGTERM) die_of(SIGTERM);
       break;
     }
-    if (is_affordable() && (has_unwritten_finding_ || memory_fingerprint(view_) != fingerprint_when_written_))
+    if (!is_loader_gone() && is_affordable() &&
+        (has_unwritten_finding_ || memory_fingerprint(view_) != fingerprint_when_written_))
       write("periodic");
   }
   is_done_watching_ = true;

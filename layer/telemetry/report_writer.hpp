@@ -26,6 +26,8 @@ class ReportWriter {
   }
   // To `path`, or to the path of the settings if that is empty. False if it could not be written.
   bool write_on_request(const std::string& path);
+  // At the start of exit, for the report that finish() writes at its end.
+  void name_stacks_ahead();
   void finish();
   void restart_in_child();
 

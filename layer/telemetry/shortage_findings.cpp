@@ -2,6 +2,7 @@
 
 #include "provider/relaxed.hpp"
 #include "provider/result_name.hpp"
+#include "support/address_reserve.hpp"
 #include "telemetry/diagnosis.hpp"
 #include "telemetry/holders.hpp"
 #include "telemetry/slab_map.hpp"
@@ -88,6 +89,7 @@ void report_lost_device(const MemoryView& view, const FailedCall& call,
 
 void report_failure(const MemoryView& view, const DriverFacts& driver, const FailedCall& call) {
   Diagnostics& diagnostics = view.diagnostics;
+  const ReserveLoan loan;
   best_effort([&] {
     view.threads.publish_all();
     ThreadState& thread = view.threads.current();
@@ -117,6 +119,11 @@ void log_unprinted_failures(const MemoryView& view) {
                                profile.seconds, profile.failure->message,
                                fmt::join(describe_holders(profile, view.diagnostics.symbols), "\n  "));
   }
+}
+
+void name_unprinted_failures(const MemoryView& view) {
+  for (const snapshot::Profile& profile : view.failures.unprinted())
+    name_profile(profile, view.diagnostics.symbols);
 }
 
 void report_overcommit(const MemoryView& view, const Device& device) {

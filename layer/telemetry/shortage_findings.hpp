@@ -28,6 +28,8 @@ void report_lost_device(const MemoryView& view, const FailedCall& call,
                         std::span<const std::string_view> submissions);
 // At exit: the Holders of each memory's latest failure, unless a finding has shown much the same.
 void log_unprinted_failures(const MemoryView& view);
+// Names the stacks that it will show.
+void name_unprinted_failures(const MemoryView& view);
 // Once for each device. Idle memory has been given back, and it is still overcommitted.
 void report_overcommit(const MemoryView& view, const Device& device);
 

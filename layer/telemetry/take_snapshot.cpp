@@ -16,22 +16,14 @@
 namespace zemem {
 namespace {
 
-std::span<char*> program_arguments;
-// glibc gives a library's constructors the arguments of main.
-[[gnu::constructor]] void keep_arguments(int count, char** arguments) {
-  program_arguments = {arguments, static_cast<std::size_t>(count)};
-}
-
-// Other arguments may be secret, but an interpreter's name alone says nothing.
+// A short name for headings. An interpreter's name alone says nothing, so Python's has the script or module.
 std::string command_name() {
   std::string program = program_invocation_name;
   if (!is_python_binary(program)) return program;
-  for (std::size_t index = 1; index < program_arguments.size() && program_arguments[index] != nullptr;
-       ++index) {
-    const std::string_view word = program_arguments[index];
-    if (word == "-c") break;
-    if (word.ends_with(".py") || std::string_view(program_arguments[index - 1]) == "-m")
-      return fmt::format("{} {}", file_name(program), word);
+  const std::vector<std::string>& words = program_arguments();
+  for (std::size_t index = 1; index < words.size() && words[index] != "-c"; ++index) {
+    if (words[index].ends_with(".py") || words[index - 1] == "-m")
+      return fmt::format("{} {}", file_name(program), words[index]);
   }
   return program;
 }
@@ -99,7 +91,8 @@ class SnapshotBuilder {
                        seconds,
                        std::string(reason),
                        ZEMEM_VERSION,
-                       state_.diagnostics.sycl.has_pool()};
+                       state_.diagnostics.sycl.has_pool(),
+ program_arguments()};
     report_.settings = state_.diagnostics.settings.text;
     report_.totals = state_.statistics.process_totals();
     report_.host = state_.statistics.memory(std::nullopt);
@@ -107,18 +100,7 @@ class SnapshotBuilder {
 
   void add_findings() {
     for (const Finding& finding : state_.diagnostics.findings.all()) {
-      const Explanation& text = finding.explanation;
-      snapshot::Finding& added =
-          report_.findings.emplace_back(snapshot::Finding{std::string(kind_of(finding.origin.id).name),
-                                                          std::string(name_of(finding.severity)),
-                                                          finding.seconds,
-                                                          finding.count,
-                                                          text.device,
-                                                          text.message,
-                                                          text.details,
-                                                          {},
-                                                          text.advice});
-      for (const auto& [label, stack] : finding.places()) added.places.push_back({label, index_for(stack)});
+      report_.findings.push_back(finding.as_data([&](StackId stack) { return index_for(stack); }));
     }
     report_.omitted_findings = state_.diagnostics.findings.omitted();
   }

@@ -69,7 +69,7 @@ TEST(Diagnosis, BlamesTheHostWhereIntelsDriverRunsOutOfIt) {
     ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
     EXPECT_NE(attempt(gpu, 2 * GiB), ZE_RESULT_SUCCESS);
   });
-  EXPECT_HAS(run.finding("out-of-memory").text, "The host is short of memory");
+  EXPECT_HAS(run.finding("out-of-memory").text, "The process has run out of address space");
   EXPECT_HAS(run.finding("out-of-memory").text, "left of ulimit -v");
 }
 

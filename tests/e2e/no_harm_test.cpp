@@ -251,7 +251,8 @@ TEST_P(NoHarm, AFinaliserMayJoinAThreadThatFrees) {
 }
 
 TEST_P(NoHarm, ADaemonThatDoesAllOfThisKeepsItsStatusAndItsFiles) {
-  if (sanitized) GTEST_SKIP() << "its threads use the loader's freed table, as they would without the layer";
+  if (sanitized)
+    GTEST_SKIP() << "a sanitizer's own work at the end of a thread is not safe from cancellation";
   const char* chosen = std::getenv("ZEMEM_TESTED_RUNS");
   const int runs = chosen == nullptr ? 10 : std::atoi(chosen);
   write_file(scratch("from"), "0123456789");

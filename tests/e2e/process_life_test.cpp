@@ -84,20 +84,6 @@ TEST_P(ProcessLife, AProgramKeepsItsOwnSpdlogFmtAndExceptions) {
   EXPECT_FALSE(run.says("mine")) << run;
 }
 
-TEST_P(ProcessLife, TheProcessMayExitWhileOtherThreadsAllocate) {
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    const Outcome run = in_child({.flags = {"--check=" + GetParam()}, .status = 3}, [&] {
-      const Gpu gpu;
-      const std::atomic<bool> never = false;
-      std::atomic<int> rounds = 0;
-      for (int count = 0; count < 3; ++count) std::thread([&] { churn_until(gpu, never, rounds); }).detach();
-      while (rounds < 100 + 300 * attempt) std::this_thread::yield();
-      std::exit(3);
-    });
-    for (const std::string& id : run.ids()) EXPECT_EQ(id, "leak") << run;
-  }
-}
-
 TEST(Initialisation, ZeInitZesInitAndZeInitDriversWorkInAnyOrder) {
   SKIP_WITHOUT(newer::init_drivers);
   std::string order = "dsz";

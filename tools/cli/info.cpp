@@ -107,7 +107,7 @@ Json describe_simulator(void* loader) {
   return nullptr;
 }
 
-Json describe(const Launch& launch) {
+Json describe_setup(const Launch& launch) {
   void* loader = dlopen("libze_loader.so.1", RTLD_NOW);
   if (loader == nullptr) throw std::runtime_error(fmt::format("no Level Zero loader: {}", dlerror()));
   // A loader from before zesInit reaches sysman, which tells the free memory, only with this variable.
@@ -157,7 +157,7 @@ void print_table(const Json& info, const Settings& settings) {
     std::vector<OtherProcess> others;
     for (const Json& process : device["other_processes"])
       others.push_back({process["pid"], process["bytes"]});
-    if (!others.empty()) row("other processes", zemem::describe(others));
+    if (!others.empty()) row("other processes", describe(others));
     row("maxMemAllocSize", exact_size(device["max_alloc"]));
     if (device["reported_max"] != device["max_alloc"]) row("reported as", exact_size(device["reported_max"]));
     if (!device["budget"].is_null()) row("budget", exact_size(device["budget"]));
@@ -181,7 +181,7 @@ void print_table(const Json& info, const Settings& settings) {
 
 int info_command(const Launch& launch, InfoStyle style) {
   try {
-    const Json info = describe(launch);
+    const Json info = describe_setup(launch);
     if (style == InfoStyle::json) {
       fmt::print("{}\n", info.dump(2, ' ', false, Json::error_handler_t::replace));
     } else {

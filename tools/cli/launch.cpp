@@ -1,6 +1,7 @@
 #include "cli/launch.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -187,8 +188,16 @@ bool is_model(std::string_view word) {
   return model == "host" || std::ranges::find(intel_models, model, &IntelModel::name) != intel_models.end();
 }
 
-void Launch::apply_to_this_process() const {
+int Launch::become(std::vector<std::string> program) const {
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> arguments;
+  arguments.reserve(program.size() + 1);
+  for (std::string& word : program) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  const int cause = errno;
+  std::fprintf(stderr, "zemem: cannot run %s: %s\n", printable(program[0]).c_str(), std::strerror(cause));
+  return cause == ENOENT ? 127 : 126;
 }
 
 Launch plan_launch(const LaunchFlags& flags) {

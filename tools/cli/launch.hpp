@@ -6,12 +6,15 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "settings/settings.hpp"
 
 namespace zemem::cli {
 
-// Ends the command with status 2, before anything was started.
+inline constexpr int usage_status = 2;
+
+// Ends the command with that status, before anything was started.
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -27,7 +30,8 @@ struct Launch {
   std::filesystem::path libraries;
   std::optional<std::string> simulation;  // a description, for the user
 
-  void apply_to_this_process() const;
+  // Replaces this process by the program, with these variables. If that fails, it gives a shell's status for it.
+  int become(std::vector<std::string> program) const;
 };
 
 // Whether --simulate takes this word.

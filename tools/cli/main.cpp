@@ -1,14 +1,12 @@
-// The zemem command: its flags, and the two subcommands that only pass an environment on.
+// The zemem command: its flags, and which part serves each subcommand.
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <new>
 #include <span>
 
+#include "cli/check/command.hpp"
 #include "cli/info.hpp"
 #include "cli/launch.hpp"
 #include "cli/report/command.hpp"
@@ -18,7 +16,7 @@
 namespace zemem::cli {
 namespace {
 
-constexpr int usage_status = 2;
+constexpr const char* sarif_variable = "ZEMEM_SARIF";
 
 void add_launch_flags(CLI::App& command, LaunchFlags& flags) {
   for (const Setting& setting : setting_table()) {
@@ -72,19 +70,6 @@ void refuse_stray_values(std::span<char* const> words, std::size_t own) {
   }
 }
 
-int run_program(const Launch& launch, std::vector<std::string> words) {
-  if (words.empty()) throw UsageError("no program to run: zemem run [FLAGS] -- PROGRAM [ARGS]");
-  launch.apply_to_this_process();
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  execvp(arguments[0], arguments.data());
-  const int cause = errno;
-  fmt::print(stderr, "zemem: cannot run {}: {}\n", printable(words[0]), std::strerror(cause));
-  return cause == ENOENT ? 127 : 126;  // as a shell does
-}
-
 int print_exports(const Launch& launch) {
   for (const std::string& warning : misspellings_in_environment()) fmt::print(stderr, "zemem: {}\n", warning);
   for (const auto& [name, value] : launch.variables) {
@@ -111,10 +96,17 @@ int run_command(std::span<char*> arguments) {
   std::vector<std::string> program;
   CLI::App* run =
       app.add_subcommand("run", "Run a program with the layer: zemem run [FLAGS] -- PROGRAM [ARGS]");
+  CLI::App* check = app.add_subcommand("check", "Run a command with all checks, and give a verdict: zemem check [FLAGS] -- COMMAND");
   CLI::App* env = app.add_subcommand("env", "Print the same as export lines: eval \"$(zemem env)\"");
   CLI::App* info = app.add_subcommand("info", "Show the loader, the layer, and each device's limits");
-  for (CLI::App* command : {run, env, info}) add_launch_flags(*command, flags);
+  for (CLI::App* command : {run, check, env, info}) add_launch_flags(*command, flags);
   run->prefix_command();
+  check->prefix_command()->footer("Here the defaults are --check=full and --error-exitcode=1.");
+  std::string sarif;
+  check->add_option("--sarif", sarif, "Write the findings of all processes for code scanning [none]")
+      ->type_name("PATH")
+      ->envname(sarif_variable)
+      ->take_last();
   bool json = false;
   info->add_flag("--json", json, "Print JSON");
   bool preloaded = false;
@@ -125,13 +117,14 @@ int run_command(std::span<char*> arguments) {
   add_report_flags(*report, request);
 
   // The program's own words are cut off first, so that the flag parser never interprets them.
-  const bool is_run = arguments.size() > 1 && std::string_view(arguments[1]) == "run";
-  const auto dashes = is_run ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+  const std::string_view subcommand = arguments.size() > 1 ? arguments[1] : "";
+  const bool takes_program = subcommand == "run" || subcommand == "check";
+  const auto dashes = takes_program ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
   const std::span<char*> parsed(arguments.begin(), dashes);
   try {
     app.parse(static_cast<int>(parsed.size()), parsed.data());
   } catch (const CLI::ParseError& error) {
-    if (!is_run) refuse_stray_values(parsed, parsed.size());
+    if (!takes_program) refuse_stray_values(parsed, parsed.size());
     return app.exit(error) == 0 ? 0 : usage_status;
   }
   if (*report) {
@@ -139,23 +132,31 @@ int run_command(std::span<char*> arguments) {
     return report_command(request);
   }
 
-  program = run->remaining();
+  program = (*check ? check : run)->remaining();
   refuse_stray_values(parsed, parsed.size() - program.size());
   if (!program.empty() && (program[0].starts_with('-') || dashes != arguments.end())) {
     throw UsageError(
-        fmt::format("'{}' is not a flag of zemem run; see zemem run --help", printable(program[0])));
+        fmt::format("'{0}' is not a flag of zemem {1}; see zemem {1} --help", printable(program[0]), subcommand));
   }
   if (dashes != arguments.end()) program.assign(dashes + 1, arguments.end());
+  if (takes_program && program.empty())
+    throw UsageError(fmt::format("no program to run: zemem {} [FLAGS] -- PROGRAM [ARGS]", subcommand));
 
+  if (*check) add_check_defaults(flags);
   const Launch launch = plan_launch(flags);
-  if (*run) return run_program(launch, std::move(program));
+  if (*check) {
+    // A check inside this one must not write to the same file.
+    unsetenv(sarif_variable);
+    return check_command(launch, program, lowercase(trimmed(sarif)) == "none" ? "" : std::string(trimmed(sarif)));
+  }
+  if (*run) return launch.settings.error_exitcode ? run_and_collect(launch, program) : launch.become(program);
   if (*env) return print_exports(launch);
   if (preloaded) return info_command(launch, json ? InfoStyle::json : InfoStyle::table);
   // Starting again under the preload shows what a program would really get.
   program.assign(arguments.begin(), arguments.end());
   program[0] = std::filesystem::read_symlink("/proc/self/exe");
   program.insert(program.begin() + 2, "--preloaded");
-  return run_program(launch, std::move(program));
+  return launch.become(program);
 }
 
 }  // namespace

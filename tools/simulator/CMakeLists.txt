@@ -18,7 +18,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
   kernels/opencl.cpp kernels/program.cpp
   faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
-  faults/watch.cpp)
+  faults/signal_chain.cpp faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads
   ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE

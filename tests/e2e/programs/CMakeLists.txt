@@ -73,6 +73,10 @@ add_executable(fills_memory fills_memory.cpp)
 target_link_libraries(fills_memory PRIVATE level_zero_loader)
 add_dependencies(zemem_e2e fills_memory)
 
+add_executable(spends_address_space spends_address_space.c)
+target_link_libraries(spends_address_space PRIVATE level_zero_loader)
+add_dependencies(zemem_e2e spends_address_space)
+
 if(NOT ZEMEM_SANITIZE)
   add_executable(static_owner_asan static_owner.cpp)
   target_compile_options(static_owner_asan PRIVATE -fsanitize=address)

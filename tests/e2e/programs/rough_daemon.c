@@ -13,6 +13,8 @@
 
 static ze_context_handle_t context;
 static atomic_int rounds;
+static atomic_bool must_stop;
+static atomic_bool has_stopped;
 
 static void* allocate(size_t size) {
   const ze_host_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
@@ -21,7 +23,7 @@ static void* allocate(size_t size) {
 }
 
 static void* churn(void* unused) {
-  for (size_t size = 1;; size = size * 7 % 200003, ++rounds) {
+  for (size_t size = 1; !must_stop; size = size * 7 % 200003, ++rounds) {
     void* own = calloc(1, size % 9000 + 1);
     void* block = allocate(size);
     if (block != NULL) zeMemFree(context, block);
@@ -36,6 +38,13 @@ static void wait_for_rounds(void) {
   for (const int goal = rounds + 50; rounds < goal;) usleep(100);
 }
 
+/* It runs after the layer's own exit handler. A thread that went on into the loader's finaliser could crash,
+ * with or without the layer. */
+static void stop_main(void) {
+  must_stop = 1;
+  while (!has_stopped) usleep(100);
+}
+
 static void* exit_soon(void* unused) {
   wait_for_rounds();
   exit(7);
@@ -44,6 +53,8 @@ static void* exit_soon(void* unused) {
 
 int main(int count, char** arguments) {
   if (count != 3) return 1;
+  if (zeInit(0) != ZE_RESULT_SUCCESS) return 1;
+  atexit(stop_main);
   context = allocate_one_block().context;
   allocate(1 << 20); /* a leak whose stack has to be named at exit */
 
@@ -73,4 +84,6 @@ int main(int count, char** arguments) {
   }
   pthread_create(&threads[0], NULL, exit_soon, NULL);
   churn(NULL);
+  has_stopped = 1;
+  pause();
 }

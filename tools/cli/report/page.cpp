@@ -122,6 +122,8 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
   StackTable::Import stacks(stacks_, kept.stacks);
   for_each_stack_index(kept, [&](snapshot::StackIndex& index) { index = stacks.add(index); });
 
+  // A page is made to be passed on, and does not show the arguments, which may be secret.
+  kept.process.arguments.clear();
   json written = kept;
   for (std::size_t index = 0; index < kept.profiles.size(); ++index) {
     const snapshot::Profile& profile = kept.profiles[index];

@@ -122,6 +122,13 @@ class Reader {
     return report;
   }
 
+  snapshot::LoggedFinding logged_finding() {
+    snapshot::LoggedFinding logged;
+    read(document_, logged);
+    document_["text"].get_to(logged.text);  // a finding with deep stacks is printed whole
+    return logged;
+  }
+
  private:
   template <typename Value>
   Value read_key(const char* key) {
@@ -164,6 +171,7 @@ class Reader {
     std::size_t position = 0;
     for_each_member(out, [&](const char* name, auto& member) {
       if (is_format_1_ && is_new_in_format_2(name)) return;
+      if (name == std::string_view("arguments") && !in.contains(name)) return;  // format 2 began without it
       path_.push_back(by_position ? std::to_string(position) : name);
       if (by_position ? position == in.size() : !in.contains(name)) fail("is missing");
       read(by_position ? in[position++] : in[name], member);
@@ -257,6 +265,12 @@ snapshot::Report parse_report(std::string_view text) {
   const json document = parse_object(text);
   require_known_format(document);
   return Reader(document).report();
+}
+
+snapshot::LoggedFinding parse_logged_finding(std::string_view text) {
+  const json document = parse_object(text);
+  if (!document.is_object()) throw BadFile("is no finding");
+  return Reader(document).logged_finding();
 }
 
 }  // namespace zemem::cli::reports

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "format/logged_finding.hpp"
 #include "format/snapshot.hpp"
 
 namespace zemem::cli::reports {
@@ -21,5 +22,7 @@ struct BadFile : std::runtime_error {
 // Reads every format up to the current one. Every stack index and device index in the result is valid. Throws
 // BadFile.
 snapshot::Report parse_report(std::string_view text);
+// One line of a run log. Throws BadFile.
+snapshot::LoggedFinding parse_logged_finding(std::string_view text);
 
 }  // namespace zemem::cli::reports

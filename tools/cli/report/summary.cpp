@@ -37,7 +37,8 @@ std::string process_section(const snapshot::Report& report) {
   const snapshot::Process& process = report.process;
   const snapshot::Totals& totals = report.totals;
   return fmt::format(
-      "{}\n  {}pid {} on {}; written {}\n  {}, {} pooled; {}; {}\n", shown(process.command, 200),
+      "{}\n{}  {}pid {} on {}; written {}\n  {}, {} pooled; {}; {}\n", shown(process.command, 200),
+      process.arguments.size() > 1 ? fmt::format("  run as {}\n", command_line(process.arguments, 400)) : "",
       process.rank ? fmt::format("rank {}, ", *process.rank) : "", process.pid, shown(process.host, 80),
       moment_of(process), counted(totals.requests, "request"),
       totals.requests == 0 ? "none" : percent(totals.pooled_requests, totals.requests),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 #include "support/text.hpp"
@@ -26,6 +27,28 @@ std::string shortened(std::string_view text, std::size_t most) {
 }
 
 std::string shown(std::string_view text, std::size_t most) { return printable(shortened(text, most)); }
+
+std::string command_line(std::span<const std::string> arguments, std::size_t most) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
+  };
+  std::string line;
+  for (const std::string& word : arguments) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+      line += word;
+      continue;
+    }
+    // Inside $'...' a shell reads the escapes that printable() writes.
+    const std::string escaped = printable(word);
+    line += escaped == word ? "'" : "$'";
+    for (const char letter : escaped)
+      line += letter != '\'' ? std::string(1, letter) : escaped == word ? R"('\'')" : R"(\')";
+    line += '\'';
+  }
+  return shortened(line, most);
+}
 
 std::string memory_name(std::string_view kind, snapshot::DeviceIndex device) {
   return fmt::format("{} memory{}", shown(kind, 20), device ? fmt::format(" on device {}", *device) : "");

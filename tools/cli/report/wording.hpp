@@ -16,6 +16,8 @@ namespace zemem::cli::reports {
 std::string shortened(std::string_view text, std::size_t most);
 // Shortened, with control characters escaped so that it is safe to print.
 std::string shown(std::string_view text, std::size_t most = 400);
+// The words as a shell would take them, shortened and safe to print.
+std::string command_line(std::span<const std::string> arguments, std::size_t most);
 // "device memory on device 0", "host memory"
 std::string memory_name(std::string_view kind, snapshot::DeviceIndex device);
 // "at exit, after 2.5 s"

@@ -8,10 +8,10 @@
 
 #include "simulator/faults/instruction.hpp"
 #include "simulator/faults/running_kernel.hpp"
+#include "simulator/faults/signal_chain.hpp"
 #include "simulator/signals.hpp"
 #include "simulator/state.hpp"
 #include "support/host_readable.hpp"
-#include "support/signal_chain.hpp"
 #include "support/text.hpp"
 
 namespace zemem::sim {

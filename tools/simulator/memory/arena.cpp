@@ -19,9 +19,11 @@ void* map_lazily(void* where, Bytes size, int flags) {
 Arena::Arena() {
   // Aligned alike in every copy of this library, so that the same calls give the same offsets.
   constexpr Bytes margin = 64 * MiB;
-  // valgrind and `ulimit -v` allow less.
+  // valgrind and `ulimit -v` allow less. The program and the layer must still have room after that.
+  constexpr Bytes left_over = 128 * MiB;
   for (Bytes size = 128 * GiB; size > margin; size /= 2) {
-    if (void* start = map_lazily(nullptr, size + margin, 0)) {
+    if (void* start = map_lazily(nullptr, size + margin + left_over, 0)) {
+      munmap(pointer_to(address_of(start) + size + margin), left_over);
       whole_ = {round_up(address_of(start), margin), size};
       // The first pages stay empty, for a stray write before the first allocation.
       add_run({whole_.base + 2 * MiB, size - 2 * MiB});

@@ -1,4 +1,4 @@
-#include "support/signal_chain.hpp"
+#include "simulator/faults/signal_chain.hpp"
 
 #include <pthread.h>
 #include <ucontext.h>
@@ -10,7 +10,7 @@
 #include <mutex>
 #include <utility>
 
-namespace zemem {
+namespace zemem::sim {
 namespace {
 
 // A program's handler often calls or restores the one that it replaced. If that always led back to the
@@ -25,15 +25,12 @@ struct Link {
 
 std::array<Link, most_links> links;
 std::atomic<FirstHandler> first_handler{nullptr};
-std::atomic<LastHandler> last_handler{nullptr};
 
 struct sigaction action_for(int number) {
   struct sigaction action {};
   sigaction(number, nullptr, &action);
   return action;
 }
-
-void install(int number);
 
 // Does what the system would have done with the displaced action.
 void pass_on(const Link& link, siginfo_t* signal, void* context) {
@@ -42,9 +39,7 @@ void pass_on(const Link& link, siginfo_t* signal, void* context) {
   const bool was_sent = signal->si_code <= 0;
   if (action.sa_handler == SIG_IGN && was_sent) return;
   const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-  const LastHandler last = was_sent ? nullptr : last_handler.load();
   if (!has_handler) {
-    if (last != nullptr) last(number);
     std::signal(number, SIG_DFL);
     // A fault comes again by itself, and the core file then shows its instruction.
     if (was_sent || number == SIGTRAP) raise(number);
@@ -57,9 +52,6 @@ void pass_on(const Link& link, siginfo_t* signal, void* context) {
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, signal, context)
                                       : action.sa_handler(number);
-  // A handler gives up by restoring the default action. Unless it has also removed the cause, the fault
-  // comes again, and then finds no handler behind this one.
-  if (last != nullptr && action_for(number).sa_handler == SIG_DFL) install(number);
 }
 
 template <std::size_t index>
@@ -117,14 +109,4 @@ void handle_first(int number, FirstHandler handler) {
   install(number);
 }
 
-void handle_last(int number, LastHandler handler) {
-  last_handler = handler;
-  install(number);
-}
-
-void stop_handling(int number) {
-  if (const std::size_t index = link_of(action_for(number)); index != most_links)
-    sigaction(number, &links.at(index).displaced, nullptr);
-}
-
-}  // namespace zemem
+}  // namespace zemem::sim

@@ -1,0 +1,11 @@
+// For an exit that a signal handler has called.
+#pragma once
+
+namespace zemem {
+
+// Whether this thread is in a signal handler that interrupted the layer, the loader, a driver or malloc.
+// Their locks may then be held and their data half changed, so the layer must use none of them. This takes no
+// lock of theirs and no memory.
+bool has_interrupted_a_call();
+
+}  // namespace zemem

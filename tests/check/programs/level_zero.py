@@ -1,0 +1,90 @@
+"""The least of Level Zero that the tests' programs need, through ctypes, and the faults that they plant."""
+
+import ctypes
+import functools
+from ctypes import byref, c_size_t, c_uint32, c_void_p
+
+ze = ctypes.CDLL("libze_loader.so.1")
+
+
+class Descriptor(ctypes.Structure):
+    _fields_ = [("type", c_uint32), ("next", c_void_p), ("flags", c_uint32), ("ordinal", c_uint32)]
+
+
+CONTEXT_DESC = 0xD
+COMMAND_QUEUE_DESC = 0xE
+HOST_MEM_ALLOC_DESC = 0x16
+MODULE_DESC = 0x1B
+KERNEL_DESC = 0x1D
+
+
+@functools.cache
+def context():
+    count, driver, made = c_uint32(1), c_void_p(), c_void_p()
+    assert ze.zeInit(0) == 0
+    assert ze.zeDriverGet(byref(count), byref(driver)) == 0
+    assert ze.zeContextCreate(driver, byref(Descriptor(CONTEXT_DESC)), byref(made)) == 0
+    return made
+
+
+def allocate(size=64):
+    block = c_void_p()
+    ze.zeMemAllocHost(
+        context(), byref(Descriptor(HOST_MEM_ALLOC_DESC)), c_size_t(size), c_size_t(0), byref(block)
+    )
+    return block
+
+
+def free(block):
+    ze.zeMemFree(context(), block)
+
+
+def launch(times):
+    """Runs the simulator's built-in kernel, which stores one byte."""
+
+    class ModuleDescriptor(ctypes.Structure):
+        _fields_ = [
+            ("type", c_uint32),
+            ("next", c_void_p),
+            ("format", c_uint32),
+            ("size", c_size_t),
+            ("code", ctypes.c_char_p),
+            ("flags", c_void_p),
+            ("constants", c_void_p),
+        ]
+
+    class KernelDescriptor(ctypes.Structure):
+        _fields_ = [("type", c_uint32), ("next", c_void_p), ("flags", c_uint32), ("name", ctypes.c_char_p)]
+
+    count, driver, device, commands, module, kernel = c_uint32(1), *(c_void_p() for _ in range(5))
+    block = allocate()
+    ze.zeDriverGet(byref(count), byref(driver))
+    ze.zeDeviceGet(driver, byref(count), byref(device))
+    synchronous = (c_uint32 * 10)(COMMAND_QUEUE_DESC, 0, 0, 0, 0, 0, 0, 1)
+    assert ze.zeCommandListCreateImmediate(context(), device, synchronous, byref(commands)) == 0
+    spirv = ModuleDescriptor(MODULE_DESC, size=4, code=b"\x03\x02\x23\x07")
+    assert ze.zeModuleCreate(context(), device, byref(spirv), byref(module), None) == 0
+    assert ze.zeKernelCreate(module, byref(KernelDescriptor(KERNEL_DESC, name=b"store")), byref(kernel)) == 0
+    for index, value in enumerate([block, ctypes.c_int64(0), ctypes.c_uint8(1)]):
+        assert ze.zeKernelSetArgumentValue(kernel, index, c_size_t(ctypes.sizeof(value)), byref(value)) == 0
+    for _ in range(times):
+        assert (
+            ze.zeCommandListAppendLaunchKernel(commands, kernel, (c_uint32 * 3)(1, 1, 1), None, 0, None) == 0
+        )
+    free(block)
+
+
+def correct():
+    free(allocate())
+
+
+def overrun():
+    block = allocate(64)
+    ctypes.c_char.from_address(block.value + 64).value = b"x"
+    free(block)
+
+
+def free_twice():
+    block = allocate()
+    free(block)
+    free(block)

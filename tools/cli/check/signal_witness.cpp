@@ -1,0 +1,116 @@
+#include "cli/check/signal_witness.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <utility>
+
+namespace zemem::cli {
+namespace {
+
+// A request is one byte: a signal's number, or this.
+constexpr char resume_request = 0;
+constexpr int poll_period_milliseconds = 100;
+
+bool is_stopped(pid_t process) {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status, '\0');
+  // The state follows the name, which is in parentheses and may hold any character.
+  const std::size_t name_end = status.rfind(") ");
+  return name_end != std::string::npos && (status[name_end + 2] == 'T' || status[name_end + 2] == 't');
+}
+
+bool take_if_pending(int signal) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  const timespec at_once{};
+  return sigtimedwait(&only, nullptr, &at_once) == signal;
+}
+
+// Only a process's parent is told when it resumes, and the parent is stopped, so this has to poll.
+void wait_to_resume(int socket, pid_t command, pid_t program) {
+  for (pollfd request{socket, POLLIN, 0}; poll(&request, 1, poll_period_milliseconds) == 0;) {
+    if (is_stopped(program) || !is_stopped(command)) continue;
+    kill(command, SIGCONT);
+    return;
+  }
+}
+
+// A signal for every process that looks like the command, as from pkill, must not pass for the group's.
+void take_another_name() {
+  constexpr std::string_view name = "signal witness";
+  prctl(PR_SET_NAME, name.data());
+  std::ifstream file("/proc/self/cmdline");
+  const std::size_t size = std::distance(std::istreambuf_iterator<char>(file), {});
+  // The arguments lie in one piece, which starts with this one.
+  std::fill_n(program_invocation_name, size, '\0');
+  if (size > name.size()) name.copy(program_invocation_name, name.size());
+}
+
+// Until the command is gone.
+void serve(int socket, pid_t command, pid_t program) {
+  for (char request = 0; recv(socket, &request, 1, 0) == 1;) {
+    if (request == resume_request) {
+      wait_to_resume(socket, command, program);
+    } else {
+      const char answer = take_if_pending(request) ? 1 : 0;
+      send(socket, &answer, 1, MSG_NOSIGNAL);
+    }
+  }
+}
+
+}  // namespace
+
+// Without a witness every signal counts as this process's own, and is passed on.
+SignalWitness::SignalWitness(pid_t program, const std::function<void()>& clean_up) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+  const pid_t command = getpid();
+  witness_ = fork();
+  if (witness_ == 0) {
+    close(ends[0]);
+    take_another_name();
+    serve(ends[1], command, program);
+    // The program has asked Linux for this signal too, but Linux forgets that when a process changes its
+    // user.
+    kill(program, SIGKILL);
+    clean_up();
+    _exit(0);
+  }
+  close(ends[1]);
+  socket_ = ends[0];
+}
+
+SignalWitness::~SignalWitness() {
+  if (witness_ > 0) {
+    kill(witness_, SIGKILL);
+    waitpid(witness_, nullptr, 0);
+  }
+  close(socket_);
+}
+
+bool SignalWitness::went_to_group(int signal) {
+  if (witness_ <= 0) return false;
+  char message = static_cast<char>(signal);
+  if (send(socket_, &message, 1, MSG_NOSIGNAL) != 1) return false;
+  // After SIGSTOP to the group, this process may have been resumed alone.
+  for (pollfd answer{socket_, POLLIN, 0}; poll(&answer, 1, poll_period_milliseconds) == 0;) {
+    if (is_stopped(witness_)) has_own_continue_ = kill(witness_, SIGCONT) == 0;
+  }
+  const bool was_pending = recv(socket_, &message, 1, 0) == 1 && message == 1;
+  return !(signal == SIGCONT && std::exchange(has_own_continue_, false)) && was_pending;
+}
+
+void SignalWitness::resume_with_program() { send(socket_, &resume_request, 1, MSG_NOSIGNAL); }
+
+}  // namespace zemem::cli
