@@ -28,7 +28,9 @@ target_link_libraries(zemem_support PUBLIC Threads::Threads)
 
 zemem_folder(settings USES support)
 
-zemem_folder(format USES support)
+zemem_folder(frameworks)
+
+zemem_folder(format USES support frameworks)
 target_link_libraries(zemem_format PUBLIC nlohmann_json::nlohmann_json)
 
 zemem_folder(diagnostics USES format settings)

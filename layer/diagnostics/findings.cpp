@@ -64,8 +64,14 @@ snapshot::Finding Finding::as_data(const std::function<snapshot::StackIndex(Stac
   return data;
 }
 
-Findings::Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols)
-    : settings_(settings), log_(log), run_log_(run_log), symbols_(symbols), rank_suffix_(rank_suffix()) {
+Findings::Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols,
+                   BlockLabels& labels)
+    : settings_(settings),
+      log_(log),
+      run_log_(run_log),
+      symbols_(symbols),
+      labels_(labels),
+      rank_suffix_(rank_suffix()) {
   if (settings.suppressions.empty()) return;
   suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
   for (const std::string& complaint : suppressions_.complaints()) log_.write(LogLevel::warn, "{}", complaint);
@@ -131,6 +137,8 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
   const ReserveLoan loan;
   Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
   if (!finding.explanation.is_advice_final) fit_advice(finding);
+  if (auto label = labels_.describe(origin.allocated_at, finding.explanation.block))
+    finding.explanation.details.push_back(std::move(*label));
   guard.lock();
   if (count_if_known(origin, bytes)) return;
   print(seen_.emplace(shared_by_repeats(origin), std::move(finding)).first->second);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnostics/block_labels.hpp"
 #include "diagnostics/log.hpp"
 #include "diagnostics/run_log.hpp"
 #include "diagnostics/suppressions.hpp"
@@ -38,6 +39,7 @@ struct Explanation {
   snapshot::DeviceIndex device;
   std::string other_label;       // for the origin's other stack
   bool is_advice_final = false;  // the remedies for its id, which speak of allocations, do not fit
+  Address block = 0;             // the start of the block of `allocated_at`, if one is meant
 };
 
 struct Finding {
@@ -64,7 +66,7 @@ class Findings {
     bool must_abort = false;
   };
 
-  Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols);
+  Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols, BlockLabels& labels);
 
   // Also tells `listener` of each new finding, by its title and message. Set before the first finding.
   using Listener = std::function<void(std::string_view title, std::string_view message)>;
@@ -98,6 +100,7 @@ class Findings {
   Log& log_;
   RunLog& run_log_;
   Symbolizer& symbols_;
+  BlockLabels& labels_;
   const std::string rank_suffix_;
   Listener listener_;
   Suppressions suppressions_;

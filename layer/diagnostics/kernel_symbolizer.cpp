@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/function_name.hpp"
+#include "format/kernel_name.hpp"
 #include "format/user_frame.hpp"
 #include "support/own_descriptors.hpp"
 #include "support/preload_facts.hpp"
@@ -44,7 +44,7 @@ std::vector<SourceLocation> KernelSymbolizer::resolve(std::string_view kernel,
   };
   while (stack.size() > 1 && is_wrapper(stack.back(), stack[stack.size() - 2])) stack.pop_back();
 
-  const std::string name = readable_kernel_name(kernel);
+  const std::string name = whole_kernel_name(kernel);
   if (stack.empty()) return {{name}};
   if (!is_runtimes(stack.back())) stack.back().function = name;
   std::vector<SourceLocation> locations;

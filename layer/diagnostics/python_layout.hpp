@@ -52,21 +52,26 @@ struct PythonLayout {
     std::uint8_t kind_bit;  // in its state, where its width (3 bits), "compact" and "ascii" start
   } text;
 
+  struct Interpreter {
+    std::uint16_t first_thread;
+    std::uint16_t thread_count;  // of those that Python code has started, and that have not ended
+  } interpreter;
+
   // The size of PyObject, which ends with the pointer to the type. A length comes right after it.
   constexpr unsigned header() const { return is_free_threaded ? 32 : 16; }
 };
 
 // clang-format off
 inline constexpr std::array<PythonLayout, 9> python_layouts{{
-    {10, false, PythonFrames::objects,      {24, 48, 0, 8}, {24, 32, 96, 0, 0, 0},   {40, 104, 112, 120, 0, 0, 0},       {48, 72, 2}},
-    {11, false, PythonFrames::entry_flags,  {0, 56, 8, 16}, {48, 32, 56, 69, 68, 0}, {72, 112, 128, 136, 168, 184, 0},   {48, 72, 2}},
-    {12, false, PythonFrames::entry_frames, {0, 56, 0, 8},  {8, 0, 56, 70, 0, 0},    {68, 112, 128, 136, 176, 192, 0},   {40, 56, 2}},
-    {13, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 70, 0, 0},    {68, 112, 128, 136, 184, 200, 0},   {40, 56, 2}},
-    {13, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 70, 0, 0},    {84, 128, 144, 152, 200, 216, 0},   {56, 72, 2}},
-    {14, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 74, 0, 0},    {68, 112, 128, 136, 192, 208, 0},   {40, 56, 2}},
-    {14, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 78, 0, 72},   {84, 128, 144, 152, 208, 232, 224}, {56, 72, 8}},
-    {15, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 74, 0, 0},    {68, 112, 128, 136, 192, 208, 0},   {40, 56, 2}},
-    {15, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 78, 0, 72},   {84, 128, 144, 152, 208, 232, 224}, {56, 72, 8}},
+    {10, false, PythonFrames::objects,      {24, 48, 0, 8}, {24, 32, 96, 0, 0, 0},   {40, 104, 112, 120, 0, 0, 0},       {48, 72, 2}, {8, 896}},
+    {11, false, PythonFrames::entry_flags,  {0, 56, 8, 16}, {48, 32, 56, 69, 68, 0}, {72, 112, 128, 136, 168, 184, 0},   {48, 72, 2}, {16, 24}},
+    {12, false, PythonFrames::entry_frames, {0, 56, 0, 8},  {8, 0, 56, 70, 0, 0},    {68, 112, 128, 136, 176, 192, 0},   {40, 56, 2}, {72, 80}},
+    {13, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 70, 0, 0},    {68, 112, 128, 136, 184, 200, 0},   {40, 56, 2}, {7344, 7360}},
+    {13, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 70, 0, 0},    {84, 128, 144, 152, 200, 216, 0},   {56, 72, 2}, {7344, 7360}},
+    {14, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 74, 0, 0},    {68, 112, 128, 136, 192, 208, 0},   {40, 56, 2}, {7344, 7368}},
+    {14, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 78, 0, 72},   {84, 128, 144, 152, 208, 232, 224}, {56, 72, 8}, {7344, 7368}},
+    {15, false, PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 74, 0, 0},    {68, 112, 128, 136, 192, 208, 0},   {40, 56, 2}, {7336, 7360}},
+    {15, true,  PythonFrames::entry_frames, {72, 0, 0, 0},  {8, 0, 56, 78, 0, 72},   {84, 128, 144, 152, 208, 232, 224}, {56, 72, 8}, {7336, 7360}},
 }};
 // clang-format on
 

@@ -119,6 +119,7 @@ bool PythonStacks::adopt(const LoadedObject& object) {
   interpreter.version = version;
   interpreter.layout = find_layout(version, runtime);
   interpreter.state_of_this_thread = state_of_this_thread;
+  interpreter.shutdown.find_functions(object);
   if (interpreter.layout != nullptr)
     interpreter.finalizing_thread_at = runtime + finalizing_offset(*interpreter.layout, runtime);
   if (!object.addresses.contains(interpreter.finalizing_thread_at)) give_up_on(interpreter);
@@ -178,6 +179,7 @@ void PythonStacks::read(Trace& trace) {
     if (!first.fits_layout(memory)) return give_up_on(interpreter);
     interpreter.code_type = first.type();
   }
+  interpreter.shutdown.watch(layout);
   for (std::size_t depth = 0; depth < raw.size; ++depth) {
     const RawFrame& frame = raw.frames[depth];
     const PythonCode code(layout, frame.code);

@@ -8,6 +8,7 @@
 #include "diagnostics/loaded_objects.hpp"
 #include "diagnostics/log.hpp"
 #include "diagnostics/python_layout.hpp"
+#include "diagnostics/python_shutdown.hpp"
 #include "diagnostics/trace.hpp"
 #include "support/read_mostly_map.hpp"
 
@@ -33,6 +34,7 @@ class PythonStacks {
     Address finalizing_thread_at = 0;
     std::atomic<Address> code_type{0};  // set once a code object has been seen to fit the layout
     std::atomic<bool> is_unknown{false};
+    PythonShutdown shutdown;
   };
 
   void give_up_on(Interpreter& interpreter);

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <memory>
 
+#include "format/call_name.hpp"
+#include "format/function_name.hpp"
 #include "format/stack_text.hpp"
 #include "support/no_cancellation.hpp"
 #include "support/text.hpp"
@@ -31,14 +33,27 @@ bool occurs_in(std::string_view pattern, std::string_view text) {
   return true;
 }
 
-// Each way in which a frame can be named, the last being that of the log.
-std::array<std::string, 4> spellings_of(const snapshot::Frame& frame) {
-  return {frame.function, frame.library,
-          frame.file.empty() ? "" : fmt::format("{}:{}", frame.file, frame.line), describe(frame)};
+// Each way in which a frame can be named, the last two being those of the log.
+std::array<std::string, 6> spellings_of(const snapshot::Frame& frame) {
+  return {fmt::format("{} ({})", frame.function, place_of(frame)),
+          frame.library,
+          frame.file.empty() ? "" : fmt::format("{}:{}", frame.file, frame.line),
+          short_function_name(frame.function),
+          describe(frame),
+          call_name(frame)};
+}
+
+// The log puts three dots where it has shortened a name.
+std::string with_stars_for_dots(std::string_view text) {
+  std::string pattern;
+  for (std::size_t dots = 0; (dots = text.find("...")) != std::string_view::npos;
+       text.remove_prefix(dots + 3))
+    pattern.append(text.substr(0, dots)) += '*';
+  return pattern.append(text);
 }
 
 // People paste lines of the log. So the words that the log puts around a frame are dropped, and a chain of
-// frames, "load (model.cpp:88) < main (app.cpp:19)", gives a pattern for each.
+// frames, "load (model.cpp:88) < main (app.cpp:19)" or "load, via dpnp.ones", gives a pattern for each.
 std::vector<std::string> patterns_in(std::string_view text) {
   // "at", and labels such as "allocated at".
   const std::size_t second_word = text.find(' ') + 1;
@@ -52,11 +67,15 @@ std::vector<std::string> patterns_in(std::string_view text) {
     text = text.substr(0, text.rfind(" ["));
   }
   std::vector<std::string> patterns;
-  constexpr std::string_view link = ") < ";
-  for (std::size_t end = 0; (end = text.find(link)) != std::string_view::npos;
-       text.remove_prefix(end + link.size()))
-    patterns.emplace_back(text.substr(0, end + 1));
-  patterns.emplace_back(trimmed(text));
+  for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    const std::size_t link = rest.starts_with(" < ") ? 3 : rest.starts_with(", via ") ? 6 : 0;
+    if (at < start || (link == 0 && !rest.empty())) continue;
+    const std::string_view part = trimmed(text.substr(start, at - start));
+    if (!part.empty()) patterns.push_back(with_stars_for_dots(part));
+    start = at + link;
+  }
+  if (patterns.empty()) throw BadValue("the pattern is empty; * matches everything");
   return patterns;
 }
 

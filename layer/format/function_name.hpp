@@ -9,11 +9,11 @@ namespace zemem {
 inline constexpr std::size_t longest_function_name = 72;
 
 // Drops a template's return type, and inline namespaces such as sycl::_V1. A name that is still too long
-// loses what is inside its brackets, as in "Pool<...>::grow", and after that its middle.
+// loses what is inside its brackets, as in "Pool<...>::grow", and after that its middle. The names that
+// Cython and OpenMP generate become those of the source.
 std::string short_function_name(std::string_view name);
 
-// A kernel's name as its author knows it. SYCL names a kernel by a mangled type, often that of a lambda
-// inside wrappers of its own; such a one becomes "Image::blur::lambda".
-std::string readable_kernel_name(std::string_view symbol);
+// The symbol itself if it is not that of a C++ name.
+std::string demangled(std::string_view symbol);
 
 }  // namespace zemem

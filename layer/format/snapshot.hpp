@@ -30,11 +30,11 @@ struct Process {
   std::string host;
   std::optional<std::int64_t> rank;
   std::string command;
-  std::int64_t started = 0;    // Unix time
-  double seconds = 0;          // from the layer's start to this report
-  std::string reason;          // exit, finding, growth, periodic, abort, terminate or request
-  std::string zemem;           // the writer's version
-  bool has_sycl_pool = false;  // whose slabs then stand for the program's small blocks
+  std::int64_t started = 0;            // Unix time
+  double seconds = 0;                  // from the layer's start to this report
+  std::string reason;                  // exit, finding, growth, periodic, abort, terminate or request
+  std::string zemem;                   // the writer's version
+  bool has_sycl_pool = false;          // or OpenMP's; its slabs then stand for the program's small blocks
   std::vector<std::string> arguments;  // with the program first; empty in the report of an older zemem
 };
 

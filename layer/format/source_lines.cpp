@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "format/user_frame.hpp"
+#include "format/call_name.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -14,12 +14,21 @@ namespace {
 struct Path {
   const CallPath* frames;
   const snapshot::Site* site;
+  std::string_view library_call;
 
   // Empty past the path's end.
   std::string key_at(std::size_t depth) const {
     return depth < frames->size() ? line_key(*(*frames)[depth]) : "";
   }
 };
+
+CallPath path_through(const snapshot::Stack& stack, std::span<const FrameOwner> owners) {
+  CallPath path;
+  for (std::size_t depth = first_user_frame(stack, owners); depth < stack.size(); ++depth) {
+    if (path.empty() || !owners[depth].is_folded) path.push_back(&stack[depth]);
+  }
+  return path;
+}
 
 // The paths begin on the same line.
 SourceLine sum_of(std::span<const Path> paths) {
@@ -34,6 +43,7 @@ SourceLine sum_of(std::span<const Path> paths) {
   for (const Path& path : paths) {
     line.amount += Amount::of(*path.site);
     line.kinds.insert(path.site->kind);
+    if (!path.library_call.empty()) line.library_calls.emplace(path.library_call);
     Caller& caller = callers[path.key_at(shared)];
     if (shared < path.frames->size()) caller.frame = (*path.frames)[shared];
     caller.amount += Amount::of(*path.site);
@@ -55,13 +65,7 @@ Amount& Amount::operator+=(const Amount& more) {
   return *this;
 }
 
-CallPath call_path_of(const snapshot::Stack& stack) {
-  CallPath path;
-  for (std::size_t depth = first_user_frame(stack); depth < stack.size(); ++depth) {
-    if (path.empty() || !is_runtimes(stack[depth])) path.push_back(&stack[depth]);
-  }
-  return path;
-}
+CallPath call_path_of(const snapshot::Stack& stack) { return path_through(stack, owners_of(stack)); }
 
 std::string line_key(const snapshot::Frame& frame) {
   if (!frame.file.empty()) return fmt::format("{}:{}", frame.file, frame.line);
@@ -76,14 +80,23 @@ std::string kinds_text(const SourceLine& line) {
   return fmt::format(" [{}]", printable(fmt::format("{:.60}", fmt::to_string(fmt::join(line.kinds, ", ")))));
 }
 
+std::string calls_text(const SourceLine& line) {
+  if (line.library_calls.empty()) return "";
+  return printable(fmt::format(", via {:.120}", fmt::to_string(fmt::join(line.library_calls, " and "))));
+}
+
 std::vector<SourceLine> add_up_by_line(std::span<const snapshot::Site> sites,
                                        std::span<const snapshot::Stack> stacks) {
-  std::map<snapshot::StackIndex, CallPath> call_paths;
+  std::map<snapshot::StackIndex, std::pair<CallPath, std::string>> paths_and_calls;
   std::map<std::string, std::vector<Path>> by_line;
   for (const snapshot::Site& site : sites) {
-    const auto [known, is_new] = call_paths.try_emplace(site.stack);
-    if (is_new && site.stack) known->second = call_path_of(stacks[*site.stack]);
-    const Path path{&known->second, &site};
+    const auto [known, is_new] = paths_and_calls.try_emplace(site.stack);
+    if (is_new && site.stack) {
+      const snapshot::Stack& stack = stacks[*site.stack];
+      const std::vector<FrameOwner> owners = owners_of(stack);
+      known->second = {path_through(stack, owners), calls_library(owners) ? users_call(stack, owners) : ""};
+    }
+    const Path path{&known->second.first, &site, known->second.second};
     by_line[path.key_at(0)].push_back(path);
   }
   std::vector<SourceLine> lines;

@@ -43,7 +43,11 @@ struct SourceLine {
   std::vector<Caller> callers;  // where the sites' paths part, largest first; empty if they never do
   Amount amount;
   std::set<std::string> kinds;
+  std::set<std::string> library_calls;  // such as dpnp.ones
 };
+
+// ", via dpnp.ones" for a line that calls a library; else nothing.
+std::string calls_text(const SourceLine& line);
 
 // " [physical, shared]" for a line that has other kinds than the usual one of its memory; else nothing.
 std::string kinds_text(const SourceLine& line);

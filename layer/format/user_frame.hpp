@@ -1,37 +1,45 @@
-// Which frames are the user's. Most programs allocate through a runtime, whose frames are all alike.
+// Which frames are the user's. Most programs allocate through a framework, whose frames are all alike.
 #pragma once
 
-#include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "format/snapshot.hpp"
+#include "frameworks/framework.hpp"
 
 namespace zemem {
 
-enum class RuntimeLibrary : std::uint8_t {
-  sycl,
-  unified_runtime,
-  umf,
-  openmp,
-  pytorch,
-  python,
-  libffi,
-  cxx,
-  c
+struct FrameOwner {
+  const Framework* framework = nullptr;  // null for the user's own code
+  std::string_view name;   // the framework's, or a package's or file's; may point into the frame
+  bool is_folded = false;  // a framework's frame is not, for its own developer
+
+  bool belongs_to(const Framework& one) const {
+    return framework == &one || (framework != nullptr && framework->part_of == &one);
+  }
 };
 
-// "Unified Runtime"
-std::string_view runtime_name(RuntimeLibrary runtime);
+// By this frame alone, also where a framework's code was inlined into the program.
+FrameOwner owner_of(const snapshot::Frame& frame);
+inline bool is_runtimes(const snapshot::Frame& frame) { return owner_of(frame).is_folded; }
 
-// The runtime that a frame belongs to, also where its code was inlined into the program. None for the user's.
-std::optional<RuntimeLibrary> runtime_of(const snapshot::Frame& frame);
-inline bool is_runtimes(const snapshot::Frame& frame) { return runtime_of(frame).has_value(); }
+// One for each frame. The whole stack also shows which libraries are stripped, which frames only start a test
+// runner, and whether a framework is called from its own repository.
+std::vector<FrameOwner> owners_of(const snapshot::Stack& stack);
 
-// The innermost with source that is not the system's; else the innermost outside the runtimes; else 0.
-std::size_t first_user_frame(const snapshot::Stack& stack);
+// The folded frames between Level Zero and the user's innermost frame: what the user called.
+std::span<const FrameOwner> called_by_user(std::span<const FrameOwner> owners);
+
+// The innermost with source that is not the system's; else the innermost that is not folded; else 0.
+std::size_t first_user_frame(const snapshot::Stack& stack, std::span<const FrameOwner> owners);
+
+// "dpnp/linalg/norm.py" for a file of an installed Python package. Empty for any other.
+std::string_view path_in_packages(std::string_view path);
 
 // Whether the file is Python's own executable or library, such as python3.12 or libpython3.12.so.1.0.
 bool is_python_binary(std::string_view path);
+bool is_python_code(const snapshot::Frame& frame);
 
 // Where a stack was too deep to record, a frame with this as its function, and nothing else, marks the cut.
 inline constexpr std::string_view cut_mark = "(outer frames not recorded)";

@@ -10,10 +10,10 @@ ZEMEM_EXPORT void zememLayerWindDown() { before_finalisers(); }
 
 ZEMEM_EXPORT void zememLayerFinish(int status) { after_finalisers(status); }
 
-ZEMEM_EXPORT void zememLayerRefusedFree(const void* pointer) {
+ZEMEM_EXPORT void zememLayerSyclFree(const void* pointer) {
   if (!start_runtime()) return;
   run_hook([&] {
-    runtime().drivers.explain_refused_sycl_free(address_of(pointer));
+    runtime().drivers.check_sycl_free(address_of(pointer));
     return ZE_RESULT_SUCCESS;
   });
 }

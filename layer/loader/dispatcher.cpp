@@ -15,14 +15,14 @@ namespace zemem::dispatch {
 namespace {
 void wind_down_layers();
 void finish_layers(int status);
-void pass_refused_free(const void* pointer);
+void pass_sycl_free(const void* pointer);
 }  // namespace
 }  // namespace zemem::dispatch
 
 extern "C" {
 __attribute__((visibility("default")))
 zemem::dispatch::SlotControl zememSlot{nullptr, zemem::dispatch::wind_down_layers,
-                                       zemem::dispatch::finish_layers, zemem::dispatch::pass_refused_free};
+                                       zemem::dispatch::finish_layers, zemem::dispatch::pass_sycl_free};
 }
 
 namespace zemem::dispatch {
@@ -145,7 +145,7 @@ void call_in_layers(const char* name, Arguments... arguments) {
 
 void wind_down_layers() { call_in_layers("zememLayerWindDown"); }
 void finish_layers(int status) { call_in_layers("zememLayerFinish", status); }
-void pass_refused_free(const void* pointer) { call_in_layers("zememLayerRefusedFree", pointer); }
+void pass_sycl_free(const void* pointer) { call_in_layers("zememLayerSyclFree", pointer); }
 
 }  // namespace
 

@@ -3,10 +3,13 @@
 
 #include <cstdlib>
 
+#include "../frameworks/table.hpp"
 #include "../support/run_tally.hpp"
+#include "loaded_libraries.hpp"
+#include "old_loader.hpp"
+#include "runtime_pools.hpp"
 #include "slot.hpp"
 #include "sycl_free.hpp"
-#include "sycl_pool.hpp"
 #include "watched_calls.hpp"
 
 namespace zemem::dispatch {
@@ -43,6 +46,7 @@ void answer_to_loader_path(void* slot) {
 void on_engage() {
   engaged = true;
   if (slot_true_name != nullptr) slot_map->l_name = slot_true_name;
+  explain_old_loader();
 }
 
 void explain_absence() {
@@ -66,11 +70,8 @@ void explain_absence() {
 
 // The layer says nothing-checked itself, but only in a process that has loaded it.
 void explain_unchecked_sycl() {
-  const auto is_sycl = [](dl_phdr_info* library, std::size_t /*size*/, void* /*data*/) {
-    return static_cast<int>(std::strstr(library->dlpi_name, "/libsycl.so") != nullptr);
-  };
-  if (!is_judged() || dl_iterate_phdr(is_sycl, nullptr) == 0 ||
-      run_has_had_blocks_since(zememPreloadFacts.started_at))
+  if (!is_judged() || !is_loaded(frameworks::sycl) ||
+      run_has_had_blocks_since(zememPreloadFacts.started_at) || explain_old_loader())
     return;
   tell("zemem: nothing was checked: this SYCL program never started Level Zero. %s\n",
        variable("ONEAPI_DEVICE_SELECTOR") != nullptr
@@ -116,7 +117,7 @@ void open_slot() {
   control->on_engage = on_engage;
   answer_to_loader_path(slot);
   claim_slot();
-  choose_sycl_pool();
+  choose_runtime_pools();
 }
 
 __attribute__((constructor)) void start() {
@@ -128,7 +129,7 @@ __attribute__((constructor)) void start() {
     if (variable(claim_variable) == nullptr) return;
     set_variable(claim_variable, nullptr);
     set_variable(slot_switch, nullptr);
-    restore_sycl_pool();
+    restore_runtime_pools();
     return;
   }
   open_slot();
@@ -146,8 +147,8 @@ __attribute__((destructor)) void wind_down() {
 
 }  // namespace
 
-void tell_of_refused_free(const void* pointer) {
-  if (engaged && control != nullptr) control->on_refused_free(pointer);
+void tell_of_sycl_free(const void* pointer) {
+  if (engaged && control != nullptr) control->on_sycl_free(pointer);
 }
 
 }  // namespace zemem::dispatch

@@ -30,7 +30,7 @@ struct SlotControl {
   void (*on_engage)();  // set by the preload; called when a loader first calls the dispatcher
   void (*wind_down)();
   void (*finish)(int status);
-  void (*on_refused_free)(const void* pointer);
+  void (*on_sycl_free)(const void* pointer);
 };
 
 // Not getenv: bash defines its own, which does not work before its main.

@@ -6,6 +6,6 @@
 namespace zemem::dispatch {
 
 // Does nothing in a process that has not started Level Zero.
-void tell_of_refused_free(const void* pointer);
+void tell_of_sycl_free(const void* pointer);
 
 }  // namespace zemem::dispatch

@@ -30,7 +30,7 @@ ze_result_t Allocations::allocate(Request request, void** pointer) {
 Allocation Allocations::serve(const Request& request) {
   const std::optional<std::uint64_t>& fail_at = services_.settings.fail_at;
   const bool is_probe =
-      services_.settings.is_judged() && services_.diagnostics.sycl.count_if_probe(request.size);
+      services_.settings.is_judged() && services_.diagnostics.runtimes.count_if_probe(request.size);
   const bool is_injected = fail_at && !is_probe && ++services_.allocation_calls == *fail_at;
   if (services_.checks_calls()) {
     if (const Outcome soundness{check_request(request, services_.diagnostics)}; !soundness.ok())
@@ -42,8 +42,11 @@ Allocation Allocations::serve(const Request& request) {
   if (allocation.ok() && !is_probe) services_.diagnostics.run_log.count_block();
   if (!allocation.ok()) {
     report_failure(services_.view, heap_.provider().facts(), request, allocation);
-  } else if (allocation.took_from_driver) {
-    const Block& block = allocation.block;
+    return allocation;
+  }
+  const Block& block = allocation.block;
+  services_.diagnostics.on_allocation(block.range, block.owner.kind != Kind::device, block.allocated_at);
+  if (allocation.took_from_driver) {
     best_effort([&] { services_.small_offsets.add_block(block.range, block.owner, block.allocated_at); });
     if (request.owner.device_index()) check_overcommit(*request.owner.device);
   }
@@ -61,6 +64,7 @@ void Allocations::check_overcommit(const Device& device) {
 
 ze_result_t Allocations::free(const FreeCall& call) {
   const CallTrace::Timer timer(services_.trace, call.function);
+  services_.diagnostics.labels.read_written_headers();
   const std::optional<Block> block = heap_.tracker().find(call.address);
   best_effort([&] {
     ThreadState& thread = services_.view.threads.current();

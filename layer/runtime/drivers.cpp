@@ -105,7 +105,7 @@ ze_result_t Drivers::create_context(ze_driver_handle_t driver, ze_context_handle
 }
 
 void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
-  services_.diagnostics.sycl.on_new_context();
+  services_.diagnostics.runtimes.on_new_context();
   const LockGuard guard(contexts_lock_);
   by_context_[context] = &driver;
   if (by_context_.size() > 1 && services_.checks_calls()) has_had_several_contexts_.set(true);
@@ -117,7 +117,7 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   const LockGuard guard(context_life_lock_);
   Leaks leaks;
   if (services_.checks_calls())
-    best_effort([&] { leaks.add(driver.heap, context, services_.diagnostics.sycl); });
+    best_effort([&] { leaks.add(driver.heap, context, services_.diagnostics.runtimes); });
   const ze_result_t result =
       driver.allocator.destroy_context(context, [&] { return next::destroy_context(context); });
   if (result != ZE_RESULT_SUCCESS) return result;
@@ -128,12 +128,12 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   return result;
 }
 
-void Drivers::explain_refused_sycl_free(Address address) {
+void Drivers::check_sycl_free(Address address) {
   if (!services_.checks_calls()) return;
   std::optional<Block> freed;
   for (Driver* driver : all()) {
     const std::optional<Block> block = driver->heap.tracker().find(address);
-    // SYCL also refuses memory that the program got from Level Zero itself, and says so clearly enough.
+    // The free of a live block reaches the layer, unless it is in a slab of SYCL's own pool.
     if (block && block->holds(address)) return;
     if (!freed) freed = driver->allocations.recall(address, block);
   }

@@ -59,8 +59,8 @@ class Drivers {
   // Also reports the context's leaks.
   ze_result_t destroy_context(ze_context_handle_t context);
 
-  // For a pointer that SYCL has refused to free without asking Level Zero.
-  void explain_refused_sycl_free(Address address);
+  // Before sycl::free, which refuses a pointer that it does not know without asking Level Zero.
+  void check_sycl_free(Address address);
 
   // For every driver. True if one may have more room than the statistics show. The caller holds no lock.
   bool trim(Trim extent = Trim::idle);

@@ -53,6 +53,7 @@ void after_fork_in_child() {
   layer.cache_decay.restart_in_child();
   layer.diagnostics.findings.restart_in_child();
   layer.diagnostics.run_log.restart_in_child();
+  layer.diagnostics.retries.restart_in_child();
   layer.failures.restart_in_child();
   layer.objects.restart_in_child();
   layer.trace.restart_in_child();
@@ -100,6 +101,7 @@ void wind_down() {
   run_at_exit([] {
     runtime().cache_decay.wait_for_last_call();
     for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
+    runtime().diagnostics.retries.report_all();
     // A lone thread can leave this until the static destructors have freed their blocks, and often skips it
     // so.
     if (program_has_other_threads()) name_stacks_ahead();
@@ -140,14 +142,14 @@ void finish() {
   layer.threads.publish_all();
   Leaks leaks;
   for (Driver* driver : layer.drivers.all()) {
-    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr, layer.diagnostics.sycl);
+    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr, layer.diagnostics.runtimes);
   }
   layer.trace.finish();
-  leaks.report("at exit", layer.diagnostics);
+  leaks.report_at_exit(layer.diagnostics);
   if (layer.services.checks_calls()) layer.objects.report_leaks();
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
-      totals.requests != layer.diagnostics.sycl.probe_count() || has_used_peer_memory;
+      totals.requests != layer.diagnostics.runtimes.probe_count() || has_used_peer_memory;
   if (layer.settings.is_judged() && !is_child && !has_seen_memory &&
       !layer.diagnostics.findings.has_errors() && !is_part_of_a_checked_run())
     report_nothing_checked(layer.diagnostics);

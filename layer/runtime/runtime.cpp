@@ -49,7 +49,8 @@ bool make_runtime() {
     seconds_since_start();
     program_arguments();  // copied now, because a program may write over them
     LoadedSettings loaded = settings_from_environment();
-    loaded.settings.gives_every_block_a_stack = loaded.settings.is_judged() && is_sycl_loaded();
+    loaded.settings.gives_every_block_a_stack =
+        (loaded.settings.is_judged() || !loaded.settings.report.empty()) && is_pooling_runtime_loaded();
     detail::the_runtime = new Runtime(std::move(loaded.settings));
     reserve_address_space();
     announce(runtime(), loaded.bad_values);

@@ -1,5 +1,7 @@
 #include "sanitizer/call_errors.hpp"
 
+#include "diagnostics/remedies.hpp"
+#include "frameworks/table.hpp"
 #include "provider/result_name.hpp"
 #include "support/text.hpp"
 
@@ -89,6 +91,9 @@ void report_bad_free(std::string_view function, Address address, const std::opti
       explanation.advice =
           "Free memory with the counterpart of the function that allocated it, and through the same driver.";
     }
+    // The check before sycl::free has none of SYCL's frames in its stack.
+    if (function == "sycl::free")
+      explanation.advice = remedy_of(frameworks::sycl, origin.id).value_or(explanation.advice);
     return explanation;
   });
 }

@@ -160,6 +160,7 @@ void CommandCheck::report_overlap(Range to, Range from) {
 }
 
 void CommandCheck::copy(Range to, Range from) {
+  diagnostics_.labels.on_copy(to, from.base);
   touch(Access::write, to);
   touch(Access::read, from);
   // A range that has left its block may well run into the other one; that is not a second bug.

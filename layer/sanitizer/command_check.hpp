@@ -43,7 +43,9 @@ class CommandCheck {
         tracker_(tracker),
         progress_(progress),
         diagnostics_(diagnostics),
-        scope_(scope) {}
+        scope_(scope) {
+    diagnostics.labels.read_written_headers();
+  }
 
   // For a command that names a second context, whose memory it may then use too.
   void allow(ze_context_handle_t context) { other_context_ = context; }

@@ -1,7 +1,9 @@
 #include "sanitizer/fault_findings.hpp"
 
-#include "format/function_name.hpp"
+#include "diagnostics/remedies.hpp"
+#include "format/kernel_name.hpp"
 #include "format/source_lines.hpp"
+#include "format/user_frame.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -34,9 +36,29 @@ std::string relative_to(const Block& block, Address address) {
   return fmt::format("{} past the end of {}", counted(address - block.range.end(), "byte"), what);
 }
 
-std::string subject_of(const Fault& fault) {
-  if (fault.actor == Fault::Actor::kernel) return "kernel " + printable(readable_kernel_name(fault.kernel));
-  return fault.actor == Fault::Actor::host ? "the host" : "a copy or fill";
+// The library that the kernel came with: the one in whose namespace it is, or else the one that launched it.
+const Framework* author_of(const Fault& fault, const snapshot::Stack& launch) {
+  if (fault.actor != Fault::Actor::kernel) return nullptr;
+  if (const Framework* author = author_of_kernel(whole_kernel_name(fault.kernel))) return author;
+  const std::vector<FrameOwner> owners = owners_of(launch);
+  for (const FrameOwner& owner : called_by_user(owners)) {
+    if (owner.framework->kind == Framework::Kind::library && !owner.framework->runs_users_kernels)
+      return owner.framework;
+  }
+  return nullptr;
+}
+
+std::string subject_of(const Fault& fault, const Framework* author) {
+  if (fault.actor != Fault::Actor::kernel)
+    return fault.actor == Fault::Actor::host ? "the host" : "a copy or fill";
+  return fmt::format("{}kernel {}", author != nullptr ? fmt::format("{}'s ", author->name) : "",
+                     printable(readable_kernel_name(fault.kernel)));
+}
+
+Mistake mistake_of(FindingId id, const Fault& fault, const Framework* author) {
+  if (id == FindingId::use_after_free) return Mistake::stale_use;
+  if (fault.actor == Fault::Actor::command) return Mistake::bad_copy;
+  return author != nullptr ? Mistake::librarys_kernel : Mistake::users_kernel;
 }
 
 FindingId id_of(const Fault& fault, const std::optional<Block>& block) {
@@ -62,7 +84,8 @@ Explanation explain_in_block(const Fault& fault, const std::string& action, cons
   return explanation;
 }
 
-Explanation explain_outside_blocks(const Fault& fault, const std::string& action, Place place) {
+Explanation explain_outside_blocks(const Fault& fault, const std::string& subject, const std::string& action,
+                                   Place place) {
   if (!fault.address) {
     return {.message = action + " through a pointer that is no valid address",
             .advice = "Check that the pointer was set, and the indices."};
@@ -71,7 +94,7 @@ Explanation explain_outside_blocks(const Fault& fault, const std::string& action
     return {
         .message =
             fmt::format("{} gets ordinary host memory at {:#x} as argument {}, which the device cannot use",
-                        subject_of(fault), *fault.address, *fault.system_argument),
+                        subject, *fault.address, *fault.system_argument),
         .details = {"It is from malloc or new, or is a variable. The simulator can reach it, but on a GPU "
                     "any access to it faults."},
         .advice = "Allocate it with sycl::malloc_shared or zeMemAllocShared, or copy it to a device block."};
@@ -150,10 +173,12 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
   if (!is_new_in_launch(fault, origin, is_near_argument || fault.system_argument || lacks_lines)) return;
 
   diagnostics_.findings.add(origin, [&] {
-    const std::string action =
-        subject_of(fault) + (fault.access == guards::Access::read ? " reads" : " writes");
-    Explanation explanation =
-        block ? explain_in_block(fault, action, *block) : explain_outside_blocks(fault, action, place);
+    const snapshot::Stack launch = diagnostics_.symbols.resolve(origin.other);
+    const Framework* author = author_of(fault, launch);
+    const std::string subject = subject_of(fault, author);
+    const std::string action = subject + (fault.access == guards::Access::read ? " reads" : " writes");
+    Explanation explanation = block ? explain_in_block(fault, action, *block)
+                                    : explain_outside_blocks(fault, subject, action, place);
     explanation.other_label = "launched at";
     if (!block && argument) {
       explanation.details.push_back(
@@ -163,7 +188,13 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
     if (fault.is_device_memory)
       explanation.details.emplace_back(
           "The host cannot touch device memory: the program gets SIGSEGV, as with a GPU.");
-    if (lacks_lines) explanation.advice += " Compile the kernel with -g to see its line.";
+    if (const auto& named = block ? block : argument) explanation.block = named->range.base;
+    explanation.is_advice_final = true;
+    const auto remedy = remedy_for(mistake_of(origin.id, fault, author), launch);
+    if (remedy && fault.actor != Fault::Actor::host) explanation.advice = *remedy;
+    // The user of a library's binary cannot compile its kernels.
+    if (lacks_lines && (author == nullptr || !remedy))
+      explanation.advice += " Compile the kernel with -g to see its line.";
     return explanation;
   });
 }

@@ -2,7 +2,21 @@
 
 #include <algorithm>
 
+#include "diagnostics/python_shutdown.hpp"
+#include "format/block_purpose.hpp"
+
 namespace zemem {
+namespace {
+
+// Why a block from this stack may be no leak although it is live at exit. Empty if it is one.
+std::string_view doubt_about(const snapshot::Stack& stack) {
+  // Without a stack, any block may be Python's.
+  const bool may_be_pythons = stack.empty() || std::ranges::any_of(stack, is_python_code);
+  const auto obstacle = may_be_pythons ? PythonShutdown::obstacle_to_freeing() : std::nullopt;
+  return obstacle ? *obstacle : reason_for_caching(stack);
+}
+
+}  // namespace
 
 Leaks::Group& Leaks::group_for(Owner owner, StackId stack) {
   return groups_.try_emplace({stack, owner.kind, owner.device_index()}, Group{owner, stack}).first->second;
@@ -39,22 +53,49 @@ Explanation Leaks::explain_handles(const Group& group, std::string_view occasion
   return explanation;
 }
 
-void Leaks::add(Heap& heap, ze_context_handle_t context, SyclRuntime& sycl) {
+void Leaks::add(Heap& heap, ze_context_handle_t context, RuntimeBlocks& runtimes) {
   heap.for_each(context, [&](const Block& block) {
-    if (block.allocated_at == StackId::none && sycl.is_pool_slab(block.range.size, StackId::none)) return;
+    if (block.allocated_at == StackId::none && !runtimes.is_programs(block.range.size, StackId::none)) return;
     if (block.state == BlockState::live && block.tenure == Tenure::current)
       count(group_for(block.owner, block.allocated_at), block);
   });
 }
 
-void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
+std::vector<Leaks::Group> Leaks::programs_groups(RuntimeBlocks& runtimes) const {
   std::vector<Group> groups;
   groups.reserve(groups_.size());
   for (const auto& [key, group] : groups_) {
-    if (group.stack == StackId::none || !diagnostics.sycl.is_pool_slab(group.smallest, group.stack))
+    if (group.stack == StackId::none || runtimes.is_programs(group.largest.size, group.stack))
       groups.push_back(group);
   }
   std::ranges::stable_sort(groups, std::greater{}, &Group::bytes);
+  return groups;
+}
+
+void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
+  report(programs_groups(diagnostics.runtimes), occasion, diagnostics);
+}
+
+void Leaks::report_at_exit(Diagnostics& diagnostics) const {
+  std::vector<Group> groups = programs_groups(diagnostics.runtimes);
+  std::map<std::string_view, Group> doubtful;
+  std::erase_if(groups, [&](const Group& group) {
+    const std::string_view doubt = doubt_about(diagnostics.symbols.resolve(group.stack));
+    if (doubt.empty()) return false;
+    doubtful[doubt].blocks += group.blocks;
+    doubtful[doubt].bytes += group.bytes;
+    return true;
+  });
+  report(groups, "at exit", diagnostics);
+  for (const auto& [doubt, all] : doubtful) {
+    diagnostics.runtimes.tell_of_blind_spot(
+        fmt::format("Some blocks that were live at exit cannot be judged: {}", doubt),
+        fmt::format("{} ({}) still live at exit cannot be judged: {}", counted(all.blocks, "block"),
+                    brief_size(all.bytes), doubt));
+  }
+}
+
+void Leaks::report(const std::vector<Group>& groups, std::string_view occasion, Diagnostics& diagnostics) {
   // Leaks without a stack are told apart by the place that destroyed their context.
   const StackId occasion_stack = groups.empty() ? StackId::none : diagnostics.stacks.capture();
   for (const Group& group : groups) {
@@ -67,7 +108,7 @@ void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
           group.smallest == group.largest.size
               ? exact_size(group.smallest) + " each"
               : fmt::format("{} to {}", brief_size(group.smallest), brief_size(group.largest.size));
-      return Explanation{
+      Explanation explanation{
           fmt::format("{} of {} memory in {}{} still live {}", exact_size(group.bytes),
                       name_of(group.owner.kind), counted(group.blocks, "block"),
                       device ? fmt::format(" on device {}", *device) : "", occasion),
@@ -77,6 +118,8 @@ void Leaks::report(std::string_view occasion, Diagnostics& diagnostics) const {
               ? "Pooled blocks have no stack: run with --check=full to see where they were allocated."
               : "Free each block with zeMemFree; zeContextDestroy does not.",
           device};
+      explanation.block = group.blocks == 1 ? group.largest.base : 0;
+      return explanation;
     };
     diagnostics.findings.add({.id = FindingId::leak, .allocated_at = group.stack, .variant = variant},
                              explain, group.bytes);

@@ -11,9 +11,11 @@ class Leaks {
  public:
   // Adds one driver's live blocks of this context, or of every living context for null. Blocks of a
   // destroyed context were reported with it.
-  void add(Heap& heap, ze_context_handle_t context, SyclRuntime& sycl);
+  void add(Heap& heap, ze_context_handle_t context, RuntimeBlocks& runtimes);
   // One finding for each place and kind, largest first. `occasion` is "at exit" or the like.
   void report(std::string_view occasion, Diagnostics& diagnostics) const;
+  // The same, but blocks that may have a good reason to be live get one line for each reason.
+  void report_at_exit(Diagnostics& diagnostics) const;
 
  private:
   struct Group {
@@ -26,6 +28,8 @@ class Leaks {
     bool is_estimate = false;
   };
 
+  std::vector<Group> programs_groups(RuntimeBlocks& runtimes) const;
+  static void report(const std::vector<Group>& groups, std::string_view occasion, Diagnostics& diagnostics);
   Group& group_for(Owner owner, StackId stack);
   static void count(Group& group, const Block& block);
   static Explanation explain_handles(const Group& group, std::string_view occasion);

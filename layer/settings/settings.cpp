@@ -147,7 +147,7 @@ constexpr auto table = std::to_array<Setting>({
      "The end of a block that touches a guard region, on the simulator; auto is after in full mode",
      [](std::string_view value, Settings& into) { into.guard = parse_guard(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
-     "replace turns SYCL's own pool off, so that zemem sees each block; auto does so in a judged run",
+     "replace empties the pools of SYCL and OpenMP, so that zemem sees each block; auto does so in a judged run or with --report",
      [](std::string_view value, Settings& into) { into.sycl_pool = parse_sycl_pool(value); }},
     {"relaxed", ValueKind::toggle, "", "off", toggles,
      "Allow allocations over maxMemAllocSize, and build kernels that can address them",

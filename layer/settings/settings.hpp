@@ -61,13 +61,15 @@ struct Settings {
   FramesMode frames{};
   GuardMode guard{};
 
-  // No flag: the layer sets it for a judged SYCL program, whose blocks each cost SYCL far more than a stack.
+  // No flag: the layer sets it for a judged or reported program of SYCL or OpenMP, whose blocks each cost
+  // that runtime far more than a stack.
   bool gives_every_block_a_stack = false;
 
   // By flag name, as typed or as the default.
   std::map<std::string, std::string> text;
 
-  // Whether someone relies on the verdict of this run. The preload has to decide the same, in sycl_pool.cpp.
+  // Whether someone relies on the verdict of this run. The preload has to decide the same, in
+  // runtime_pools.cpp.
   bool is_judged() const { return check == CheckMode::full || error_exitcode || abort_on_error || fail_at; }
 };
 

@@ -57,7 +57,7 @@ std::vector<std::string> describe_holders(const snapshot::Profile& profile, Symb
   for (const SourceLine& line : std::span(lines).first(std::min(lines.size(), most_holders))) {
     text.push_back(fmt::format("Holder: {}{}{}, allocated by {}", amount_text(line.amount),
                                line.amount.estimated ? " (estimated)" : "", kinds_text(line),
-                               path_text(line.shared_path)));
+                               path_text(line.shared_path) + calls_text(line)));
     for (const Caller& caller : std::span(line.callers).first(std::min(line.callers.size(), most_callers))) {
       text.push_back(fmt::format("  {} via {}", amount_text(caller.amount),
                                  caller.frame != nullptr ? describe(*caller.frame) : "no further caller"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/source_lines.hpp"
 #include "format/user_frame.hpp"
 
 namespace zemem {
@@ -22,9 +23,27 @@ constexpr std::array<ObjectWords, 5> object_words{{{"command list", "zeCommandLi
 // SYCL and OpenMP keep their objects for reuse, and leave them to the end of the process.
 bool is_in_runtimes_cache(const snapshot::Stack& stack) {
   if (stack.empty()) return false;
-  const auto creator = runtime_of(stack.front());
-  return creator == RuntimeLibrary::sycl || creator == RuntimeLibrary::unified_runtime ||
-         creator == RuntimeLibrary::openmp;
+  const Framework* creator = owner_of(stack.front()).framework;
+  return creator != nullptr && (creator->part_of != nullptr ? creator->part_of : creator)->caches_objects;
+}
+
+// How many objects the user's busiest line has created, and the stack of that line that created the most.
+std::pair<std::uint64_t, StackId> largest_line(const std::map<StackId, std::uint64_t>& counts,
+                                               Symbolizer& symbols) {
+  struct Line {
+    std::uint64_t count = 0;
+    std::pair<std::uint64_t, StackId> largest_stack;
+  };
+  std::map<std::string, Line> lines;
+  for (const auto& [stack, count] : counts) {
+    const snapshot::Stack frames = symbols.resolve(stack);
+    Line& line = lines[frames.empty() ? "" : line_key(*call_path_of(frames).front())];
+    line.count += count;
+    line.largest_stack = std::max(line.largest_stack, {count, stack});
+  }
+  const Line& most =
+      std::ranges::max_element(lines, {}, [](auto& line) { return line.second.count; })->second;
+  return {most.count, most.largest_stack.second};
 }
 
 }  // namespace
@@ -61,13 +80,11 @@ std::map<StackId, std::uint64_t> LiveObjects::count_by_place(std::size_t kind) {
 std::vector<std::string> LiveObjects::describe_numerous() {
   std::multimap<std::uint64_t, std::string, std::greater<>> by_count;
   for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
+    const std::map<StackId, std::uint64_t> counts = count_by_place(kind);
     std::uint64_t all = 0;
-    std::pair<std::uint64_t, StackId> largest;
-    for (const auto& [stack, count] : count_by_place(kind)) {
-      all += count;
-      largest = std::max(largest, {count, stack});
-    }
+    for (const auto& [stack, count] : counts) all += count;
     if (all < numerous_count) continue;
+    const auto largest = largest_line(counts, diagnostics_.symbols);
     by_count.emplace(
         all, fmt::format("Objects: {} are live, {} created by {}", counted(all, object_words.at(kind).noun),
                          largest.first == all ? "all" : fmt::format("{} of them", largest.first),

@@ -101,7 +101,7 @@ void report_failure(const MemoryView& view, const DriverFacts& driver, const Fai
     const std::uint64_t variant =
         holder_changes << 48 | static_cast<std::uint64_t>(call.outcome.refusal) << 40 |
         std::uint64_t{call.owner.device_index().value_or(0)} << 8 | index_of(call.owner.kind);
-    diagnostics.findings.add({.id = diagnosis.id(), .at = stack, .variant = variant}, [&] {
+    diagnostics.retries.on_failure({.id = diagnosis.id(), .at = stack, .variant = variant}, call.size, [&] {
       return diagnosis.explain(describe_holders(profile, diagnostics.symbols), recent_calls_of(thread));
     });
 

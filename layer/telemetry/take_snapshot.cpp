@@ -91,8 +91,8 @@ class SnapshotBuilder {
                        seconds,
                        std::string(reason),
                        ZEMEM_VERSION,
-                       state_.diagnostics.sycl.has_pool(),
- program_arguments()};
+                       state_.diagnostics.runtimes.has_replaceable_pool(),
+                       program_arguments()};
     report_.settings = state_.diagnostics.settings.text;
     report_.totals = state_.statistics.process_totals();
     report_.host = state_.statistics.memory(std::nullopt);

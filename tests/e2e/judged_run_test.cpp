@@ -16,23 +16,41 @@ TEST(JudgedRun, ThatAllocatesNothingSaysSo) {
   EXPECT_SILENT(run_under_zemem({.flags = {"--check=full"}}, {"true"}));
 }
 
-// The value that a program finds in the switch of SYCL's pool.
-std::string sycl_switch(const Options& options, Words command = {}) {
-  command.insert(command.end(), {"sh", "-c", "printf %s ${UR_L0_DISABLE_USM_ALLOCATOR-unset}"});
+// The values that a program finds in the switches of SYCL's pool and of OpenMP's two.
+std::string switches(const Options& options, Words command = {}) {
+  command.insert(command.end(), {"sh", "-c",
+                                 "echo ${UR_L0_USM_ALLOCATOR-no} ${LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL-no} "
+                                 "${LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD-no}"});
   return run_under_zemem(options, command).out;
 }
+const std::string all_set = "1;0;0 0 0\n";
+const std::string none_set = "no no no\n";
 
-TEST(JudgedRun, TurnsSyclsPoolOff) {
-  for (const std::string& flag : judging_flags) {
-    EXPECT_EQ(sycl_switch({.flags = {flag}}), "zemem") << flag;
-    EXPECT_EQ(sycl_switch({.flags = {flag, "--sycl-pool=keep"}}), "unset") << flag;
+TEST(JudgedRun, EmptiesTheRuntimesPoolsAsAReportedRunDoes) {
+  Words flags = judging_flags;
+  flags.push_back("--report=" + scratch("report.json"));
+  for (const std::string& flag : flags) {
+    EXPECT_EQ(switches({.flags = {flag}}), all_set) << flag;
+    EXPECT_EQ(switches({.flags = {flag, "--sycl-pool=keep"}}), none_set) << flag;
   }
-  EXPECT_EQ(sycl_switch({.env = {{"ZEMEM_SYCL_POOL", " Replace\r"}}}), "zemem");
-  EXPECT_EQ(sycl_switch({.env = {{"ZEMEM_ERROR_EXITCODE", "0x10"}}}), "zemem");
-  EXPECT_EQ(sycl_switch({.flags = {"--error-exitcode=0", "--abort-on-error=no", "--fail-at=none"}}), "unset");
-  EXPECT_EQ(sycl_switch({.flags = {"--check=full"}, .env = {{"UR_L0_DISABLE_USM_ALLOCATOR", "0"}}}), "0");
-  EXPECT_EQ(sycl_switch({.flags = {"--check=full"}}, {zemem_command(), "run", "--check=basic", "--"}),
-            "unset");
+  EXPECT_EQ(switches({.env = {{"ZEMEM_SYCL_POOL", " Replace\r"}}}), all_set);
+  EXPECT_EQ(switches({.env = {{"ZEMEM_ERROR_EXITCODE", "0x10"}}}), all_set);
+  EXPECT_EQ(
+      switches({.flags = {"--error-exitcode=0", "--abort-on-error=no", "--fail-at=none", "--report=None"}}),
+      none_set);
+  EXPECT_EQ(switches({.flags = {"--check=full"}}, {zemem_command(), "run", "--check=basic", "--"}), none_set);
+}
+
+TEST(JudgedRun, LeavesTheUsersOwnSwitchesAlone) {
+  const Words judged{"--check=full"};
+  EXPECT_EQ(switches({.flags = judged, .env = {{"UR_L0_DISABLE_USM_ALLOCATOR", "0"}}}), "no 0 0\n");
+  EXPECT_EQ(switches({.flags = judged, .env = {{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "9"}}}),
+            "1;0;0 0 9\n");
+  EXPECT_EQ(switches({.flags = judged}, {"env", "UR_L0_USM_ALLOCATOR=1"}), "1 0 0\n");
+  // The same value as the preload's own must outlast a child that keeps the pools.
+  EXPECT_EQ(
+      switches({.flags = judged, .env = {{"UR_L0_USM_ALLOCATOR", "1;0;0"}}}, {"env", "ZEMEM_SYCL_POOL=keep"}),
+      "1;0;0 no no\n");
 }
 
 }  // namespace

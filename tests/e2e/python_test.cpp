@@ -104,6 +104,20 @@ TEST_P(Python, ShutdownMayFreeTheFramesOfDaemonThreadsThatAllocate) {
     run_scenario("daemons", {.flags = {"--check=full"}, .status = 5});
 }
 
+TEST_P(Python, BlocksThatItCouldNotFreeGetOneLineAndNoError) {
+  const auto run = [](const std::string& ending, int status) {
+    return run_under_zemem({.flags = {"--check=full", "--error-exitcode=9"}, .status = status},
+                           {GetParam(), test_file("python_stacks.py"), test_file("libblock_library.so"),
+                            "leak_beside_a_thread", ending});
+  };
+  for (const std::string ending : {"sleeps", "spins", "exits_in_c"}) {
+    const Outcome outcome = run(ending, 0);
+    EXPECT_EQ(split(outcome.err, '\n').size(), 1U) << outcome;
+    EXPECT_HAS(outcome.err, ending == "exits_in_c" ? "without shutting Python down" : "daemon thread");
+  }
+  for (const char* ending : {"ends", "is_joined"}) EXPECT_EQ(run(ending, 9).ids(), Words{"leak"}) << ending;
+}
+
 TEST(UnknownPython, GetsNativeFramesAndOneNotice) {
   for (const std::string version :
        {"3.9.1", "3.99.0", "4.0.0", "3.13.0b1", "3.13.0", "3.10.0", "3.11.0", "3.12.0"}) {

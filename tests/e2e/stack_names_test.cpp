@@ -44,7 +44,7 @@ TEST(StackNames, ALibraryAtTheAddressOfAnUnloadedOneHasItsOwnName) {
 }
 
 TEST(StackNames, ALibraryThatWasRebuiltDoesNotLendItsNamesToTheOldOne) {
-  const Outcome run = in_child({}, [] {
+  const Outcome run = in_child({.flags = {"--frames=all"}}, [] {
     const Gpu gpu;
     plugins_gpu = &gpu;
     for (const char* name : {"libfirst_plugin.so", "libsecond_plugin.so"}) {

@@ -52,7 +52,7 @@ TEST(Stacks, StartInTheProgramAndNotInALayerOrTheLoader) {
 TEST(Stacks, NameAStrippedAndUnloadedLibraryWithAnOffset) {
   const std::string library = scratch("libgone.so");
   run_program({"strip", "-o", library, test_file("libleaking_library.so")});
-  const Outcome run = in_child({.flags = {"--check=full"}}, [&] {
+  const Outcome run = in_child({.flags = {"--check=full", "--frames=all"}}, [&] {
     const Gpu keeps_the_loader_started;
     ASSERT_EQ(dlclose(dlopen(library.c_str(), RTLD_NOW)), 0);
     EXPECT_EQ(dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD), nullptr);

@@ -179,7 +179,7 @@ TEST_P(OpenClBugs, WithoutLinesNameTheKernelAndAdviseTheFlag) {
     for (int repeat = 0; repeat < 3; ++repeat) MARKED("launch", launch_over_array(gpu, module, "shift"));
   });
   EXPECT_EQ(run.ids(), Words{"out-of-bounds"}) << run;
-  EXPECT_HAS(run.err, "kernel shift reads 0 bytes" + past_end + "  at shift\n");
+  EXPECT_HAS(run.err, "kernel shift reads 0 bytes" + past_end + "  launched at ");
   EXPECT_HAS(run.err, "Compile the kernel with -g");
   EXPECT_HAS(run.err, "out-of-bounds was found 3 times");
   EXPECT_STACK(run, "out-of-bounds", "launched at", "launch");

@@ -114,11 +114,11 @@ TEST_P(SyclFindings, AKeptPoolIsNamedOnceAndItsSlabsAreNoLeaks) {
 }
 
 TEST_P(SyclFindings, AReportSaysThatAKeptPoolHidesTheBlocks) {
-  for (const std::string pool : {"auto", "replace"}) {
+  for (const std::string pool : {"keep", "auto"}) {
     const std::string report = scratch(pool + ".json");
     run("clean_exit", {.flags = {"--sycl-pool=" + pool, "--report=" + report}});
     EXPECT_EQ(contains(run_program({zemem_command(), "report", report}).out, "SYCL's own pool was on"),
-              pool == "auto");
+              pool == "keep");
   }
 }
 
@@ -179,6 +179,14 @@ TEST_P(SyclFindings, EachBadFreeGetsItsFinding) {
     EXPECT_TRUE(names(outcome, found[2], "at", "foreign"));
     if (flag != "--check=full") continue;
     EXPECT_TRUE(names(outcome, found[1], "freed at", "free"));
+  }
+}
+
+TEST_P(SyclFindings, AKernelOnStreamOrderedMemoryIsSilent) {
+  for (const Words& flags : {Words{"--error-exitcode=9"}, Words{"--error-exitcode=9", "--check=full"}}) {
+    const Outcome outcome = run("stream_ordered", {.flags = flags, .env = {{"ZEMEM_SIM_DELAY", "20"}}});
+    EXPECT_SILENT(outcome);
+    EXPECT_HAS(outcome.out, "stream_ordered: 63\n");
   }
 }
 

@@ -55,7 +55,7 @@ TEST_P(Sycl, ComputesRightWithNoLayer) { expect_answers(on_one_device, {.layer =
 
 TEST_P(Sycl, ComputesRightInBasicMode) { expect_answers(on_one_device, {}, GetParam()); }
 
-// This mode turns SYCL's own pool off, so each block has red zones of its own.
+// This mode empties SYCL's own pool, so each block has red zones of its own.
 TEST_P(Sycl, ComputesRightInFullMode) {
   expect_answers(on_one_device, {.flags = {"--check=full"}}, GetParam());
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "diagnostics/suppressions.hpp"
+#include "frameworks/table.hpp"
 #include "settings/environment.hpp"
 #include "simulator/kernels/engine_search.hpp"
 #include "support/text.hpp"
@@ -141,7 +142,7 @@ void plan_runtimes(Launch& launch) {
   // never submits, and the program hangs. On Arc and later GPUs it uses immediate lists anyway.
   if (const std::string devices = current(launch, "ZEMEM_SIM_DEVICES");
       !devices.empty() && trimmed(devices) != "1") {
-    unless_set("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1");
+    unless_set(frameworks::sycl.immediate_lists.name, frameworks::sycl.immediate_lists.value);
   }
 }
 

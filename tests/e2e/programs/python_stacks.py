@@ -149,4 +149,21 @@ def daemons():
     sys.exit(5)
 
 
+def leak_beside_a_thread():
+    """The last argument says how the thread ends, or how the process does."""
+    ending = sys.argv[-1]
+
+    def work():
+        while ending in ("sleeps", "spins"):
+            time.sleep(1000 if ending == "sleeps" else 0.0001)
+
+    library.allocate(200_000)
+    thread = threading.Thread(target=work, daemon=ending != "ends")
+    thread.start()
+    if ending == "is_joined":
+        thread.join()
+    if ending == "exits_in_c":
+        ctypes.CDLL(None).exit(0)
+
+
 globals()[sys.argv[2]]()

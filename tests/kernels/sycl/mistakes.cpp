@@ -2,6 +2,7 @@
 // must name announce themselves.
 #include <cstdlib>
 #include <set>
+#include <sycl/ext/oneapi/experimental/async_alloc/async_alloc.hpp>
 #include <vector>
 
 #include "scenarios.hpp"
@@ -162,6 +163,20 @@ SCENARIO(three_allocations) {
     answer(count, block == nullptr ? "failed" : "worked");
     sycl::free(block, queue);
   }
+}
+
+// Correct: the queue's order puts the free after the kernel and the copy.
+SCENARIO(stream_ordered) {
+  namespace experimental = sycl::ext::oneapi::experimental;
+  sycl::queue queue{sycl::property::queue::in_order{}};
+  std::vector<int> results(64);
+  auto* block =
+      static_cast<int*>(experimental::async_malloc(queue, sycl::usm::alloc::device, 64 * sizeof(int)));
+  queue.parallel_for(64, [=](sycl::id<1> index) { block[index] = static_cast<int>(index); });
+  queue.copy(block, results.data(), 64);
+  experimental::async_free(queue, block);
+  queue.wait();
+  answer(results.back());
 }
 
 SCENARIO(only_a_queue) { const sycl::queue queue; }

@@ -173,6 +173,14 @@ TEST(Suppressions, MatchFunctionsFilesAndLibraries) {
     EXPECT_TRUE(rules.complaints().empty()) << rule;
     EXPECT_TRUE(rules.silences(FindingId::leak, example_stack)) << rule;
   }
+  snapshot::Stack deeper = example_stack;
+  deeper.push_back({"ones", "/env/site-packages/dpnp/dpnp_iface.py", 7});
+  deeper.push_back({"load", "/app/stats.py", 5});
+  for (const char* rule : {"leak:operator[] < load", "leak:Cache<...>::operator[] < ones (dpnp_iface.py:7)",
+                           "leak:  allocated at load (stats.py:5), via dpnp.ones [2 frames of dpnp]"}) {
+    EXPECT_TRUE(Suppressions::parse(rule, "rules").silences(FindingId::leak, deeper)) << rule;
+    EXPECT_FALSE(Suppressions::parse(rule, "rules").silences(FindingId::leak, example_stack)) << rule;
+  }
   for (const char* rule :
        {"leak:other", "overrun:Cache", "leak:op*Cache", "leak:cache.cpp:89", "leak:operator[] (cache.cpp:8)",
         "leak:operator[] (cache.cpp:88) < main (app.cpp:3)"}) {

@@ -52,8 +52,10 @@ const snapshot::Frame* MergedFinding::user_frame() const {
   const snapshot::Frame* fallback = nullptr;
   for (const snapshot::Stack& stack : first.stacks) {
     if (stack.empty()) continue;
-    const snapshot::Frame& frame = stack[first_user_frame(stack)];
-    if (!is_runtimes(frame) && !frame.file.empty()) return &frame;
+    const std::vector<FrameOwner> owners = owners_of(stack);
+    const std::size_t depth = first_user_frame(stack, owners);
+    const snapshot::Frame& frame = stack[depth];
+    if (!owners[depth].is_folded && !frame.file.empty()) return &frame;
     if (fallback == nullptr) fallback = &frame;
   }
   return fallback;
@@ -67,7 +69,8 @@ std::string MergedFinding::suppression() const {
   // A name can hold what a rule reads differently, such as " #". So each form is tried on the real parser.
   for (const std::string& pattern : {describe(*frame), frame->function}) {
     std::string rule = fmt::format("{}:{}", id, pattern);
-    if (rule == printable(rule) && Suppressions::parse(rule, "").silences(static_cast<FindingId>(kind - finding_kinds.begin()), {frame, 1}))
+    if (rule == printable(rule) && Suppressions::parse(rule, "").silences(
+                                       static_cast<FindingId>(kind - finding_kinds.begin()), {frame, 1}))
       return rule;
   }
   return id + ":*";

@@ -130,6 +130,10 @@ std::vector<Change> Change::by_caller() const {
   return changes;
 }
 
+std::string Change::text() const {
+  return line_text(path()) + calls_text(after.amount.bytes > 0 ? after : before);
+}
+
 std::string Change::caller_text() const {
   return "  via " + (path().empty() ? "(no further caller)" : line_text(path()));
 }
@@ -204,7 +208,7 @@ std::string comparison_text(const Comparison& comparison) {
        {leading(grown, most_grown), declined.last(std::min(declined.size(), most_declined))}) {
     listed += part.size();
     for (const Change& change : part) {
-      add_row(change, line_text(change.path()));
+      add_row(change, change.text());
       // Where the line is a wrapper around the allocation, its callers are the real answer.
       std::vector<Change> callers = change.by_caller();
       std::erase_if(callers, [](const Change& caller) { return caller.growth() == 0; });

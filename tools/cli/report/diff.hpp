@@ -22,6 +22,8 @@ struct Change {
   // "+12 MiB", "~-3 KiB", "0"
   std::string growth_text() const;
   const CallPath& path() const { return after.amount.bytes > 0 ? after.shared_path : before.shared_path; }
+  // The line, its caller and the library's function that it calls.
+  std::string text() const;
   // "was model.cpp:85" if the line has moved, or nothing.
   std::string former_location() const;
   // The same line divided among its callers, from the largest growth on. Empty if it has only one in both.

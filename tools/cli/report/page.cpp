@@ -4,6 +4,7 @@
 
 #include "cli/report/page_detail.hpp"
 #include "cli/report/wording.hpp"
+#include "format/call_name.hpp"
 #include "format/function_name.hpp"
 #include "format/snapshot_json.hpp"
 #include "format/user_frame.hpp"
@@ -32,13 +33,12 @@ void add_stacks(json& data, const StackTable& table) {
   std::map<snapshot::Frame, std::size_t> frame_indices;
   std::map<std::string, std::size_t> line_numbers;
   json frames = json::array();
-  const auto index_of = [&](const snapshot::Frame& frame) {
+  const auto index_of = [&](const snapshot::Frame& frame, const FrameOwner& owner) {
     const auto [known, is_new] = frame_indices.try_emplace(frame, frames.size());
     if (is_new) {
-      const auto runtime = runtime_of(frame);
       frames.push_back(
-          {{"name", short_function_name(frame.function)},
-           {"runtime", runtime ? runtime_name(*runtime) : ""},
+          {{"name", is_bare_kernel(frame) ? describe(frame) : short_function_name(frame.function)},
+           {"runtime", owner.name},
            {"full_name", frame.function},
            {"location", location_of(frame)},
            {"path", frame.file.empty() ? frame.library : frame.file},
@@ -50,9 +50,14 @@ void add_stacks(json& data, const StackTable& table) {
   for (const snapshot::Stack& stack : table.stacks()) {
     std::vector<std::size_t> all;
     std::vector<std::size_t> own;
-    for (const snapshot::Frame& frame : stack) all.push_back(index_of(frame));
+    const std::vector<FrameOwner> owners = owners_of(stack);
+    for (std::size_t depth = 0; depth < stack.size(); ++depth)
+      all.push_back(index_of(stack[depth], owners[depth]));
     for (const snapshot::Frame* frame : call_path_of(stack)) own.push_back(all[frame - stack.data()]);
-    stacks.push_back({{"all", all}, {"own", own}});
+    stacks.push_back({{"all", all},
+                      {"own", own},
+                      {"call", users_call(stack, owners)},
+                      {"calls_library", calls_library(owners)}});
   }
   data["frames"] = std::move(frames);
   data["stacks"] = std::move(stacks);

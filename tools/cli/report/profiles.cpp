@@ -7,6 +7,8 @@
 #include <charconv>
 
 #include "cli/report/wording.hpp"
+#include "format/block_purpose.hpp"
+#include "frameworks/table.hpp"
 #include "support/text.hpp"
 
 namespace zemem::cli::reports {
@@ -45,6 +47,24 @@ snapshot::DeviceIndex default_memory(const snapshot::Report& report) {
 
 std::string memory_label(snapshot::DeviceIndex device) {
   return device ? fmt::format("device {}", *device) : "host memory";
+}
+
+// The framework whose pool stands between the report and the program's blocks, as the largest sites show it.
+const Framework* pool_in(const snapshot::Report& report) {
+  constexpr std::size_t most_profiles = 8;
+  constexpr std::size_t most_sites = 20;
+  const Framework* replaceable = &frameworks::sycl;
+  for (const snapshot::Profile& profile : leading(report.profiles, most_profiles)) {
+    for (const snapshot::Site& site : leading(profile.sites, most_sites)) {
+      if (!site.stack) continue;
+      const snapshot::Stack& stack = report.stacks[*site.stack];
+      if (const Framework* owner = slab_owner(stack); owner != nullptr && owner->pool.switches.empty())
+        return owner;
+      const Framework* caller = stack.empty() ? nullptr : owner_of(stack.front()).framework;
+      if (caller != nullptr && !caller->pool.switches.empty()) replaceable = caller;
+    }
+  }
+  return report.process.has_sycl_pool ? replaceable : nullptr;
 }
 
 }  // namespace
@@ -138,9 +158,12 @@ std::string estimate_note(const snapshot::Report& report) {
 }
 
 std::string blind_spot_note(const snapshot::Report& report) {
-  if (!report.process.has_sycl_pool) return "";
-  return "SYCL's own pool was on: its slabs stand for all blocks of up to 4 MiB, and hide their leaks. "
-         "--sycl-pool=replace shows each block.";
+  const Framework* owner = pool_in(report);
+  if (owner == nullptr) return "";
+  return fmt::format(
+      "{}'s own pool was on, so a slab counts for the line that made it grow. The pool hides {}; {}.",
+      owner->name, owner->pool.hides,
+      owner->pool.remedy.empty() ? "--sycl-pool=replace shows them" : owner->pool.remedy);
 }
 
 std::string profile_table(const snapshot::Report& report, const snapshot::Profile& profile,
@@ -162,7 +185,7 @@ std::string profile_table(const snapshot::Report& report, const snapshot::Profil
     add_row(rest, fmt::format("{}and {}", indent, counted(items.size() - listed, noun)));
   };
   for (const SourceLine& line : leading(lines, most_lines)) {
-    add_row(line.amount, line_text(line.shared_path) + kinds_text(line));
+    add_row(line.amount, line_text(line.shared_path) + calls_text(line) + kinds_text(line));
     // Where the line is a wrapper around the allocation, its callers are the real answer.
     const std::size_t most_callers = std::clamp<std::size_t>(
         std::ranges::count_if(line.callers,

@@ -119,8 +119,7 @@ std::string watch_text(const snapshot::Report& first, const snapshot::Report& pr
   for (; listed < changes.size() && rows.size() <= most_lines; ++listed) {
     const Change& change = changes[listed];
     const std::vector<Change> recent_callers =
-        add_row(change, since_previous.changes,
-                (is_one_memory ? "" : change.memory + ": ") + line_text(change.path()));
+        add_row(change, since_previous.changes, (is_one_memory ? "" : change.memory + ": ") + change.text());
     const std::vector<Change> callers = change.by_caller();
     for (const Change& caller : leading(callers, std::min(most_callers, most_lines + 1 - rows.size())))
       add_row(caller, recent_callers, caller.caller_text());

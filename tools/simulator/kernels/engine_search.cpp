@@ -81,7 +81,7 @@ std::vector<fs::path> engine_candidates(std::string_view choice) {
     for (const fs::path& path : listed_in(variable)) search.add_anything(path);
   }
   // The installation that the program's own runtime comes from need not have been activated.
-  for (const char* name : {"libsycl", "libOpenCL.so", "libze_loader.so"}) {
+  for (const char* name : {"libsycl", "libomptarget", "libOpenCL.so", "libze_loader.so"}) {
     if (const fs::path library = loaded_library(name); !library.empty()) {
       search.add_library_folder(library.parent_path());
     }

@@ -12,8 +12,9 @@
  * @typedef {{name: string, full_name: string, location: string, path: string, runtime: string,
  *            line: number}} Frame
  *   Frames on one line of source have the same `line`.
- * @typedef {{all: number[], own: number[]}} Stack
- *   Indices into the frames, innermost first. `own` leaves out the frames of runtimes.
+ * @typedef {{all: number[], own: number[], call: string, calls_library: boolean}} Stack
+ *   Indices into the frames, innermost first. `own` leaves out the frames of runtimes. `call` is what the
+ *   innermost of those own frames called, such as dpnp.ones.
  * @typedef {{bytes: number, estimated: boolean}} Amount
  * @typedef {Amount & {stack: ?number, kind: string, blocks: number}} Site
  * @typedef {[offset: number, slotSize: number, slots: string]} Run

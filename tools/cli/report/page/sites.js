@@ -48,7 +48,10 @@ function siteRow(group, depth, total) {
   const kinds = [...new Set(sites.map((site) => site.kind))];
   const hasUnusualKind = kinds.some((kind) => !["", "device", "host"].includes(kind));
   const callers = groupsAt(sites, parting);
+  const stacks = sites.flatMap((site) => (depth > 0 || site.stack === null ? [] : [data.stacks[site.stack]]));
+  const calls = [...new Set(stacks.filter((stack) => stack.calls_library).map((stack) => stack.call))];
   const facts = [
+    calls.slice(0, 2).join(", "),
     hasUnusualKind && kinds.join(", "),
     callers.length > 1 && counted(callers.length, "caller"),
     blocks > 0 && (estimated ? "~" : "") + counted(blocks, "block"),

@@ -31,7 +31,7 @@ function pathName([frame, caller], absent = "no stack") {
  * @param {string} label @param {?number} index */
 function stackView(label, index) {
   if (index === null) return null;
-  const { all, own } = data.stacks[index];
+  const { all, own, call } = data.stacks[index];
   const isOwn = new Set(own);
   const list = el("ol");
   const row = (/** @type {number} */ frame) =>
@@ -59,6 +59,6 @@ function stackView(label, index) {
     depth += run.length;
     addRun(run);
   }
-  if (called.length > 0) addRun(called, `via ${frameText(data.frames[called[called.length - 1]])}: `);
+  if (called.length > 0) addRun(called, `via ${call || frameText(data.frames[called[called.length - 1]])}: `);
   return el("div.stack", el("span.muted", label), list);
 }

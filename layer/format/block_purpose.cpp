@@ -1,0 +1,64 @@
+#include "format/block_purpose.hpp"
+
+#include "frameworks/table.hpp"
+#include "support/text.hpp"
+
+namespace zemem {
+namespace {
+
+// Goes by files and not by owners, as the library may run from its developer's checkout.
+bool is_entered_by_compiled_code(const snapshot::Stack& stack, const OwnBlocks& own) {
+  const auto is_entered = [&](const snapshot::Frame& frame) {
+    return file_name(frame.library).starts_with(own.entered_library);
+  };
+  const auto entered = std::ranges::find_if(stack, is_entered);
+  const auto caller = std::find_if(entered, stack.end(), [&](const snapshot::Frame& frame) {
+    return !is_entered(frame) && !is_python_binary(frame.library);
+  });
+  return caller != stack.end() && !caller->library.empty() &&
+         !starts_with_any(file_name(caller->library), own.except_from) &&
+         std::any_of(stack.begin(), entered,
+                     [&](auto& frame) { return contains_any(frame.function, own.calls); });
+}
+
+}  // namespace
+
+bool has_call(const snapshot::Stack& stack, std::span<const FrameOwner> owners, const Framework& framework,
+              const Names& calls) {
+  for (std::size_t depth = 0; depth < stack.size(); ++depth) {
+    if (owners[depth].belongs_to(framework) && contains_any(stack[depth].function, calls)) return true;
+  }
+  return false;
+}
+
+bool is_own_block(const snapshot::Stack& stack, Bytes size, OwnBlocks Framework::*kind) {
+  const std::vector<FrameOwner> owners = owners_of(stack);
+  return std::ranges::any_of(frameworks::all, [&](const Framework* framework) {
+    const OwnBlocks& own = framework->*kind;
+    if (own.calls.empty() || (own.size != 0 && own.size != size)) return false;
+    return own.entered_library.empty() ? has_call(stack, owners, *framework, own.calls)
+                                       : is_entered_by_compiled_code(stack, own);
+  });
+}
+
+std::string_view reason_for_caching(const snapshot::Stack& stack) {
+  const std::vector<FrameOwner> owners = owners_of(stack);
+  for (const Framework* framework : frameworks::all) {
+    if (has_call(stack, owners, *framework, framework->cached.calls)) return framework->cached.reason;
+  }
+  return {};
+}
+
+const Framework* slab_owner(const snapshot::Stack& stack) {
+  const std::vector<FrameOwner> owners = owners_of(stack);
+  // Beyond the user's innermost frame there are only callers, such as a pool that has called back.
+  std::size_t depth = std::ranges::find(owners, nullptr, &FrameOwner::framework) - owners.begin();
+  while (depth-- > 0) {
+    const Framework* framework = owners[depth].framework;
+    if (framework->part_of != nullptr) framework = framework->part_of;
+    if (contains_any(stack[depth].function, framework->pool.slab_calls)) return framework;
+  }
+  return nullptr;
+}
+
+}  // namespace zemem

@@ -1,0 +1,21 @@
+// What a runtime allocated a block for, as the stack of the allocation shows it.
+#pragma once
+
+#include "format/user_frame.hpp"
+
+namespace zemem {
+
+// Whether one of the framework's own functions in the stack has one of these in its name.
+bool has_call(const snapshot::Stack& stack, std::span<const FrameOwner> owners, const Framework& framework,
+              const Names& calls);
+
+// Whether the block is one of a framework's `probes`, or of those that it has `kept`.
+bool is_own_block(const snapshot::Stack& stack, Bytes size, OwnBlocks Framework::*kind);
+
+// Why the block may be live at exit although the program has freed it. Empty if it may not.
+std::string_view reason_for_caching(const snapshot::Stack& stack);
+
+// The framework whose pool the block is a slab of, or null. Of two pools above each other, the upper one's.
+const Framework* slab_owner(const snapshot::Stack& stack);
+
+}  // namespace zemem

@@ -1,0 +1,164 @@
+// What zemem knows of one runtime or framework. This folder is plain data and needs only the C library, so
+// that the preload, the layer and the command all read the same rows. The rows are in table.hpp.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+namespace zemem {
+
+// A short list that can be a constant. One that is too long does not compile.
+template <typename Item, std::size_t Capacity>
+class Few {
+ public:
+  constexpr Few() = default;
+  constexpr Few(std::initializer_list<Item> items) : size_(items.size()) {
+    std::ranges::copy(items, items_.begin());
+  }
+
+  constexpr const Item* begin() const { return items_.data(); }
+  constexpr const Item* end() const { return items_.data() + size_; }
+  constexpr std::size_t size() const { return size_; }
+  constexpr bool empty() const { return size_ == 0; }
+
+ private:
+  std::array<Item, Capacity> items_{};
+  std::size_t size_ = 0;
+};
+
+using Names = Few<std::string_view, 5>;
+
+constexpr bool starts_with_any(std::string_view text, const Names& prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+constexpr bool contains_any(std::string_view text, const Names& parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
+struct Variable {
+  const char* name = nullptr;
+  const char* value = nullptr;  // in a condition, null stands for any value
+};
+
+// A runtime's own pool. Level Zero sees only its slabs, and not the program's blocks inside them.
+struct FrameworkPool {
+  // A variable that the preload sets, so that the pool passes every block on.
+  struct Switch {
+    Variable variable;
+    Names users_variables;  // it is not set if the user has set one of these, or the variable itself
+  };
+
+  std::string_view hides;   // as in "its pool hides ..."; empty for a runtime with no pool
+  std::string_view remedy;  // for a pool with no switches
+  Few<Switch, 2> switches;
+  Few<Variable, 2> is_off_with;  // any one of these, set by the user
+
+  // A block is a slab if the stack of its allocation has a function of the runtime with one of these in its
+  // name.
+  Names slab_calls;
+  // Where the stack has no names, a block of these sizes is taken for a slab if the pool is on.
+  std::size_t smallest_slab = 0;
+  std::size_t largest_slab = 0;
+  // Whether it answers a refused slab by asking again: for less, or after it has emptied its cache.
+  bool retries = false;
+};
+
+// Blocks that a runtime allocates for its own use, and not because the program asked for memory.
+struct OwnBlocks {
+  Names calls;           // parts of function names, as for slabs
+  std::size_t size = 0;  // 0 for any
+  // If given, only where compiled code calls into this library, other than code of `except_from`.
+  std::string_view entered_library;
+  Names except_from;
+};
+
+// The kinds of mistake that advice is given for.
+enum class Mistake : std::uint8_t {
+  leak,
+  interior_free,
+  foreign_free,
+  wrong_context,
+  bad_copy,          // a copy or fill leaves its block
+  overrun,           // something has written just outside a block
+  early_free,        // under work that has not ended
+  stale_use,         // after the free
+  users_kernel,      // a kernel that the user wrote leaves its block
+  librarys_kernel,   // a kernel that came with a library does
+  any_other_misuse,  // comes last in a row, and stands for all that the row has not named
+};
+
+struct Advice {
+  Mistake mistake;
+  std::string_view text;  // {} stands for the framework's name
+  Names if_calls;         // if given, only where a function in the stack starts with one of these
+};
+
+using AdviceList = Few<Advice, 8>;
+
+struct Framework {
+  enum class Kind : std::uint8_t {
+    support,      // is in every stack, and so is named only where nothing else is
+    test_runner,  // calls the user's code
+    runtime,      // the user writes kernels and allocations in it
+    library,      // stands between the user and a runtime, so its users get shorter stacks
+  };
+
+  std::string_view name;
+  Kind kind = Kind::support;
+  const Framework* part_of = nullptr;  // its functions count as that one's
+
+  // How its frames are recognised.
+  Names libraries;   // the starts of file names; a process that has the first one uses it
+  Names packages;    // the folders of its installed Python packages
+  Names sources;     // parts of the paths of code that is compiled into the user's own files
+  Names namespaces;  // the starts of function names, for that same code where it has no line information
+  Names generated;   // the starts of function names, with or without line information
+  // Folders at the top of its own repository. Whoever calls it from that repository is its developer.
+  Names checkout_folders;
+
+  // For functions that the compiler calls in the user's place.
+  struct Call {
+    std::string_view function;  // the start of its name
+    std::string_view as_written;
+  };
+  Few<Call, 4> calls;
+
+  Names kernel_namespaces;  // of its own kernels
+  bool runs_users_kernels = false;
+
+  FrameworkPool pool;
+  OwnBlocks probes;  // are freed at once, and do not count as the program's allocations
+  OwnBlocks kept;    // may stay until the process ends, and are no leaks
+  // Blocks that may have been freed into a cache. That is emptied with their context, but not at exit.
+  struct Cached {
+    Names calls;
+    std::string_view reason;
+  } cached;
+  // Whether it keeps lists, event pools and kernels for reuse, and leaves them to the end of the process.
+  bool caches_objects = false;
+  Names buffer_free_calls;  // free a block once the runtime knows that no kernel needs it
+  Names users_free_calls;   // are behind the function with which the user frees a block
+
+  // A header at the start of each block: a pointer, then the user's label, filled up with zero bytes.
+  struct Header {
+    std::size_t size = 0;
+    std::string_view noun;
+  } header;
+
+  // The loader must have this function, or the runtime crashes or finds no device.
+  struct LoaderNeed {
+    const char* function = nullptr;
+    const char* known_good_version = nullptr;
+  } needs;
+  // Makes it submit each command at once.
+  Variable immediate_lists;
+
+  AdviceList advice;
+};
+
+}  // namespace zemem

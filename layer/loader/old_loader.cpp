@@ -1,0 +1,54 @@
+#include "old_loader.hpp"
+
+#include <cstdlib>
+
+#include "../frameworks/table.hpp"
+#include "../support/run_tally.hpp"
+#include "loaded_libraries.hpp"
+#include "slot.hpp"
+
+namespace zemem::dispatch {
+namespace {
+
+constexpr const char* loader_name = "libze_loader.so.1";
+
+// "1.8.0" for a link to libze_loader.so.1.8.0. The loader itself tells its version only once it has started.
+const char* version_of(const char* link, Path& buffer) {
+  const char* suffix =
+      realpath(link, buffer.data()) == nullptr ? nullptr : std::strstr(buffer.data(), loader_name);
+  return suffix == nullptr ? "unknown" : suffix + std::strlen(loader_name) - 1;
+}
+
+// It need not be loaded: a runtime that cannot link to the loader drops it again. Intel's libraries look in
+// their own folder first.
+void* loader_of(const Framework& framework) {
+  void* loader = dlopen(loader_name, RTLD_LAZY | RTLD_NOLOAD);
+  if (loader == nullptr) loader = dlopen(beside(address_in(framework), loader_name).data(), RTLD_LAZY);
+  return loader != nullptr ? loader : dlopen(loader_name, RTLD_LAZY);
+}
+
+bool explain_if_too_old(const Framework& framework) {
+  if (framework.needs.function == nullptr || !is_loaded(framework)) return false;
+  void* loader = loader_of(framework);
+  if (loader == nullptr || dlsym(loader, framework.needs.function) != nullptr) return false;
+  Dl_info file{.dli_fname = loader_name};
+  dladdr(dlsym(loader, "zeInit"), &file);
+  Path real_path{};
+  tell(
+      "zemem: the Level Zero loader is too old for %s, which will crash or find no GPU: %s, version %s, "
+      "lacks %s\n"
+      "  Install %s or later, such as conda-forge's level-zero, and put its folder first in "
+      "LD_LIBRARY_PATH.\n",
+      framework.name.data(), file.dli_fname, version_of(file.dli_fname, real_path), framework.needs.function,
+      framework.needs.known_good_version);
+  add_remark_to_run("The Level Zero loader is too old for a runtime, as its process said on its stderr.");
+  return true;
+}
+
+}  // namespace
+
+bool explain_old_loader() {
+  return std::ranges::any_of(frameworks::all, [](const Framework* one) { return explain_if_too_old(*one); });
+}
+
+}  // namespace zemem::dispatch
