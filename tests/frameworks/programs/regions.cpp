@@ -1,0 +1,59 @@
+// Mistakes with OpenMP's device memory. The first argument picks one, and "right" as the second corrects it.
+// A comment marks each line that a finding must name.
+#include <omp.h>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+namespace {
+
+constexpr int count = 1024;
+
+void short_map(bool is_right) {
+  std::vector<float> values(count, 1);
+  float* data = values.data();
+  const int mapped = is_right ? count : count - 8;
+#pragma omp target teams distribute parallel for map(tofrom : data [0:mapped])  // region
+  for (int index = 0; index < count; ++index) data[index] = 2;                  // store
+  std::printf("%g\n", values[0]);
+}
+
+void no_exit_data(bool is_right) {
+  std::vector<float> values(count, 1);
+  [[maybe_unused]] float* data = values.data();
+#pragma omp target enter data map(to : data [0:count])  // enter
+  if (is_right) {
+#pragma omp target exit data map(delete : data [0:count])
+  }
+}
+
+void early_free(bool is_right) {
+  const int device = omp_get_default_device();
+  auto* data = static_cast<float*>(omp_target_alloc(count * sizeof(float), device));  // allocation
+  if (!is_right) omp_target_free(data, device);                                       // free
+#pragma omp target teams distribute parallel for is_device_ptr(data)                  // late region
+  for (int index = 0; index < count; ++index) data[index] = 2;                        // late store
+  if (is_right) omp_target_free(data, device);
+}
+
+// A reduction takes memory from pools of the runtime's own, which no variable turns off.
+void reduction() {
+  std::vector<float> values(count, 1);
+  const float* data = values.data();
+  float sum = 0;
+#pragma omp target teams distribute parallel for map(to : data [0:count]) reduction(+ : sum)
+  for (int index = 0; index < count; ++index) sum += data[index];
+  std::printf("%g\n", sum);
+}
+
+}  // namespace
+
+int main(int argument_count, char** arguments) {
+  const std::vector<std::string> words(arguments, arguments + argument_count);
+  const bool is_right = words.back() == "right";
+  if (words.at(1) == "short_map") short_map(is_right);
+  if (words.at(1) == "no_exit_data") no_exit_data(is_right);
+  if (words.at(1) == "early_free") early_free(is_right);
+  if (words.at(1) == "reduction") reduction();
+}
