@@ -3,7 +3,7 @@
 // Exit has two parts. At its start the layer does all that is slow or needs the driver: it takes a last look
 // at the blocks' bytes, and names the stacks that the end may have to show. At its end, after every
 // finaliser, it only counts what is still live and writes that down. Once the loader's finaliser has run, the
-// layer names no stack, starts no thread and waits for none.
+// layer names no stack, starts no thread and waits for nothing but its own locks.
 #pragma once
 
 namespace zemem {

@@ -6,6 +6,7 @@ import pty
 import select
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,21 @@ def test_a_signal_arrives_exactly_once(send, wrapper):
         for _ in range(50):
             send(command.pid, signal.SIGRTMIN)
         assert signals_heard(command) == [signal.SIGRTMIN] * 50
+        assert command.wait() == 0
+
+
+def test_a_burst_of_signals_to_the_group_is_never_sent_again():
+    program = script("""
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGRTMAX})
+        print("pid", os.getpid(), flush=True)
+        while (info := signal.sigwaitinfo({signal.SIGINT, signal.SIGRTMAX})).si_signo == signal.SIGINT:
+            assert info.si_pid != os.getppid()
+    """)
+    with started(program) as (command, _):
+        for _ in range(2000):
+            os.killpg(command.pid, signal.SIGINT)
+            time.sleep(0)
+        signals_heard(command)
         assert command.wait() == 0
 
 

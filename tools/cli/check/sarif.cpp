@@ -19,18 +19,18 @@ constexpr const char* root_name = "SRCROOT";
 std::string percent_encoded(std::string_view path) {
   std::string encoded;
   for (const unsigned char byte : path) {
-    const bool is_plain = std::isalnum(byte) != 0 || std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;
+    const bool is_plain = std::isalnum(byte) != 0 ||
+                          std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;
     encoded += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
   }
   return encoded;
 }
 
-// In a SARIF message a brace starts a placeholder, and a bracket starts a link.
+// In a SARIF message a brace starts a placeholder, unless it is doubled.
 Json message_of(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
     if (letter == '{' || letter == '}') escaped += letter;
-    if (letter == '[' || letter == ']' || letter == '\\') escaped += '\\';
     escaped += letter;
   }
   return {{"text", escaped}};
@@ -89,21 +89,26 @@ class SarifWriter {
     Json location{{"message", message_of(describe(frame))}};
     if (const std::string& file = frame.file.empty() ? frame.library : frame.file; !file.empty())
       location["physicalLocation"]["artifactLocation"] = artifact_of(file);
-    if (!frame.file.empty() && frame.line != 0) location["physicalLocation"]["region"]["startLine"] = frame.line;
+    if (!frame.file.empty() && frame.line != 0)
+      location["physicalLocation"]["region"]["startLine"] = frame.line;
     return location;
   }
 
-  // A service shows a result only at a file, and best at a line of its checkout. Without any, it is the program.
+  // A service shows a result only at a file, and best at a line of its checkout. Without any, it is the
+  // program.
   Json main_location(const MergedFinding& merged) const {
     for (const snapshot::Stack& stack : merged.first.stacks) {
       for (const snapshot::Frame& frame : stack) {
-        if (frame.line != 0 && !is_runtimes(frame) && !inside_root(frame.file).empty()) return location_of(frame);
+        if (frame.line != 0 && !is_runtimes(frame) && !inside_root(frame.file).empty())
+          return location_of(frame);
       }
     }
-    if (const snapshot::Frame* frame = merged.user_frame(); frame != nullptr && !(frame->file + frame->library).empty())
+    if (const snapshot::Frame* frame = merged.user_frame();
+        frame != nullptr && !(frame->file + frame->library).empty())
       return location_of(*frame);
     const std::vector<std::string>& arguments = merged.first.arguments;
-    return {{"physicalLocation", {{"artifactLocation", artifact_of(arguments.empty() ? "." : arguments.front())}}}};
+    return {{"physicalLocation",
+             {{"artifactLocation", artifact_of(arguments.empty() ? "." : arguments.front())}}}};
   }
 
   fs::path root_;
@@ -111,9 +116,12 @@ class SarifWriter {
 
 Json notifications_of(const CollectedRun& run) {
   Json notifications = Json::array();
-  for (const std::string& remark : run.remarks) notifications.push_back({{"level", "note"}, {"message", message_of(remark)}});
+  for (const std::string& remark : run.remarks)
+    notifications.push_back({{"level", "note"}, {"message", message_of(remark)}});
   if (const std::uint64_t missing = run.unlisted_errors + run.undescribed_processes; missing != 0) {
-    notifications.push_back({{"level", "error"}, {"message", message_of(counted(missing, "more error") + " had no description.")}});
+    notifications.push_back(
+        {{"level", "error"},
+         {"message", message_of(counted(missing, "more error") + " had no description.")}});
   }
   return notifications;
 }
@@ -133,7 +141,8 @@ std::string sarif_text(const CollectedRun& run, const fs::path& root, bool is_co
 
   Json one_run;
   one_run["tool"]["driver"] = {{"name", "zemem"}, {"version", ZEMEM_VERSION}, {"rules", std::move(rules)}};
-  one_run["invocations"] = Json::array({{{"executionSuccessful", is_conclusive}, {"toolExecutionNotifications", notifications_of(run)}}});
+  one_run["invocations"] = Json::array(
+      {{{"executionSuccessful", is_conclusive}, {"toolExecutionNotifications", notifications_of(run)}}});
   one_run["originalUriBaseIds"][root_name]["uri"] = "file://" + percent_encoded((root / "").native());
   one_run["results"] = std::move(results);
   const Json document{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},

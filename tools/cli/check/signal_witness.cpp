@@ -100,6 +100,14 @@ SignalWitness::~SignalWitness() {
 }
 
 bool SignalWitness::went_to_group(int signal) {
+  if (!take_from_witness(signal)) return false;
+  // Two of a kind in quick succession may have merged in the witness and not here. The second would then look
+  // like this process's own, so it is merged here too. Real-time signals never merge.
+  while (signal < SIGRTMIN && take_if_pending(signal)) take_from_witness(signal);
+  return true;
+}
+
+bool SignalWitness::take_from_witness(int signal) {
   if (witness_ <= 0) return false;
   char message = static_cast<char>(signal);
   if (send(socket_, &message, 1, MSG_NOSIGNAL) != 1) return false;

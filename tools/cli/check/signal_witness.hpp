@@ -28,6 +28,8 @@ class SignalWitness {
   void resume_with_program();
 
  private:
+  bool take_from_witness(int signal);
+
   pid_t witness_ = -1;
   int socket_ = -1;
   bool has_own_continue_ = false;  // the SIGCONT that is pending in the witness came from this process
