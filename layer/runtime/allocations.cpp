@@ -96,12 +96,8 @@ FreeCall Allocations::as_without_zemem(FreeCall call, const Block& block) {
 }
 
 ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
+  services_.in_flight.check_free(made, block, heap_.tracker());
   const FreeCall call = as_without_zemem(made, block);
-  // A free that SYCL makes for its own purposes, and makes a blocking one, is no mistake of the program's.
-  if (made.policy == FreePolicy::plain ||
-      (call.policy == FreePolicy::plain && services_.work.progress().may_be_named(call.address) &&
-       services_.diagnostics.sycl.is_programs_free(services_.diagnostics.stacks.capture())))
-    services_.in_flight.check_free(call.function, block, heap_.tracker());
   // First, since the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
   const std::optional<ze_result_t> result = allocator_.deallocate(block, call);

@@ -26,12 +26,22 @@ bool InFlight::needs_stack(const Command& command, bool is_behind_wait) const {
   return mode == CheckMode::full || is_behind_wait || command.signal != nullptr || !command.waits.empty();
 }
 
-void InFlight::check(std::string_view function, const Block& block, Tracker& tracker,
-                     const Device* evicted_from) {
+// A free with a policy is correct. But SYCL's second adapter makes a blocking one of a sycl::free that its
+// pool, had it been on, would have served with no wait.
+void InFlight::check_free(const FreeCall& call, const Block& block, Tracker& tracker) {
+  if (work_.progress().may_be_named(block.range.base) &&
+      (call.policy == FreePolicy::plain ||
+       (call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl))))
+    check(call, block, tracker, nullptr);
+}
+
+// The driver is asked first. To name a stack takes long, and the command could end meanwhile.
+void InFlight::check(const FreeCall& call, const Block& block, Tracker& tracker, const Device* evicted_from) {
   const BlockFacts facts = tracker.facts_of(block);
   std::optional<UnfinishedUse> use = work_.find_unfinished_use(facts, Role::argument, evicted_from);
   if (!use) return;
   const StackId at = diagnostics_.stacks.capture();
+  if (call.policy != FreePolicy::plain && !diagnostics_.sycl.is_programs_free(at)) return;
   // SYCL frees a buffer's memory once no kernel needs it, though an unfinished one may have it as an
   // argument.
   if (use->role == Role::argument && diagnostics_.sycl.has_freed_by_itself(at))
@@ -44,8 +54,8 @@ void InFlight::check(std::string_view function, const Block& block, Tracker& tra
        .other = use->appended_at},
       [&] {
         return Explanation{
-            fmt::format("{} of a {}, which an unfinished {} {}", function, describe(block), use->function,
-                        use->role == Role::argument ? "has as an argument" : "names"),
+            fmt::format("{} of a {}, which an unfinished {} {}", call.function, describe(block),
+                        use->function, use->role == Role::argument ? "has as an argument" : "names"),
             {in_words(use->proof)},
             evicted_from != nullptr ? "Wait for the command before the block is evicted."
                                     : "Wait for the command first, or free with "

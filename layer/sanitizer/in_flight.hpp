@@ -14,16 +14,14 @@ class InFlight {
   // event can show that a command is unfinished: its own, or one that it or an earlier command waits for.
   bool needs_stack(const Command& command, bool is_behind_wait) const;
 
-  // Before a plain free, or before an eviction from a device.
-  void check_free(std::string_view function, const Block& block, Tracker& tracker) {
-    if (work_.progress().may_be_named(block.range.base)) check(function, block, tracker, nullptr);
-  }
+  // Before a free, and before an eviction from a device.
+  void check_free(const FreeCall& call, const Block& block, Tracker& tracker);
   void check_eviction(const Block& block, Tracker& tracker, const Device& device) {
-    check("zeContextEvictMemory", block, tracker, device.root);
+    check({"zeContextEvictMemory"}, block, tracker, device.root);
   }
 
  private:
-  void check(std::string_view function, const Block& block, Tracker& tracker, const Device* evicted_from);
+  void check(const FreeCall& call, const Block& block, Tracker& tracker, const Device* evicted_from);
 
   Diagnostics& diagnostics_;
   WorkModel& work_;

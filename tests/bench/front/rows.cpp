@@ -62,6 +62,8 @@ std::vector<Row> all_rows() {
      churn, "time", nanoseconds, everyone, share_of_umf, 0.5},
     {"sampling", "the same, against next to no sampling",
      churn, "time", nanoseconds, {zemem}, share_of_reference, 1.15, zemem, unsampled_churn},
+    {"in-flight", "churn, 10,000 live, with kernels always in flight",
+     {.name = "churn-in-flight", .number = 10'000, .model = "host"}, "time", nanoseconds, {umf, umf_2m, zemem}, share_of_umf, 0.6},
     {"churn-100k", "churn, 100,000 live",
      {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.7},
     {"churn-1m", "churn, 1,000,000 live",

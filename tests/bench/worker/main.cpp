@@ -154,6 +154,7 @@ void run_workload(const Job& job, const Gpu& gpu, const Pool& pool) {
   if (job.workload == "burst") return time_bursts(pool, std::vector(job.number, small_size));
   if (job.workload == "churn") return time_churn(pool, job.number);
   if (job.workload == "large-churn") return time_churn(pool, job.number, {96 * KiB, 3 * MiB});
+  if (job.workload == "churn-in-flight") return time_churn_in_flight(gpu, pool, job.number);
   if (job.workload == "two-churns") return time_two_churns(pool, job.number);
   if (job.workload == "hand-over") return time_hand_over(pool);
   if (job.workload == "instructions") return publish(count_instructions(pool));

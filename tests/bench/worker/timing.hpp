@@ -8,6 +8,7 @@
 #include <barrier>
 #include <thread>
 
+#include "worker/busy_device.hpp"
 #include "worker/churn.hpp"
 
 namespace zemem::bench {
@@ -69,6 +70,22 @@ template <Allocator Pool>
 void time_churn(const Pool& pool, std::uint32_t live, Sizes sizes = churn_sizes) {
   Churn churn(pool, live, 1, sizes);
   time_work([&](std::uint64_t count) { churn.run(count); });
+}
+
+// The time includes the launches, which are few and the same for every contender.
+template <Allocator Pool>
+void time_churn_in_flight(const Gpu& gpu, const Pool& pool, std::uint32_t live) {
+  constexpr std::int64_t replacements_per_kernel = 256;
+  Churn churn(pool, live, 1);
+  BusyDevice device(gpu);
+  const auto run = [&](std::uint64_t count) {
+    for (; count != 0; count -= replacements_per_kernel) {
+      churn.run(replacements_per_kernel);
+      device.step();
+    }
+  };
+  run(40 * replacements_per_kernel);
+  time_work(run, Threads::one, replacements_per_kernel);
 }
 
 // Lets a second thread do as many operations as the timed one. It outlives the runs, and so do its caches.
