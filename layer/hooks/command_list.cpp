@@ -46,58 +46,39 @@ ze_result_t synchronize_list(List list, std::uint64_t timeout) {
                    facts_of("zeCommandListHostSynchronize", list));
 }
 
-constexpr auto no_new_memory = [](CommandCheck& /*check*/) {};
+ze_result_t next_command_id(List list, const newer::FlagsDesc* desc, std::uint64_t* id) {
+  const auto in_driver = [&] { return next_of<next_command_id>(list, desc, id); };
+  return run_hook([&] { return runtime().list_updates.name_next_command(list, id, in_driver); });
+}
+
+ze_result_t next_command_id_with_kernels(List list, const newer::FlagsDesc* desc, std::uint32_t count,
+                                         Kernel* kernels, std::uint64_t* id) {
+  const auto in_driver = [&] {
+    return next_of<next_command_id_with_kernels>(list, desc, count, kernels, id);
+  };
+  return run_hook([&] { return runtime().list_updates.name_next_command(list, id, in_driver); });
+}
 
 ze_result_t update_commands(List list, const newer::FlagsDesc* desc) {
   const auto in_driver = [&] { return next_of<update_commands>(list, desc); };
-  return run_hook([&] { return runtime().lists.update_arguments(list, desc, in_driver); });
+  return run_hook([&] { return runtime().list_updates.set_arguments(list, desc, in_driver); });
 }
 
 ze_result_t update_kernels(List list, std::uint32_t count, std::uint64_t* commands, Kernel* kernels) {
-  const auto describe = [&](CommandCheck& check) {
-    for (Kernel kernel : span_of(kernels, count)) runtime().kernels.describe_replacement(check, kernel);
-  };
-  return run_hook([&] {
-    return runtime().lists.update("zeCommandListUpdateMutableCommandKernelsExp", list, describe, nullptr,
-                                  [&] { return next_of<update_kernels>(list, count, commands, kernels); });
-  });
+  const auto in_driver = [&] { return next_of<update_kernels>(list, count, commands, kernels); };
+  return run_hook(
+      [&] { return runtime().list_updates.set_kernels(list, span_of(commands, count), kernels, in_driver); });
 }
 
 ze_result_t update_signal(List list, std::uint64_t command, Event signal) {
-  return run_hook([&] {
-    return runtime().lists.update("zeCommandListUpdateMutableCommandSignalEventExp", list, no_new_memory,
-                                  signal, [&] { return next_of<update_signal>(list, command, signal); });
-  });
+  const auto in_driver = [&] { return next_of<update_signal>(list, command, signal); };
+  return run_hook([&] { return runtime().list_updates.set_signal(list, command, signal, in_driver); });
 }
 
 ze_result_t update_waits(List list, std::uint64_t command, std::uint32_t count, Event* waits) {
-  return run_hook([&] {
-    return runtime().lists.update("zeCommandListUpdateMutableCommandWaitEventsExp", list, no_new_memory,
-                                  nullptr,
-                                  [&] { return next_of<update_waits>(list, command, count, waits); });
-  });
-}
-
-ze_result_t begin_capture(List list, const void* chain) {
-  const auto in_driver = [&] { return next_of<begin_capture>(list, chain); };
-  return run_hook([&] { return runtime().lists.begin_capture(list, in_driver); });
-}
-
-ze_result_t begin_capture_into(List list, newer::Graph graph, const void* chain) {
-  const auto in_driver = [&] { return next_of<begin_capture_into>(list, graph, chain); };
-  return run_hook([&] { return runtime().lists.begin_capture(list, in_driver); });
-}
-
-ze_result_t end_capture(List list, const void* chain, newer::Graph* graph) {
-  const auto in_driver = [&] { return next_of<end_capture>(list, chain, graph); };
-  return run_hook([&] { return runtime().work.end_capture(in_driver); });
-}
-
-ze_result_t append_graph(List list, newer::ExecutableGraph graph, const void* chain, Event signal,
-                         std::uint32_t count, Event* waits) {
-  const Append call{"zeCommandListAppendGraphExt", list, signals_of(signal, count, waits)};
-  const auto in_driver = [&] { return next_of<append_graph>(list, graph, chain, signal, count, waits); };
-  return run_hook([&] { return runtime().lists.append_graph(call, in_driver); });
+  const auto in_driver = [&] { return next_of<update_waits>(list, command, count, waits); };
+  return run_hook(
+      [&] { return runtime().list_updates.set_waits(list, command, span_of(waits, count), in_driver); });
 }
 
 ze_result_t append_lists(List immediate, std::uint32_t count, List* lists, Event signal,
@@ -183,11 +164,7 @@ ZEMEM_HOOK_TABLE(CommandList) {
   ZEMEM_PLAIN_APPEND(zeCommandListAppendHostFunction, kernel);
 #undef ZEMEM_PLAIN_APPEND
 
-  table.hook<begin_capture>(newer_entry::zeCommandListBeginGraphCaptureExt);
-  table.hook<begin_capture_into>(newer_entry::zeCommandListBeginCaptureIntoGraphExt);
-  table.hook<end_capture>(newer_entry::zeCommandListEndGraphCaptureExt);
-  table.hook<append_graph>(newer_entry::zeCommandListAppendGraphExt);
-
+  hook_graphs(table);
   hook_copies(table);
   hook_image_copies(table);
   hook_launches(table);
@@ -196,6 +173,8 @@ ZEMEM_HOOK_TABLE(CommandList) {
 ZEMEM_HOOK_TABLE(CommandListExp) {
   table.hook<clone_list>(newer_entry::zeCommandListCreateCloneExp);
   table.hook<append_lists>(newer_entry::zeCommandListImmediateAppendCommandListsExp);
+  table.hook<next_command_id>(newer_entry::zeCommandListGetNextCommandIdExp);
+  table.hook<next_command_id_with_kernels>(newer_entry::zeCommandListGetNextCommandIdWithKernelsExp);
   table.hook<update_commands>(newer_entry::zeCommandListUpdateMutableCommandsExp);
   table.hook<update_signal>(newer_entry::zeCommandListUpdateMutableCommandSignalEventExp);
   table.hook<update_waits>(newer_entry::zeCommandListUpdateMutableCommandWaitEventsExp);

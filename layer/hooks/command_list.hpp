@@ -52,6 +52,7 @@ inline auto writing(void* to, Bytes size) {
 }
 
 void hook_copies(const HookTable& table);
+void hook_graphs(const HookTable& table);
 void hook_image_copies(const HookTable& table);
 void hook_launches(const HookTable& table);
 

@@ -112,34 +112,43 @@ ze_result_t intel_counter_based_event(Driver& /*driver*/, newer::CreateCounterBa
 }
 
 ze_result_t intel_begin_capture(Driver& /*driver*/, newer::BeginCapture own, List list, const void* chain) {
-  return runtime().lists.begin_capture(list, [&] { return own(list, chain); });
+  return runtime().lists.begin_capture(list, nullptr, [&] { return own(list, chain); });
 }
 
 ze_result_t intel_begin_capture_into(Driver& /*driver*/, newer::BeginCaptureInto own, List list,
                                      newer::Graph graph, const void* chain) {
-  return runtime().lists.begin_capture(list, [&] { return own(list, graph, chain); });
+  return runtime().lists.begin_capture(list, graph, [&] { return own(list, graph, chain); });
 }
 
 ze_result_t intel_end_capture(Driver& /*driver*/, newer::IntelEndCapture own, List list, newer::Graph* graph,
                               void* chain) {
-  return runtime().work.end_capture([&] { return own(list, graph, chain); });
+  return runtime().work.end_capture(list, graph, [&] { return own(list, graph, chain); });
 }
 
 ze_result_t intel_append_graph(Driver& driver, newer::AppendGraph own, List list,
                                newer::ExecutableGraph graph, const void* chain, Event signal,
                                std::uint32_t count, Event* waits) {
   return runtime().lists.append_graph(
-      {"zeCommandListAppendGraphExp", list, signals_of(signal, count, waits), &driver},
+      {"zeCommandListAppendGraphExp", list, signals_of(signal, count, waits), &driver}, graph,
       [&] { return own(list, graph, chain, signal, count, waits); });
 }
 
-ze_result_t visit_graph(Driver& driver, newer::VisitGraph own, newer::Graph graph,
-                        const newer::VisitDesc* desc) {
-  return runtime().lists.visit("zeGraphVisitExt", driver, nullptr, desc, [&] { return own(graph, desc); });
+ze_result_t intel_instantiate(Driver& /*driver*/, newer::IntelInstantiateGraph own, newer::Graph graph,
+                              newer::ExecutableGraph* executable, void* chain) {
+  return runtime().work.instantiate(graph, executable, [&] { return own(graph, executable, chain); });
 }
 
-ze_result_t visit_list(Driver& driver, newer::VisitList own, List list, const newer::VisitDesc* desc) {
-  return runtime().lists.visit("zeCommandListVisitExt", driver, list, desc, [&] { return own(list, desc); });
+template <typename Handle>
+ze_result_t intel_destroy_graph(Driver& /*driver*/, ze_result_t (*own)(Handle), Handle graph) {
+  runtime().work.remove_graph(graph);
+  return own(graph);
+}
+
+// Of a graph, or of a list.
+template <typename Handle>
+ze_result_t intel_visit(Driver& /*driver*/, ze_result_t (*own)(Handle, const newer::VisitDesc*),
+                        Handle visited, const newer::VisitDesc* desc) {
+  return runtime().lists.visit(visited, desc, [&] { return own(visited, desc); });
 }
 
 // A C function pointer carries no state, so each driver gets its own copy of the entry point.
@@ -204,8 +213,11 @@ constexpr std::array extensions{
     wrapped<intel_begin_capture_into>("zeCommandListBeginCaptureIntoGraphExp"),
     wrapped<intel_end_capture>("zeCommandListEndGraphCaptureExp"),
     wrapped<intel_append_graph>("zeCommandListAppendGraphExp"),
-    wrapped<visit_graph>("zeGraphVisitExt"),
-    wrapped<visit_list>("zeCommandListVisitExt"),
+    wrapped<intel_instantiate>("zeCommandListInstantiateGraphExp"),
+    wrapped<intel_destroy_graph<newer::Graph>>("zeGraphDestroyExp"),
+    wrapped<intel_destroy_graph<newer::ExecutableGraph>>("zeExecutableGraphDestroyExp"),
+    wrapped<intel_visit<newer::Graph>>("zeGraphVisitExt"),
+    wrapped<intel_visit<List>>("zeCommandListVisitExt"),
 };
 
 }  // namespace

@@ -29,9 +29,15 @@ ze_result_t append_unknown(UnknownAppend& unknown, newer::List list, std::span<c
                            DriverCall in_driver) {
   return run_hook([&] {
     const std::string& name = *unknown.name;
-    if (!unknown.has_been_called.exchange(true) && runtime().services.checks_calls()) {
+    if (!unknown.has_been_called.exchange(true)) {
+      // Only the driver knows which blocks such a command uses, so from now on it gets every new one.
+      for (Driver* driver : runtime().drivers.all()) {
+        for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) driver->heap.slabs().stop(kind);
+      }
       runtime().diagnostics.log.write(
-          LogLevel::warn, "the arguments of {} are not known, so its commands are not checked", name);
+          LogLevel::warn,
+          "the arguments of {} are not known, so its commands are not checked, and nothing more is pooled",
+          name);
     }
     // Any of them may be an event that it signals or resets.
     for (const void* word : words) runtime().work.distrust(word);

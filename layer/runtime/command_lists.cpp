@@ -1,7 +1,5 @@
 #include "runtime/command_lists.hpp"
 
-#include <cstring>
-
 namespace zemem {
 namespace {
 
@@ -108,44 +106,6 @@ ze_result_t CommandLists::reset(List list) {
   return result;
 }
 
-ze_result_t CommandLists::update(std::string_view function, List list, Describe describe,
-                                 ze_event_handle_t signal, DriverCall in_driver) {
-  ListRecord* record = lists_.find(list);
-  if (record == nullptr) return in_driver();
-  const Driver& driver = *record->driver;
-  CommandCheck check(function, record->driver->heap.tracker(), services_.work.progress(),
-                     services_.diagnostics, {.keeps_freed_blocks = driver.keeps_freed_blocks()});
-  describe(check);
-  // First, since this can throw, and a change that the layer has missed would let a block be reused early.
-  record->commands.edit().change(check.take_memory_use(), signal);
-  services_.work.note_recorded_signal(signal);
-  const ze_result_t result = in_driver();
-  if (result == ZE_RESULT_SUCCESS && record->history) record->history->forget_arguments();
-  return result;
-}
-
-ze_result_t CommandLists::update_arguments(List list, const newer::FlagsDesc* changes, DriverCall in_driver) {
-  const ListRecord* record = lists_.find(list);
-  if (record == nullptr || changes == nullptr) return in_driver();
-  const Device* device = record->driver->facts.find(record->device);
-  std::vector<std::span<const std::byte>> arguments;
-  for (const void* node = changes->node.next;
-       (node = find_in_chain(node, newer::mutable_argument_type)) != nullptr; node = node_at(node).next) {
-    const auto& argument = *static_cast<const newer::MutableArgumentDesc*>(node);
-    if (argument.value == nullptr) continue;
-    arguments.emplace_back(static_cast<const std::byte*>(argument.value), argument.size);
-    Address pointer = 0;
-    if (argument.size != sizeof pointer || device == nullptr) continue;
-    std::memcpy(&pointer, argument.value, sizeof pointer);
-    if (!record->driver->block_calls.may_be_mutable_argument(pointer, *device))
-      return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-  }
-  const auto describe = [&](CommandCheck& check) {
-    for (const auto& argument : arguments) check.pass_bytes(argument);
-  };
-  return update("zeCommandListUpdateMutableCommandsExp", list, describe, nullptr, in_driver);
-}
-
 ze_result_t CommandLists::synchronize(List list, DriverCall in_driver) {
   const ListRecord* record = lists_.find(list);
   return record != nullptr && record->immediate ? services_.work.synchronize(*record->immediate, in_driver)
@@ -200,13 +160,13 @@ std::optional<std::vector<RecordingRef>> CommandLists::prepare_run(std::string_v
   bool are_sound = true;
   for (List list : lists) {
     ListRecord* record = lists_.find(list);
-    if (record == nullptr) {
+    const RecordingRef recording = record != nullptr ? record->commands.share() : nullptr;
+    if (recording) recordings.push_back(recording);
+    if (record == nullptr || (recording && recording->is_incomplete))
       recordings.push_back(
           std::make_shared<Recording>(Recording{.commands = {{"", {}, MemoryUse::unknown()}}}));
-      continue;
-    }
-    if (record->history) are_sound &= record->history->check(function, services_.diagnostics);
-    if (RecordingRef recording = record->commands.share()) recordings.push_back(std::move(recording));
+    if (record != nullptr && record->history)
+      are_sound &= record->history->check(function, services_.diagnostics);
   }
   return are_sound ? std::optional(std::move(recordings)) : std::nullopt;
 }
@@ -217,13 +177,13 @@ Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) co
 }
 
 ze_result_t CommandLists::record(ListRecord& list, Command command, DriverCall in_driver) {
-  // A command that the driver then refuses stays listed, but with that the layer can vouch for none of them.
-  // The other way round, running out of memory here would hide a command that the driver has.
   Recording& recording = list.commands.edit();
-  if (command.signal != nullptr) services_.work.note_recorded_signal(command.signal);
-  recording.add(std::move(command));
+  ze_event_handle_t signal = command.signal;
+  if (signal != nullptr) services_.work.note_recorded_signal(signal);
   const ze_result_t result = in_driver();
-  if (result != ZE_RESULT_SUCCESS) best_effort([&] { recording.change({}, nullptr); });
+  if (result != ZE_RESULT_SUCCESS || best_effort([&] { recording.add(std::move(command)); })) return result;
+  recording.is_incomplete = true;
+  services_.work.distrust(signal);
   return result;
 }
 
@@ -302,40 +262,48 @@ ze_result_t CommandLists::append_advice(const Append& call, Address address, Dri
   return driver == nullptr ? submit_it() : driver->block_calls.advise(address, submit_it);
 }
 
-ze_result_t CommandLists::begin_capture(List list, DriverCall in_driver) {
+ze_result_t CommandLists::begin_capture(List list, newer::Graph graph, DriverCall in_driver) {
   const ListRecord* record = lists_.find(list);
-  return services_.work.begin_capture(record != nullptr ? record->immediate.get() : nullptr, in_driver);
+  return services_.work.begin_capture(list, record != nullptr ? record->immediate.get() : nullptr, graph,
+                                      in_driver);
 }
 
-// Each list that a replay forks joins the first one again, so the first one's command stands for them all.
-ze_result_t CommandLists::append_graph(const Append& call, DriverCall in_driver) {
+// The driver also appends to each list that the graph forks. Those all join this one again, so its command
+// stands for them all.
+ze_result_t CommandLists::append_graph(const Append& call, newer::ExecutableGraph graph,
+                                       DriverCall in_driver) {
   ListRecord* record = lists_.find(call.list);
   const auto replay = [&] { return services_.work.let_driver_append(in_driver); };
-  return submit(call, record, services_.work.use_of_graphs(),
+  return submit(call, record, services_.work.use_of_graph(graph),
                 record != nullptr ? DriverCall(replay) : in_driver);
 }
 
-// The program's callbacks may append to any list, so no list's turn is held during the visit.
-ze_result_t CommandLists::visit(std::string_view function, Driver& driver, List visited,
-                                const newer::VisitDesc* desc, DriverCall in_driver) {
-  WorkModel& work = services_.work;
-  if (desc == nullptr || desc->default_operation != newer::VisitDefault::append_again) return in_driver();
-  MemoryUse memory = visited == nullptr ? work.use_of_graphs() : MemoryUse::unknown();
-  ListRecord* source = lists_.find(visited);
-  if (const RecordingRef recording = source != nullptr ? source->commands.share() : nullptr) {
-    memory = {};
-    for (const Command& command : recording->commands) {
-      memory.add(command.memory);
-      work.distrust(command.signal);
-      work.distrust(command.resets);
-    }
-    for (NamedBlock& block : memory.blocks) block.role = Role::possible;
-  }
-  // Also a visit that fails may have appended some commands.
-  const ze_result_t result = work.let_driver_append(in_driver);
-  append({function, desc->target != nullptr ? desc->target : visited, {}, &driver}, std::move(memory),
-         [] { return ZE_RESULT_SUCCESS; });
+// The program's callbacks may append to any list, so no list's turn is held during the visit. Also a visit
+// that fails may have appended some commands.
+ze_result_t CommandLists::append_again(const Append& call, MemoryUse memory, DriverCall visit) {
+  const ze_result_t result = services_.work.let_driver_append(visit);
+  append(call, std::move(memory), [] { return ZE_RESULT_SUCCESS; });
   return result;
+}
+
+ze_result_t CommandLists::visit(newer::Graph graph, const newer::VisitDesc* desc, DriverCall in_driver) {
+  if (desc == nullptr || desc->default_operation != newer::VisitDefault::append_again) return in_driver();
+  return append_again({"zeGraphVisitExt", desc->target}, services_.work.use_of_graph(graph), in_driver);
+}
+
+ze_result_t CommandLists::visit(List list, const newer::VisitDesc* desc, DriverCall in_driver) {
+  if (desc == nullptr || desc->default_operation != newer::VisitDefault::append_again) return in_driver();
+  ListRecord* source = lists_.find(list);
+  const RecordingRef recording = source != nullptr ? source->commands.share() : nullptr;
+  MemoryUse memory = recording && !recording->is_incomplete ? MemoryUse{} : MemoryUse::unknown();
+  for (const Command& command : recording ? std::span(recording->commands) : std::span<const Command>{}) {
+    memory.add(command.memory);
+    services_.work.distrust(command.signal);
+    services_.work.distrust(command.resets);
+  }
+  for (NamedBlock& block : memory.blocks) block.role = Role::possible;
+  return append_again({"zeCommandListVisitExt", desc->target != nullptr ? desc->target : list},
+                      std::move(memory), in_driver);
 }
 
 }  // namespace zemem

@@ -37,12 +37,6 @@ class CommandLists {
   ze_result_t reset(List list);
   ze_result_t synchronize(List list, DriverCall in_driver);
 
-  // For a change of recorded commands, which can get other kernels, arguments and events. `describe` tells of
-  // the new kernels and arguments.
-  ze_result_t update(std::string_view function, List list, Describe describe, ze_event_handle_t signal,
-                     DriverCall in_driver);
-  ze_result_t update_arguments(List list, const newer::FlagsDesc* changes, DriverCall in_driver);
-
   ze_result_t create_queue(ze_context_handle_t context, ze_device_handle_t device,
                            const ze_command_queue_desc_t* desc, Queue* queue);
   ze_result_t destroy(Queue queue);
@@ -63,14 +57,15 @@ class CommandLists {
   ze_result_t append_lists(const Append& call, std::span<const List> lists, DriverCall in_driver);
   ze_result_t append_advice(const Append& call, Address address, DriverCall in_driver);
 
-  // Graphs. The driver appends to further lists as it replays one, and a visit can append the commands of a
-  // graph, or of `visited` if that is not null, once more.
-  ze_result_t begin_capture(List list, DriverCall in_driver);
-  ze_result_t append_graph(const Append& call, DriverCall in_driver);
-  ze_result_t visit(std::string_view function, Driver& driver, List visited, const newer::VisitDesc* desc,
-                    DriverCall in_driver);
+  // Graphs. `graph` is null unless the program has made it before the capture. A visit can append the
+  // commands of a graph, or of a regular list, once more.
+  ze_result_t begin_capture(List list, newer::Graph graph, DriverCall in_driver);
+  ze_result_t append_graph(const Append& call, newer::ExecutableGraph graph, DriverCall in_driver);
+  ze_result_t visit(newer::Graph graph, const newer::VisitDesc* desc, DriverCall in_driver);
+  ze_result_t visit(List list, const newer::VisitDesc* desc, DriverCall in_driver);
 
   // These are null if it is not known.
+  ListRecord* find(List list) { return lists_.find(list); }
   Driver* driver_of(List list) { return driver_of({}, lists_.find(list)); }
   ze_device_handle_t device_of(List list);
   ze_device_handle_t device_of(Queue queue);
@@ -83,6 +78,7 @@ class CommandLists {
   ze_result_t submit(const Append& call, ListRecord* list, MemoryUse memory, DriverCall in_driver,
                      WorkModel::Lists lists = {}, std::array<Address, 2> operands = {});
   ze_result_t record(ListRecord& list, Command command, DriverCall in_driver);
+  ze_result_t append_again(const Append& call, MemoryUse memory, DriverCall visit);
   // Nothing if one of them must not run.
   std::optional<std::vector<RecordingRef>> prepare_run(std::string_view function,
                                                        std::span<const List> lists);

@@ -112,9 +112,9 @@ void Kernels::describe(CommandCheck& check, const Record* record) const {
   if (!needs_arguments(*record)) return;
   for (const auto& [index, argument] : record->arguments) {
     if (const auto* pointer = std::get_if<PointerArgument>(&argument)) {
-      check.pass(*pointer);
+      check.pass(index, *pointer);
     } else if (record->indirect != all_indirect_access) {
-      check.pass_bytes(std::get<std::vector<std::byte>>(argument));
+      check.pass_bytes(index, std::get<std::vector<std::byte>>(argument));
     }
   }
 }
@@ -124,9 +124,9 @@ void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
   describe(check, kernels_.find(kernel));
 }
 
-void Kernels::describe_replacement(CommandCheck& check, Kernel kernel) {
+IndirectAccess Kernels::indirect_access_of(Kernel kernel) {
   const Record* record = kernels_.find(kernel);
-  check.launch(record != nullptr ? record->indirect : all_indirect_access);
+  return record != nullptr ? record->indirect : all_indirect_access;
 }
 
 // The call gives no sizes, so without Intel's extension for them no argument can be read safely.

@@ -32,8 +32,7 @@ class Kernels {
   // These tell the check of a launch what the kernel gets: the arguments that were set, or those of the call.
   void describe_launch(CommandCheck& check, Kernel kernel);
   void describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values);
-  // For a kernel that takes another's place in a mutable list, and gets its arguments by a later change.
-  void describe_replacement(CommandCheck& check, Kernel kernel);
+  IndirectAccess indirect_access_of(Kernel kernel);
 
  private:
   // One with the size of a pointer, or else the bytes of a larger one.

@@ -6,7 +6,7 @@
 #include "runtime/command_lists.hpp"
 #include "runtime/events.hpp"
 #include "runtime/images.hpp"
-#include "runtime/kernels.hpp"
+#include "runtime/list_updates.hpp"
 #include "telemetry/report_writer.hpp"
 
 namespace zemem {
@@ -44,6 +44,7 @@ class Runtime final : HeapObserver {
   CommandLists lists{services, drivers, calls};
   Events events{services, calls};
   Kernels kernels{services, drivers};
+  ListUpdates list_updates{services, lists, kernels};
   Images images{drivers};
 
   // Whether the hooks may try the fast paths, which no wrapping allocator, trace or --fail-at would see.

@@ -69,7 +69,8 @@ void CommandCheck::name(Tracker::Home home, Role role) {
   // See Heap::apply_policy().
   const bool is_awaited_by_layer =
       home.is_in_slab || scope_.keeps_freed_blocks || progress_.has_indirect_access(home.born);
-  memory_.blocks.push_back({home.base, role, is_awaited_by_layer});
+  memory_.blocks.push_back(
+      {home.base, role, is_awaited_by_layer, role == Role::operand ? NamedBlock::no_argument : argument_});
 }
 
 void CommandCheck::may_use(Address address) {
@@ -173,7 +174,8 @@ void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from
   if (stays_inside_ && share_bytes(to, from)) report_overlap(to.bounds(), from.bounds());
 }
 
-void CommandCheck::pass(const PointerArgument& argument) {
+void CommandCheck::pass(std::uint32_t index, const PointerArgument& argument) {
+  argument_ = index;
   if (diagnostics_.settings.check != CheckMode::full) {
     if (scope_.context == nullptr) return may_use(argument.value);
     if (const auto block = tracker_.find_live(argument.value)) use(*block, Role::possible);
@@ -195,7 +197,8 @@ void CommandCheck::pass(const PointerArgument& argument) {
   }
 }
 
-void CommandCheck::pass_bytes(std::span<const std::byte> argument) {
+void CommandCheck::pass_bytes(std::uint32_t index, std::span<const std::byte> argument) {
+  argument_ = index;
   for (; argument.size() >= sizeof(Address); argument = argument.subspan(sizeof(Address))) {
     Address word = 0;
     std::memcpy(&word, argument.data(), sizeof word);

@@ -56,8 +56,8 @@ class CommandCheck {
   void copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer);
   // For a kernel: that it is one, an argument with the size of a pointer, and any other argument.
   void launch(IndirectAccess indirect) { memory_.add({{}, Reach::kernel, indirect}); }
-  void pass(const PointerArgument& argument);
-  void pass_bytes(std::span<const std::byte> argument);
+  void pass(std::uint32_t index, const PointerArgument& argument);
+  void pass_bytes(std::uint32_t index, std::span<const std::byte> argument);
   void pass_unknown_arguments() { memory_.add(MemoryUse::unknown()); }
 
   bool is_refused() const { return is_refused_; }
@@ -84,6 +84,7 @@ class CommandCheck {
   ze_context_handle_t other_context_ = nullptr;
   std::array<Address, 2> operands_{};
   MemoryUse memory_;
+  std::uint32_t argument_ = NamedBlock::no_argument;  // the one that is being passed
   bool is_refused_ = false;
   bool stays_inside_ = true;
   std::vector<Reference> references_;

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t repeats_looked_for = 8;
 
 bool is_anonymous(const Command& command) {
-  return !command.has_stack && command.signal == nullptr && command.waits.empty() &&
+  return !command.has_stack && !command.has_id && command.signal == nullptr && command.waits.empty() &&
          command.resets == nullptr;
 }
 
@@ -35,6 +35,10 @@ Command::Command(std::string_view name, const Signals& signals, MemoryUse used)
       holds_up_later(signals.holds_up_later) {}
 
 void Recording::add(Command command) {
+  if (const std::optional<CommandId> id = std::exchange(next_id, std::nullopt)) {
+    positions[*id] = commands.size();
+    command.has_id = true;
+  }
   // What is merged into a barrier would wrongly count as ended once a later command has.
   if (commands.empty() || !is_anonymous(command) || !is_anonymous(commands.back()) ||
       (commands.back().is_barrier && !command.is_barrier)) {
@@ -46,17 +50,9 @@ void Recording::add(Command command) {
   last.is_barrier = last.holds_up_later = command.is_barrier;
 }
 
-void Recording::change(const MemoryUse& memory, ze_event_handle_t signal) {
-  // A list is changed again and again, so nothing is listed twice. The first change adds the command that
-  // lists the memory.
-  if (!std::exchange(is_changed, true)) commands.insert(commands.begin(), Command{});
-  MemoryUse& added = commands.front().memory;
-  added.add({{}, memory.reach, memory.indirect});
-  for (const NamedBlock& block : memory.blocks) {
-    if (std::ranges::find(added.blocks, block) == added.blocks.end()) added.blocks.push_back(block);
-  }
-  if (signal != nullptr && std::ranges::find(commands, signal, &Command::signal) == commands.end())
-    commands.emplace_back("", Signals{signal}, MemoryUse{});
+Command* Recording::find(CommandId id) {
+  const auto found = positions.find(id);
+  return found != positions.end() && found->second < commands.size() ? &commands[found->second] : nullptr;
 }
 
 }  // namespace zemem

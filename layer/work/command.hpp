@@ -4,7 +4,9 @@
 
 #include <level_zero/ze_api.h>
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,10 +24,13 @@ enum class Role : std::uint8_t {
 };
 
 struct NamedBlock {
+  static constexpr std::uint32_t no_argument = UINT32_MAX;
+
   Address base = 0;
   Role role = Role::operand;
   // A blocking free of this block never reaches the driver, so the layer must do the waiting.
   bool is_awaited_by_layer = false;
+  std::uint32_t argument = no_argument;  // the index of the kernel's argument that has it
 
   bool operator==(const NamedBlock&) const = default;
 };
@@ -78,6 +83,7 @@ struct Command {
   // A stack costs time, so only a command that a finding could be about has one.
   bool has_stack = false;
   StackId appended_at = StackId::none;
+  bool has_id = false;  // the program can change it later
 
   ze_event_handle_t signal = nullptr;
   std::vector<ze_event_handle_t> waits;
@@ -88,16 +94,20 @@ struct Command {
 
 // The commands of a regular list since its last reset.
 struct Recording {
-  bool is_in_order = false;
-  // The program has changed commands in place. Their old blocks and events are still listed beside the new
-  // ones, so nothing may be concluded from either.
-  bool is_changed = false;
-  std::vector<Command> commands;
+  // The driver's name for a command of a mutable list.
+  using CommandId = std::uint64_t;
 
-  // Neighbours that have neither events nor stacks cannot be told apart, and become one command.
+  bool is_in_order = false;
+  // The layer has missed a command or a change. The list may then use any block, and nothing follows from its
+  // events.
+  bool is_incomplete = false;
+  std::vector<Command> commands;
+  std::optional<CommandId> next_id;
+  std::map<CommandId, std::size_t> positions;
+
+  // Neighbours that have neither events, stacks nor ids cannot be told apart, and become one command.
   void add(Command command);
-  // For a change in place: some command may from now on use this memory, or signal this event.
-  void change(const MemoryUse& memory, ze_event_handle_t signal);
+  Command* find(CommandId id);
 };
 
 // Shared by a list, its clones and their unfinished runs.

@@ -57,7 +57,8 @@ void Ledger::add_events(Submission& submission, EventRef signal, const EventTabl
 void Ledger::add_run(Batch& batch, const RecordingRef& list, const EventTable& events) {
   ListOrder order(list->is_in_order, batch.last + 1);
   for (const Command& command : list->commands) {
-    Submission& added = add(batch, {list, &command}, order.add(command, batch.last + 1), !list->is_changed);
+    Submission& added =
+        add(batch, {list, &command}, order.add(command, batch.last + 1), !list->is_incomplete);
     add_events(added, events.find(command.signal), events);
     // Which signal of a counter-based event a command waits for was settled when it was recorded.
     std::erase_if(added.waits, [](const Witness& wait) {

@@ -45,7 +45,7 @@ struct Submission {
   WorkQueue* queue = nullptr;
   std::shared_ptr<const Command> command;
   Predecessors after;
-  bool is_exact = true;  // see Recording::is_changed
+  bool is_exact = true;  // see Recording::is_incomplete
   // The Ledger's count of acceptances when the driver's call returned. 0 while the call is in progress.
   std::uint64_t accepted_at = 0;
 

@@ -1,19 +1,10 @@
 #include "work/work_model.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "support/best_effort.hpp"
 
 namespace zemem {
-namespace {
-
-bool is_capturing(const WorkQueue& list) {
-  const ze_result_t result = next::synchronize_list(list.description.list, 0);
-  return std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture;
-}
-
-}  // namespace
 
 QueueRef WorkModel::add(const QueueDescription& description) {
   auto queue = std::make_shared<WorkQueue>(description);
@@ -252,26 +243,9 @@ ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, Dri
   const auto shared = std::make_shared<const Command>(std::move(command));
   const Last last{shared, shared->signal};
   const std::lock_guard turn(list.turn);
-  if (captures_ == 0) {
-    prepare(list, *last.command, !lists.empty());
-    return submit(list, lists, last, in_driver);
-  }
-  // A list joins a capture by waiting for a captured event, so only the driver knows whether it has.
-  if (is_capturing(list)) {
-    note_captured(*shared, lists);
-    return in_driver();
-  }
-  prepare(list, *shared, true);
-  bool has_joined = false;
-  const ze_result_t result = submit(list, lists, last, [&] {
-    const ze_result_t appended = in_driver();
-    has_joined = appended == ZE_RESULT_SUCCESS && is_capturing(list);
-    // Any result but success withdraws the command's record.
-    return has_joined ? ZE_RESULT_NOT_READY : appended;
-  });
-  if (!has_joined) return result;
-  note_captured(*shared, lists);
-  return ZE_RESULT_SUCCESS;
+  if (has_captures_) return append_during_capture(list, lists, last, in_driver);
+  prepare(list, *shared, !lists.empty());
+  return submit(list, lists, last, in_driver);
 }
 
 ze_result_t WorkModel::execute(WorkQueue& queue, Lists lists, ze_fence_handle_t fence,
@@ -306,47 +280,6 @@ void WorkModel::add_to_every_list(const MemoryUse& memory) {
       accept(batch);
     }
   }
-}
-
-ze_result_t WorkModel::begin_capture(WorkQueue* list, DriverCall in_driver) {
-  std::unique_lock<std::mutex> turn;
-  if (list != nullptr) {
-    turn = std::unique_lock(list->turn);
-    // From here on the list can neither be waited for nor be given a marker.
-    if (captures_ == 0 || !is_capturing(*list)) prepare(*list, *barrier_, true);
-  }
-  ++captures_;
-  const ze_result_t result = in_driver();
-  if (result != ZE_RESULT_SUCCESS) --captures_;
-  return result;
-}
-
-ze_result_t WorkModel::end_capture(DriverCall in_driver) {
-  const ze_result_t result = let_driver_append(in_driver);
-  const LockGuard guard(lock_);
-  if (result == ZE_RESULT_SUCCESS && captures_ != 0) --captures_;
-  return result;
-}
-
-void WorkModel::note_captured(const Command& command, Lists lists) {
-  const auto note = [&](const Command& captured) {
-    // A replay signals and resets them unseen.
-    distrust(captured.signal);
-    distrust(captured.resets);
-    const LockGuard guard(lock_);
-    captured_.add({{}, std::max(captured.memory.reach, Reach::kernel), captured.memory.indirect});
-    for (const NamedBlock& block : captured.memory.blocks) captured_blocks_.insert(block.base);
-  };
-  note(command);
-  for (const RecordingRef& list : lists) std::ranges::for_each(list->commands, note);
-}
-
-MemoryUse WorkModel::use_of_graphs() {
-  const LockGuard guard(lock_);
-  if (captured_.is_empty()) return MemoryUse::unknown();
-  MemoryUse use = captured_;
-  for (const Address base : captured_blocks_) use.blocks.push_back({base, Role::possible, true});
-  return use;
 }
 
 ze_result_t WorkModel::learn_from(WorkQueue& queue, DriverCall wait) {

@@ -6,16 +6,17 @@
 //  - Which commands would the bare driver wait for at a blocking free? The layer waits for those alone.
 //  - Does an unfinished command certainly name it? Only that is a finding.
 //
-// work_model.cpp follows the program's calls, and work_questions.cpp has the answers.
+// work_model.cpp follows the program's calls, work_captures.cpp its graphs, and work_questions.cpp has the
+// answers.
 #pragma once
 
 #include <chrono>
 #include <optional>
-#include <set>
 #include <shared_mutex>
 
 #include "provider/next.hpp"
 #include "provider/request.hpp"
+#include "work/graphs.hpp"
 #include "work/ledger.hpp"
 
 namespace zemem {
@@ -91,11 +92,14 @@ class WorkModel {
   // Afterwards: this work has gone to some list, and the layer cannot tell to which.
   void add_to_every_list(const MemoryUse& memory);
 
-  // While a list captures a graph, its commands do not run. A replay of any graph is taken to use all that
-  // has ever been captured. `list` is null if the layer does not know it.
-  ze_result_t begin_capture(WorkQueue* list, DriverCall in_driver);
-  ze_result_t end_capture(DriverCall in_driver);
-  MemoryUse use_of_graphs();
+  // Graphs. `list` is null if the layer does not know the handle.
+  ze_result_t begin_capture(ze_command_list_handle_t handle, WorkQueue* list, newer::Graph graph,
+                            DriverCall in_driver);
+  ze_result_t end_capture(ze_command_list_handle_t list, const newer::Graph* graph, DriverCall in_driver);
+  ze_result_t instantiate(newer::Graph graph, const newer::ExecutableGraph* executable, DriverCall in_driver);
+  void remove_graph(Graphs::Handle graph);
+  void forget_graphs();
+  MemoryUse use_of_graph(Graphs::Handle graph);
 
   // The program's waits and queries.
   ze_result_t synchronize(WorkQueue& queue, DriverCall in_driver);
@@ -133,13 +137,14 @@ class WorkModel {
     EventRef marker;               // or else this, which was taken
   };
 
-  // These are called without the lock. For a list, the first five need its turn.
+  // These are called without the lock. For a list, the first six need its turn.
   ze_result_t submit(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver);
+  ze_result_t append_during_capture(WorkQueue& list, Lists lists, const Last& last, DriverCall in_driver);
   void prepare(WorkQueue& list, const Command& next, bool must_close_off);
   ze_result_t place_marker(WorkQueue& list);
   EventRef take_marker(WorkQueue& queue);
   bool destroy_markers(WorkQueue& queue);
-  void note_captured(const Command& command, Lists lists);
+  void note_captured(const WorkQueue& list, const Command& command, Lists lists);
   ze_result_t learn_from(WorkQueue& queue, DriverCall wait);
   ze_result_t ask_queue(WorkQueue& queue);
   ze_result_t wait_for(WorkQueue& queue, Ticket ticket, Timeout timeout);
@@ -165,10 +170,9 @@ class WorkModel {
   std::unordered_map<ze_context_handle_t, std::unordered_set<QueueRef>> queues_;
   // Stands for the end of each submission to a queue, and for what regular lists may hold unseen.
   std::shared_ptr<const Command> end_of_run_ = std::make_shared<Command>();
-  MemoryUse captured_;  // but for its blocks, which are here:
-  std::set<Address> captured_blocks_;
+  Graphs graphs_;
 
-  std::atomic<unsigned> captures_{0};
+  std::atomic<bool> has_captures_{false};
   std::atomic<unsigned> pauses_{0};  // calls of call_if_idle() that are in the driver
   // Held shared by let_driver_append(). The layer touches another thread's list only if it gets this alone.
   std::shared_mutex driver_appends_;

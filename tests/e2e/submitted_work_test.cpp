@@ -396,46 +396,87 @@ TEST(UnknownAppend, ChangesNothingUntilItIsCalled) {
 }
 
 TEST(UnknownAppend, GetsItsArgumentsCountsAsWorkAndIsMentionedOnce) {
-  const Outcome run = in_child(with_graphs(), [] {
-    Gpu gpu;
-    auto* odd_copy = gpu.extension<OddCopy>("zexCommandListAppendOddCopy");
-    for (const Stream::Type type : Stream::types) {
-      expect_bytes_to_last(gpu, [&](void* to, void* from, Event gate) {
-        Stream(gpu, type).submit(
-            [&](List list) { return odd_copy(list, 1, 2, 3, 4, 5, to, from, 256.0, gate); });
-      });
-    }
-  });
-  EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run;
-  EXPECT_HAS(run.err, "the arguments of zexCommandListAppendOddCopy are not known");
+  for (const Stream::Type type : Stream::types) {
+    const Outcome run = in_child(with_graphs(), [&] {
+      Gpu gpu;
+      auto* odd_copy = gpu.extension<OddCopy>("zexCommandListAppendOddCopy");
+      void* neighbour = gpu.allocate(Kind::device, 256);
+      for (int round = 0; round < 2; ++round) {
+        expect_bytes_to_last(gpu, [&](void* to, void* from, Event gate) {
+          EXPECT_EQ(gpu.in_slab(from), round == 0);
+          Stream(gpu, type).submit(
+              [&](List list) { return odd_copy(list, 1, 2, 3, 4, 5, to, from, 256.0, gate); });
+        });
+      }
+      gpu.free(neighbour);
+    });
+    EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run;
+    EXPECT_HAS(run.err, "the arguments of zexCommandListAppendOddCopy are not known");
+  }
 }
 
-TEST(Graphs, ACaptureRunsNothingAndAReplayOrVisitUsesWhatWasCaptured) {
+newer::Graph capture_copy(Gpu& gpu, List list, void* to, void* from, Event gate) {
+  newer::Graph graph = nullptr;
+  EXPECT_OK(gpu.extension(newer_extension::zeCommandListBeginGraphCaptureExp)(list, nullptr));
+  EXPECT_OK(zeCommandListAppendMemoryCopy(list, to, from, 256, gpu.new_event(), 1, &gate));
+  // This would be a finding if the copy had been submitted.
+  EXPECT_OK(zeContextEvictMemory(gpu.context, gpu.device, from, 256));
+  EXPECT_OK(gpu.extension(newer_extension::zeCommandListEndGraphCaptureExp)(list, &graph, nullptr));
+  return graph;
+}
+
+TEST(Graphs, ACaptureRunsNothingAndAReplayOrVisitUsesWhatItsGraphHas) {
   SKIP_WITHOUT(newer::list_synchronize);
   for (const bool visits : {false, true}) {
     EXPECT_SILENT(in_child(with_graphs(), [&] {
       Gpu gpu;
-      void* unused = gpu.allocate(Kind::device, 256);
+      void* in_other_graph = gpu.allocate(Kind::device, 256);
       expect_bytes_to_last(gpu, [&](void* to, void* from, Event gate) {
         List capturing = gpu.new_immediate_list();
-        EXPECT_OK(append_fill(capturing, unused, 256));
-        EXPECT_OK(gpu.extension(newer_extension::zeCommandListBeginGraphCaptureExp)(capturing, nullptr));
-        EXPECT_OK(zeCommandListAppendMemoryCopy(capturing, to, from, 256, gpu.new_event(), 1, &gate));
-        EXPECT_OK(zeContextEvictMemory(gpu.context, gpu.device, from, 256));
+        EXPECT_OK(append_fill(capturing, in_other_graph, 256));
+        capture_copy(gpu, capturing, to, in_other_graph, gate);
+        newer::Graph graph = capture_copy(gpu, capturing, to, from, gate);
+        newer::ExecutableGraph executable = nullptr;
         EXPECT_OK(
-            gpu.extension(newer_extension::zeCommandListEndGraphCaptureExp)(capturing, nullptr, nullptr));
+            gpu.extension(newer_extension::zeCommandListInstantiateGraphExp)(graph, &executable, nullptr));
 
         List list = gpu.new_immediate_list();
         const newer::VisitDesc again{.node = {newer::visit_type},
                                      .target = list,
                                      .default_operation = newer::VisitDefault::append_again};
-        EXPECT_OK(visits ? gpu.extension(newer_extension::zeGraphVisitExt)(nullptr, &again)
-                         : gpu.extension(newer_extension::zeCommandListAppendGraphExp)(list, nullptr, nullptr,
-                                                                                       nullptr, 0, nullptr));
-        EXPECT_OK(gpu.free_ext(unused, blocking_free));
+        EXPECT_OK(visits ? gpu.extension(newer_extension::zeGraphVisitExt)(graph, &again)
+                         : gpu.extension(newer_extension::zeCommandListAppendGraphExp)(
+                               list, executable, nullptr, nullptr, 0, nullptr));
+        EXPECT_OK(gpu.free_ext(in_other_graph, blocking_free));
       });
     }));
   }
+}
+
+TEST_P(SubmittedWork, AMutableListUsesItsLatestArgumentsAlone) {
+  SKIP_WITHOUT(newer::update_commands);
+  EXPECT_SILENT(in_child(checking(), [] {
+    Gpu gpu;
+    void* earlier = gpu.allocate(Kind::device, 256);
+    void* later = gpu.allocate(Kind::device, 256);
+    const newer::FlagsDesc is_mutable{{newer::mutable_list_type}};
+    const newer::FlagsDesc any_change{{newer::mutable_command_id_type}};
+    List list = gpu.new_list(&is_mutable);
+    std::uint64_t command = 0;
+    auto* kernel = gpu.new_kernel("store");
+    aim_store(kernel, earlier, 0, 1);
+    Event gate = gpu.new_event();
+    ASSERT_OK(newer::next_command_id(list, &any_change, &command));
+    EXPECT_OK(zeCommandListAppendLaunchKernel(list, kernel, &one_group, nullptr, 1, &gate));
+    const newer::MutableArgumentDesc argument{
+        {newer::mutable_argument_type}, command, 0, sizeof later, &later};
+    const newer::FlagsDesc changes{{newer::mutable_commands_type, &argument}};
+    EXPECT_OK(newer::update_commands(list, &changes));
+    EXPECT_OK(zeCommandListClose(list));
+    EXPECT_OK(zeCommandQueueExecuteCommandLists(gpu.new_queue(), 1, &list, nullptr));
+    EXPECT_OK(gpu.free_ext(earlier, blocking_free));
+    expect_blocking_free_to_wait(gpu, later, gate);
+  }));
 }
 
 }  // namespace

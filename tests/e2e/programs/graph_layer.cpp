@@ -3,6 +3,7 @@
 #include <level_zero/ze_ddi.h>
 
 #include <cstdlib>
+#include <deque>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -27,12 +28,13 @@ ze_pfnCommandListAppendBarrier_t next_barrier;
 newer::ListHostSynchronize next_synchronize;
 ze_pfnDriverGetExtensionFunctionAddress_t next_extension;
 List capturing;
-std::vector<Copy> graph;
+// The handle of a graph, executable or not, points to one of these.
+std::deque<std::vector<Copy>> graphs;
 
 ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event signal, std::uint32_t count,
                  Event* waits) {
   if (list != capturing) return next_copy(list, to, from, size, signal, count, waits);
-  graph.push_back({to, from, size, {waits, waits + count}});
+  graphs.back().push_back({to, from, size, {waits, waits + count}});
   return ZE_RESULT_SUCCESS;
 }
 
@@ -49,23 +51,31 @@ ze_result_t synchronize(List list, std::uint64_t timeout) {
 
 ze_result_t begin_capture(List list, const void* /*chain*/) {
   capturing = list;
+  graphs.emplace_back();
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t end_capture(List /*list*/, newer::Graph* /*graph*/, void* /*chain*/) {
+ze_result_t end_capture(List /*list*/, newer::Graph* graph, void* /*chain*/) {
   capturing = nullptr;
+  *graph = reinterpret_cast<newer::Graph>(&graphs.back());
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t replay(List list, newer::ExecutableGraph /*graph*/, const void* /*chain*/, Event /*signal*/,
+ze_result_t instantiate(newer::Graph graph, newer::ExecutableGraph* executable, void* /*chain*/) {
+  *executable = reinterpret_cast<newer::ExecutableGraph>(
+      &graphs.emplace_back(*reinterpret_cast<std::vector<Copy>*>(graph)));
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t replay(List list, newer::ExecutableGraph graph, const void* /*chain*/, Event /*signal*/,
                    std::uint32_t /*count*/, Event* /*waits*/) {
-  for (Copy& one : graph)
+  for (Copy& one : *reinterpret_cast<std::vector<Copy>*>(graph))
     next_copy(list, one.to, one.from, one.size, nullptr, one.waits.size(), one.waits.data());
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t visit(newer::Graph /*graph*/, const newer::VisitDesc* desc) {
-  return replay(desc->target, nullptr, nullptr, nullptr, 0, nullptr);
+ze_result_t visit(newer::Graph graph, const newer::VisitDesc* desc) {
+  return replay(desc->target, reinterpret_cast<newer::ExecutableGraph>(graph), nullptr, nullptr, 0, nullptr);
 }
 
 // Its last arguments come on the stack and in a register for fractions.
@@ -82,6 +92,7 @@ ze_result_t extension(ze_driver_handle_t driver, const char* name, void** functi
   };
   const bool is_own = offer("zeCommandListBeginGraphCaptureExp", begin_capture) ||
                       offer("zeCommandListEndGraphCaptureExp", end_capture) ||
+                      offer("zeCommandListInstantiateGraphExp", instantiate) ||
                       offer("zeCommandListAppendGraphExp", replay) || offer("zeGraphVisitExt", visit) ||
                       offer("zexCommandListAppendOddCopy", odd_copy);
   return is_own ? ZE_RESULT_SUCCESS : next_extension(driver, name, function);
