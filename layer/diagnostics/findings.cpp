@@ -78,7 +78,7 @@ Findings::Findings(const Settings& settings, Log& log, RunLog& run_log, Symboliz
 }
 
 Severity Findings::severity_of(FindingId id) const {
-  return id == FindingId::leak && settings_.check == CheckMode::full ? Severity::error : kind_of(id).severity;
+  return id == FindingId::leak && settings_.checks.leaks_are_errors ? Severity::error : kind_of(id).severity;
 }
 
 bool Findings::is_suppressed(const Origin& origin) {

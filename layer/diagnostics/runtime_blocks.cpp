@@ -122,7 +122,7 @@ void RuntimeBlocks::note_pool(const Framework& framework) {
   }
   const std::string sentence = fmt::format("{}'s own pool hides {}; {}", framework.name, framework.pool.hides,
                                            remedy_for_pool(framework.pool));
-  const bool is_expected = settings_.check == CheckMode::off || settings_.sycl_pool == SyclPoolMode::keep;
+  const bool is_expected = !settings_.checks.finds_mistakes || settings_.sycl_pool == SyclPoolMode::keep;
   tell_of_blind_spot(sentence, is_expected ? std::string_view() : sentence);
 }
 

@@ -52,9 +52,7 @@ class RuntimeBlocks {
     bool is_kept_at_any_size = false;
   };
 
-  bool sees_every_stack() const {
-    return settings_.gives_every_block_a_stack || settings_.check == CheckMode::full;
-  }
+  bool sees_every_stack() const { return settings_.checks.gives_every_block_a_stack; }
   StackFacts facts_of(StackId stack);
   const Framework* pool_of(Bytes size, StackId stack);
   const Framework* pool_behind_this_call();

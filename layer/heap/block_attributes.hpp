@@ -2,7 +2,6 @@
 // entry, and sends its free past the fast paths.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -13,24 +12,14 @@
 
 namespace zemem {
 
-// Outlives its block, so that a command list that names the block can tell that it was freed.
-struct LifetimeToken {
-  std::atomic<bool> is_freed{false};
-  RelaxedAtomic<StackId> freed_at;
-};
-
 struct BlockAttributes {
   StackId allocated_at = StackId::none;  // of a block in a slab; a large block's record has its own
   StackId freed_at = StackId::none;
   BlockSample sample;
-  bool has_red_zones = false;
-  Bytes red_zone_cost = 0;          // in driver pages that the block alone would not need
-  bool is_being_inspected = false;  // another thread is reading its red zones
   bool is_exported = false;
   // The driver keeps these two with a block's own segment, so that a new owner must not get it.
   bool is_advised = false;
   bool has_callback_in_driver = false;
-  std::shared_ptr<LifetimeToken> token;
   Ticket born = 0;  // of a block in a slab, if its id has taken that place in the metadata
 
   // What the driver would keep for a whole allocation, kept here for each block.

@@ -150,9 +150,8 @@ bool Heap::claim(Block& block, StackId freed_at) {
   tracker_.attributes().visit(block, [&](BlockAttributes& own) {
     own.freed_at = freed_at;
     callback = own.free_callback;
-    if (!own.token) return;
-    own.token->freed_at.set(freed_at);
-    own.token->is_freed = true;
+    block.is_exported = own.is_exported;
+    block.has_callback_in_driver = own.has_callback_in_driver;
   });
   count_free(block, block.requested_bytes());
   // Only a block in a slab has its callback here, and its free can no longer fail.
@@ -174,10 +173,7 @@ ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Dispos
   const ze_result_t result = give_up(block, living, disposal);
   if (result == ZE_RESULT_SUCCESS) return result;
 
-  tracker_.attributes().visit(block, [](BlockAttributes& own) {
-    own.freed_at = StackId::none;
-    if (own.token) own.token->is_freed = false;
-  });
+  tracker_.attributes().visit(block, [](BlockAttributes& own) { own.freed_at = StackId::none; });
   block.metadata->store(block.metadata->load().revived());
   count_free(block, -block.requested_bytes());
   return result;
@@ -185,14 +181,10 @@ ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Dispos
 
 // False if the block need not or cannot be held. It is then to be given up as `disposal` says.
 bool Heap::hold(const Block& block, Disposal& disposal, Occasion occasion) {
-  if (block.slab != nullptr || block.is_import || block.tenure != Tenure::current ||
-      disposal.policy == FreePolicy::deferred || disposal.is_wait_left_to_driver ||
-      environment_.work.poll(disposal.work))
+  if (block.slab != nullptr || block.is_import || block.has_callback_in_driver ||
+      block.tenure != Tenure::current || disposal.policy == FreePolicy::deferred ||
+      disposal.is_wait_left_to_driver || environment_.work.poll(disposal.work))
     return false;
-  bool has_callback = false;
-  tracker_.attributes().visit(block,
-                              [&](const BlockAttributes& own) { has_callback = own.has_callback_in_driver; });
-  if (has_callback) return false;
 
   const Bytes cost = HeldBlocks::cost_of(block);
   if (!held_memory_.has_room_for(cost)) release_held(nullptr, Occasion::routine);

@@ -1,12 +1,15 @@
 // One driver's memory. It routes each request by its size to the slabs or to a segment of its own, trims and
-// tries again when memory is short, and keeps the promise of a free's policy.
+// tries again when memory is short, and keeps the promise of a free's policy. It is the boundary of this
+// folder: the others call it, and get none of its parts.
 #pragma once
 
 #include "heap/allocator.hpp"
 #include "heap/handle_blocks.hpp"
 #include "heap/held_blocks.hpp"
 #include "heap/large/large_allocator.hpp"
+#include "heap/residency.hpp"
 #include "heap/slab/slab_allocator.hpp"
+#include "heap/slab/slab_mapper.hpp"
 #include "provider/device_summary.hpp"
 
 namespace zemem {
@@ -58,20 +61,80 @@ class Heap final : public Allocator {
   // Ages what the heap keeps by an epoch, and gives back what is this many old. False once it keeps nothing.
   bool decay(std::uint32_t age);
 
+  // What is at an address. See Tracker for these.
+  using Home = Tracker::Home;
+  std::optional<Block> find(Address address) { return tracker_.find(address); }
+  std::optional<Block> find_live(Address address) { return tracker_.find_live(address); }
+  std::optional<Home> find_home(Range range) { return tracker_.find_home(range); }
+  bool is_covered_by_alias(Range range) { return tracker_.is_covered_by_alias(range); }
+  std::optional<Block> find_gone(Address address) { return tracker_.find_gone(address); }
+  std::vector<Block> gone_newest_first() { return tracker_.gone_newest_first(); }
+  bool was_in_slab(Address address) { return tracker_.was_in_slab(address); }
+  bool is_being_removed(Address address) { return tracker_.is_being_removed(address); }
   // The live and freed blocks of one context, or of all for null. `visit` runs under a lock.
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
+
+  // About one live block. One that was exported or advised never gets into the cache.
+  std::optional<std::uint64_t> id_of(const Block& block) {
+    return tracker_.id_of(block, held_memory_.progress());
+  }
+  BlockFacts facts_of(const Block& block) { return tracker_.facts_of(block); }
+  void note_export(const Block& block);
+  void note_advice(const Block& block);
+  void set_atomic_access(const Block& block, std::uint32_t flags);
+  std::optional<std::uint32_t> atomic_access_of(const Block& block);
+  // The heap calls back for a block in a slab. Any other then goes to the driver as soon as it is freed.
+  void set_free_callback(const Block& block, const newer::FreeCallbackDesc& callback);
+
+  // See Residency for these.
+  bool try_make_resident(ze_device_handle_t device, Range range) const {
+    return Residency::try_make_resident(tracker_, device, range);
+  }
+  Residency::Result make_resident(const Block& block, const Device& device, Range range,
+                                  Residency::InDriver in_driver) {
+    return residency_.make_resident(block, device, range, in_driver);
+  }
+  ze_result_t evict(const Block& block, const Device& device, Range range, Residency::InDriver in_driver) {
+    return residency_.evict(block, device, range, in_driver);
+  }
+
+  // Blocks that are found by a handle. See HandleBlocks for these.
+  Allocation allocate_by_handle(const Segment& wanted, const HandleBlocks::Calls& calls) {
+    return trim_and_retry([&] { return handles_.allocate(wanted, calls); });
+  }
+  ze_result_t free_by_handle(HandleBlocks::Key key, DriverCall destroy) {
+    return handles_.deallocate(key, destroy);
+  }
+  std::optional<Segment> find_by_handle(HandleBlocks::Key key) { return handles_.find(key); }
+  void for_each_by_handle(FunctionRef<void(const Block&)> visit) { handles_.for_each(nullptr, visit); }
+
   // How small requests of this kind are served. `device` is null if the request names none.
   Pooling pooling_of(Kind kind, const Device* device) const;
+  // When these two return, no thread hands out a slot of those pools. The second is for a block in a slab,
+  // and gives false if that was so before.
+  void stop_pooling(Kind kind) { slabs_.stop(kind); }
+  bool stop_pool_of(const Block& block);
+  static bool is_pool_open(const Block& block);
+  // Whether a block of device memory would find room in a slab that the heap has already.
+  bool has_slot_for(ze_device_handle_t device, Bytes size);
+  void describe_pools(SlabMapper& mapper, FunctionRef<bool(Owner)> is_wanted,
+                      std::vector<snapshot::Pool>& out);
+  const DriverFacts& facts() const { return provider_.facts(); }
 
-  // The steady allocation of a block that is not in a slab, for a bare request. Null if the cache has none.
-  LargeBlock* try_reuse(const PoolKey& key, Bytes size, Bytes alignment) {
+  // The steady allocation and free of a block that is not in a slab, for a bare request. They give 0 and
+  // false, having changed nothing, if the general path must decide.
+  Address try_reuse(const PoolKey& key, Bytes size, Bytes alignment) {
     // A small block has no stack unless it is sampled, and that is left to the general path.
     const bool is_small = size <= options_.pool_threshold;
     Sampler& sampler = environment_.threads.current().sampler;
-    if (size - 1 >= options_.largest_cached || (is_small && sampler.is_due(size))) return nullptr;
+    if (size - 1 >= options_.largest_cached || (is_small && sampler.is_due(size))) return 0;
     LargeBlock* block = large_.reuse(key, size, alignment, {.is_cacheable = true, .is_small = is_small});
-    if (block != nullptr && is_small) sampler.skip(size);
-    return block;
+    if (block == nullptr) return 0;
+    if (is_small) sampler.skip(size);
+    return block->base.get();
+  }
+  bool try_cache(ze_context_handle_t context, Address address, FreePolicy policy) {
+    return large_.try_cache(context, address, policy);
   }
 
   // Repeats an attempt that finds memory short, for as long as a trim gives some back.
@@ -79,13 +142,6 @@ class Heap final : public Allocator {
 
   // For a block that try_allocate_with_refill() has handed out, and that is due to be sampled.
   void sample_slot(Address address) { sample(tracker_.block_in(*tracker_.find_slab(address), address)); }
-
-  WorkModel& work() { return environment_.work; }
-  Provider& provider() { return provider_; }
-  Tracker& tracker() { return tracker_; }
-  SlabAllocator& slabs() { return slabs_; }
-  LargeAllocator& large() { return large_; }
-  HandleBlocks& handles() { return handles_; }
 
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
@@ -105,6 +161,7 @@ class Heap final : public Allocator {
   LargeAllocator large_;
   HandleBlocks handles_{provider_, tracker_, environment_};
   HeldBlocks held_{held_memory_};
+  Residency residency_{tracker_, environment_.work, environment_.statistics};
 };
 
 }  // namespace zemem

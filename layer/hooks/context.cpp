@@ -32,8 +32,7 @@ ze_result_t destroy_context(Context context) {
 ze_result_t make_resident(Context context, ze_device_handle_t device, void* pointer, std::size_t size) {
   const Range range{address_of(pointer), size};
   Driver* driver = runtime().drivers.known(context);
-  if (driver != nullptr && Residency::try_make_resident(driver->heap.tracker(), device, range))
-    return ZE_RESULT_SUCCESS;
+  if (driver != nullptr && driver->heap.try_make_resident(device, range)) return ZE_RESULT_SUCCESS;
   const auto in_driver = [&](Range sent) {
     return next_of<make_resident>(context, device, pointer_to(sent.base), sent.size);
   };

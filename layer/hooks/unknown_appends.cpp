@@ -32,8 +32,10 @@ ze_result_t append_unknown(UnknownAppend& unknown, newer::List list, std::span<c
     if (!unknown.has_been_called.exchange(true)) {
       // Only the driver knows which blocks such a command uses, so from now on it gets every new one.
       for (Driver* driver : runtime().drivers.all()) {
-        for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) driver->heap.slabs().stop(kind);
+        for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) driver->heap.stop_pooling(kind);
       }
+      const std::string blind_spot = fmt::format("The commands of {} were not checked.", name);
+      runtime().diagnostics.run_log.add_remark(blind_spot);
       runtime().diagnostics.log.write(
           LogLevel::warn,
           "the arguments of {} are not known, so its commands are not checked, and nothing more is pooled",

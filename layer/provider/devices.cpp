@@ -54,8 +54,7 @@ void describe(DriverFacts& driver, ze_device_handle_t handle, const Device* root
             .forces_large_offsets = forces_large_offsets(properties, ip.version),
             .has_pool_in_driver = is_xe2_or_later(properties, ip.version),
             .max_alloc = properties.maxMemAllocSize};
-  // The simulator has Intel's vendor id too, but counts bytes as they were requested.
-  device.takes_whole_pages = device.is_intels && device.is_gpu() && device.name != "zemem simulator";
+  device.takes_whole_pages = device.is_intels && device.is_gpu() && !driver.counts_bytes;
   const auto memories = query_all<ze_device_memory_properties_t>(
       [&](auto... out) { return next::device_memories(handle, out...); },
       {ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES});

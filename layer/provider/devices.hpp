@@ -43,6 +43,7 @@ struct DriverFacts {
   ze_driver_handle_t handle = nullptr;
   // Intel's releases are named year.week.build, and the build number only grows. 0 if it is not known.
   std::uint32_t intel_build = 0;
+  bool counts_bytes = false;  // and not pages, whatever its vendor; set before discover()
   bool has_relaxed_limits = false;
   bool has_counter_based_pools = false;
   bool has_usable_memory = false;           // the extension that tells a device's free memory

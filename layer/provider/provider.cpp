@@ -16,29 +16,21 @@ Range Provider::rest_of_allocation(ze_context_handle_t context, Address address)
   return {address, is_told ? address_of(base) + size - address : 0};
 }
 
-void Provider::find_guard_functions() {
-  void* functions = nullptr;
-  if (facts_.handle != nullptr &&
-      next::extension_function(facts_.handle, guards::extension_name, &functions) == ZE_RESULT_SUCCESS) {
-    guard_functions_ = static_cast<const guards::Functions*>(functions);
-  }
-}
-
 Provider::Grant Provider::allocate(const Request& request, StackId stack) {
   Segment segment{{request.given, request.size}, request.owner, request.context, stack, request.is_import()};
-  if (guard_functions_ != nullptr) segment.free_padding = request.padding;
+  if (set_layout_ != nullptr) segment.free_padding = request.padding;
   if (const Refusal refusal = budget_.charge(segment.owner, segment.held_bytes()); refusal != Refusal::none)
     return {Outcome::refused(segment.owner.kind, refusal)};
 
   guards::Layout layout{request.padding, request.guard};
-  if (guard_functions_ != nullptr) guard_functions_->set_layout(&layout);
+  if (set_layout_ != nullptr) set_layout_(&layout);
   ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   try {
     result = allocate_in_driver(RelaxedRequest(request, settings_).get(), segment.range.base);
   } catch (const std::bad_alloc&) {
     // Intel's driver lets this out.
   }
-  if (guard_functions_ != nullptr) guard_functions_->set_layout(nullptr);
+  if (set_layout_ != nullptr) set_layout_(nullptr);
   if (result != ZE_RESULT_SUCCESS) {
     budget_.refund(segment.owner, segment.held_bytes());
     return {{result, layout.is_refused ? Refusal::mapping_count : Refusal::none}};

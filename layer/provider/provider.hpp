@@ -20,13 +20,13 @@ struct Segment {
   bool is_import = false;         // memory that existed already, so it takes up no more
   bool is_estimate = false;       // the driver does not tell its size
 
-  // On zemem's simulator `range` may have guard regions at both ends, which take up no memory.
+  // With a driver that takes layouts, `range` may have guard regions at both ends, which take up no memory.
   struct Guarded {
     Range allocation;
     Range accessible;  // the allocation's whole pages
   };
   std::optional<Guarded> guarded;
-  Bytes free_padding = 0;  // the simulator counts no red zone against its total either
+  Bytes free_padding = 0;  // such a driver counts no red zone against its total either
 
   // As the driver knows it.
   Range allocation() const { return guarded ? guarded->allocation : range; }
@@ -67,9 +67,8 @@ class Provider {
     return flags < answers_.size() && answers_[flags].get() == Answer::accepted;
   }
 
-  // Once the facts are known. On any driver but zemem's simulator there are none.
-  void find_guard_functions();
-  const guards::Functions* guard_functions() const { return guard_functions_; }
+  // For a driver that can lay allocations out as the layer asks. Before the first allocation.
+  void use_layouts(guards::SetLayout set_layout) { set_layout_ = set_layout; }
 
   const DriverFacts& facts() const { return facts_; }
   ContextUses& context_uses() { return context_uses_; }
@@ -89,7 +88,7 @@ class Provider {
   Statistics& statistics_;
   Budget& budget_;
   ContextUses context_uses_;
-  const guards::Functions* guard_functions_ = nullptr;
+  guards::SetLayout set_layout_ = nullptr;
   std::array<RelaxedAtomic<Answer>, 4> answers_;  // by the policy's flags
 };
 

@@ -13,7 +13,7 @@
 #include "api/newer_api.hpp"
 #include "provider/devices.hpp"
 #include "provider/query.hpp"
-#include "support/simulator_guards.hpp"
+#include "support/guard_layout.hpp"
 
 namespace zemem {
 
@@ -63,7 +63,7 @@ struct Request {
   Bytes size = 0;
   Bytes alignment = 0;
   Address given = 0;  // what *pptr held
-  // These two are the layer's own wishes, which only zemem's simulator hears of.
+  // These two are the layer's own wishes, which only a driver that takes layouts hears of.
   Bytes padding = 0;  // the part of the size that the program did not ask for
   guards::Side guard = guards::Side::none;
 

@@ -7,7 +7,7 @@ namespace zemem {
 
 ze_result_t Allocations::allocate(Request request, void** pointer) {
   const CallTrace::Timer timer(services_.trace, function_for(request.owner.kind));
-  const DriverFacts& facts = heap_.provider().facts();
+  const DriverFacts& facts = heap_.facts();
   ThreadState& thread = services_.view.threads.current();
   request.owner.device = request.device != nullptr ? facts.find(request.device) : facts.first();
   if (request.owner.kind == Kind::device && request.device == nullptr) request.owner.device = nullptr;
@@ -32,7 +32,7 @@ Allocation Allocations::serve(const Request& request) {
   const bool is_probe =
       services_.settings.is_judged() && services_.diagnostics.runtimes.count_if_probe(request.size);
   const bool is_injected = fail_at && !is_probe && ++services_.allocation_calls == *fail_at;
-  if (services_.checks_calls()) {
+  if (services_.checks.finds_mistakes) {
     if (const Outcome soundness{check_request(request, services_.diagnostics)}; !soundness.ok())
       return {soundness};
   }
@@ -41,7 +41,7 @@ Allocation Allocations::serve(const Request& request) {
                                     : allocator_.allocate(request);
   if (allocation.ok() && !is_probe) services_.diagnostics.run_log.count_block();
   if (!allocation.ok()) {
-    report_failure(services_.view, heap_.provider().facts(), request, allocation);
+    report_failure(services_.view, heap_.facts(), request, allocation);
     return allocation;
   }
   const Block& block = allocation.block;
@@ -65,7 +65,7 @@ void Allocations::check_overcommit(const Device& device) {
 ze_result_t Allocations::free(const FreeCall& call) {
   const CallTrace::Timer timer(services_.trace, call.function);
   services_.diagnostics.labels.read_written_headers();
-  const std::optional<Block> block = heap_.tracker().find(call.address);
+  const std::optional<Block> block = heap_.find(call.address);
   best_effort([&] {
     ThreadState& thread = services_.view.threads.current();
     const ThreadState::Access access(thread);
@@ -96,7 +96,7 @@ FreeCall Allocations::as_without_zemem(FreeCall call, const Block& block) {
 }
 
 ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
-  services_.in_flight.check_free(made, block, heap_.tracker());
+  services_.in_flight.check_free(made, block, heap_);
   const FreeCall call = as_without_zemem(made, block);
   // First, since the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
@@ -108,7 +108,7 @@ ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
   }
   if (*result != ZE_RESULT_SUCCESS) {
     services_.small_offsets.add_block(block.range, block.owner, block.allocated_at);
-  } else if (services_.checks_calls()) {
+  } else if (services_.checks.finds_mistakes) {
     if (block.context != call.context)
       report_context_mismatch(call.function, block, call.context, services_.diagnostics);
     if (block.is_exported) report_freed_while_exported(block, services_.diagnostics);
@@ -118,25 +118,24 @@ ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
 
 // A pointer that the layer does not know is the driver's business.
 ze_result_t Allocations::free_unknown(const FreeCall& call) {
-  Tracker& tracker = heap_.tracker();
   const Block forgotten{.range = {call.address, 0}, .state = BlockState::freed};
-  if (tracker.is_being_removed(call.address)) return refuse_free(call, forgotten);
+  if (heap_.is_being_removed(call.address)) return refuse_free(call, forgotten);
   // Intel's driver also lets a free close an IPC handle.
-  const ze_result_t result = heap_.handles().deallocate({Kind::ipc, pointer_to(call.address)},
-                                                        [&] { return heap_.provider().pass_on(call); });
+  const ze_result_t result =
+      heap_.free_by_handle({Kind::ipc, pointer_to(call.address)}, [&] { return provider_.pass_on(call); });
   const bool is_about_pointer =
       result == ZE_RESULT_ERROR_INVALID_ARGUMENT || result == ZE_RESULT_ERROR_UNKNOWN;
-  if (!is_about_pointer || call.address == 0 || !services_.checks_calls()) return result;
-  const bool was_pooled = call.address % unit_size == 0 && tracker.was_in_slab(call.address);
+  if (!is_about_pointer || call.address == 0 || !services_.checks.finds_mistakes) return result;
+  const bool was_pooled = call.address % unit_size == 0 && heap_.was_in_slab(call.address);
   refuse_free(call, was_pooled ? std::optional(forgotten) : std::nullopt);
   return result;
 }
 
 std::optional<Block> Allocations::recall(Address address, std::optional<Block> block) {
   if (block && (block->state == BlockState::live || block->allocated_at != StackId::none)) return block;
-  const auto gone = heap_.tracker().find_gone(address);
+  const auto gone = heap_.find_gone(address);
   // A segment that once lay where a slab now does says nothing about the slab's blocks.
-  return gone && (!block || block->slab == nullptr || gone->slab != nullptr) ? gone : block;
+  return gone && (!block || !block->is_in_slab() || gone->is_in_slab()) ? gone : block;
 }
 
 ze_result_t Allocations::refuse_free(const FreeCall& call, std::optional<Block> block) {

@@ -9,13 +9,13 @@ namespace zemem {
 class Allocations {
  public:
   // `allocator` is the heap itself, or what wraps it.
-  Allocations(const Services& services, Heap& heap, Allocator& allocator)
-      : services_(services), heap_(heap), allocator_(allocator) {}
+  Allocations(const Services& services, Provider& provider, Heap& heap, Allocator& allocator)
+      : services_(services), provider_(provider), heap_(heap), allocator_(allocator) {}
 
   // `request.owner.device` and `request.given` are filled in here.
   ze_result_t allocate(Request request, void** pointer);
   ze_result_t free(const FreeCall& call);
-  // `block` is what the tracker has at this address. One that has left the layer's hands may still be
+  // `block` is what the heap has at this address. One that has left the layer's hands may still be
   // remembered, with its stacks.
   std::optional<Block> recall(Address address, std::optional<Block> block);
   // After more memory was taken or made resident on this device.
@@ -29,6 +29,7 @@ class Allocations {
   ze_result_t refuse_free(const FreeCall& call, std::optional<Block> block);
 
   const Services& services_;
+  Provider& provider_;
   Heap& heap_;
   Allocator& allocator_;
 };

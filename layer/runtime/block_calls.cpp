@@ -16,13 +16,13 @@ const void* unknown_pointer() {
 
 ze_result_t BlockCalls::with_block(Address address, DriverCall in_driver,
                                    FunctionRef<ze_result_t(const Block&)> on_block) {
-  const auto block = tracker_.find(address);
+  const auto block = heap_.find(address);
   if (!block) return in_driver();
   return block->holds(address) ? on_block(*block) : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
 ze_result_t BlockCalls::address_range(Address address, void** base, std::size_t* size, CallWith in_driver) {
-  const auto block = tracker_.find(address);
+  const auto block = heap_.find(address);
   if (!block || block->is_import) return in_driver(pointer_to(address));
   if (!block->holds(address)) return in_driver(unknown_pointer());
   if (block->owner.device != nullptr && !block->owner.device->is_gpu()) {
@@ -40,7 +40,7 @@ ze_result_t BlockCalls::address_range(Address address, void** base, std::size_t*
 ze_result_t BlockCalls::properties(Address address, ze_memory_allocation_properties_t* answer,
                                    CallWith in_driver) {
   const auto ask = [&] { return in_driver(pointer_to(address)); };
-  const auto block = tracker_.find(address);
+  const auto block = heap_.find(address);
   if (!block || answer == nullptr) return ask();
   if (!block->holds(address)) return in_driver(unknown_pointer());
 
@@ -48,25 +48,20 @@ ze_result_t BlockCalls::properties(Address address, ze_memory_allocation_propert
       find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD) != nullptr ||
       find_in_chain(answer->pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_WIN32) != nullptr;
   const ze_result_t result = exports ? export_memory("zeMemGetAllocProperties", address, ask) : ask();
-  if (result == ZE_RESULT_SUCCESS)
-    answer->id = tracker_.id_of(*block, services_.work.progress()).value_or(answer->id);
+  if (result == ZE_RESULT_SUCCESS) answer->id = heap_.id_of(*block).value_or(answer->id);
   return result;
 }
 
 ze_result_t BlockCalls::export_memory(std::string_view function, Address address, DriverCall in_driver) {
   return with_block(address, in_driver, [&](const Block& block) {
     if (block.is_pooled()) {
-      heap_.slabs().stop(block.owner.kind);
+      heap_.stop_pooling(block.owner.kind);
       report_pooled_export(function, block, services_.diagnostics);
       return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     }
     const ze_result_t result = in_driver();
     if (result != ZE_RESULT_SUCCESS) return result;
-    tracker_.attributes().update(block, [](BlockAttributes& own) {
-      own.is_exported = true;
-      // The driver tells the other process the size with the red zone, so that one may rightly write there.
-      own.has_red_zones = false;
-    });
+    heap_.note_export(block);
     return result;
   });
 }
@@ -74,11 +69,10 @@ ze_result_t BlockCalls::export_memory(std::string_view function, Address address
 ze_result_t BlockCalls::ipc_handle(std::string_view function, Address address, ze_ipc_mem_handle_t* handle,
                                    CallWith in_driver) {
   const auto as_it_came = [&] { return in_driver(pointer_to(address)); };
-  const auto block = tracker_.find_live(address);
-  if (!block || block->slab == nullptr || handle == nullptr)
+  const auto block = heap_.find_live(address);
+  if (!block || !block->is_in_slab() || handle == nullptr)
     return export_memory(function, address, as_it_came);
-  const Device* device =
-      block->owner.device != nullptr ? block->owner.device : heap_.provider().facts().first();
+  const Device* device = block->owner.device != nullptr ? block->owner.device : heap_.facts().first();
   heap_.trim_and_retry([&] { return Allocation{ipc_offsets_.test(block->context, *device)}; });
   if (!ipc_offsets_.are_honoured()) return export_memory(function, address, as_it_came);
 
@@ -87,56 +81,54 @@ ze_result_t BlockCalls::ipc_handle(std::string_view function, Address address, z
   const ze_result_t result = in_driver(pointer_to(block->segment.base));
   if (result != ZE_RESULT_SUCCESS) return result;
   ipc_offsets_.add(*handle, block->range.base - block->segment.base);
-  tracker_.attributes().update(*block, [](BlockAttributes& own) { own.is_exported = true; });
+  heap_.note_export(*block);
   return result;
 }
 
 ze_result_t BlockCalls::file_of_ipc_handle(const ze_ipc_mem_handle_t& handle, DriverCall in_driver) {
   if (!ipc_offsets_.has_layers_offset(handle)) return in_driver();
-  heap_.slabs().stop(Kind::device);
+  heap_.stop_pooling(Kind::device);
   report_lost_ipc_offset("zeMemGetFileDescriptorFromIpcHandleExp", services_.diagnostics);
   return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
 
 void BlockCalls::stop_pool_of(const Block& block, std::string_view cause) {
-  if (!pool_of(*block.slab).is_open() || !heap_.slabs().stop(pool_of(*block.slab))) return;
+  if (!heap_.stop_pool_of(block)) return;
   services_.diagnostics.log.write(LogLevel::info,
                                   "{} on a {} reaches its whole slab, so its pool hands out no more", cause,
                                   describe(block));
 }
 
 bool BlockCalls::may_underlie_image(Address address) {
-  const auto block = tracker_.find_live(address);
-  if (!block || !block->is_pooled() || heap_.provider().facts().intel_build >= intel_builds::pitched_images)
-    return true;
-  heap_.slabs().stop(block->owner.kind);
+  const auto block = heap_.find_live(address);
+  if (!block || !block->is_pooled() || heap_.facts().intel_build >= intel_builds::pitched_images) return true;
+  heap_.stop_pooling(block->owner.kind);
   report_base_address_use("zeImageCreate over the memory", *block, services_.diagnostics);
   return false;
 }
 
 void BlockCalls::expect_images_over_memory() {
-  if (heap_.provider().facts().intel_build >= intel_builds::pitched_images || expects_images_.exchange(true))
-    return;
-  heap_.slabs().stop(Kind::device);
+  if (heap_.facts().intel_build >= intel_builds::pitched_images || expects_images_.exchange(true)) return;
+  heap_.stop_pooling(Kind::device);
   services_.diagnostics.log.write(
       LogLevel::info,
       "this driver cannot lay an image over a pooled block, so device memory is pooled no more");
 }
 
 bool BlockCalls::may_be_mutable_argument(Address address, const Device& device) {
-  const auto block = tracker_.find_live(address);
+  const auto block = heap_.find_live(address);
   if (!block || !block->is_pooled() || !is_peer(*block, device)) return true;
-  heap_.slabs().stop(Kind::device);
+  heap_.stop_pooling(Kind::device);
   report_base_address_use("zeCommandListUpdateMutableCommandsExp, with an argument on another device,",
                           *block, services_.diagnostics);
   return false;
 }
 
 void BlockCalls::expect_mutable_arguments() {
-  const std::deque<Device>& devices = heap_.provider().facts().devices;
+  const std::deque<Device>& devices = heap_.facts().devices;
   const auto is_root = [](const Device& device) { return device.root == &device; };
   if (std::ranges::count_if(devices, is_root) < 2 || expects_mutable_arguments_.exchange(true)) return;
-  heap_.slabs().stop(Kind::device);
+  heap_.stop_pooling(Kind::device);
   services_.diagnostics.log.write(
       LogLevel::info,
       "a mutable command list cannot be given a pooled block of another device, so "
@@ -145,7 +137,7 @@ void BlockCalls::expect_mutable_arguments() {
 
 // To Intel's driver this is a free, of whatever allocation the pointer is in.
 ze_result_t BlockCalls::close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver) {
-  const auto block = tracker_.find(address);
+  const auto block = heap_.find(address);
   // A driver may open a handle of this very process at the exported block's own address.
   if (!block || (block->is_exported && block->holds(address))) return in_driver();
   return allocations_.free({"zeMemCloseIpcHandle", context, address});
@@ -153,10 +145,10 @@ ze_result_t BlockCalls::close_ipc_handle(ze_context_handle_t context, Address ad
 
 ze_result_t BlockCalls::make_resident(ze_device_handle_t handle, Range range, Residency::InDriver in_driver) {
   const auto as_it_came = [&] { return in_driver(range); };
-  const Device* device = heap_.provider().facts().find(handle);
+  const Device* device = heap_.facts().find(handle);
   if (device == nullptr) return as_it_came();
   return with_block(range.base, as_it_came, [&](const Block& block) {
-    const Residency::Result made = residency_.make_resident(block, *device, range, in_driver);
+    const Residency::Result made = heap_.make_resident(block, *device, range, in_driver);
     if (!made.is_new_on_peer) return made.result;
     report_peer_residency(block, *device, services_.diagnostics);
     allocations_.check_overcommit(*device);
@@ -166,18 +158,18 @@ ze_result_t BlockCalls::make_resident(ze_device_handle_t handle, Range range, Re
 
 ze_result_t BlockCalls::evict(ze_device_handle_t handle, Range range, Residency::InDriver in_driver) {
   const auto as_it_came = [&] { return in_driver(range); };
-  const Device* device = heap_.provider().facts().find(handle);
+  const Device* device = heap_.facts().find(handle);
   if (device == nullptr) return as_it_came();
   return with_block(range.base, as_it_came, [&](const Block& block) {
-    services_.in_flight.check_eviction(block, tracker_, *device);
-    return residency_.evict(block, *device, range, in_driver);
+    services_.in_flight.check_eviction(block, heap_, *device);
+    return heap_.evict(block, *device, range, in_driver);
   });
 }
 
 ze_result_t BlockCalls::advise(Address address, DriverCall in_driver) {
-  const auto block = tracker_.find(address);
-  if (block && block->slab == nullptr) {
-    tracker_.attributes().update(*block, [](BlockAttributes& own) { own.is_advised = true; });
+  const auto block = heap_.find(address);
+  if (block && !block->is_in_slab()) {
+    heap_.note_advice(*block);
   } else if (block) {
     stop_pool_of(*block, "advice or an attribute");
   }
@@ -187,19 +179,17 @@ ze_result_t BlockCalls::advise(Address address, DriverCall in_driver) {
 ze_result_t BlockCalls::set_atomic_access(Address address, std::uint32_t flags, DriverCall in_driver) {
   return with_block(address, in_driver, [&](const Block& block) {
     const ze_result_t result = advise(address, in_driver);
-    if (result == ZE_RESULT_SUCCESS && block.slab != nullptr)
-      tracker_.attributes().update(block, [&](BlockAttributes& own) { own.atomic_access = flags; });
+    if (result == ZE_RESULT_SUCCESS && block.is_in_slab()) heap_.set_atomic_access(block, flags);
     return result;
   });
 }
 
 ze_result_t BlockCalls::get_atomic_access(Address address, std::uint32_t* flags, DriverCall in_driver) {
   return with_block(address, in_driver, [&](const Block& block) {
-    if (block.slab == nullptr || flags == nullptr) return in_driver();
-    std::optional<std::uint32_t> access;
-    tracker_.attributes().visit(block, [&](const BlockAttributes& own) { access = own.atomic_access; });
+    if (!block.is_in_slab() || flags == nullptr) return in_driver();
+    const std::optional<std::uint32_t> access = heap_.atomic_access_of(block);
     // A closed pool's slab may have a neighbour's attribute. Intel's driver refuses where none was set.
-    if (!access) return pool_of(*block.slab).is_open() ? in_driver() : ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if (!access) return Heap::is_pool_open(block) ? in_driver() : ZE_RESULT_ERROR_INVALID_ARGUMENT;
     *flags = *access;
     return ZE_RESULT_SUCCESS;
   });
@@ -224,11 +214,8 @@ ze_result_t BlockCalls::set_free_callback(Address address, const newer::FreeCall
                                           DriverCall in_driver) {
   return with_block(address, in_driver, [&](const Block& block) {
     if (callback == nullptr) return in_driver();
-    tracker_.attributes().update(block, [&](BlockAttributes& own) {
-      if (block.slab != nullptr) own.free_callback = *callback;
-      own.has_callback_in_driver = block.slab == nullptr;
-    });
-    return block.slab != nullptr ? ZE_RESULT_SUCCESS : in_driver();
+    heap_.set_free_callback(block, *callback);
+    return block.is_in_slab() ? ZE_RESULT_SUCCESS : in_driver();
   });
 }
 

@@ -1,7 +1,6 @@
 // The calls that a driver answers for a whole allocation, answered for the block.
 #pragma once
 
-#include "heap/residency.hpp"
 #include "provider/ipc_offsets.hpp"
 #include "runtime/allocations.hpp"
 
@@ -12,13 +11,8 @@ class BlockCalls {
  public:
   using CallWith = FunctionRef<ze_result_t(const void* pointer)>;
 
-  BlockCalls(const Services& services, Heap& heap, Allocations& allocations)
-      : services_(services),
-        heap_(heap),
-        tracker_(heap.tracker()),
-        allocations_(allocations),
-        residency_(heap.tracker(), services.work, services.statistics),
-        ipc_offsets_(heap.provider()) {}
+  BlockCalls(const Services& services, Provider& provider, Heap& heap, Allocations& allocations)
+      : services_(services), heap_(heap), allocations_(allocations), ipc_offsets_(provider) {}
 
   ze_result_t address_range(Address address, void** base, std::size_t* size, CallWith in_driver);
   ze_result_t properties(Address address, ze_memory_allocation_properties_t* answer, CallWith in_driver);
@@ -64,9 +58,7 @@ class BlockCalls {
 
   const Services& services_;
   Heap& heap_;
-  Tracker& tracker_;
   Allocations& allocations_;
-  Residency residency_;
   IpcOffsets ipc_offsets_;
   std::atomic<bool> expects_images_ = false;
   std::atomic<bool> expects_mutable_arguments_ = false;

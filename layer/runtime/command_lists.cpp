@@ -29,13 +29,14 @@ ze_result_t CommandLists::create_list(ze_context_handle_t context, ze_device_han
     Driver& driver = drivers_.of(context);
     if (find_in_chain(desc->pNext, newer::mutable_list_type) != nullptr)
       driver.block_calls.expect_mutable_arguments();
-    return ListRecord{.driver = &driver,
-                      .history = keeps_history_ ? std::optional(ListHistory{}) : std::nullopt,
-                      .context = context,
-                      .device = device,
-                      .ordinal = desc->commandQueueGroupOrdinal,
-                      .commands = RecordedCommands((desc->flags & newer::in_order_list_flag) != 0),
-                      .is_cloneable = (desc->flags & newer::cloneable_list_flag) != 0};
+    return ListRecord{
+        .driver = &driver,
+        .history = services_.checks.follows_every_use ? std::optional(ListHistory{}) : std::nullopt,
+        .context = context,
+        .device = device,
+        .ordinal = desc->commandQueueGroupOrdinal,
+        .commands = RecordedCommands((desc->flags & newer::in_order_list_flag) != 0),
+        .is_cloneable = (desc->flags & newer::cloneable_list_flag) != 0};
   });
 }
 
@@ -215,15 +216,14 @@ ze_result_t CommandLists::append(const Append& call, Describe describe, DriverCa
   ListRecord* record = lists_.find(call.list);
   Driver* driver = driver_of(call, record);
   if (driver == nullptr) return submit(call, record, MemoryUse::unknown(), in_driver);
-  CommandCheck::Scope scope{.keeps_freed_blocks = driver->keeps_freed_blocks()};
+  CommandCheck::Scope scope{.followed = driver->followed_blocks()};
   if (VirtualRanges& ranges = driver->handle_memory.virtual_ranges(); ranges.is_in_use())
     scope.virtual_ranges = &ranges;
   if (record != nullptr) {
     if (record->history) scope.history = &*record->history;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;
   }
-  CommandCheck check(call.function, driver->heap.tracker(), services_.work.progress(), services_.diagnostics,
-                     scope);
+  CommandCheck check(call.function, driver->heap, services_.work.progress(), services_.diagnostics, scope);
   describe(check);
   const ze_result_t result =
       check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT
@@ -239,7 +239,7 @@ ze_result_t CommandLists::append(const Append& call, Describe describe, Workarou
   if (record == nullptr) return append(call, describe, in_driver);
   if (!record->operands) {
     record->operands = std::make_shared<PooledOperands>(
-        record->driver->heap, services_.diagnostics, record->context,
+        record->driver->provider, record->driver->heap, services_.diagnostics, record->context,
         record->driver->facts.find(record->device), record->ordinal, record->is_cloneable);
   }
   return append(call, describe, [&] {

@@ -86,7 +86,6 @@ class CommandLists {
   const Services& services_;
   Drivers& drivers_;
   DriverCalls& calls_;
-  const bool keeps_history_ = services_.settings.check == CheckMode::full;
   HandleTable<List, ListRecord> lists_;
   HandleTable<Queue, QueueRef> queues_;
 };

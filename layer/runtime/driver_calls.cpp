@@ -61,7 +61,7 @@ void DriverCalls::explain(const CallFacts& call, ze_result_t result, Attempts at
 bool DriverCalls::explain_by_peer_access(const CallFacts& call, ze_result_t result, const Device& device) {
   if (device.handle != call.device) return false;
   for (const Address operand : call.operands) {
-    const auto block = drivers_.of(device).heap.tracker().find_live(operand);
+    const auto block = drivers_.of(device).heap.find_live(operand);
     if (!block || !is_peer(*block, device) || !lacks_peer_access(device, *block->owner.device)) continue;
     report_no_peer_access(call.function, result, *block, device, services_.diagnostics);
     return true;

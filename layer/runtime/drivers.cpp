@@ -26,12 +26,13 @@ Driver::Driver(const Services& services, std::size_t position)
       provider(facts, services.settings, services.statistics, services.budget),
       heap(provider, services.heap_environment,
            position < most_pooled ? services.heap_options : HeapOptions{}),
-      sanitizer(SanitizingAllocator::is_needed(services.settings)
-                    ? std::make_unique<SanitizingAllocator>(heap, services.diagnostics)
-                    : nullptr),
+      sanitizer(
+          services.checks.gives_every_block_a_stack
+              ? std::make_unique<SanitizingAllocator>(heap, provider, services.work, services.diagnostics)
+              : nullptr),
       allocator(sanitizer ? static_cast<Allocator&>(*sanitizer) : heap),
-      allocations(services, heap, allocator),
-      block_calls(services, heap, allocations),
+      allocations(services, provider, heap, allocator),
+      block_calls(services, provider, heap, allocations),
       handle_memory(services, heap, allocations) {}
 
 void Drivers::announce(const DriverFacts& facts) const {
@@ -61,10 +62,12 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   // Kept for the next try if discovery throws, as another thread's fork may be going through its locks.
   Driver*& driver = drivers_.at(count_);
   if (driver == nullptr) driver = new Driver(services_, count_);
+  const guards::Functions* simulator = Guards::find_simulator(handle);
+  driver->facts.counts_bytes = simulator != nullptr;
   const std::uint32_t device_count = driver->facts.discover(handle, device_count_);
   for (const Device& device : driver->facts.devices) services_.statistics.open(device);
-  driver->provider.find_guard_functions();
-  if (driver->sanitizer) driver->sanitizer->start_guards(end_call);
+  if (simulator != nullptr) driver->provider.use_layouts(simulator->set_layout);
+  if (driver->sanitizer) driver->sanitizer->start_guards(simulator, end_call);
   device_count_ = device_count;
   ++count_;
   announce(driver->facts);
@@ -108,7 +111,7 @@ void Drivers::add_context(ze_context_handle_t context, Driver& driver) {
   services_.diagnostics.runtimes.on_new_context();
   const LockGuard guard(contexts_lock_);
   by_context_[context] = &driver;
-  if (by_context_.size() > 1 && services_.checks_calls()) has_had_several_contexts_.set(true);
+  if (by_context_.size() > 1 && services_.checks.finds_mistakes) has_had_several_contexts_.set(true);
 }
 
 ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
@@ -116,7 +119,7 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
   if (driver.facts.frees_memory_with_context()) free_live_blocks(driver, context);
   const LockGuard guard(context_life_lock_);
   Leaks leaks;
-  if (services_.checks_calls())
+  if (services_.checks.finds_mistakes)
     best_effort([&] { leaks.add(driver.heap, context, services_.diagnostics.runtimes); });
   const ze_result_t result =
       driver.allocator.destroy_context(context, [&] { return next::destroy_context(context); });
@@ -129,10 +132,10 @@ ze_result_t Drivers::destroy_context(ze_context_handle_t context) {
 }
 
 void Drivers::check_sycl_free(Address address) {
-  if (!services_.checks_calls()) return;
+  if (!services_.checks.finds_mistakes) return;
   std::optional<Block> freed;
   for (Driver* driver : all()) {
-    const std::optional<Block> block = driver->heap.tracker().find(address);
+    const std::optional<Block> block = driver->heap.find(address);
     // The free of a live block reaches the layer, unless it is in a slab of SYCL's own pool.
     if (block && block->holds(address)) return;
     if (!freed) freed = driver->allocations.recall(address, block);

@@ -17,7 +17,8 @@ struct Driver {
   // Its extension functions can be wrapped only for the first few drivers, so the others are not pooled.
   static constexpr std::size_t most_pooled = 8;
 
-  bool keeps_freed_blocks() const { return sanitizer && sanitizer->keeps_freed_blocks(); }
+  // Null unless every use of a block is followed.
+  CheckedBlocks* followed_blocks() const { return sanitizer ? sanitizer->followed_blocks() : nullptr; }
 
   const std::size_t index;
   DriverFacts facts;

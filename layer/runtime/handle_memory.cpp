@@ -9,11 +9,11 @@ ze_result_t HandleMemory::allocate(std::string_view function, Segment wanted,
   const CallTrace::Timer timer(services_.trace, function);
   ThreadState& thread = services_.view.threads.current();
   wanted.stack = services_.diagnostics.stacks.capture();
-  const Allocation allocation = heap_.trim_and_retry([&] { return heap_.handles().allocate(wanted, calls); });
+  const Allocation allocation = heap_.allocate_by_handle(wanted, calls);
   const Range range = allocation.ok() ? allocation.block.range : wanted.range;
   if (allocation.ok()) services_.diagnostics.run_log.count_block();
   if (is_out_of_memory(allocation.result)) {
-    report_failure(services_.view, heap_.provider().facts(),
+    report_failure(services_.view, heap_.facts(),
                    {function, wanted.owner, allocation, wanted.range.size, wanted.held_bytes()});
   } else if (allocation.ok() && wanted.owner.device_index()) {
     allocations_.check_overcommit(*wanted.owner.device);
@@ -27,10 +27,10 @@ ze_result_t HandleMemory::allocate(std::string_view function, Segment wanted,
 }
 
 ze_result_t HandleMemory::free(std::string_view function, HandleBlocks::Key key, DriverCall in_driver) {
-  const std::optional<Segment> segment = heap_.handles().find(key);
+  const std::optional<Segment> segment = heap_.find_by_handle(key);
   if (!segment) return in_driver();
   const CallTrace::Timer timer(services_.trace, function);
-  const ze_result_t result = heap_.handles().deallocate(key, in_driver);
+  const ze_result_t result = heap_.free_by_handle(key, in_driver);
   services_.trace.add_call(function, segment->owner, segment->range, result);
   return result;
 }
@@ -42,7 +42,7 @@ ze_result_t HandleMemory::create_physical(Context context, ze_device_handle_t de
   const bool is_on_host = (desc.flags & newer::physical_on_host_flag) != 0;
   const Segment wanted{
       .range = {0, desc.size},
-      .owner = {Kind::physical, is_on_host ? nullptr : heap_.provider().facts().find(device)},
+      .owner = {Kind::physical, is_on_host ? nullptr : heap_.facts().find(device)},
       .context = context,
       .is_import = find_in_chain(desc.pNext, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD) != nullptr};
   return allocate("zePhysicalMemCreate", wanted,
@@ -58,13 +58,13 @@ ze_result_t HandleMemory::open_ipc(std::string_view function, Context context, z
   };
   // The memory is the other process's. No budget can refuse it, so the call is never undone.
   const Segment wanted{
-      .owner = {Kind::ipc, heap_.provider().facts().find(device)}, .context = context, .is_import = true};
+      .owner = {Kind::ipc, heap_.facts().find(device)}, .context = context, .is_import = true};
   return allocate(function, wanted, {create, [&] { return *pointer; }, [] { return ZE_RESULT_SUCCESS; }});
 }
 
 ze_result_t HandleMemory::reserve(Context context, void* const* start, Bytes size, DriverCall in_driver) {
   const ze_result_t result = in_driver();
-  if (result == ZE_RESULT_SUCCESS && services_.checks_calls()) {
+  if (result == ZE_RESULT_SUCCESS && services_.checks.finds_mistakes) {
     best_effort([&] {
       virtual_ranges_.reserve({address_of(*start), size}, context, services_.diagnostics.stacks.capture());
     });

@@ -75,7 +75,7 @@ ze_result_t Images::destroy(ze_image_handle_t image) {
   return shapes_.destroy(image, [&](const Shape* /*shape*/) {
     const HandleBlocks::Key key{Kind::image, image};
     for (Driver* driver : drivers_.all()) {
-      if (driver->heap.handles().find(key))
+      if (driver->heap.find_by_handle(key))
         return driver->handle_memory.free("zeImageDestroy", key, in_driver);
     }
     return in_driver();

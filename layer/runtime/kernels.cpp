@@ -70,8 +70,8 @@ void Kernels::note_argument(Record& record, std::uint32_t index, std::size_t siz
   std::memcpy(&pointer, value, sizeof pointer);
   // With several drivers the kernel's is not known here; the launch then goes by the address alone.
   Driver* driver = drivers_.only();
-  argument =
-      driver != nullptr && is_full_ ? follow(pointer, driver->heap.tracker()) : PointerArgument{pointer};
+  CheckedBlocks* followed = driver != nullptr ? driver->followed_blocks() : nullptr;
+  argument = followed != nullptr ? followed->follow(pointer) : PointerArgument{pointer};
 }
 
 ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_t size, const void* value,
@@ -103,7 +103,8 @@ void Kernels::note_launch() {
 // A kernel with indirect access to all memory, as SYCL's are, uses every block anyway. Only the checks are
 // then interested in its arguments.
 bool Kernels::needs_arguments(const Record& record) const {
-  return record.indirect != all_indirect_access || is_full_ || drivers_.has_had_several_contexts();
+  return record.indirect != all_indirect_access || services_.checks.follows_every_use ||
+         drivers_.has_had_several_contexts();
 }
 
 void Kernels::describe(CommandCheck& check, const Record* record) const {

@@ -50,7 +50,6 @@ class Kernels {
 
   const Services& services_;
   Drivers& drivers_;
-  const bool is_full_ = services_.settings.check == CheckMode::full;
   HandleTable<Kernel, Record> kernels_;
 };
 

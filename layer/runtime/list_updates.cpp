@@ -58,9 +58,8 @@ ze_result_t ListUpdates::set_arguments(List list, const newer::FlagsDesc* change
       if (command == nullptr) return false;
       std::erase_if(command->memory.blocks,
                     [&](const NamedBlock& block) { return block.argument == argument->index; });
-      CommandCheck check("zeCommandListUpdateMutableCommandsExp", record.driver->heap.tracker(),
-                         services_.work.progress(), services_.diagnostics,
-                         {.keeps_freed_blocks = record.driver->keeps_freed_blocks()});
+      CommandCheck check("zeCommandListUpdateMutableCommandsExp", record.driver->heap,
+                         services_.work.progress(), services_.diagnostics, {});
       if (argument->value != nullptr)
         check.pass_bytes(argument->index, {static_cast<const std::byte*>(argument->value), argument->size});
       command->memory.add(check.take_memory_use());

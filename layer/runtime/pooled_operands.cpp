@@ -14,11 +14,11 @@ ze_result_t append_barrier(PooledOperands::List list, const Signals& signals = {
 
 // The list and its clones have been reset or destroyed, so no command uses this memory.
 PooledOperands::~PooledOperands() {
-  for (const Segment& segment : staging_) heap_.provider().release(segment, context_, FreePolicy::plain);
+  for (const Segment& segment : staging_) provider_.release(segment, context_, FreePolicy::plain);
 }
 
 std::optional<Block> PooledOperands::pooled_block_at(Address address) const {
-  const auto block = device_ != nullptr ? heap_.tracker().find_live(address) : std::nullopt;
+  const auto block = device_ != nullptr ? heap_.find_live(address) : std::nullopt;
   return block && block->is_pooled() ? block : std::nullopt;
 }
 
@@ -66,8 +66,7 @@ ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals
                           .size = std::max(std::bit_ceil(size), page_size)};
     staging_.reserve(staging_.size() + 1);
     Provider::Grant grant;
-    heap_.trim_and_retry(
-        [&] { return Allocation{grant = heap_.provider().allocate(request, StackId::none)}; });
+    heap_.trim_and_retry([&] { return Allocation{grant = provider_.allocate(request, StackId::none)}; });
     if (!grant.ok()) return grant.result;
     staging_.push_back(grant.segment);
   }
@@ -80,7 +79,7 @@ ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals
 }
 
 ze_result_t PooledOperands::refuse(std::string_view function, const Block& block) {
-  heap_.slabs().stop(block.owner.kind);
+  heap_.stop_pooling(block.owner.kind);
   report_base_address_use(function, block, diagnostics_);
   return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
@@ -92,7 +91,7 @@ std::optional<ze_result_t> PooledOperands::query_timestamps(List list, const Tim
   if (!pooled && is_older_than(intel_builds::timestamp_results))
     pooled = pooled_block_at(address_of(query.results));
   if (!pooled || query.count == 0) return std::nullopt;
-  if (const auto offsets = heap_.tracker().find(address_of(query.offsets));
+  if (const auto offsets = heap_.find(address_of(query.offsets));
       offsets && offsets->owner.kind == Kind::device)
     return refuse("zeCommandListAppendQueryKernelTimestamps, with offsets in device memory,", *pooled);
 

@@ -24,9 +24,10 @@ class PooledOperands {
     const std::size_t* offsets = nullptr;
   };
 
-  PooledOperands(Heap& heap, Diagnostics& diagnostics, ze_context_handle_t context, const Device* device,
-                 std::uint32_t ordinal, bool is_cloneable)
-      : heap_(heap),
+  PooledOperands(Provider& provider, Heap& heap, Diagnostics& diagnostics, ze_context_handle_t context,
+                 const Device* device, std::uint32_t ordinal, bool is_cloneable)
+      : provider_(provider),
+        heap_(heap),
         diagnostics_(diagnostics),
         context_(context),
         device_(device),
@@ -58,7 +59,7 @@ class PooledOperands {
   using Copies = std::vector<Copy>;
 
   std::optional<Block> pooled_block_at(Address address) const;
-  bool is_older_than(std::uint32_t build) const { return heap_.provider().facts().intel_build < build; }
+  bool is_older_than(std::uint32_t build) const { return heap_.facts().intel_build < build; }
   bool is_copy_only() const;
   static void add_copy(Copies& copies, Copy copy);
   ze_result_t staged(List list, Bytes size, const Signals& signals, Access access,
@@ -66,6 +67,7 @@ class PooledOperands {
   static ze_result_t append_copies(List list, const Copies& copies, const Signals& signals);
   ze_result_t refuse(std::string_view function, const Block& block);
 
+  Provider& provider_;
   Heap& heap_;
   Diagnostics& diagnostics_;
   ze_context_handle_t context_;

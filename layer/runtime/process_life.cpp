@@ -78,7 +78,7 @@ void run_at_exit(Work work) {
 // Frees still come from destructors and finalisers, so it is not known yet which of these the end will show.
 void name_stacks_ahead() {
   Runtime& layer = runtime();
-  if (layer.services.checks_calls()) {
+  if (layer.services.checks.finds_mistakes) {
     std::set<StackId> stacks = layer.objects.places_of_piles();
     for (Driver* driver : layer.drivers.all()) {
       driver->heap.for_each(nullptr, [&](const Block& block) {
@@ -142,11 +142,11 @@ void finish() {
   layer.threads.publish_all();
   Leaks leaks;
   for (Driver* driver : layer.drivers.all()) {
-    if (layer.services.checks_calls()) leaks.add(driver->heap, nullptr, layer.diagnostics.runtimes);
+    if (layer.services.checks.finds_mistakes) leaks.add(driver->heap, nullptr, layer.diagnostics.runtimes);
   }
   layer.trace.finish();
   leaks.report_at_exit(layer.diagnostics);
-  if (layer.services.checks_calls()) layer.objects.report_leaks();
+  if (layer.services.checks.finds_mistakes) layer.objects.report_leaks();
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.runtimes.probe_count() || has_used_peer_memory;

@@ -34,14 +34,8 @@ ze_result_t would_fit(Runtime& layer, ze_device_handle_t handle, std::size_t siz
     return handle == nullptr ? ZE_RESULT_ERROR_INVALID_NULL_HANDLE : ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (!layer.budget.has_room_for(size, *device)) layer.drivers.trim();
   // With every limit spent, a small block may still find room in a slab.
-  const auto has_slot = [&](Pool* pool) {
-    return pool->is_open() && pool->key().kind == Kind::device && pool->key().device == handle &&
-           pool->has_room(*fit_for(size, 0));
-  };
-  *fits =
-      static_cast<ze_bool_t>(layer.budget.has_room_for(size, *device) ||
-                             (size - 1 < layer.settings.pool_threshold &&
-                              std::ranges::any_of(layer.drivers.of(*device).heap.slabs().pools(), has_slot)));
+  *fits = static_cast<ze_bool_t>(layer.budget.has_room_for(size, *device) ||
+                                 layer.drivers.of(*device).heap.has_slot_for(handle, size));
   return ZE_RESULT_SUCCESS;
 }
 

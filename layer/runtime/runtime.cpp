@@ -2,6 +2,7 @@
 
 #include "runtime/process_life.hpp"
 #include "sanitizer/call_errors.hpp"
+#include "sanitizer/check_options.hpp"
 #include "settings/environment.hpp"
 #include "support/address_reserve.hpp"
 #include "support/clock.hpp"
@@ -18,7 +19,7 @@ HeapOptions choose_heap_options(const Settings& settings) {
     options.largest_cached = LargeCache::largest_entry;
     options.cache_limit = *settings.cache;
   }
-  if (settings.check == CheckMode::full || Guards::are_asked_for(settings)) {
+  if (settings.checks.pads_blocks) {
     // A large block has a red zone or a guard that fits its own size only. Those take a part of the 5% too.
     options.largest_cached = std::min(options.largest_cached, settings.pool_threshold);
     options.overhead_divisor = 22;
@@ -38,9 +39,8 @@ void announce(Runtime& started, const std::vector<std::string>& bad_values) {
   if (const auto launcher = launcher_variable(); launcher && settings.pool == PoolMode::automatic)
     pooling +=
         fmt::format(" ({} shows a launcher, whose ranks export memory; --pool=on overrides)", *launcher);
-  constexpr std::array checks{"no", "basic", "full"};
-  log.write(LogLevel::info, "version {}: {}, {} checks{}", ZEMEM_VERSION, pooling,
-            checks.at(static_cast<std::size_t>(settings.check)), settings.relaxed ? ", relaxed limits" : "");
+  log.write(LogLevel::info, "version {}: {}, {} checks{}", ZEMEM_VERSION, pooling, settings.checks.name,
+            settings.relaxed ? ", relaxed limits" : "");
 }
 
 bool make_runtime() {
@@ -49,8 +49,7 @@ bool make_runtime() {
     seconds_since_start();
     program_arguments();  // copied now, because a program may write over them
     LoadedSettings loaded = settings_from_environment();
-    loaded.settings.gives_every_block_a_stack =
-        (loaded.settings.is_judged() || !loaded.settings.report.empty()) && is_pooling_runtime_loaded();
+    loaded.settings.checks = choose_check_options(loaded.settings, is_pooling_runtime_loaded());
     detail::the_runtime = new Runtime(std::move(loaded.settings));
     reserve_address_space();
     announce(runtime(), loaded.bad_values);
@@ -69,6 +68,7 @@ bool make_runtime() {
 Runtime::Runtime(Settings chosen)
     : settings(std::move(chosen)),
       services{settings,
+               settings.checks,
                diagnostics,
                statistics,
                budget,
@@ -82,13 +82,13 @@ Runtime::Runtime(Settings chosen)
                allocation_calls_} {}
 
 bool Runtime::keeps_freed_blocks(const Settings& settings) {
-  return choose_heap_options(settings).pool_threshold != 0 || SanitizingAllocator::is_needed(settings) ||
+  return choose_heap_options(settings).pool_threshold != 0 || settings.checks.gives_every_block_a_stack ||
          settings.sycl_pool == SyclPoolMode::replace;
 }
 
 bool Runtime::allows_fast_paths() const {
   return services.heap_options.pool_threshold != 0 && threads.allows_fast_path() &&
-         !SanitizingAllocator::is_needed(settings) && !settings.fail_at && !trace.is_on() &&
+         !settings.checks.gives_every_block_a_stack && !settings.fail_at && !trace.is_on() &&
          !diagnostics.run_log.needs_every_block();
 }
 
@@ -97,7 +97,7 @@ void Runtime::on_block(const Block& block, std::int64_t bytes) {
 }
 
 void Runtime::on_overlap(const Segment& fresh, const Segment& live) {
-  if (services.checks_calls()) report_overlap(fresh, live, diagnostics);
+  if (services.checks.finds_mistakes) report_overlap(fresh, live, diagnostics);
 }
 
 std::vector<Heap*> Runtime::heaps() const {

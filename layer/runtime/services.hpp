@@ -9,6 +9,7 @@ namespace zemem {
 
 struct Services {
   const Settings& settings;
+  const CheckOptions& checks;
   Diagnostics& diagnostics;
   Statistics& statistics;
   Budget& budget;
@@ -20,8 +21,6 @@ struct Services {
   SmallOffsets& small_offsets;
   InFlight& in_flight;
   std::atomic<std::uint64_t>& allocation_calls;  // for --fail-at
-
-  bool checks_calls() const { return settings.check != CheckMode::off; }
 };
 
 }  // namespace zemem

@@ -27,17 +27,17 @@ inline bool try_reuse(Drivers& drivers, const PoolKey& key, Bytes size, Bytes al
   ThreadState* thread = this_thread_state;
   Driver* driver = drivers.known(key.context);
   if (thread == nullptr || driver == nullptr || (alignment & (alignment - 1)) != 0) return false;
-  const LargeBlock* block = driver->heap.try_reuse(key, size, alignment);
-  if (block == nullptr) return false;
-  *pointer = pointer_to(block->base.get());
+  const Address address = driver->heap.try_reuse(key, size, alignment);
+  if (address == 0) return false;
+  *pointer = pointer_to(address);
   const ThreadState::Access access(*thread);
-  thread->calls.push({block->base.get(), size, key.kind});
+  thread->calls.push({address, size, key.kind});
   return true;
 }
 
 inline bool try_cache(Drivers& drivers, ze_context_handle_t context, Address address, FreePolicy policy) {
   Driver* driver = drivers.known(context);
-  return driver != nullptr && driver->heap.large().try_cache(context, address, policy);
+  return driver != nullptr && driver->heap.try_cache(context, address, policy);
 }
 
 }  // namespace zemem

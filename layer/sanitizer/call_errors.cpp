@@ -28,7 +28,7 @@ void report_refused_for_slab(std::string_view function, const Block& block, std:
 }  // namespace
 
 std::string with_hint_for_stacks(std::string advice, const Settings& settings) {
-  if (settings.check != CheckMode::full)
+  if (!settings.checks.follows_every_use)
     advice += " --check=full shows where every block was allocated and freed.";
   return advice;
 }

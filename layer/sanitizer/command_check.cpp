@@ -31,44 +31,32 @@ std::string where_it_leaves(Range range, const Block& block) {
 
 }  // namespace
 
-PointerArgument follow(Address address, Tracker& tracker) {
-  PointerArgument target{address};
-  const auto block = tracker.find_live(address);
-  if (!block) return target;
-  target.block = *block;
-  tracker.attributes().update(*block, [&](BlockAttributes& own) {
-    if (!own.token) own.token = std::make_shared<LifetimeToken>();
-    target.token = own.token;
-  });
-  return target;
-}
-
 void CommandCheck::touch(Access access, Range range, Address pointer) {
   if (range.size == 0) return;
   operands_ = {operands_[1], range.base};
   if (!scope_.needs_look_up() && pointer == range.base) {
-    if (const auto home = tracker_.find_home(range)) return name(*home, Role::operand);
+    if (const auto home = heap_.find_home(range)) return name(*home, Role::operand);
   }
-  auto block = tracker_.find(pointer);
-  if (pointer != range.base && !(block && block->holds(pointer))) block = tracker_.find(range.base);
+  auto block = heap_.find(pointer);
+  if (pointer != range.base && !(block && block->holds(pointer))) block = heap_.find(range.base);
   if (!block) return check_mapped(access, range);
   if (block->state != BlockState::live || !block->range.covers(range)) {
-    if (!tracker_.is_covered_by_alias(range)) complain(access, range, *block);
+    if (!heap_.is_covered_by_alias(range)) complain(access, range, *block);
     if (block->state == BlockState::live)
-      name({block->range.base, block->slab != nullptr, block->born}, Role::possible);
+      name({block->range.base, block->is_in_slab(), block->born}, Role::possible);
   } else {
     use(*block, Role::operand);
-    if (scope_.history != nullptr) remember(follow(range.base, tracker_), Role::operand);
+    if (scope_.history != nullptr) remember(scope_.followed->follow(range.base), Role::operand);
   }
 }
 
-void CommandCheck::name(Tracker::Home home, Role role) {
+void CommandCheck::name(Heap::Home home, Role role) {
   if (home.base == 0) return;
   // A copy names two, and most kernels not many more.
   memory_.blocks.reserve(4);
   // See Heap::apply_policy().
   const bool is_awaited_by_layer =
-      home.is_in_slab || scope_.keeps_freed_blocks || progress_.has_indirect_access(home.born);
+      home.is_in_slab || diagnostics_.settings.checks.pads_blocks || progress_.has_indirect_access(home.born);
   memory_.blocks.push_back(
       {home.base, role, is_awaited_by_layer, role == Role::operand ? NamedBlock::no_argument : argument_});
 }
@@ -76,14 +64,14 @@ void CommandCheck::name(Tracker::Home home, Role role) {
 void CommandCheck::may_use(Address address) {
   // Most of a kernel's words are small numbers, and no memory is mapped so low.
   if (address < driver_page_size) return;
-  if (const auto home = tracker_.find_home({address, 1})) name(*home, Role::possible);
+  if (const auto home = heap_.find_home({address, 1})) name(*home, Role::possible);
 }
 
 void CommandCheck::use(const Block& block, Role role) {
-  name({block.range.base, block.slab != nullptr, block.born}, role);
+  name({block.range.base, block.is_in_slab(), block.born}, role);
   if (scope_.context == nullptr || block.context == scope_.context || block.context == other_context_) return;
   // Host memory may have been imported into the list's context as well.
-  if (block.is_alias || (block.owner.kind == Kind::host && tracker_.is_covered_by_alias(block.range))) return;
+  if (block.is_alias || (block.owner.kind == Kind::host && heap_.is_covered_by_alias(block.range))) return;
   report_foreign_operand(function_, block, scope_.context, diagnostics_);
 }
 
@@ -111,9 +99,9 @@ void CommandCheck::check_mapped(Access access, Range range) {
 
 void CommandCheck::complain(Access access, Range range, const Block& block) {
   const bool is_freed = block.state == BlockState::freed;
-  if (diagnostics_.settings.check == CheckMode::off) {
+  if (!diagnostics_.settings.checks.finds_mistakes) {
     const bool reaches_others = block.state != BlockState::live || !block.extent.covers(range);
-    if (access == Access::read || block.slab == nullptr || !reaches_others) return;
+    if (access == Access::read || !block.is_in_slab() || !reaches_others) return;
   }
   const bool refuses = is_freed || access == Access::write;
   is_refused_ |= refuses;
@@ -140,8 +128,8 @@ void CommandCheck::complain(Access access, Range range, const Block& block) {
 }
 
 void CommandCheck::report_overlap(Range to, Range from) {
-  if (diagnostics_.settings.check == CheckMode::off) return;
-  const auto block = tracker_.find_live(to.base);
+  if (!diagnostics_.settings.checks.finds_mistakes) return;
+  const auto block = heap_.find_live(to.base);
   diagnostics_.findings.add(
       {.id = FindingId::copy_overlap,
        .at = diagnostics_.stacks.capture(),
@@ -176,18 +164,18 @@ void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from
 
 void CommandCheck::pass(std::uint32_t index, const PointerArgument& argument) {
   argument_ = index;
-  if (diagnostics_.settings.check != CheckMode::full) {
+  if (scope_.followed == nullptr) {
     if (scope_.context == nullptr) return may_use(argument.value);
-    if (const auto block = tracker_.find_live(argument.value)) use(*block, Role::possible);
+    if (const auto block = heap_.find_live(argument.value)) use(*block, Role::possible);
     return;
   }
   // The address may belong to a newer block by now, and then the argument is sound.
-  const PointerArgument now = follow(argument.value, tracker_);
+  const PointerArgument now = scope_.followed->follow(argument.value);
   if (now.token) {
     use(now.block, Role::argument);
     return remember(now, Role::argument);
   }
-  if (const auto held = tracker_.find(argument.value);
+  if (const auto held = heap_.find(argument.value);
       held && held->state == BlockState::freed && held->range.contains(argument.value)) {
     report_stale_argument(function_, *held, StackId::none, diagnostics_);
   } else if (argument.token && argument.token->is_freed) {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "heap/tracker.hpp"
+#include "sanitizer/checked_blocks.hpp"
 #include "sanitizer/list_history.hpp"
 #include "sanitizer/region.hpp"
 #include "sanitizer/virtual_ranges.hpp"
@@ -12,17 +12,6 @@ namespace zemem {
 
 enum class Access : std::uint8_t { read, write };
 
-// A kernel argument with the size of a pointer, and the block that it pointed into when it was set.
-struct PointerArgument {
-  Address value = 0;
-  Block block;
-  std::shared_ptr<LifetimeToken> token;
-};
-
-// The live block around the address, with a token that will tell of its free. No token if there is no such
-// block.
-PointerArgument follow(Address address, Tracker& tracker);
-
 class CommandCheck {
  public:
   // What is checked beyond the ranges. Each pointer is null where there is no need for it.
@@ -30,20 +19,16 @@ class CommandCheck {
     ListHistory* history = nullptr;
     ze_context_handle_t context = nullptr;  // the list's
     VirtualRanges* virtual_ranges = nullptr;
-    bool keeps_freed_blocks = false;  // of any size, so that no blocking free reaches the driver
+    CheckedBlocks* followed = nullptr;  // always there with a history
 
     bool needs_look_up() const {
       return history != nullptr || context != nullptr || virtual_ranges != nullptr;
     }
   };
 
-  CommandCheck(std::string_view function, Tracker& tracker, const Progress& progress,
-               Diagnostics& diagnostics, const Scope& scope)
-      : function_(function),
-        tracker_(tracker),
-        progress_(progress),
-        diagnostics_(diagnostics),
-        scope_(scope) {
+  CommandCheck(std::string_view function, Heap& heap, const Progress& progress, Diagnostics& diagnostics,
+               const Scope& scope)
+      : function_(function), heap_(heap), progress_(progress), diagnostics_(diagnostics), scope_(scope) {
     diagnostics.labels.read_written_headers();
   }
 
@@ -69,7 +54,7 @@ class CommandCheck {
 
  private:
   void remember(const PointerArgument& target, Role role);
-  void name(Tracker::Home home, Role role);
+  void name(Heap::Home home, Role role);
   void may_use(Address address);
   void use(const Block& block, Role role);
   void check_mapped(Access access, Range range);
@@ -77,7 +62,7 @@ class CommandCheck {
   void report_overlap(Range to, Range from);
 
   std::string_view function_;
-  Tracker& tracker_;
+  Heap& heap_;
   const Progress& progress_;
   Diagnostics& diagnostics_;
   const Scope scope_;

@@ -141,11 +141,11 @@ bool FaultFindings::is_new_on_host(const Origin& origin) {
 void FaultFindings::report(const Fault& fault, StackId host_stack) {
   std::optional<Block> block;
   if (fault.address && !fault.system_argument) {
-    block = tracker_.find(*fault.address);
-    if (!block) block = tracker_.find_gone(*fault.address);
+    block = heap_.find(*fault.address);
+    if (!block) block = heap_.find_gone(*fault.address);
     if (block && block->range.size == 0) block.reset();
   }
-  const auto argument = fault.nearest_argument != 0 ? tracker_.find(fault.nearest_argument) : std::nullopt;
+  const auto argument = fault.nearest_argument != 0 ? heap_.find(fault.nearest_argument) : std::nullopt;
   const Place place = place_of(fault, block);
 
   Origin origin{.id = id_of(fault, block), .other = StackId{fault.launch_site}};

@@ -6,13 +6,13 @@
 
 #include "diagnostics/diagnostics.hpp"
 #include "diagnostics/kernel_symbolizer.hpp"
-#include "heap/tracker.hpp"
+#include "heap/heap.hpp"
 
 namespace zemem {
 
 class FaultFindings {
  public:
-  FaultFindings(Tracker& tracker, Diagnostics& diagnostics) : tracker_(tracker), diagnostics_(diagnostics) {}
+  FaultFindings(Heap& heap, Diagnostics& diagnostics) : heap_(heap), diagnostics_(diagnostics) {}
 
   // `host_stack` is that of the faulting instruction, if it is the host's.
   void report(const guards::Fault& fault, StackId host_stack);
@@ -22,7 +22,7 @@ class FaultFindings {
   StackId first_stack_of_line(StackId stack);
   bool is_new_on_host(const Origin& origin);
 
-  Tracker& tracker_;
+  Heap& heap_;
   Diagnostics& diagnostics_;
   KernelSymbolizer kernels_;
 

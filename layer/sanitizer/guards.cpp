@@ -5,16 +5,22 @@
 
 namespace zemem {
 
-void Guards::start(void (*after_fault)()) {
+const guards::Functions* Guards::find_simulator(ze_driver_handle_t driver) {
+  void* functions = nullptr;
+  const bool is_found = driver != nullptr && next::extension_function(driver, guards::extension_name,
+                                                                      &functions) == ZE_RESULT_SUCCESS;
+  return is_found ? static_cast<const guards::Functions*>(functions) : nullptr;
+}
+
+void Guards::start(const guards::Functions* simulator, void (*after_fault)()) {
   const Settings& settings = diagnostics_.settings;
-  const bool is_implied = settings.guard == GuardMode::automatic && settings.check == CheckMode::full;
-  const Device* device = heap_.provider().facts().first();
-  if (device == nullptr || !(is_implied || are_asked_for(settings))) return;
-  simulator_ = heap_.provider().guard_functions();
+  const Device* device = heap_.facts().first();
+  if (device == nullptr || !settings.checks.wants_guards) return;
+  simulator_ = simulator;
   after_fault_ = after_fault;
   if (simulator_ != nullptr) {
     simulator_->watch(this);
-  } else if (!is_implied) {
+  } else if (settings.guard != GuardMode::automatic) {
     diagnostics_.log.write(
         LogLevel::warn,
         "--guard has no effect on device {}: only zemem's simulator has guards. Its blocks "

@@ -4,24 +4,20 @@
 
 #include "heap/heap.hpp"
 #include "sanitizer/fault_findings.hpp"
+#include "support/simulator_guards.hpp"
 
 namespace zemem {
 
-// For a live or claimed block.
-inline bool is_guarded(const Block& block) { return block.large != nullptr && block.large->segment.guarded; }
-
 class Guards final : guards::Observer {
  public:
-  // By name, and not merely as a part of full mode.
-  static bool are_asked_for(const Settings& settings) {
-    return settings.guard == GuardMode::after || settings.guard == GuardMode::before;
-  }
+  // Null for any driver but zemem's simulator.
+  static const guards::Functions* find_simulator(ze_driver_handle_t driver);
 
   Guards(Heap& heap, Diagnostics& diagnostics)
-      : heap_(heap), diagnostics_(diagnostics), findings_(heap.tracker(), diagnostics) {}
+      : heap_(heap), diagnostics_(diagnostics), findings_(heap, diagnostics) {}
 
   // Turns them on, if the settings and the driver allow it.
-  void start(void (*after_fault)());
+  void start(const guards::Functions* simulator, void (*after_fault)());
   bool are_on() const { return simulator_ != nullptr; }
 
   // Nothing if this block has to do without.

@@ -20,24 +20,24 @@ const char* in_words(Proof proof) {
 }  // namespace
 
 bool InFlight::needs_stack(const Command& command, bool is_behind_wait) const {
-  const CheckMode mode = diagnostics_.settings.check;
+  const CheckOptions& checks = diagnostics_.settings.checks;
   const auto is_certain = [](const NamedBlock& block) { return block.role != Role::possible; };
-  if (mode == CheckMode::off || std::ranges::none_of(command.memory.blocks, is_certain)) return false;
-  return mode == CheckMode::full || is_behind_wait || command.signal != nullptr || !command.waits.empty();
+  if (!checks.finds_mistakes || std::ranges::none_of(command.memory.blocks, is_certain)) return false;
+  return checks.follows_every_use || is_behind_wait || command.signal != nullptr || !command.waits.empty();
 }
 
 // A free with a policy is correct. But SYCL's second adapter makes a blocking one of a sycl::free that its
 // pool, had it been on, would have served with no wait.
-void InFlight::check_free(const FreeCall& call, const Block& block, Tracker& tracker) {
+void InFlight::check_free(const FreeCall& call, const Block& block, Heap& heap) {
   if (work_.progress().may_be_named(block.range.base) &&
       (call.policy == FreePolicy::plain ||
        (call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl))))
-    check(call, block, tracker, nullptr);
+    check(call, block, heap, nullptr);
 }
 
 // The driver is asked first. To name a stack takes long, and the command could end meanwhile.
-void InFlight::check(const FreeCall& call, const Block& block, Tracker& tracker, const Device* evicted_from) {
-  const BlockFacts facts = tracker.facts_of(block);
+void InFlight::check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from) {
+  const BlockFacts facts = heap.facts_of(block);
   std::optional<UnfinishedUse> use = work_.find_unfinished_use(facts, Role::argument, evicted_from);
   if (!use) return;
   const StackId at = diagnostics_.stacks.capture();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnostics/diagnostics.hpp"
-#include "heap/tracker.hpp"
+#include "heap/heap.hpp"
 
 namespace zemem {
 
@@ -15,13 +15,13 @@ class InFlight {
   bool needs_stack(const Command& command, bool is_behind_wait) const;
 
   // Before a free, and before an eviction from a device.
-  void check_free(const FreeCall& call, const Block& block, Tracker& tracker);
-  void check_eviction(const Block& block, Tracker& tracker, const Device& device) {
-    check({"zeContextEvictMemory"}, block, tracker, device.root);
+  void check_free(const FreeCall& call, const Block& block, Heap& heap);
+  void check_eviction(const Block& block, Heap& heap, const Device& device) {
+    check({"zeContextEvictMemory"}, block, heap, device.root);
   }
 
  private:
-  void check(const FreeCall& call, const Block& block, Tracker& tracker, const Device* evicted_from);
+  void check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from);
 
   Diagnostics& diagnostics_;
   WorkModel& work_;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "diagnostics/diagnostics.hpp"
-#include "heap/block_attributes.hpp"
+#include "sanitizer/checked_blocks.hpp"
 #include "work/command.hpp"
 
 namespace zemem {

@@ -2,15 +2,13 @@
 
 #include <array>
 
-#include "sanitizer/guards.hpp"
-
 namespace zemem {
 namespace {
 
 // After the block, and before it.
 std::array<Range, 2> red_zones(const Block& block) {
   // A guarded block's reach up to its guards.
-  const Bytes widest = is_guarded(block) ? page_size : widest_red_zone;
+  const Bytes widest = block.is_guarded ? page_size : widest_red_zone;
   const Bytes before = std::min(block.range.base - block.extent.base, widest);
   const Bytes after = std::min(block.extent.end() - block.range.end(), widest);
   return {Range{block.range.end(), after}, Range{block.range.base - before, before}};

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "sanitizer/guards.hpp"
-
 namespace zemem {
 namespace {
 
@@ -17,16 +15,16 @@ namespace {
 }  // namespace
 
 Bytes Quarantine::cost_of_own_segment(const Block& block) {
-  return round_up(block.segment.size, is_guarded(block) ? page_size : driver_page_size);
+  return round_up(block.segment.size, block.is_guarded ? page_size : driver_page_size);
 }
 
 // Adds this many live and quarantined blocks like the given one.
 void Quarantine::count(const Block& block, int live, int quarantined) {
-  if (block.slab == nullptr) {
+  if (!block.is_in_slab()) {
     cost_ += quarantined * static_cast<std::int64_t>(cost_of_own_segment(block));
     return;
   }
-  SlabUse& use = slabs_[block.slab];
+  SlabUse& use = slabs_[block.slab_identity()];
   const auto cost_of_slab = [&]() -> Bytes {
     return use.quarantined_bytes != 0 && use.live_blocks <= 0 ? block.segment.size : use.quarantined_bytes;
   };

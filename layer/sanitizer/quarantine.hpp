@@ -5,7 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "heap/held_blocks.hpp"
+#include "heap/heap.hpp"
 #include "support/function_ref.hpp"
 #include "support/intrusive_list.hpp"
 
@@ -74,7 +74,7 @@ class Quarantine {
   // So that destroying a context costs nothing for the blocks of others.
   std::unordered_map<ze_context_handle_t, IntrusiveList<Node, &Node::in_context>> by_context_;
   IntrusiveList<Node, &Node::in_use> in_use_;
-  std::unordered_map<const Slab*, SlabUse> slabs_;  // records of slabs are reused, so this does not grow
+  std::unordered_map<const void*, SlabUse> slabs_;  // records of slabs are reused, so this does not grow
   Bytes cost_ = 0;
 };
 

@@ -11,13 +11,19 @@ Bytes cost_of_padding(Kind kind, Bytes size, Bytes padding) {
   return round_up(size + padding, page) - round_up(size, page);
 }
 
+// The driver tells another process the size of an exported block with its red zone.
+bool may_peer_write_red_zones(const Block& block) { return block.is_exported && !block.is_in_slab(); }
+
 }  // namespace
 
-SanitizingAllocator::SanitizingAllocator(Heap& heap, Diagnostics& diagnostics)
+SanitizingAllocator::SanitizingAllocator(Heap& heap, Provider& provider, WorkModel& work,
+                                         Diagnostics& diagnostics)
     : heap_(heap),
+      context_uses_(provider.context_uses()),
+      work_(work),
       diagnostics_(diagnostics),
-      checks_(diagnostics.settings.check == CheckMode::full || Guards::are_asked_for(diagnostics.settings)),
-      access_(heap.work(), diagnostics.log),
+      checks_(diagnostics.settings.checks.pads_blocks),
+      access_(work, diagnostics.log),
       poison_(access_, diagnostics),
       guards_(heap, diagnostics) {}
 
@@ -53,7 +59,7 @@ Allocation SanitizingAllocator::allocate_padded(const Request& request, StackId 
   if (!red_zone_allowance_.try_spend(request.owner, cost)) cost = placement.after_alone = 0;
 
   const Allocation allocation = heap_.allocate(request, placement);
-  if (!allocation.ok() || allocation.block.slab != nullptr)
+  if (!allocation.ok() || allocation.block.is_in_slab())
     red_zone_allowance_.refund(request.owner, std::exchange(cost, 0));
   return allocation.ok() || placement.after_alone == 0 ? allocation
                                                        : heap_.allocate(request, {.stack = stack});
@@ -71,7 +77,10 @@ Bytes SanitizingAllocator::red_zone_after_own_segment(const Request& request) co
 // False if the block had to be given up, because a fill may still land and would destroy the program's own
 // bytes.
 bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
-  if (block.is_alias) return true;
+  if (block.is_alias) {
+    if (checks_) best_effort([&] { checked_.add(block, {}); });
+    return true;
+  }
   WorkMark stalled;
   const bool has_red_zones = checks_ && poison_.paint_red_zones(block, stalled);
   const FillMode fill = diagnostics_.settings.fill;
@@ -86,10 +95,7 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
   best_effort([&] {
     if (!checks_) return;
     quarantine_.note_live(block);
-    heap_.tracker().attributes().update(block, [&](BlockAttributes& own) {
-      own.has_red_zones = has_red_zones;
-      own.red_zone_cost = red_zone_cost;
-    });
+    checked_.add(block, {.has_red_zones = has_red_zones, .red_zone_cost = red_zone_cost});
   });
   return true;
 }
@@ -103,13 +109,18 @@ std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, c
   // The block's bytes are reached through its own context, which another thread may be destroying.
   std::optional<ContextUses::Use> use;
   if (call.context != block.context) {
-    use.emplace(heap_.provider().context_uses(), block.context);
-    claimed.tenure = heap_.tracker().find(block.range.base).value_or(block).tenure;
+    use.emplace(context_uses_, block.context);
+    claimed.tenure = heap_.find(block.range.base).value_or(block).tenure;
   }
   if (!heap_.claim(claimed, diagnostics_.stacks.capture())) return std::nullopt;
 
-  bool can_wait = !disposal.is_wait_left_to_driver;
-  QuarantineEntry entry = close_block(claimed, disposal, can_wait);
+  const CheckedBlock checked = checked_.remove(claimed);
+  QuarantineEntry entry = close_block(claimed, checked, disposal);
+  // Poison would reach the other process that has an exported block's bytes too, and a callback is due now.
+  const bool can_wait = !disposal.is_wait_left_to_driver && !claimed.is_exported &&
+                        !claimed.has_callback_in_driver && !claimed.is_alias &&
+                        claimed.tenure == Tenure::current &&
+                        Quarantine::cost_of_own_segment(claimed) <= Quarantine::most_bytes;
   if (can_wait) {
     close_bytes(entry);
     if (best_effort([&] { quarantine_.admit(entry); })) {
@@ -121,32 +132,32 @@ std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, c
   if (!claimed.is_alias) best_effort([&] { quarantine_.note_freed(claimed); });
   // The check would have to wait behind work that a free with a policy may rightly leave running.
   if (claimed.tenure != Tenure::inherited &&
-      (call.policy == FreePolicy::plain || heap_.work().poll(entry.disposal.work)))
+      (call.policy == FreePolicy::plain || work_.poll(entry.disposal.work)))
     check_red_zones(entry);
-  return heap_.release(claimed, call.context, entry.disposal);
+  const ze_result_t result = heap_.release(claimed, call.context, entry.disposal);
+  if (result == ZE_RESULT_SUCCESS) return result;
+  // The block is live again.
+  if (checked.token) checked.token->is_freed = false;
+  best_effort(
+      [&] { checked_.add(claimed, {.has_red_zones = checked.has_red_zones, .token = checked.token}); });
+  return result;
 }
 
-// For a claimed block. Clears `can_wait` if it must not wait in the quarantine.
-QuarantineEntry SanitizingAllocator::close_block(const Block& block, const Disposal& disposal,
-                                                 bool& can_wait) {
-  QuarantineEntry entry{{block, disposal}};
-  bool is_being_inspected = false;
-  const auto take_attributes = [&](BlockAttributes& own) {
-    is_being_inspected = own.is_being_inspected;
-    entry.has_unchecked_red_zones = own.has_red_zones;
-    red_zone_allowance_.refund(block.owner, std::exchange(own.red_zone_cost, 0));
-    // Poison would reach the other process that has these bytes too, and a callback is due now.
-    can_wait &= !own.is_exported && !own.has_callback_in_driver;
-  };
-  heap_.tracker().attributes().visit(block, take_attributes);
-  if (is_being_inspected) {
-    const LockGuard wait_for_it(inspection_lock_);
-    heap_.tracker().attributes().visit(block, take_attributes);
-    // That inspection's own read may have stalled.
-    entry.disposal.work.add(heap_.work().mark(heap_.tracker().facts_of(block)));
+// For a claimed block.
+QuarantineEntry SanitizingAllocator::close_block(const Block& block, const CheckedBlock& checked,
+                                                 const Disposal& disposal) {
+  QuarantineEntry entry{{block, disposal}, checked.has_red_zones && !may_peer_write_red_zones(block)};
+  red_zone_allowance_.refund(block.owner, checked.red_zone_cost);
+  if (checked.token) {
+    checked.token->freed_at.set(block.freed_at);
+    checked.token->is_freed = true;
   }
-  can_wait &= !block.is_alias && block.tenure == Tenure::current &&
-              Quarantine::cost_of_own_segment(block) <= Quarantine::most_bytes;
+  if (checked.is_being_inspected) {
+    const LockGuard wait_for_it(inspection_lock_);
+    // That inspection has just checked them, and its own read may have stalled.
+    entry.has_unchecked_red_zones = false;
+    entry.disposal.work.add(work_.mark(heap_.facts_of(block)));
+  }
   return entry;
 }
 
@@ -154,12 +165,12 @@ QuarantineEntry SanitizingAllocator::close_block(const Block& block, const Dispo
 // bytes stay as they are: whether or not that use is a bug, the program computes as it would without zemem.
 void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
   WorkMark& work = entry.disposal.work;
-  const bool has_ended = heap_.work().poll(work);
+  const bool has_ended = work_.poll(work);
   if (has_ended) check_red_zones(entry);
   // That check's own read may have stalled.
-  entry.is_in_use = !has_ended || !heap_.work().progress().has_ended(work);
+  entry.is_in_use = !has_ended || !work_.progress().has_ended(work);
   if (entry.is_in_use) return;
-  if (is_guarded(entry.block)) {
+  if (entry.block.is_guarded) {
     guards_.seal(entry.block);
   } else {
     entry.is_poisoned = poison_.paint_freed(entry.block, work);
@@ -167,12 +178,10 @@ void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
 }
 
 void SanitizingAllocator::close_unused_blocks() {
-  for (auto work = quarantine_.awaited_work(); work && heap_.work().poll(*work);
-       work = quarantine_.awaited_work()) {
+  for (auto work = quarantine_.awaited_work(); work && work_.poll(*work); work = quarantine_.awaited_work()) {
     std::optional<ContextUses::Use> use;
-    auto entry = quarantine_.take_unused(heap_.work().progress(), [&](const Block& block) {
-      use.emplace(heap_.provider().context_uses(), block.context);
-    });
+    auto entry = quarantine_.take_unused(
+        work_.progress(), [&](const Block& block) { use.emplace(context_uses_, block.context); });
     if (!entry) return;
     close_bytes(*entry);
     quarantine_.put_back(*entry);
@@ -200,8 +209,7 @@ void SanitizingAllocator::evict(Heap::Occasion occasion,
                                 FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take) {
   for (;;) {
     std::optional<ContextUses::Use> use;
-    auto entry =
-        take([&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
+    auto entry = take([&](const Block& block) { use.emplace(context_uses_, block.context); });
     if (!entry) return;
     inspect(*entry);
     heap_.release_later(*entry, occasion);
@@ -216,7 +224,7 @@ void SanitizingAllocator::flush_quarantine(ze_context_handle_t context) {
 void SanitizingAllocator::trim(ze_context_handle_t context) {
   flush_quarantine(context);
   // Other threads may be in the middle of giving their share of the quarantine back.
-  heap_.provider().context_uses().wait(context);
+  context_uses_.wait(context);
   heap_.trim(context);
 }
 
@@ -236,7 +244,7 @@ void SanitizingAllocator::wind_down() {
   for (std::size_t left = quarantine_.size(); left != 0; --left) {
     std::optional<ContextUses::Use> use;
     auto entry = quarantine_.take_oldest(
-        nullptr, [&](const Block& block) { use.emplace(heap_.provider().context_uses(), block.context); });
+        nullptr, [&](const Block& block) { use.emplace(context_uses_, block.context); });
     if (!entry) return;
     inspect(*entry);
     quarantine_.put_back(*entry);
@@ -256,18 +264,17 @@ void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::st
 }
 
 void SanitizingAllocator::check_live_block(const Block& block, std::string_view occasion, StackId at) {
-  AttributeTable& attributes = heap_.tracker().attributes();
   const LockGuard guard(inspection_lock_);
   bool is_inspected = false;
-  attributes.update(block,
-                    [&](BlockAttributes& own) { is_inspected = own.is_being_inspected = own.has_red_zones; });
+  checked_.visit(block,
+                 [&](CheckedBlock& own) { is_inspected = own.is_being_inspected = own.has_red_zones; });
   if (!is_inspected) return;
   // The slot may have got a new block since the list was made.
-  const auto now = heap_.tracker().find(block.range.base);
+  const auto now = heap_.find(block.range.base);
   WorkMark stalled;
-  const bool are_intact =
-      !now || now->metadata != block.metadata || poison_.check_red_zones(*now, occasion, at, stalled);
-  attributes.visit(block, [&](BlockAttributes& own) {
+  const bool are_intact = !now || now->identity() != block.identity() || may_peer_write_red_zones(*now) ||
+                          poison_.check_red_zones(*now, occasion, at, stalled);
+  checked_.visit(block, [&](CheckedBlock& own) {
     own.is_being_inspected = false;
     own.has_red_zones &= are_intact;
   });

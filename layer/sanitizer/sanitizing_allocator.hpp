@@ -3,7 +3,7 @@
 // against guard regions, and makes freed ones inaccessible in place of poisoning them.
 #pragma once
 
-#include "heap/heap.hpp"
+#include "sanitizer/checked_blocks.hpp"
 #include "sanitizer/guards.hpp"
 #include "sanitizer/poison.hpp"
 #include "sanitizer/quarantine.hpp"
@@ -12,18 +12,15 @@ namespace zemem {
 
 class SanitizingAllocator final : public Allocator {
  public:
-  // Whether these settings need it at all.
-  static bool is_needed(const Settings& settings) {
-    return settings.check == CheckMode::full || settings.fill != FillMode::none ||
-           settings.gives_every_block_a_stack || Guards::are_asked_for(settings);
-  }
-
-  SanitizingAllocator(Heap& heap, Diagnostics& diagnostics);
+  SanitizingAllocator(Heap& heap, Provider& provider, WorkModel& work, Diagnostics& diagnostics);
 
   // Once the driver is known. `after_fault` runs after a fault outside the program's calls was reported.
-  void start_guards(void (*after_fault)()) { guards_.start(after_fault); }
-  // Whether freed blocks stay in the quarantine, so that their frees do not reach the driver.
-  bool keeps_freed_blocks() const { return checks_; }
+  void start_guards(const guards::Functions* simulator, void (*after_fault)()) {
+    guards_.start(simulator, after_fault);
+  }
+  CheckedBlocks* followed_blocks() {
+    return diagnostics_.settings.checks.follows_every_use ? &checked_ : nullptr;
+  }
   // Just before a kernel is appended to a list.
   void note_launch();
 
@@ -40,7 +37,7 @@ class SanitizingAllocator final : public Allocator {
   Bytes red_zone_after_own_segment(const Request& request) const;
   bool prepare(const Block& block, Bytes red_zone_cost);
 
-  QuarantineEntry close_block(const Block& block, const Disposal& disposal, bool& can_wait);
+  QuarantineEntry close_block(const Block& block, const CheckedBlock& checked, const Disposal& disposal);
   void check_red_zones(QuarantineEntry& entry);
   void inspect(QuarantineEntry& entry);
   void close_bytes(QuarantineEntry& entry);
@@ -51,11 +48,14 @@ class SanitizingAllocator final : public Allocator {
   void check_live_block(const Block& block, std::string_view occasion, StackId at);
 
   Heap& heap_;
+  ContextUses& context_uses_;
+  WorkModel& work_;
   Diagnostics& diagnostics_;
   const bool checks_;  // otherwise it only fills
   BlockAccess access_;
   Poison poison_;
   Guards guards_;
+  CheckedBlocks checked_{heap_};
   Quarantine quarantine_;
   // For red zones that take a driver page of their own, which cannot be given back while their block lives.
   OverheadAllowance red_zone_allowance_{256};

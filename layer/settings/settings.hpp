@@ -38,6 +38,18 @@ struct ReportedMax {
   Bytes size = 0;
 };
 
+// What the check mode and the settings near it come to. The layer's sanitizer fills it in at the start, and
+// the other parts go by this, never by the mode.
+struct CheckOptions {
+  const char* name = "";  // as in "full checks"
+  bool finds_mistakes = false;
+  bool follows_every_use = false;  // of a block, in recorded lists and kernel arguments too
+  bool leaks_are_errors = false;
+  bool pads_blocks = false;  // with red zones or guards; freed blocks then wait in the quarantine
+  bool wants_guards = false;
+  bool gives_every_block_a_stack = false;
+};
+
 struct Settings {
   PoolMode pool{};
   Bytes pool_threshold = 0;
@@ -61,9 +73,7 @@ struct Settings {
   FramesMode frames{};
   GuardMode guard{};
 
-  // No flag: the layer sets it for a judged or reported program of SYCL or OpenMP, whose blocks each cost
-  // that runtime far more than a stack.
-  bool gives_every_block_a_stack = false;
+  CheckOptions checks;
 
   // By flag name, as typed or as the default.
   std::map<std::string, std::string> text;

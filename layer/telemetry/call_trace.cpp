@@ -44,7 +44,7 @@ void CallTrace::write_duration(std::string_view function, double start) {
 void CallTrace::finish() {
   best_effort([&] {
     for (Heap* heap : view_.heaps()) {
-      for (const Device& device : heap->provider().facts().devices) {
+      for (const Device& device : heap->facts().devices) {
         if (device.root == &device)
           timeline_.add_counters(device.index, view_.statistics.totals(device.index));
       }

@@ -34,12 +34,12 @@ std::string_view describe_attempts(Attempts attempts) {
 std::string describe_overhead(Bytes idle, const Settings& settings) {
   return fmt::format(
       "It would fit but for the {} that zemem holds around live blocks, in {}partly used slabs.",
-      brief_size(idle), settings.check == CheckMode::full ? "red zones and " : "");
+      brief_size(idle), settings.checks.pads_blocks ? "red zones and " : "");
 }
 
 std::string advise_on_overhead(const Settings& settings) {
   return fmt::format("Or try {}--pool=off (ZEMEM_POOL) or a lower --pool-threshold.",
-                     settings.check == CheckMode::full ? "--check=basic, " : "");
+                     settings.checks.follows_every_use ? "--check=basic, " : "");
 }
 
 std::vector<std::string> describe_recent_calls(std::span<const RecentCall> recent) {
@@ -166,7 +166,7 @@ bool Diagnosis::find_unseen_memory() {
   std::uint64_t handles = 0;
   Bytes behind_handles = 0;
   for (Heap* heap : view_.heaps()) {
-    heap->handles().for_each(nullptr, [&](const Block& block) {
+    heap->for_each_by_handle([&](const Block& block) {
       if (block.owner.device_index() != call_.owner.device_index()) return;
       has_estimates |= block.is_estimate;
       if (block.owner.kind != Kind::ipc) return;

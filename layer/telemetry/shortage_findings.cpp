@@ -5,7 +5,6 @@
 #include "support/address_reserve.hpp"
 #include "telemetry/diagnosis.hpp"
 #include "telemetry/holders.hpp"
-#include "telemetry/slab_map.hpp"
 
 namespace zemem {
 namespace {
@@ -14,11 +13,9 @@ std::vector<snapshot::Pool> copy_pools(const MemoryView& view, snapshot::DeviceI
   constexpr std::size_t most_run_text = 1'000'000;
   SlabMapper mapper(most_run_text);
   std::vector<snapshot::Pool> pools;
-  for (Heap* heap : view.heaps()) {
-    for (Pool* pool : heap->slabs().pools()) {
-      if (pool->owner().device_index() == device) pools.push_back(mapper.describe(*pool));
-    }
-  }
+  for (Heap* heap : view.heaps())
+    heap->describe_pools(
+        mapper, [&](Owner owner) { return owner.device_index() == device; }, pools);
   return pools;
 }
 

@@ -6,16 +6,12 @@
 #include <vector>
 
 #include "diagnostics/stack_depot.hpp"
+#include "diagnostics/stack_index.hpp"
 #include "format/snapshot.hpp"
 #include "provider/request.hpp"
 #include "support/clock.hpp"
 
 namespace zemem {
-
-// While the layer collects the report's structs, their stack indices hold StackIds. A snapshot translates
-// them.
-inline snapshot::StackIndex as_index(StackId stack) { return static_cast<std::uint32_t>(stack); }
-inline StackId as_stack_id(snapshot::StackIndex index) { return static_cast<StackId>(index.value_or(0)); }
 
 // What one call site gained, or with negative numbers what it lost.
 struct SiteChange {

@@ -11,7 +11,6 @@
 #include "support/clock.hpp"
 #include "support/text.hpp"
 #include "telemetry/holders.hpp"
-#include "telemetry/slab_map.hpp"
 
 namespace zemem {
 namespace {
@@ -45,9 +44,10 @@ class SnapshotBuilder {
     add_findings();
     SlabMapper mapper(most_run_text);
     for (Heap* heap : state_.heaps()) {
-      add_devices(heap->provider().facts());
+      add_devices(heap->facts());
       collect_blocks(*heap);
-      for (Pool* pool : heap->slabs().pools()) report_.pools.push_back(mapper.describe(*pool));
+      heap->describe_pools(
+          mapper, [](Owner /*any*/) { return true; }, report_.pools);
     }
     add_calls();
 
@@ -181,7 +181,7 @@ class SnapshotBuilder {
     // The quarantine may be larger than the list, and its largest blocks matter most.
     std::ranges::stable_sort(held, std::greater{}, [](const Block& block) { return block.range.size; });
     held.resize(std::min(held.size(), most_freed_blocks / 2));
-    for (const auto& blocks : {held, heap.tracker().gone_newest_first(), without_stacks}) {
+    for (const auto& blocks : {held, heap.gone_newest_first(), without_stacks}) {
       for (const Block& block : blocks) offer_freed(block);
     }
   }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "heap/heap.hpp"
+#include "sanitizer/check_options.hpp"
 
 namespace zemem {
 
@@ -159,6 +160,7 @@ class FakeWorld : HeapObserver {
     Settings quiet = default_settings();
     quiet.log_level = LogLevel::off;
     quiet.check = check;
+    quiet.checks = choose_check_options(quiet, false);
     return quiet;
   }
 

@@ -42,6 +42,7 @@ struct LargeBlock {
             .tenure = tenure.get(),
             .is_import = segment.is_import,
             .is_alias = is_alias,
+            .is_guarded = segment.guarded.has_value(),
             .allocated_at = allocated_at.get(),
             .born = born.get(),
             .metadata = &metadata,

@@ -49,7 +49,7 @@ TEST(Heap, LeavesABlockLiveIfTheDriverRefusesItsFree) {
   const Block block = world.allocate(64 * MiB);
   world.provider.result_of_frees = ZE_RESULT_ERROR_UNKNOWN;
   EXPECT_EQ(world.free(block), ZE_RESULT_ERROR_UNKNOWN);
-  EXPECT_TRUE(world.heap.tracker().find_live(block.range.base));
+  EXPECT_TRUE(world.heap.find_live(block.range.base));
   EXPECT_EQ(world.totals().usage.requested, 64 * MiB);
   world.provider.result_of_frees = ZE_RESULT_SUCCESS;
   EXPECT_EQ(world.free(block), ZE_RESULT_SUCCESS);
@@ -95,7 +95,7 @@ TEST(Heap, IsAsBeforeAfterAContextCouldNotBeDestroyed) {
   FakeWorld world;
   const std::array blocks{world.allocate(256), world.allocate(1 * MiB)};
   const auto tenure_of = [&](const Block& block) {
-    return world.heap.tracker().find(block.range.base).value_or(Block{}).tenure;
+    return world.heap.find(block.range.base).value_or(Block{}).tenure;
   };
   EXPECT_EQ(world.heap.destroy_context(world.context, [] { return ZE_RESULT_ERROR_UNKNOWN; }),
             ZE_RESULT_ERROR_UNKNOWN);
@@ -144,10 +144,10 @@ class Churn {
     const Address address = live_.back();
     live_.pop_back();
     const Bytes size = sizes_.extract(address).mapped();
-    const Block block = world.heap.tracker().find_live(address + size - 1).value_or(Block{});
+    const Block block = world.heap.find_live(address + size - 1).value_or(Block{});
     ASSERT_TRUE(block.range.base == address && block.range.size == size);
     ASSERT_EQ(free(block), ZE_RESULT_SUCCESS);
-    ASSERT_FALSE(world.heap.tracker().find_live(address));
+    ASSERT_FALSE(world.heap.find_live(address));
     requested -= size;
   }
 
@@ -187,16 +187,16 @@ class Churn {
       ++fast_calls;
       return address_of(pointer);
     }
-    if (const LargeBlock* block =
-            path_ == Path::fast ? world.heap.try_reuse(key, request.size, request.alignment) : nullptr)
-      return block->base.get();
+    if (const Address cached =
+            path_ == Path::fast ? world.heap.try_reuse(key, request.size, request.alignment) : 0)
+      return cached;
     return world.heap.allocate(request).block.range.base;
   }
 
   std::optional<ze_result_t> free(const Block& block) {
     if (path_ == Path::general) return world.free(block);
     return free_quickly_or(block.context, block.range.base, FreePolicy::plain, [&] {
-      return world.heap.large().try_cache(block.context, block.range.base, FreePolicy::plain)
+      return world.heap.try_cache(block.context, block.range.base, FreePolicy::plain)
                  ? ZE_RESULT_SUCCESS
                  : world.free(block).value_or(ZE_RESULT_ERROR_INVALID_ARGUMENT);
     });
@@ -300,7 +300,7 @@ TEST(Heap, NeverNeedsMoreThanATwentiethOfTheDeviceBeyondTheBareDriver) {
 TEST(LargeCache, ReusesABlockThatWastesAtMostAnEighth) {
   FakeWorld world;
   const Block first = world.allocate(900 * KiB);
-  const auto first_id = world.heap.tracker().id_of(first, world.work.progress());
+  const auto first_id = world.heap.id_of(first);
   world.free(first);
   EXPECT_NE(world.allocate(900 * KiB + 1).segment.base, first.segment.base);
   EXPECT_NE(world.allocate(800 * KiB - 1).segment.base, first.segment.base);
@@ -308,7 +308,7 @@ TEST(LargeCache, ReusesABlockThatWastesAtMostAnEighth) {
   const Block again = world.allocate(800 * KiB);
   EXPECT_EQ(again.range.base, first.range.base);
   EXPECT_EQ(again.range.size, 800 * KiB);
-  EXPECT_NE(world.heap.tracker().id_of(again, world.work.progress()), first_id);
+  EXPECT_NE(world.heap.id_of(again), first_id);
 }
 
 TEST(LargeCache, WaitsOnlyForTheWorkThatWasInFlightAtTheFree) {
@@ -330,11 +330,11 @@ TEST(LargeCache, DropsItsOldestPastTheLimitAndWhatHasLainUnused) {
   EXPECT_EQ(world.provider.used, usual_heap_options.cache_limit.size);
   EXPECT_EQ(world.provider.frees.front().address, blocks.front().range.base);
 
-  EXPECT_TRUE(world.heap.large().decay(2));
+  EXPECT_TRUE(world.heap.decay(2));
   world.free(world.allocate(1 * MiB));
-  EXPECT_TRUE(world.heap.large().decay(2));
+  EXPECT_TRUE(world.heap.decay(2));
   EXPECT_EQ(world.provider.used, 1 * MiB);
-  EXPECT_FALSE(world.heap.large().decay(2));
+  EXPECT_FALSE(world.heap.decay(2));
   EXPECT_EQ(world.provider.used, 0U);
 }
 

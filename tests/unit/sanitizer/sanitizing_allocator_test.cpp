@@ -13,7 +13,7 @@ class Sanitizer : public testing::Test {
   static void write_at(Address address) { *static_cast<std::byte*>(pointer_to(address)) = std::byte{1}; }
 
   FakeWorld world{CheckMode::full, {.pool_threshold = 64 * KiB}};
-  SanitizingAllocator sanitizer{world.heap, world.diagnostics};
+  SanitizingAllocator sanitizer{world.heap, world.provider, world.work, world.diagnostics};
 };
 
 using SanitizerFree = std::tuple<Bytes, FreePolicy, bool>;
@@ -54,7 +54,7 @@ TEST_F(Sanitizer, KeepsAFreedBlockWithItsStacksAndFindsAWriteIntoIt) {
   const Block block = allocate(100);
   world.free(block);
   EXPECT_NE(allocate(100).range.base, block.range.base);
-  const Block freed = world.heap.tracker().find(block.range.base).value_or(Block{});
+  const Block freed = world.heap.find(block.range.base).value_or(Block{});
   EXPECT_EQ(freed.state, BlockState::freed);
   EXPECT_NE(freed.allocated_at, StackId::none);
   EXPECT_NE(freed.freed_at, StackId::none);

@@ -1,7 +1,8 @@
 // Copies pools and their slabs into the report's structs, up to a limit of size.
 #pragma once
 
-#include "heap/heap.hpp"
+#include "format/snapshot.hpp"
+#include "heap/slab/pool.hpp"
 
 namespace zemem {
 

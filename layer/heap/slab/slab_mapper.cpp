@@ -1,6 +1,6 @@
-#include "telemetry/slab_map.hpp"
+#include "heap/slab/slab_mapper.hpp"
 
-#include "telemetry/site_table.hpp"
+#include "diagnostics/stack_index.hpp"
 
 namespace zemem {
 namespace {
