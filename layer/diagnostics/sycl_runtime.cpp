@@ -7,6 +7,14 @@ namespace zemem {
 
 bool is_sycl_loaded() { return is_any_library_loaded({*frameworks::sycl.libraries.begin()}); }
 
+// SYCL loads all its back ends before it starts one, and may unload them at exit.
+SyclRuntime::SyclRuntime(RuntimeBlocks& runtimes, Symbolizer& symbols)
+    : runtimes_(runtimes),
+      symbols_(symbols),
+      has_only_level_zero_(is_sycl_loaded() &&
+                           std::ranges::none_of(frameworks::sycl.other_back_ends,
+                                                [](auto name) { return is_any_library_loaded({name}); })) {}
+
 SyclRuntime::CallFacts SyclRuntime::facts_of(StackId stack) {
   if (!runtimes_.is_present() || stack == StackId::none) return {};
   {

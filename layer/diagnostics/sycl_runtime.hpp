@@ -13,7 +13,11 @@ bool is_sycl_loaded();
 // Each question about a stack is answered from memory when it comes again.
 class SyclRuntime {
  public:
-  SyclRuntime(RuntimeBlocks& runtimes, Symbolizer& symbols) : runtimes_(runtimes), symbols_(symbols) {}
+  SyclRuntime(RuntimeBlocks& runtimes, Symbolizer& symbols);
+
+  // Whether the process has SYCL, and that has no back end but Level Zero. If it then allocates nothing, it
+  // has not missed its device: it may only have listed the devices.
+  bool has_only_level_zero() const { return has_only_level_zero_; }
 
   // Whether SYCL would have kept a freed device or host block of this size in its own pool, had zemem not
   // emptied that pool. Not for shared memory, which SYCL does not pool.
@@ -37,6 +41,7 @@ class SyclRuntime {
 
   RuntimeBlocks& runtimes_;
   Symbolizer& symbols_;
+  const bool has_only_level_zero_;
   Lock lock_{LockRank::table};
   std::unordered_map<StackId, CallFacts> facts_;
 };

@@ -155,6 +155,8 @@ struct Framework {
     const char* function = nullptr;
     const char* known_good_version = nullptr;
   } needs;
+  // The libraries through which it could compute on something other than Level Zero.
+  Names other_back_ends;
   // Makes it submit each command at once.
   Variable immediate_lists;
 

@@ -61,6 +61,8 @@ inline constexpr Framework sycl{
     .buffer_free_calls = {"urMemRelease"},
     .users_free_calls = {"urUSMFree"},
     .needs = {"zeDeviceGetRootDevice", "1.20.6"},
+    .other_back_ends = {"libur_adapter_opencl", "libur_adapter_native_cpu", "libur_adapter_cuda",
+                        "libur_adapter_hip", "libpi_"},
     .immediate_lists = {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"},
     .advice = {
         // A buffer's memory comes when a command first needs it.

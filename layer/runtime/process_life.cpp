@@ -125,6 +125,8 @@ bool is_part_of_a_checked_run() {
 }
 
 void report_nothing_checked(Diagnostics& diagnostics) {
+  if (diagnostics.sycl.has_only_level_zero() && diagnostics.run_log.needs_every_block())
+    return diagnostics.run_log.add_remark("Some process started SYCL and allocated nothing.");
   diagnostics.findings.add({.id = FindingId::nothing_checked}, [] {
     return Explanation{
         fmt::format("{} started Level Zero and allocated nothing, so this run says nothing about its memory",

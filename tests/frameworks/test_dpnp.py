@@ -33,6 +33,13 @@ def test_a_correct_program_is_silent(adapter):
     assert outcome.out == "90\n"
 
 
+def test_a_process_that_only_lists_the_devices_gets_no_finding():
+    script = f"python {PROGRAMS}/arrays.py two_lines && python -m dpctl -f"
+    outcome = under_zemem("dpnp", ["sh", "-c", script], ["check"])
+    (verdict,) = outcome.lines
+    assert outcome.status == 0 and verdict.endswith("started SYCL and allocated nothing.")
+
+
 def test_single_bytes_that_the_user_loses_are_leaks():
     outcome = run("lost_single_bytes")
     assert (outcome.status, outcome.ids) == (1, ["leak", "leak"])

@@ -54,8 +54,10 @@ TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
 }
 
 // With SYCL's pool replaced the second adapter makes a blocking free, where that pool would not have waited.
+// The program ends before the copy starts, so the long delay costs no time. Naming the free's stack must not
+// use it up.
 TEST_P(SyclFindings, AFreeUnderACopyIsFound) {
-  const Environment env{{"ZEMEM_SIM_DELAY", "100000"}, {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}};
+  const Environment env{{"ZEMEM_SIM_DELAY", "30000000"}, {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"}};
   for (const char* flag : {"--check=full", "--sycl-pool=replace"}) {
     const Outcome outcome = run("early_free", {.flags = {flag}, .env = env});
     ASSERT_EQ(outcome.ids(), Words{"freed-in-flight"}) << outcome;
