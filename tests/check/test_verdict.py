@@ -32,6 +32,7 @@ def test_a_leak_is_an_error_whatever_the_variables_say():
         *CHECK, "--", *script("allocate()"), env={"ZEMEM_CHECK": "off", "ZEMEM_ERROR_EXITCODE": "off"}
     )
     assert (result.returncode, ids(result)) == (1, ["leak"])
+    assert verdict(result).startswith("zemem: check failed: ")
     assert verdict(result).endswith("1 block checked, 1 error")
     assert run(*CHECK, "--error-exitcode=5", "--", *script("allocate()")).returncode == 5
 

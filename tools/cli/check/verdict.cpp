@@ -16,7 +16,9 @@ constexpr std::size_t most_printed_tests = 5;
 constexpr std::size_t most_printed_remarks = 5;
 constexpr std::size_t longest_command_line = 1000;
 
-std::string counted_processes(std::uint64_t count) { return fmt::format("{} process{}", count, count == 1 ? "" : "es"); }
+std::string counted_processes(std::uint64_t count) {
+  return fmt::format("{} process{}", count, count == 1 ? "" : "es");
+}
 
 bool is_shown_at(Severity severity, LogLevel level) {
   return level <= (severity == Severity::warning ? LogLevel::warn : LogLevel::error);
@@ -62,7 +64,9 @@ std::string likely_causes(const CollectedRun& run, const Launch& launch) {
                         reports::shown(selector));
   }
   if (!launch.simulation) text += "  If this machine has no Intel GPU, add --simulate.\n";
-  text += "  The program may have chosen another device, or skipped its GPU tests. `zemem info` lists the devices.\n";
+  text +=
+      "  The program may have chosen another device, or skipped its GPU tests. `zemem info` lists the "
+      "devices.\n";
   if (run.processes == 0) {
     text +=
         "  A tool that resets the environment or starts the program elsewhere (tox, sudo, docker, ssh, srun) "
@@ -72,8 +76,12 @@ std::string likely_causes(const CollectedRun& run, const Launch& launch) {
 }
 
 std::string outcome_of(const CollectedRun& run, const Ending& ending) {
-  if (ending.signal) return fmt::format("check failed, as the command died of signal {} ({})", *ending.signal, strsignal(*ending.signal));
-  if (ending.status != 0) return fmt::format("check failed, as the command exited with status {}", ending.status);
+  if (ending.signal)
+    return fmt::format("check failed, as the command died of signal {} ({})", *ending.signal,
+                       strsignal(*ending.signal));
+  // After an error the status may be the one that the layer gave the process.
+  if (ending.status != 0 && run.error_count() == 0)
+    return fmt::format("check failed, as the command exited with status {}", ending.status);
   return run.error_count() != 0 || is_inconclusive(run) ? "check failed" : "check passed";
 }
 
@@ -88,13 +96,16 @@ std::string counts_of(const CollectedRun& run) {
 std::vector<std::string> remarks_on(const CollectedRun& run) {
   std::vector<std::string> remarks;
   if (run.was_log_removed)
-    remarks.emplace_back("The command deleted zemem's file in the temporary folder, so later processes are missing.");
-  if (run.has_survivors) remarks.emplace_back("Some process is still running, and its later errors are missing.");
+    remarks.emplace_back(
+        "The command deleted zemem's file in the temporary folder, so later processes are missing.");
+  if (run.has_survivors)
+    remarks.emplace_back("Some process is still running, and its later errors are missing.");
   if (run.closed_processes < run.processes) {
     remarks.push_back(fmt::format("{} had no leak check, which needs a normal exit.",
                                   counted_processes(run.processes - run.closed_processes)));
   }
-  for (const std::string& remark : run.remarks) remarks.push_back(printable(remark) + (remark.ends_with('.') ? "" : "."));
+  for (const std::string& remark : run.remarks)
+    remarks.push_back(printable(remark) + (remark.ends_with('.') ? "" : "."));
   if (remarks.size() > most_printed_remarks) {
     const std::size_t rest = remarks.size() - most_printed_remarks;
     remarks.resize(most_printed_remarks);
@@ -127,7 +138,8 @@ bool is_inconclusive(const CollectedRun& run) {
 
 std::string verdict_text(const CollectedRun& run, const Ending& ending, const Launch& launch) {
   const bool could_not_start = ending.status == 126 || ending.status == 127;
-  std::string text = is_inconclusive(run) && !run.was_log_removed && !could_not_start ? likely_causes(run, launch) : "";
+  std::string text =
+      is_inconclusive(run) && !run.was_log_removed && !could_not_start ? likely_causes(run, launch) : "";
   text += fmt::format("zemem: {}: {}", outcome_of(run, ending), counts_of(run));
   if (const std::vector<std::string> remarks = remarks_on(run); !remarks.empty())
     text += fmt::format(". {}", fmt::join(remarks, " "));
