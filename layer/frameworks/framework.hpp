@@ -141,6 +141,7 @@ struct Framework {
   } cached;
   // Whether it keeps lists, event pools and kernels for reuse, and leaves them to the end of the process.
   bool caches_objects = false;
+  Names late_launch_calls;  // launch a kernel that the program submitted earlier, and that was held back
   Names buffer_free_calls;  // free a block once the runtime knows that no kernel needs it
   Names users_free_calls;   // are behind the function with which the user frees a block
 

@@ -58,6 +58,7 @@ inline constexpr Framework sycl{
     .cached = {.calls = {"async_malloc", "AllocExp"},
                .reason = "SYCL keeps a block after async_free until its queue's next wait"},
     .caches_objects = true,
+    .late_launch_calls = {"::waitForEvent", "::NotifyHostTaskCompletion", "::releaseHostAccessor"},
     .buffer_free_calls = {"urMemRelease"},
     .users_free_calls = {"urUSMFree"},
     .needs = {"zeDeviceGetRootDevice", "1.20.6"},

@@ -1,9 +1,10 @@
 #include "sanitizer/fault_findings.hpp"
 
 #include "diagnostics/remedies.hpp"
+#include "format/block_purpose.hpp"
 #include "format/kernel_name.hpp"
 #include "format/source_lines.hpp"
-#include "format/user_frame.hpp"
+#include "frameworks/table.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -53,6 +54,15 @@ std::string subject_of(const Fault& fault, const Framework* author) {
     return fault.actor == Fault::Actor::host ? "the host" : "a copy or fill";
   return fmt::format("{}kernel {}", author != nullptr ? fmt::format("{}'s ", author->name) : "",
                      printable(readable_kernel_name(fault.kernel)));
+}
+
+// The runtime that launched the kernel later than the program submitted it, or null.
+const Framework* late_launcher(const snapshot::Stack& launch) {
+  const std::vector<FrameOwner> owners = owners_of(launch);
+  const auto* found = std::ranges::find_if(frameworks::all, [&](const Framework* framework) {
+    return has_call(launch, owners, *framework, framework->late_launch_calls);
+  });
+  return found == frameworks::all.end() ? nullptr : *found;
 }
 
 Mistake mistake_of(FindingId id, const Fault& fault, const Framework* author) {
@@ -184,6 +194,10 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
       explanation.details.push_back(
           fmt::format("That is {}, which the kernel was given.", relative_to(*argument, *fault.address)));
       explanation.device = argument->owner.device_index();
+    }
+    if (const Framework* runtime = late_launcher(launch)) {
+      explanation.details.push_back(fmt::format(
+          "{} held the kernel back, so it was submitted before the launch below.", runtime->name));
     }
     if (fault.is_device_memory)
       explanation.details.emplace_back(

@@ -36,6 +36,12 @@ def test_an_overrun_has_the_users_launch_and_the_views_label(run, space):
     run("overrun", space, "right").assert_silent()
 
 
+def test_a_launch_that_sycl_held_back_is_marked(run):
+    finding = run("held_back", "device").finding("out-of-bounds")
+    assert "SYCL held the kernel back" in finding[1]
+    assert at("late store") in first_frame(finding)
+
+
 @in_each_space
 def test_a_freed_view_still_has_its_label(run, space):
     finding = run("stale", space).finding("use-after-free")
