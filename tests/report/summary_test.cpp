@@ -68,10 +68,10 @@ Pools at the failure
 }
 
 TEST(UserFrame, IsOutsideTheRuntimesAlsoWithoutDebugInformation) {
-  EXPECT_EQ(first_user_frame({{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
+  const snapshot::Stack stack{{.library = "/opt/intel/libur_adapter_level_zero.so.0"},
                               {.library = "/opt/intel/libsycl.so.8"},
-                              {.library = "/home/app"}}),
-            2U);
+                              {.library = "/home/app"}};
+  EXPECT_EQ(first_user_frame(stack, owners_of(stack)), 2U);
 }
 
 TEST_F(Summary, NamesASiteByTheProgramsOwnFrame) {
