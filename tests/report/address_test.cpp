@@ -23,7 +23,6 @@ TEST_F(AddressSearch, NamesALiveBlock) {
   0xffff800000000000-0xffff800020000000: 536870912 bytes (512 MiB) of device memory on device 0
   allocated at load_weights (model.cpp:88)
     from main (main.cpp:12)
-    from libc.so.6+0x2724a
 )");
 }
 

@@ -37,13 +37,11 @@ failure[over-budget]: zeMemAllocDevice of 256 MiB failed
   900 MiB of 1 GiB are held.
   at grow_cache (model.cpp:55)
     from main (main.cpp:12)
-    from libc.so.6+0x2724a
   Raise --budget.
 
 warning[leak]: 512 MiB in 1 block is live at exit
   allocated at load_weights (model.cpp:88)
     from main (main.cpp:12)
-    from libc.so.6+0x2724a
   Free it.
 
 Call sites: device 0 at its failure, after 1.250 s

@@ -1,16 +1,30 @@
 /* A library that allocates for its caller, as an extension module does for Python. */
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 
 #include "one_block.h"
 
 static ze_context_handle_t context;
 static ze_device_handle_t device;
 
+static atomic_int running_loops;
+static atomic_bool is_exiting;
+
+/* This runs after Python has shut down. A call of Level Zero after the loader's end crashes, also without
+ * zemem. */
+static void end_loops(void) {
+  is_exiting = 1;
+  while (running_loops != 0) sched_yield();
+}
+
 void start(void) {
   const struct one_block first = allocate_one_block();
   context = first.context;
   device = first.device;
   zeMemFree(context, first.memory);
+  atexit(end_loops);
 }
 
 void* allocate(size_t size) {
@@ -28,7 +42,9 @@ int allocate_on_device(size_t size) {
 }
 
 void allocate_and_free(size_t size, size_t times) {
-  while (times-- > 0) zeMemFree(context, allocate(size));
+  ++running_loops;
+  while (times-- > 0 && !is_exiting) zeMemFree(context, allocate(size));
+  --running_loops;
 }
 
 void call_back(void (*function)(void)) { function(); }
