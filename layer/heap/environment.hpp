@@ -13,7 +13,8 @@ namespace zemem {
 // How much of what the layer holds goes back to the driver.
 enum class Trim : std::uint8_t {
   idle,
-  held_too,  // also what work may still use: the last thing to try before a call fails
+  held_too,      // also what work may still use
+  deferred_too,  // and it waits for what it has deferred: the last thing to try before a call fails
 };
 
 struct HeapEnvironment {

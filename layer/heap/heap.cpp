@@ -48,7 +48,7 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
                       (pooling != Pooling::none || request.size > options_.pool_threshold),
       .is_small = pooling != Pooling::none,
       .stack = placement.stack};
-  Allocation alone = trim_and_retry([&] { return large_.allocate(request, options); });
+  Allocation alone = trim_and_retry([&] { return large_.allocate(request, options); }, &request);
   if (alone.ok() && alone.block.allocated_at == StackId::none) sample(alone.block);
   return alone;
 }
@@ -90,7 +90,16 @@ void Heap::sample(Block block) {
   });
 }
 
-Allocation Heap::trim_and_retry(FunctionRef<Allocation()> attempt) {
+// False if the program's own live blocks leave no room for it.
+bool Heap::could_fit(const Request& request) {
+  if (request.owner.kind != Kind::device || request.owner.device == nullptr) return true;
+  const Device& device = *request.owner.device->root;
+  environment_.threads.publish_all();
+  return request.size <= device.total &&
+         environment_.statistics.totals(device.index).usage.requested <= device.total - request.size;
+}
+
+Allocation Heap::trim_and_retry(FunctionRef<Allocation()> attempt, const Request* request) {
   for (int retries = 0;; ++retries) {
     const Bytes released = environment_.statistics.released_so_far();
     Allocation allocation = attempt();
@@ -98,7 +107,10 @@ Allocation Heap::trim_and_retry(FunctionRef<Allocation()> attempt) {
     const auto helps = [&](Trim extent) {
       return environment_.trim_everything(extent) || environment_.statistics.released_so_far() != released;
     };
-    if (!helps(Trim::idle) && !helps(Trim::held_too)) return allocation;
+    if (helps(Trim::idle)) continue;
+    if ((request != nullptr && !could_fit(*request)) ||
+        !(helps(Trim::held_too) || (allocation.refusal == Refusal::none && helps(Trim::deferred_too))))
+      return allocation;
   }
 }
 
@@ -196,7 +208,7 @@ bool Heap::hold(const Block& block, Disposal& disposal, Occasion occasion) {
     return true;
   }
   if (disposal.must_keep_bytes || disposal.work.scope == WorkMark::Scope::layers_own)
-    disposal.policy = held_memory_.policy_that_never_waits(block.context);
+    disposal.policy = held_memory_.policy_that_never_waits(block.context, disposal.work);
   return false;
 }
 
@@ -228,8 +240,9 @@ void Heap::release_later(HeldBlock held, Occasion occasion) {
   disposal.must_keep_bytes |= disposal.work.is_named();
   if (hold(block, disposal, occasion)) return;
   if (block.slab == nullptr && held_memory_.progress().has_ended(disposal.work))
-    disposal.policy =
-        occasion == Occasion::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
+    disposal.policy = FreePolicy::plain;
+  if (block.slab == nullptr && disposal.policy == FreePolicy::plain && occasion == Occasion::routine)
+    disposal.policy = held_memory_.policy_for_freed(block.context, block.born, disposal.work);
   // With no host memory left for this, a block that the driver has refused is lost.
   if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) best_effort([&] { held_.add({held}); });
 }
@@ -251,7 +264,7 @@ void Heap::release_held(ze_context_handle_t context, Occasion occasion, bool eve
       disposal.policy =
           occasion == Occasion::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
     } else if (disposal.work.scope == WorkMark::Scope::layers_own) {
-      disposal.policy = held_memory_.policy_that_never_waits(block.context);
+      disposal.policy = held_memory_.policy_that_never_waits(block.context, disposal.work);
     }
     if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) refused.splice(refused.end(), taken);
   }
@@ -266,11 +279,10 @@ void Heap::trim(ze_context_handle_t context) {
   provider_.context_uses().wait(context);
 }
 
-bool Heap::give_up_held() {
+void Heap::give_up_held() {
   release_held(nullptr, Occasion::trim, true);
   large_.trim(nullptr);
   slabs_.give_up_held(nullptr);
-  return held_memory_.wait_for_deferred();
 }
 
 bool Heap::decay(std::uint32_t age) {
@@ -295,6 +307,7 @@ ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destro
   trim(context);
   slabs_.give_up_held(context);
 
+  environment_.work.destroy_abandoned(context);
   const ze_result_t result = destroy();
   change_tenure(Tenure::closing, result == ZE_RESULT_SUCCESS ? Tenure::orphaned : Tenure::current);
   if (result != ZE_RESULT_SUCCESS) return result;

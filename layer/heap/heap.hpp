@@ -55,9 +55,10 @@ class Heap final : public Allocator {
   enum class Occasion : std::uint8_t { routine, trim };
   void release_later(HeldBlock held, Occasion occasion);
 
-  // After a trim, before a call fails: the driver gets all that is held for work, and sees to that work. True
-  // if it may have more room afterwards than the statistics show.
-  bool give_up_held();
+  // After a trim, before a call fails: the driver gets all that is held for work, and sees to that work.
+  void give_up_held();
+  // After that. True if the driver may have more room afterwards.
+  bool wait_for_deferred() { return held_memory_.wait_for_deferred(); }
   // Ages what the heap keeps by an epoch, and gives back what is this many old. False once it keeps nothing.
   bool decay(std::uint32_t age);
 
@@ -138,13 +139,14 @@ class Heap final : public Allocator {
   }
 
   // Repeats an attempt that finds memory short, for as long as a trim gives some back.
-  Allocation trim_and_retry(FunctionRef<Allocation()> attempt);
+  Allocation trim_and_retry(FunctionRef<Allocation()> attempt, const Request* request = nullptr);
 
   // For a block that try_allocate_with_refill() has handed out, and that is due to be sampled.
   void sample_slot(Address address) { sample(tracker_.block_in(*tracker_.find_slab(address), address)); }
 
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
+  bool could_fit(const Request& request);
   void sample(Block block);
   bool hold(const Block& block, Disposal& disposal, Occasion occasion);
   ze_result_t give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal);

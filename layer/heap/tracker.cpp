@@ -85,8 +85,7 @@ bool Tracker::is_covered_by_alias(Range range) {
 BlockFacts Tracker::facts_of(const Block& block) {
   BlockFacts facts{block.range.base, block.owner, block.born};
   attributes_.visit(block, [&](const BlockAttributes& own) { facts.is_on_peers = !own.resident_on.empty(); });
-  facts.is_resident = facts.is_on_peers || (block.slab != nullptr ? block.metadata->load().is_resident()
-                                                                  : block.large->is_resident.get());
+  facts.is_resident = facts.is_on_peers || block.metadata->load().is_resident();
   return facts;
 }
 

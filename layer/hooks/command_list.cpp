@@ -121,17 +121,6 @@ ze_result_t append_event_reset(List list, Event event) {
                 [&] { return next_of<append_event_reset>(list, event); });
 }
 
-// Any other append. An image can lie over a block, and a host function can use any.
-template <FunctionName Name, Reach How, typename... Rest>
-void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(List, Rest...)> entry) {
-  const auto hook = [](List list, Rest... rest) {
-    return append(
-        {Name.view(), list, signals_among(rest...)},
-        [&] { return next_named<Name, List, Rest...>(list, rest...); }, How);
-  };
-  table.hook(entry, hook, next_named<Name, List, Rest...>);
-}
-
 }  // namespace
 
 ZEMEM_HOOK_TABLE(CommandList) {

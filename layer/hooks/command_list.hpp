@@ -12,6 +12,8 @@ inline Signals signals_of(newer::Event signal, std::uint32_t count, newer::Event
   return {signal, span_of(waits, count)};
 }
 
+inline Signals signals_among() { return {}; }
+
 // Of any append's arguments after its list. They end with those three, or with an event to signal, or have
 // neither.
 template <typename... Arguments>
@@ -41,6 +43,17 @@ inline ze_result_t append(const Append& call, CommandLists::Describe describe,
 inline ze_result_t append(const Append& call, DriverCall in_driver, Reach reach = Reach::none) {
   return run_cancellable_hook(
       [&] { return runtime().lists.append(call, MemoryUse{.reach = reach}, in_driver); });
+}
+
+// Any other append. An image can lie over a block, and a host function can use any.
+template <FunctionName Name, Reach How, typename... Rest>
+void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(newer::List, Rest...)> entry) {
+  const auto hook = [](newer::List list, Rest... rest) {
+    return append(
+        {Name.view(), list, signals_among(rest...)},
+        [&] { return next_named<Name, newer::List, Rest...>(list, rest...); }, How);
+  };
+  table.hook(entry, hook, next_named<Name, newer::List, Rest...>);
 }
 
 inline auto copying(void* to, const void* from, Bytes size) {

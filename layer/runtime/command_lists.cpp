@@ -69,6 +69,7 @@ ze_result_t CommandLists::clone(List original, List* clone, DriverCall create) {
 }
 
 ze_result_t CommandLists::destroy(List list) {
+  services_.work.destroy_abandoned(nullptr);
   const auto in_driver = [&] {
     return calls_.destroy(ObjectKind::list, list, [&] { return next::destroy_list(list); });
   };
@@ -130,11 +131,14 @@ ze_result_t CommandLists::create_queue(ze_context_handle_t context, ze_device_ha
 }
 
 ze_result_t CommandLists::destroy(Queue queue) {
-  const auto in_driver = [&] {
-    return calls_.destroy(ObjectKind::queue, queue, [&] { return next::destroy_queue(queue); });
-  };
+  const auto in_driver = [&] { return next::destroy_queue(queue); };
   return queues_.destroy(queue, [&](const QueueRef* tracked) {
-    return tracked != nullptr ? services_.work.destroy(*tracked, in_driver) : in_driver();
+    return calls_.destroy(ObjectKind::queue, queue, [&] {
+      if (tracked == nullptr) return in_driver();
+      bool is_abandoned = false;
+      best_effort([&] { is_abandoned = services_.work.abandon_if_busy(*tracked); });
+      return is_abandoned ? ZE_RESULT_SUCCESS : services_.work.destroy(*tracked, in_driver);
+    });
   });
 }
 
@@ -177,35 +181,45 @@ Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) co
   return record != nullptr ? record->driver : drivers_.only();
 }
 
-ze_result_t CommandLists::record(ListRecord& list, Command command, DriverCall in_driver) {
+Command CommandLists::make_command(const Append& call, const MemoryUse& memory, bool needs_stack) const {
+  Command command(call.function, call.signals, memory);
+  command.has_stack = needs_stack;
+  if (needs_stack) command.appended_at = services_.diagnostics.stacks.capture();
+  return command;
+}
+
+ze_result_t CommandLists::record(const Append& call, ListRecord& list, const MemoryUse& memory,
+                                 bool needs_stack, DriverCall in_driver) {
   Recording& recording = list.commands.edit();
-  ze_event_handle_t signal = command.signal;
-  if (signal != nullptr) services_.work.note_recorded_signal(signal);
+  if (call.signals.signal != nullptr) services_.work.note_recorded_signal(call.signals.signal);
   const ze_result_t result = in_driver();
-  if (result != ZE_RESULT_SUCCESS || best_effort([&] { recording.add(std::move(command)); })) return result;
+  const auto add = [&] {
+    if (needs_stack || !recording.merge(call.signals, memory))
+      recording.add(make_command(call, memory, needs_stack));
+  };
+  if (result != ZE_RESULT_SUCCESS || best_effort(add)) return result;
   recording.is_incomplete = true;
-  services_.work.distrust(signal);
+  services_.work.distrust(call.signals.signal);
   return result;
 }
 
-ze_result_t CommandLists::submit(const Append& call, ListRecord* list, MemoryUse memory, DriverCall in_driver,
-                                 WorkModel::Lists lists, std::array<Address, 2> operands) {
+ze_result_t CommandLists::submit(const Append& call, ListRecord* list, const MemoryUse& memory,
+                                 DriverCall in_driver, WorkModel::Lists lists,
+                                 std::array<Address, 2> operands) {
   const CallTrace::Timer timer(services_.trace, call.function);
   WorkModel& work = services_.work;
-  Command command(call.function, call.signals, std::move(memory));
   ze_result_t result{};
   if (list == nullptr) {
-    work.distrust(command.signal);
+    work.distrust(call.signals.signal);
     result = work.let_driver_append(in_driver);
-    if (result == ZE_RESULT_SUCCESS)
-      work.add_to_every_list(lists.empty() ? command.memory : MemoryUse::unknown());
+    if (result == ZE_RESULT_SUCCESS) work.add_to_every_list(lists.empty() ? memory : MemoryUse::unknown());
   } else {
-    command.has_stack = services_.in_flight.needs_stack(command, list->has_waits);
-    if (command.has_stack) command.appended_at = services_.diagnostics.stacks.capture();
-    list->has_waits |= !command.waits.empty();
+    const bool needs_stack = services_.in_flight.needs_stack(call.signals, memory, list->has_waits);
+    list->has_waits |= !call.signals.waits.empty();
     if (list->immediate) calls_.note_submission(call.function);
-    result = list->immediate ? work.append(*list->immediate, std::move(command), lists, in_driver)
-                             : record(*list, std::move(command), in_driver);
+    result = list->immediate
+                 ? work.append(*list->immediate, make_command(call, memory, needs_stack), lists, in_driver)
+                 : record(call, *list, memory, needs_stack, in_driver);
   }
   if (DriverCalls::is_failure(result)) [[unlikely]]
     calls_.explain({call.function, device_of(call.list), operands}, result, Attempts::one);
@@ -223,11 +237,15 @@ ze_result_t CommandLists::append(const Append& call, Describe describe, DriverCa
     if (record->history) scope.history = &*record->history;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;
   }
-  CommandCheck check(call.function, driver->heap, services_.work.progress(), services_.diagnostics, scope);
+  MemoryUse of_unknown_list;
+  MemoryUse& memory = record != nullptr ? record->appending : of_unknown_list;
+  memory.clear();
+  CommandCheck check(call.function, driver->heap, services_.work.progress(), services_.diagnostics, scope,
+                     memory);
   describe(check);
-  const ze_result_t result =
-      check.is_refused() ? ZE_RESULT_ERROR_INVALID_ARGUMENT
-                         : submit(call, record, check.take_memory_use(), in_driver, {}, check.operands());
+  const ze_result_t result = check.is_refused()
+                                 ? ZE_RESULT_ERROR_INVALID_ARGUMENT
+                                 : submit(call, record, memory, in_driver, {}, check.operands());
   services_.trace.add_append(call.function, call.list, result);
   if (result == ZE_RESULT_SUCCESS) best_effort([&] { check.record(); });
   return result;
@@ -280,9 +298,9 @@ ze_result_t CommandLists::append_graph(const Append& call, newer::ExecutableGrap
 
 // The program's callbacks may append to any list, so no list's turn is held during the visit. Also a visit
 // that fails may have appended some commands.
-ze_result_t CommandLists::append_again(const Append& call, MemoryUse memory, DriverCall visit) {
+ze_result_t CommandLists::append_again(const Append& call, const MemoryUse& memory, DriverCall visit) {
   const ze_result_t result = services_.work.let_driver_append(visit);
-  append(call, std::move(memory), [] { return ZE_RESULT_SUCCESS; });
+  append(call, memory, [] { return ZE_RESULT_SUCCESS; });
   return result;
 }
 
@@ -302,8 +320,8 @@ ze_result_t CommandLists::visit(List list, const newer::VisitDesc* desc, DriverC
     services_.work.distrust(command.resets);
   }
   for (NamedBlock& block : memory.blocks) block.role = Role::possible;
-  return append_again({"zeCommandListVisitExt", desc->target != nullptr ? desc->target : list},
-                      std::move(memory), in_driver);
+  return append_again({"zeCommandListVisitExt", desc->target != nullptr ? desc->target : list}, memory,
+                      in_driver);
 }
 
 }  // namespace zemem

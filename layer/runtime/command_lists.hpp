@@ -46,8 +46,8 @@ class CommandLists {
 
   ze_result_t append(const Append& call, Describe describe, DriverCall in_driver);
   // For a command whose memory is not to be checked.
-  ze_result_t append(const Append& call, MemoryUse memory, DriverCall in_driver) {
-    return submit(call, lists_.find(call.list), std::move(memory), in_driver);
+  ze_result_t append(const Append& call, const MemoryUse& memory, DriverCall in_driver) {
+    return submit(call, lists_.find(call.list), memory, in_driver);
   }
   // For a command that some drivers get wrong for a pooled block. `instead` appends it in another way, or
   // gives nothing if it is right as it came.
@@ -75,10 +75,12 @@ class CommandLists {
   ze_result_t track(const CallFacts& call, DriverCall create, List* list,
                     FunctionRef<ListRecord()> make_record);
   // `lists` are those that the command runs, and `operands` help to explain a failure.
-  ze_result_t submit(const Append& call, ListRecord* list, MemoryUse memory, DriverCall in_driver,
+  ze_result_t submit(const Append& call, ListRecord* list, const MemoryUse& memory, DriverCall in_driver,
                      WorkModel::Lists lists = {}, std::array<Address, 2> operands = {});
-  ze_result_t record(ListRecord& list, Command command, DriverCall in_driver);
-  ze_result_t append_again(const Append& call, MemoryUse memory, DriverCall visit);
+  ze_result_t record(const Append& call, ListRecord& list, const MemoryUse& memory, bool needs_stack,
+                     DriverCall in_driver);
+  Command make_command(const Append& call, const MemoryUse& memory, bool needs_stack) const;
+  ze_result_t append_again(const Append& call, const MemoryUse& memory, DriverCall visit);
   // Nothing if one of them must not run.
   std::optional<std::vector<RecordingRef>> prepare_run(std::string_view function,
                                                        std::span<const List> lists);

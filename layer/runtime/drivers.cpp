@@ -147,7 +147,8 @@ bool Drivers::trim(Trim extent) {
   bool has_room = false;
   for (Driver* driver : all()) {
     driver->allocator.trim(nullptr);
-    if (extent == Trim::held_too) has_room |= driver->heap.give_up_held();
+    if (extent == Trim::held_too) driver->heap.give_up_held();
+    if (extent == Trim::deferred_too) has_room |= driver->heap.wait_for_deferred();
   }
   return (extent == Trim::held_too && services_.work.destroy_idle_markers()) || has_room;
 }

@@ -42,6 +42,7 @@ struct ListRecord {
   ze_device_handle_t device = nullptr;
   std::uint32_t ordinal = 0;
   RecordedCommands commands;
+  MemoryUse appending;  // of the command that is being appended; kept so that an append needs no malloc
   bool is_cloneable = false;
   bool has_waits = false;  // some command since its last reset waits for an event
   // Made when a command first may need it. A clone only keeps its original's alive, for the commands that it

@@ -59,10 +59,9 @@ ze_result_t ListUpdates::set_arguments(List list, const newer::FlagsDesc* change
       std::erase_if(command->memory.blocks,
                     [&](const NamedBlock& block) { return block.argument == argument->index; });
       CommandCheck check("zeCommandListUpdateMutableCommandsExp", record.driver->heap,
-                         services_.work.progress(), services_.diagnostics, {});
+                         services_.work.progress(), services_.diagnostics, {}, command->memory);
       if (argument->value != nullptr)
         check.pass_bytes(argument->index, {static_cast<const std::byte*>(argument->value), argument->size});
-      command->memory.add(check.take_memory_use());
       return true;
     });
   });

@@ -52,8 +52,6 @@ void CommandCheck::touch(Access access, Range range, Address pointer) {
 
 void CommandCheck::name(Heap::Home home, Role role) {
   if (home.base == 0) return;
-  // A copy names two, and most kernels not many more.
-  memory_.blocks.reserve(4);
   // See Heap::apply_policy().
   const bool is_awaited_by_layer =
       home.is_in_slab || diagnostics_.settings.checks.pads_blocks || progress_.has_indirect_access(home.born);

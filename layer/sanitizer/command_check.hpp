@@ -26,9 +26,15 @@ class CommandCheck {
     }
   };
 
+  // Adds the memory that the command uses to `memory`.
   CommandCheck(std::string_view function, Heap& heap, const Progress& progress, Diagnostics& diagnostics,
-               const Scope& scope)
-      : function_(function), heap_(heap), progress_(progress), diagnostics_(diagnostics), scope_(scope) {
+               const Scope& scope, MemoryUse& memory)
+      : function_(function),
+        heap_(heap),
+        progress_(progress),
+        diagnostics_(diagnostics),
+        scope_(scope),
+        memory_(memory) {
     diagnostics.labels.read_written_headers();
   }
 
@@ -40,13 +46,12 @@ class CommandCheck {
   void copy(Range to, Range from);
   void copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer);
   // For a kernel: that it is one, an argument with the size of a pointer, and any other argument.
-  void launch(IndirectAccess indirect) { memory_.add({{}, Reach::kernel, indirect}); }
+  void launch(IndirectAccess indirect) { memory_.widen(Reach::kernel, indirect); }
   void pass(std::uint32_t index, const PointerArgument& argument);
   void pass_bytes(std::uint32_t index, std::span<const std::byte> argument);
-  void pass_unknown_arguments() { memory_.add(MemoryUse::unknown()); }
+  void pass_unknown_arguments() { memory_.widen(Reach::unknown, all_indirect_access); }
 
   bool is_refused() const { return is_refused_; }
-  MemoryUse take_memory_use() { return std::move(memory_); }
   // Where the latest two ranges start.
   std::array<Address, 2> operands() const { return operands_; }
   // Once the driver has taken the command.
@@ -66,9 +71,9 @@ class CommandCheck {
   const Progress& progress_;
   Diagnostics& diagnostics_;
   const Scope scope_;
+  MemoryUse& memory_;
   ze_context_handle_t other_context_ = nullptr;
   std::array<Address, 2> operands_{};
-  MemoryUse memory_;
   std::uint32_t argument_ = NamedBlock::no_argument;  // the one that is being passed
   bool is_refused_ = false;
   bool stays_inside_ = true;

@@ -19,11 +19,11 @@ const char* in_words(Proof proof) {
 
 }  // namespace
 
-bool InFlight::needs_stack(const Command& command, bool is_behind_wait) const {
+bool InFlight::needs_stack(const Signals& signals, const MemoryUse& memory, bool is_behind_wait) const {
   const CheckOptions& checks = diagnostics_.settings.checks;
   const auto is_certain = [](const NamedBlock& block) { return block.role != Role::possible; };
-  if (!checks.finds_mistakes || std::ranges::none_of(command.memory.blocks, is_certain)) return false;
-  return checks.follows_every_use || is_behind_wait || command.signal != nullptr || !command.waits.empty();
+  if (!checks.finds_mistakes || std::ranges::none_of(memory.blocks, is_certain)) return false;
+  return checks.follows_every_use || is_behind_wait || signals.signal != nullptr || !signals.waits.empty();
 }
 
 // A free with a policy is correct. But SYCL's second adapter makes a blocking one of a sycl::free that its

@@ -12,7 +12,7 @@ class InFlight {
 
   // Whether a finding could be about this command, so that it is worth a stack. Outside full mode only an
   // event can show that a command is unfinished: its own, or one that it or an earlier command waits for.
-  bool needs_stack(const Command& command, bool is_behind_wait) const;
+  bool needs_stack(const Signals& signals, const MemoryUse& memory, bool is_behind_wait) const;
 
   // Before a free, and before an eviction from a device.
   void check_free(const FreeCall& call, const Block& block, Heap& heap);

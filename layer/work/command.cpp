@@ -21,8 +21,7 @@ void MemoryUse::add(const MemoryUse& other) {
     const std::span latest = std::span(blocks).last(std::min(blocks.size(), repeats_looked_for));
     if (std::ranges::find(latest, block) == latest.end()) blocks.push_back(block);
   }
-  reach = std::max(reach, other.reach);
-  indirect |= other.indirect;
+  widen(other.reach, other.indirect);
 }
 
 Command::Command(std::string_view name, const Signals& signals, MemoryUse used)
@@ -39,15 +38,19 @@ void Recording::add(Command command) {
     positions[*id] = commands.size();
     command.has_id = true;
   }
-  // What is merged into a barrier would wrongly count as ended once a later command has.
-  if (commands.empty() || !is_anonymous(command) || !is_anonymous(commands.back()) ||
-      (commands.back().is_barrier && !command.is_barrier)) {
-    commands.push_back(std::move(command));
-    return;
-  }
+  commands.push_back(std::move(command));
+}
+
+bool Recording::merge(const Signals& signals, const MemoryUse& memory) {
+  if (next_id || signals.signal != nullptr || !signals.waits.empty() || signals.resets != nullptr ||
+      commands.empty() || !is_anonymous(commands.back()))
+    return false;
   Command& last = commands.back();
-  last.memory.add(command.memory);
-  last.is_barrier = last.holds_up_later = command.is_barrier;
+  // What is merged into a barrier would wrongly count as ended once a later command has.
+  if (last.is_barrier && !signals.is_barrier) return false;
+  last.memory.add(memory);
+  last.is_barrier = last.holds_up_later = signals.is_barrier;
+  return true;
 }
 
 Command* Recording::find(CommandId id) {

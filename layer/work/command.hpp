@@ -4,6 +4,7 @@
 
 #include <level_zero/ze_api.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -57,6 +58,15 @@ struct MemoryUse {
   static MemoryUse unknown() { return {{}, Reach::unknown, all_indirect_access}; }
   bool is_empty() const { return blocks.empty() && reach == Reach::none; }
   void add(const MemoryUse& other);
+  void widen(Reach further, IndirectAccess kinds) {
+    reach = std::max(reach, further);
+    indirect |= kinds;
+  }
+  void clear() {
+    blocks.clear();
+    reach = Reach::none;
+    indirect = 0;
+  }
 };
 
 // The events of one append, and its place in its list's order.
@@ -105,8 +115,10 @@ struct Recording {
   std::optional<CommandId> next_id;
   std::map<CommandId, std::size_t> positions;
 
-  // Neighbours that have neither events, stacks nor ids cannot be told apart, and become one command.
   void add(Command command);
+  // In place of that, for a command with no stack. Neighbours that have neither events, stacks nor ids cannot
+  // be told apart, and become one command. False if this one cannot.
+  bool merge(const Signals& signals, const MemoryUse& memory);
   Command* find(CommandId id);
 };
 

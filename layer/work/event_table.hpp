@@ -16,7 +16,7 @@ struct EventKind {
   enum class Type : std::uint8_t {
     event,
     counter_based,  // needs no reset: it stands for the latest command that was given it to signal
-    fence,
+    fence,          // the same: Intel's driver gives it each submission's number, with or without a reset
   };
 
   Type type = Type::event;

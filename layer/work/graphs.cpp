@@ -17,7 +17,7 @@ void Graphs::add(ze_command_list_handle_t list, const MemoryUse& captured) {
   const bool has_own = open_.contains(list);
   for (const auto& [origin, contents] : open_) {
     if (has_own && origin != list) continue;
-    contents->memory.add({{}, captured.reach, captured.indirect});
+    contents->memory.widen(captured.reach, captured.indirect);
     for (const NamedBlock& block : captured.blocks) contents->blocks.insert(block.base);
   }
 }

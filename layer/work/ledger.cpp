@@ -39,7 +39,7 @@ void Ledger::add_events(Submission& submission, EventRef signal, const EventTabl
   }
   if (signal) {
     const bool is_only_signaller =
-        signal->kind.type == EventKind::Type::counter_based || (!signal->may_be_set && signal->writers == 0);
+        signal->kind.type != EventKind::Type::event || (!signal->may_be_set && signal->writers == 0);
     signal->invalidate();
     signal->may_be_set = true;
     ++signal->writers;

@@ -23,6 +23,7 @@ bool WorkModel::destroy_markers(WorkQueue& queue) {
 }
 
 bool WorkModel::destroy_idle_markers() {
+  destroy_abandoned(nullptr);
   std::vector<QueueRef> lists;
   Guard guard(lock_);
   for (const auto& [context, queues] : queues_)
@@ -40,20 +41,64 @@ bool WorkModel::destroy_idle_markers() {
   return were_any;
 }
 
-// A fence must go before its queue. An event must outlive the barrier that signals it, and the driver waits
-// for that as it destroys the list.
+bool WorkModel::uses_memory(const WorkQueue& queue) {
+  const LockGuard guard(lock_);
+  return std::ranges::any_of(queue.unfinished,
+                             [](const auto& entry) { return !entry.second.command->memory.is_empty(); });
+}
+
+// A fence must go before its queue, and an event must outlive the barrier that signals it.
 ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
   const std::lock_guard turn(queue->turn);
   if (!queue->is_list()) destroy_markers(*queue);
+  const auto ask = [&] { return next::synchronize_list(queue->description.list, 0); };
+  const bool has_last_marker = queue->is_list() && decides_frees_ && !has_captures_ && uses_memory(*queue) &&
+                               learn_from(*queue, ask) != ZE_RESULT_SUCCESS &&
+                               place_marker(*queue) == ZE_RESULT_SUCCESS;
   const ze_result_t result = in_driver();
   if (result != ZE_RESULT_SUCCESS) return result;
   queue->is_destroyed = true;
-  if (queue->is_list()) best_effort([&] { destroy_markers(*queue); });
+  Guard guard(lock_);
+  if (has_last_marker) catch_up(guard, *queue);
+  if (has_last_marker && !queue->unfinished.empty() && best_effort([&] { abandoned_.push_back(queue); }))
+    return result;
+  guard.unlock();
+  forget(queue);
+  return result;
+}
+
+void WorkModel::forget(const QueueRef& queue) {
+  best_effort([&] { destroy_markers(*queue); });
   const LockGuard guard(lock_);
   ledger_.drop_all(*queue);
   if (const auto found = queues_.find(queue->description.context); found != queues_.end())
     found->second.erase(queue);
-  return result;
+}
+
+bool WorkModel::abandon_if_busy(const QueueRef& queue) {
+  destroy_abandoned(nullptr);
+  if (!decides_frees_ || !uses_memory(*queue) || ask_queue(*queue) != ZE_RESULT_NOT_READY) return false;
+  const LockGuard guard(lock_);
+  abandoned_.push_back(queue);
+  return true;
+}
+
+void WorkModel::destroy_abandoned(ze_context_handle_t context) {
+  for (;;) {
+    Guard guard(lock_);
+    const auto found = std::ranges::find_if(abandoned_, [&](const QueueRef& queue) {
+      return queue->unfinished.empty() || queue->description.context == context;
+    });
+    if (found == abandoned_.end()) return;
+    const QueueRef queue = *found;
+    abandoned_.erase(found);
+    guard.unlock();
+    if (queue->is_list()) {
+      forget(queue);
+    } else {
+      destroy(queue, [&] { return next::destroy_queue(queue->description.queue); });
+    }
+  }
 }
 
 void WorkModel::forget_context(ze_context_handle_t context) {
@@ -68,6 +113,7 @@ void WorkModel::restart_in_child() {
   for (const auto& [context, queues] : queues_) {
     for (const QueueRef& queue : queues) ledger_.drop_all(*queue);
   }
+  abandoned_.clear();
   events_.restart_in_child();
   pauses_ = 0;
   std::construct_at(&driver_appends_);
@@ -183,12 +229,17 @@ void WorkModel::accept(const Ledger::Batch& batch) {
   if (last == nullptr) return;
   if (queue.description.is_synchronous) return ledger_.end(*last);
   if (!queue.is_list()) return;
-  if (last->can_be_awaited()) {
-    if (last->after.first == 0 && last->after.last >= queue.unwatched.latest()) queue.unwatched.clear();
-    return;
+  const bool is_awaitable = last->can_be_awaited();
+  const bool is_marker = is_awaitable && last->signal.event->is_marker;
+  if (is_awaitable && last->after.first == 0 && last->after.last >= queue.unwatched.latest())
+    queue.unwatched.clear();
+  if (is_marker) return queue.unmarked.clear();
+  for (auto entry = queue.unfinished.lower_bound(batch.first); entry != queue.unfinished.end(); ++entry) {
+    best_effort([&] {
+      queue.unmarked.add(entry->second.command->memory, entry->first);
+      if (!is_awaitable) queue.unwatched.add(entry->second.command->memory, entry->first);
+    });
   }
-  for (auto entry = queue.unfinished.lower_bound(batch.first); entry != queue.unfinished.end(); ++entry)
-    best_effort([&] { queue.unwatched.add(entry->second.command->memory, entry->first); });
 }
 
 EventRef WorkModel::take_marker(WorkQueue& queue) {
@@ -221,19 +272,25 @@ ze_result_t WorkModel::place_marker(WorkQueue& list) {
 void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_off) {
   Guard guard(lock_);
   // The command is about to take these from the commands that they have stood for.
-  for (ze_event_handle_t handle : {next.signal, next.resets}) {
-    if (const EventRef event = events_.find(handle)) keep_off(guard, *event);
-  }
+  if (const EventRef event = events_.find(next.resets)) settle(guard, event);
+  const bool is_held_up = std::ranges::any_of(next.waits, [&](ze_event_handle_t handle) {
+    const EventRef event = events_.find(handle);
+    if (event && event->signaller != nullptr) return event->signaller->queue != &list;
+    return !event || !event->is_trusted || !event->may_be_set || event->writers != 0;
+  });
+  if (const EventRef event = events_.find(next.signal)) keep_off(guard, *event);
+
   const bool is_piling_up = review(guard, list);
   const bool is_wanted = std::exchange(list.is_marker_wanted, false);
-  if (list.unfinished.empty() || list.unfinished.begin()->first > list.unwatched.latest())
-    list.unwatched.clear();
+  if (!decides_frees_ || list.description.is_synchronous) return;
+  for (Unwatched* tail : {&list.unwatched, &list.unmarked}) {
+    if (list.unfinished.empty() || list.unfinished.begin()->first > tail->latest()) tail->clear();
+  }
+  const Unwatched& tail = is_held_up ? list.unmarked : list.unwatched;
   const bool takes_time = !next.is_barrier || !next.waits.empty();
-  const bool would_hide = list.unwatched.latest() != 0 &&
-                          (must_close_off || (takes_time && !list.unwatched.is_within(next.memory)));
-  if (!decides_frees_ || list.description.is_synchronous || list.unfinished.empty() ||
-      !(is_piling_up || is_wanted || would_hide))
-    return;
+  const bool would_hide =
+      tail.latest() != 0 && (must_close_off || (takes_time && !tail.is_within(next.memory)));
+  if (list.unfinished.empty() || !(is_piling_up || is_wanted || would_hide)) return;
   guard.unlock();
   // Without the marker a later wait is only longer.
   place_marker(list);
@@ -253,6 +310,7 @@ ze_result_t WorkModel::execute(WorkQueue& queue, Lists lists, ze_fence_handle_t 
   Last last{.signal = fence};
   if (!queue.description.is_synchronous && !queue.description.is_layers_own) {
     Guard guard(lock_);
+    if (const EventRef own = events_.find(fence)) settle(guard, own);
     const bool is_piling_up = review(guard, queue);
     guard.unlock();
     if (is_piling_up) ask_queue(queue);
@@ -274,7 +332,7 @@ void WorkModel::add_to_every_list(const MemoryUse& memory) {
   if (!memory.is_empty()) end_of_run_ = end_of_run;
   for (const auto& [context, queues] : queues_) {
     for (const QueueRef& queue : queues) {
-      if (!queue->is_list() || queue->description.is_synchronous) continue;
+      if (!queue->is_list() || queue->description.is_synchronous || queue->is_destroyed) continue;
       Ledger::Batch batch = ledger_.begin(*queue);
       ledger_.add_last(batch, command, nullptr, events_);
       accept(batch);

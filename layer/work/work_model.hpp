@@ -63,6 +63,12 @@ class WorkModel {
   // The lives of queues and immediate lists.
   QueueRef add(const QueueDescription& description);
   ze_result_t destroy(const QueueRef& queue, DriverCall in_driver);
+  // Intel's driver lets a program destroy a command queue under its work, and still protects that work's
+  // memory. Such a queue is kept until the work has ended, as only it can tell when. True if this one is.
+  bool abandon_if_busy(const QueueRef& queue);
+  // Those, and the markers of lists that were destroyed under their work: the ones whose work has ended, and
+  // all of a context if that is not null.
+  void destroy_abandoned(ze_context_handle_t context);
   void forget_context(ze_context_handle_t context);
   // The markers of idle lists take memory of the driver's. True if there were any.
   bool destroy_idle_markers();
@@ -144,6 +150,8 @@ class WorkModel {
   ze_result_t place_marker(WorkQueue& list);
   EventRef take_marker(WorkQueue& queue);
   bool destroy_markers(WorkQueue& queue);
+  void forget(const QueueRef& queue);
+  bool uses_memory(const WorkQueue& queue);
   void note_captured(const WorkQueue& list, const Command& command, Lists lists);
   ze_result_t learn_from(WorkQueue& queue, DriverCall wait);
   ze_result_t ask_queue(WorkQueue& queue);
@@ -170,6 +178,7 @@ class WorkModel {
   std::unordered_map<ze_context_handle_t, std::unordered_set<QueueRef>> queues_;
   // Stands for the end of each submission to a queue, and for what regular lists may hold unseen.
   std::shared_ptr<const Command> end_of_run_ = std::make_shared<Command>();
+  std::vector<QueueRef> abandoned_;
   Graphs graphs_;
 
   std::atomic<bool> has_captures_{false};

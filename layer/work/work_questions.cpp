@@ -47,8 +47,10 @@ bool has_indirect_access_to(const Submission& kernel, const BlockFacts& block) {
 
 // From now on the event says nothing about its command. Returns once the layer is not asking about it.
 void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
-  if (const Submission* signaller = event.signaller; signaller != nullptr && signaller->can_be_awaited())
-    signaller->queue->unwatched.add(MemoryUse::unknown(), signaller->ticket);
+  if (const Submission* signaller = event.signaller; signaller != nullptr && signaller->can_be_awaited()) {
+    for (Unwatched* tail : {&signaller->queue->unwatched, &signaller->queue->unmarked})
+      tail->add(MemoryUse::unknown(), signaller->ticket);
+  }
   for (event.invalidate(); event.askers != 0; guard.lock()) {
     guard.unlock();
     std::this_thread::yield();
@@ -196,6 +198,8 @@ Awaited WorkModel::awaited_by_free(const BlockFacts& block) {
     if (is_same_driver(submission, block) && !submission.queue->description.is_layers_own) add(submission);
     return true;
   });
+  // By queue, and there the newest first: its end mostly shows that the others have ended too.
+  std::ranges::sort(awaited.commands, std::greater());
   return awaited;
 }
 

@@ -37,6 +37,9 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   std::map<Ticket, Submission> unfinished;
   ListOrder order{description.is_in_order, 0};
   Unwatched unwatched;
+  // The same, with those whose own event will signal. The program may yet reset that event, so it will not do
+  // before a command that could be held up for any time.
+  Unwatched unmarked;
   Markers markers{description};
   // A program may never wait in a way that the layer sees. So that its records do not pile up, the driver is
   // asked about them each time that they have grown by this many.
@@ -52,7 +55,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // Held around each change of an immediate list, as two threads must never change one at once. Waiting for a
   // list changes it too, in old and new drivers alike. It also keeps a list or a queue from being destroyed.
   std::mutex turn;
-  bool is_destroyed = false;  // needs the turn
+  std::atomic<bool> is_destroyed{false};
 
   // Lasts while the program itself waits for the list. The layer then keeps out, and learns from that wait.
   class ProgramWait {
@@ -60,7 +63,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
     explicit ProgramWait(WorkQueue& queue) : queue_(queue) {
       ++queue_.program_waits_;
       // Blocks until a call that the layer is making on this list has returned.
-      if (queue_.is_layers_turn_) const std::lock_guard turn(queue_.turn);
+      if (queue_.is_layers_turn_) const std::lock_guard returned(queue_.turn);
     }
     ProgramWait(const ProgramWait&) = delete;
     ProgramWait& operator=(const ProgramWait&) = delete;

@@ -78,6 +78,19 @@ void scribble(Gpu& gpu, Kind kind, Bytes size) {
   for (void* block : blocks) gpu.free(block);
 }
 
+// Frees the source of a copy that `submit` has put behind the gate, and has new owners write to such memory.
+void expect_bytes_to_last(Gpu& gpu, const std::function<void(void* to, void* from, Event gate)>& submit) {
+  void* block = gpu.allocate(Kind::device, 256);
+  gpu.write(block, pattern(256, 3));
+  Data landed(256);
+  Event gate = gpu.new_event();
+  submit(landed.data(), block, gate);
+  EXPECT_OK(gpu.free_ext(block, deferred_free));
+  scribble(gpu, Kind::device, 256);
+  open_and_let_end(gpu, gate);
+  EXPECT_TRUE(landed == pattern(256, 3));
+}
+
 TEST_P(SubmittedWork, APlainFreeLeavesItsBytesToACopyAndIsReported) {
   for (const Stream::Type type : Stream::types) {
     const Outcome run = in_child(checking(), [&] {
@@ -188,6 +201,106 @@ TEST_P(SubmittedWork, NorDoesItWaitLongerOnceItsCommandsEventHasGoneToAnother) {
       EXPECT_OK(gpu.free_ext(block, blocking_free));
       open_and_let_end(gpu, gate);
     }
+  }));
+}
+
+TEST_P(SubmittedWork, NorOnceALaterCommandIsToResetThatEvent) {
+  EXPECT_SILENT(in_child(checking({{"ZEMEM_SIM_DELAY", "20000"}}), [] {
+    Gpu gpu;
+    Stream stream(gpu, Stream::Type::list);
+    void* block = gpu.allocate(Kind::device, 256);
+    Event done = gpu.new_event();
+    Event gate = gpu.new_event();
+    Data landed(256);
+    stream.copy(landed.data(), block, 256, nullptr, done);
+    stream.submit([&](List list) { return zeCommandListAppendWaitOnEvents(list, 1, &gate); });
+    stream.submit([&](List list) { return zeCommandListAppendEventReset(list, done); });
+    EXPECT_OK(gpu.free_ext(block, blocking_free));
+    open_and_let_end(gpu, gate);
+  }));
+}
+
+TEST_P(SubmittedWork, NorIfItsFenceWasNotReset) {
+  EXPECT_SILENT(in_child(checking({{"ZEMEM_SIM_DELAY", "20000"}}), [] {
+    Gpu gpu;
+    auto* queue = gpu.new_queue();
+    const ze_fence_desc_t desc{ZE_STRUCTURE_TYPE_FENCE_DESC, nullptr, ZE_FENCE_FLAG_SIGNALED};
+    ze_fence_handle_t fence = nullptr;
+    REQUIRE_ZE(zeFenceCreate(queue, &desc, &fence));
+    void* block = gpu.allocate(Kind::device, 256);
+    gpu.write(block, pattern(256, 4));
+    Data landed(256);
+    Event gate = gpu.new_event();
+    std::array lists{gpu.new_list(), gpu.new_list()};
+    REQUIRE_ZE(append_copy(lists[0], landed.data(), block, 256));
+    REQUIRE_ZE(zeCommandListAppendWaitOnEvents(lists[1], 1, &gate));
+    for (List& list : lists) {
+      REQUIRE_ZE(zeCommandListClose(list));
+      REQUIRE_ZE(zeCommandQueueExecuteCommandLists(queue, 1, &list, list == lists[0] ? fence : nullptr));
+    }
+    EXPECT_OK(gpu.free_ext(block, blocking_free));
+    EXPECT_TRUE(landed == pattern(256, 4));
+    open_and_let_end(gpu, gate);
+    EXPECT_OK(zeFenceDestroy(fence));
+  }));
+}
+
+TEST(SubmittedWorkInBasicMode, ABlockFromTheCacheIsNoOlderToABlockingFreeThanANewOne) {
+  EXPECT_SILENT(in_child({}, [] {
+    Gpu gpu;
+    for (const bool is_advised : {false, true}) {
+      void* earlier = gpu.allocate(Kind::device, 4 * MiB);
+      REQUIRE_ZE(zeContextMakeMemoryResident(gpu.context, gpu.device, earlier, 4 * MiB));
+      gpu.free(earlier);
+      Event gate = gpu.new_event();
+      Stream(gpu, Stream::Type::list).launch(gate, any_memory);
+      void* block = gpu.allocate(Kind::device, 4 * MiB);
+      EXPECT_EQ(block, earlier);
+      if (is_advised)
+        REQUIRE_ZE(
+            zeCommandListAppendMemAdvise(gpu.list(), gpu.device, block, 1, ZE_MEMORY_ADVICE_BIAS_CACHED));
+      EXPECT_OK(gpu.free_ext(block, blocking_free));
+      open_and_let_end(gpu, gate);
+      gpu.trim();
+    }
+  }));
+}
+
+TEST(SubmittedWorkInBasicMode, WhatTheCacheDropsUnderAKernelHoldsUpNoCall) {
+  EXPECT_SILENT(in_child({.flags = {"--cache=5MiB"}, .env = {{"ZEMEM_SIM_TOTAL", "1GiB"}}}, [] {
+    Gpu gpu;
+    gpu.free(gpu.allocate(Kind::device, 4 * MiB));
+    Event gate = gpu.new_event();
+    Stream(gpu, Stream::Type::list).launch(gate, any_memory);
+    void* reused = gpu.allocate(Kind::device, 4 * MiB);
+    EXPECT_OK(gpu.free_ext(reused, blocking_free));
+    gpu.free(gpu.allocate(Kind::device, 3 * MiB));
+    // Intel's driver would have made a plain free of it wait for the kernel.
+    EXPECT_EQ(gpu.counters().bytes_live, 7 * MiB);
+    open_and_let_end(gpu, gate);
+    EXPECT_EQ(gpu.counters().bytes_live, 3 * MiB);
+  }));
+}
+
+TEST_P(SubmittedWork, KeepsItsBytesAfterItsQueueOrListHasBeenDestroyed) {
+  EXPECT_SILENT(in_child(checking(), [] {
+    Gpu gpu;
+    const ze_command_queue_desc_t desc{ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
+    expect_bytes_to_last(gpu, [&](void* to, void* from, Event gate) {
+      ze_command_queue_handle_t queue = nullptr;
+      REQUIRE_ZE(zeCommandQueueCreate(gpu.context, gpu.device, &desc, &queue));
+      List list = gpu.new_list();
+      REQUIRE_ZE(zeCommandListAppendMemoryCopy(list, to, from, 256, nullptr, 1, &gate));
+      REQUIRE_ZE(zeCommandListClose(list));
+      REQUIRE_ZE(zeCommandQueueExecuteCommandLists(queue, 1, &list, nullptr));
+      EXPECT_OK(zeCommandQueueDestroy(queue));
+    });
+    expect_bytes_to_last(gpu, [&](void* to, void* from, Event gate) {
+      List list = nullptr;
+      REQUIRE_ZE(zeCommandListCreateImmediate(gpu.context, gpu.device, &desc, &list));
+      REQUIRE_ZE(zeCommandListAppendMemoryCopy(list, to, from, 256, nullptr, 1, &gate));
+      EXPECT_OK(zeCommandListDestroy(list));
+    });
   }));
 }
 
@@ -368,19 +481,6 @@ Options with_graphs() {
 }
 
 using OddCopy = ze_result_t(List, int, int, int, int, int, void*, const void*, double, Event);
-
-// Frees the source of a copy that `submit` has put behind the gate, and has new owners write to such memory.
-void expect_bytes_to_last(Gpu& gpu, const std::function<void(void* to, void* from, Event gate)>& submit) {
-  void* block = gpu.allocate(Kind::device, 256);
-  gpu.write(block, pattern(256, 3));
-  Data landed(256);
-  Event gate = gpu.new_event();
-  submit(landed.data(), block, gate);
-  EXPECT_OK(gpu.free_ext(block, deferred_free));
-  scribble(gpu, Kind::device, 256);
-  open_and_let_end(gpu, gate);
-  EXPECT_TRUE(landed == pattern(256, 3));
-}
 
 TEST(UnknownAppend, ChangesNothingUntilItIsCalled) {
   EXPECT_SILENT(in_child(with_graphs(), [] {

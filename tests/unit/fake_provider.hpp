@@ -149,7 +149,8 @@ class FakeWorld : HeapObserver {
   FakeProvider provider{facts, settings, statistics, budget};
   HeapEnvironment environment{diagnostics, statistics, threads, work, *this, [this](Trim extent) {
                                 allocator->trim(nullptr);
-                                return extent == Trim::held_too && heap.give_up_held();
+                                if (extent == Trim::held_too) heap.give_up_held();
+                                return false;
                               }};
   Heap heap;
   Allocator* allocator = &heap;

@@ -177,7 +177,12 @@ ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t l
                             !(disposal.work.is_named() || disposal.must_keep_bytes);
   const bool is_cached = is_as_new && can_go_later && !disposal.is_wait_left_to_driver &&
                          store(*block.large, disposal.work, disposal.policy);
-  return is_cached ? ZE_RESULT_SUCCESS : release(block, living, disposal.policy);
+  if (is_cached) return ZE_RESULT_SUCCESS;
+  // To the driver, a block from the cache is as old as its segment, and so within reach of older kernels.
+  const bool would_wait_longer = block.large->is_cacheable && !disposal.is_wait_left_to_driver &&
+                                 disposal.policy != FreePolicy::deferred && !disposal.work.is_named() &&
+                                 held_memory_.progress().has_indirect_access(block.born);
+  return release(block, living, would_wait_longer ? held_memory_.policy_for_idle(living) : disposal.policy);
 }
 
 bool LargeAllocator::store(LargeBlock& block, WorkMark work, FreePolicy policy) {
@@ -208,10 +213,10 @@ ze_result_t LargeAllocator::release(const Block& block, ze_context_handle_t livi
 
 // False if the driver refused, and the block is back in the cache.
 bool LargeAllocator::release_cached(LargeBlock& block, Eviction eviction) {
-  FreePolicy policy = block.policy_at_free;
-  if (held_memory_.progress().has_ended(block.work_at_free))
-    policy =
-        eviction == Eviction::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.segment.context);
+  FreePolicy policy =
+      held_memory_.progress().has_ended(block.work_at_free) ? FreePolicy::plain : block.policy_at_free;
+  if (policy == FreePolicy::plain && eviction == Eviction::routine)
+    policy = held_memory_.policy_for_freed(block.segment.context, block.born.get(), block.work_at_free);
   if (release(block.view(), block.segment.context, policy) == ZE_RESULT_SUCCESS) return true;
   // If its context is about to be destroyed it can never go, and is given up.
   if (block.tenure.get() != Tenure::current) return true;

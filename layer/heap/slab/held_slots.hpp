@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 
+#include "heap/slab/size_classes.hpp"
 #include "heap/slot_metadata.hpp"
 #include "provider/request.hpp"
 #include "work/progress.hpp"
@@ -13,9 +14,10 @@ namespace zemem {
 
 class HeldSlots {
  public:
-  void add(Slot slot, Bytes size, WorkMark work, FreePolicy policy) {
+  void add(Slot slot, ClassIndex size_class, WorkMark work, FreePolicy policy) {
+    classes_[count_] = size_class;
     slots_[count_++] = slot;
-    bytes_ += size;
+    bytes_ += size_classes[size_class].size;
     work_.add(work);
     has_deferred_ |= policy == FreePolicy::deferred;
   }
@@ -28,17 +30,21 @@ class HeldSlots {
   bool is_empty() const { return count_ == 0; }
   bool is_full() const { return count_ == slots_.size() || bytes_ >= 256 * KiB; }
   std::span<const Slot> slots() const { return {slots_.data(), count_}; }
+  ClassIndex class_at(std::size_t index) const { return classes_[index]; }
   Bytes bytes() const { return bytes_; }
   WorkMark work() const { return work_; }
   // Whether the program has freed one of them with the deferred policy.
   bool has_deferred() const { return has_deferred_; }
 
  private:
+  static constexpr std::size_t most_slots = 32;
+
   std::size_t count_ = 0;
   Bytes bytes_ = 0;
   WorkMark work_;
   bool has_deferred_ = false;
-  std::array<Slot, 32> slots_;
+  std::array<Slot, most_slots> slots_;
+  std::array<ClassIndex, most_slots> classes_;
 };
 
 }  // namespace zemem

@@ -27,7 +27,6 @@ bool Pool::try_reopen() {
 
 std::size_t Pool::take(std::size_t arena, Fit fit, std::span<Slot> out, Search search) {
   Arena& own = arenas_[arena];
-  if (has_held_slots()) release_held();
   if (const std::size_t taken = own.take(fit, out); taken != 0 || search == Search::own_arena) return taken;
 
   const LockGuard guard(lock_);
@@ -63,8 +62,22 @@ void Pool::hold(const HeldSlots& slots) {
     spare_nodes_.front() = slots;
     held_slots_.splice(held_slots_.end(), spare_nodes_, spare_nodes_.begin());
     held_memory_.add(slots.bytes());
+    has_held_slots_.set(true);
   });
-  release_held();
+}
+
+bool Pool::take_released(HeldSlots& out) {
+  const LockGuard guard(lock_);
+  if (held_slots_.empty() || !progress().has_ended(held_slots_.front().work())) return false;
+  out = held_slots_.front();
+  drop_oldest_held();
+  return true;
+}
+
+void Pool::drop_oldest_held() {
+  held_memory_.remove(held_slots_.front().bytes());
+  spare_nodes_.splice(spare_nodes_.begin(), held_slots_, held_slots_.begin());
+  has_held_slots_.set(!held_slots_.empty());
 }
 
 void Pool::release_held(bool even_in_use) {
@@ -76,10 +89,8 @@ void Pool::release_held(bool even_in_use) {
       if (oldest.has_deferred()) release_policy_ = FreePolicy::deferred;
     }
     give_back(oldest.slots());
-    held_memory_.remove(oldest.bytes());
-    spare_nodes_.splice(spare_nodes_.begin(), held_slots_, held_slots_.begin());
+    drop_oldest_held();
   }
-  has_held_slots_.set(!held_slots_.empty());
 }
 
 void Pool::compact(std::size_t arena) {

@@ -59,8 +59,10 @@ class Pool : public PoolIdentity {
   std::size_t take(std::size_t arena, Fit fit, std::span<Slot> out, Search search);
   bool has_room(Fit fit);
   void give_back(std::span<const Slot> slots);
-  // Gives the slots back once their work has ended. Does not throw.
+  // Keeps the slots until their work has ended. Does not throw.
   void hold(const HeldSlots& slots);
+  // The oldest held slots, for a thread's cache. False if their work has not ended.
+  bool take_released(HeldSlots& out);
   bool has_held_slots() const { return has_held_slots_.get(); }
   // Gives back those whose work has ended, or all if the pool is closed and `even_in_use`. Their slabs then
   // go to the driver with the program's own policy, and the driver sees to the work.
@@ -110,6 +112,7 @@ class Pool : public PoolIdentity {
   std::int64_t add_requested(std::int64_t bytes) { return requested_.fetch_add(bytes) + bytes; }
 
  private:
+  void drop_oldest_held();
   void collect_emptied();
   void push_spare(Slab& slab);
   Slab& pop_spare(Slab*& link);

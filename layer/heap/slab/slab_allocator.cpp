@@ -222,15 +222,12 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living, W
   });
   if (cache == nullptr) {
     HeldSlots one;
-    one.add(slot, block.extent.size, work, policy);
+    one.add(slot, class_of(block.extent.size), work, policy);
     pool.hold(one);
     // A closed pool serves no request that would release it, and one whose context has gone can give a slab
     // back only now.
-    if (pool.tenure() == Tenure::orphaned) {
-      pool.release_held(true);
-    } else if (pool.has_held_slots()) {
-      environment_.observer.on_memory_kept();
-    }
+    pool.release_held(pool.tenure() == Tenure::orphaned);
+    if (pool.has_held_slots()) environment_.observer.on_memory_kept();
   }
   pool.purge_if_due(living);
 }

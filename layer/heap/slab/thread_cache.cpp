@@ -47,6 +47,7 @@ void ThreadCache::grow(ClassIndex size_class) {
 
 Slot ThreadCache::take(Fit fit, SlotState state, Search search) {
   if (!held_.is_empty() && progress_->has_ended(held_.work())) flush_held();
+  reuse_released();
   Bin& bin = bins_[fit.size_class];
   if (bin.top == bin.floor && fit.run_alignment <= page_size) grow(fit.size_class);
   Slot slot;
@@ -69,24 +70,40 @@ void ThreadCache::flush_oldest(Bin& bin, std::size_t count) {
   bin.top = std::copy(bin.floor + count, bin.top, bin.floor);
 }
 
-void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
+void ThreadCache::put(ClassIndex size_class, Slot slot) {
   Bin& bin = bins_[size_class];
   if (bin.top == bin.ceiling) grow(size_class);
   if (bin.floor == bin.ceiling || pool_->map().candidate(slot.address)->is_evacuating()) {
-    requested_ -= static_cast<std::int64_t>(size);
     pool_->give_back({&slot, 1});
   } else {
     if (bin.top == bin.ceiling) flush_oldest(bin, (bin.ceiling - bin.floor + 1) / 2);
-    push(size_class, slot, size);
+    push(size_class, slot, 0);
   }
+}
+
+void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
+  requested_ -= static_cast<std::int64_t>(size);
+  put(size_class, slot);
   maintain();
+}
+
+// Straight into the bins, which costs far less than the way through an arena.
+void ThreadCache::reuse_released() {
+  if (!pool_->has_held_slots()) return;
+  for (HeldSlots released; pool_->take_released(released);) {
+    for (std::size_t index = 0; index < released.slots().size(); ++index)
+      put(released.class_at(index), released.slots()[index]);
+  }
 }
 
 void ThreadCache::hold(ClassIndex size_class, Slot slot, Bytes size, WorkMark work, FreePolicy policy) {
   if (progress_->has_ended(work)) return give(size_class, slot, size);
   requested_ -= static_cast<std::int64_t>(size);
-  held_.add(slot, size_classes[size_class].size, work, policy);
-  if (held_.is_full()) flush_held();
+  held_.add(slot, size_class, work, policy);
+  if (held_.is_full()) {
+    flush_held();
+    reuse_released();
+  }
   maintain();
 }
 

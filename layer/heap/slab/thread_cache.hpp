@@ -76,7 +76,9 @@ class ThreadCache {
   }
   void grow(ClassIndex size_class);
   void flush_oldest(Bin& bin, std::size_t count);
+  void put(ClassIndex size_class, Slot slot);
   void flush_held();
+  void reuse_released();
   void maintain();
 
   std::array<Bin, size_classes.size()> bins_{};

@@ -25,7 +25,8 @@ ze_result_t execute_lists(ze_command_queue_handle_t queue, std::uint32_t count,
     commands.insert(commands.end(), list.commands.begin(), list.commands.end());
   }
   if (state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-  if (fence != nullptr) commands.push_back({.signal = object<EventRef>(fence)->signal, .is_fence = true});
+  if (fence != nullptr)
+    commands.push_back({.signal = object<EventRef>(fence)->signal, .clears_signal = true, .is_fence = true});
   return object<Queue>(queue).submit(commands);
 }
 
