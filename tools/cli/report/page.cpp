@@ -124,6 +124,8 @@ json line_json(StackTable& table, const SourceLine& line) {
 void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t reports,
                       const ProfileChoice& choice) {
   auto [kept, is_abridged] = reduce_for_page(std::move(report), reports);
+  // While the report's stack indices still point into its own stacks.
+  const std::string blind_spot = blind_spot_note(kept);
   StackTable::Import stacks(stacks_, kept.stacks);
   for_each_stack_index(kept, [&](snapshot::StackIndex& index) { index = stacks.add(index); });
 
@@ -140,7 +142,7 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
   const snapshot::Profile* chosen = choose_profile(kept, choice);
   written["first_profile"] = chosen == nullptr ? json() : json(chosen - kept.profiles.data());
   written["estimate_note"] = estimate_note(kept);
-  written["blind_spot_note"] = blind_spot_note(kept);
+  written["blind_spot_note"] = blind_spot;
   written["abridged"] = is_abridged;
   reports_.resize(std::max<std::size_t>(reports_.size(), rank + 1));
   reports_[rank] = script_text(written);
