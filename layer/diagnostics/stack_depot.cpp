@@ -6,6 +6,8 @@
 
 #include "format/user_frame.hpp"
 #include "support/best_effort.hpp"
+#include "support/own_descriptors.hpp"
+#include "support/run_tally.hpp"
 
 namespace zemem {
 
@@ -140,6 +142,9 @@ StackId StackDepot::intern(std::span<const LocationId> frames) {
                "{} different stacks are stored, which is the most. Findings from further places have no "
                "stack, so suppressions that name a frame do not match them",
                limits_.all);
+    run_with_own_descriptors([] {
+      add_remark_to_run("A process had too many different stacks, so its later findings have none.");
+    });
   }
   return folded;
 }

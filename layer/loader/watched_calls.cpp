@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 
+#include "../support/bare_exit.hpp"
 #include "../support/run_tally.hpp"
 #include "slot.hpp"
 
 extern "C" {
 constinit zemem::PreloadFacts zememPreloadFacts;
+constinit std::atomic<void (*)()> zememBeforeBareExit{nullptr};
 }
 
 namespace zemem::dispatch {
@@ -34,6 +36,7 @@ constinit Original<int(int, int, int)> original_dup3("dup3");
 constinit Original<Reopen> original_freopen("freopen");
 constinit Original<Reopen> original_freopen64("freopen64");
 constinit Original<int(void*)> original_dlclose("dlclose");
+constinit Original<void(int)> original_exit("_exit");
 
 // A child of vfork shares this memory with its parent, but not its descriptors.
 pid_t own_process = 0;
@@ -54,13 +57,19 @@ std::FILE* note_if_stderr(std::FILE* stream) {
   return stream;
 }
 
+void exit_barely(int status) {
+  if (const auto last_look = zememBeforeBareExit.load()) last_look();
+  original_exit.get()(status);
+}
+
 }  // namespace
 
 void start_watching_calls() {
   const int programs_errno = errno;
-  // Programs call these two in signal handlers and between fork and exec, where dlsym is not safe.
+  // Programs call these three in signal handlers and between fork and exec, where dlsym is not safe.
   original_dup2.get();
   original_dup3.get();
+  original_exit.get();
   zememPreloadFacts.started_at = monotonic_nanoseconds();
   own_process = getpid();
   pthread_atfork(nullptr, nullptr, [] { own_process = getpid(); });
@@ -91,6 +100,8 @@ ZEMEM_EXPORT std::FILE* zememReopen(const char* path, const char* mode, std::FIL
 ZEMEM_EXPORT std::FILE* zememReopen64(const char* path, const char* mode,
                                       std::FILE* stream) __asm__("freopen64");
 ZEMEM_EXPORT int zememClose(void* library) __asm__("dlclose");
+ZEMEM_EXPORT void zememPosixExit(int status) __asm__("_exit");
+ZEMEM_EXPORT void zememStandardExit(int status) __asm__("_Exit");
 
 int zememDup2(int from, int to) { return note_if_stderr(original_dup2.get()(from, to)); }
 
@@ -111,5 +122,9 @@ int zememClose(void* library) {
   ++zememPreloadFacts.unloads_ended;
   return result;
 }
+
+void zememPosixExit(int status) { exit_barely(status); }
+
+void zememStandardExit(int status) { exit_barely(status); }
 
 }  // namespace zemem::dispatch

@@ -1,4 +1,5 @@
-// The preload passes on dup2, dup3, freopen and dlclose, and notes in PreloadFacts what they did.
+// The preload passes on dup2, dup3, freopen and dlclose, and notes in PreloadFacts what they did. It
+// tells the layer of _exit before it passes that on.
 #pragma once
 
 namespace zemem::dispatch {

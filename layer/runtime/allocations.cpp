@@ -1,5 +1,6 @@
 #include "runtime/allocations.hpp"
 
+#include "runtime/process_life.hpp"
 #include "sanitizer/call_errors.hpp"
 #include "telemetry/shortage_findings.hpp"
 
@@ -45,6 +46,7 @@ Allocation Allocations::serve(const Request& request) {
     return allocation;
   }
   const Block& block = allocation.block;
+  name_if_finalising(block.allocated_at);
   services_.diagnostics.on_allocation(block.range, block.owner.kind != Kind::device, block.allocated_at);
   if (allocation.took_from_driver) {
     best_effort([&] { services_.small_offsets.add_block(block.range, block.owner, block.allocated_at); });

@@ -1,5 +1,6 @@
 #include "runtime/handle_memory.hpp"
 
+#include "runtime/process_life.hpp"
 #include "telemetry/shortage_findings.hpp"
 
 namespace zemem {
@@ -9,6 +10,7 @@ ze_result_t HandleMemory::allocate(std::string_view function, Segment wanted,
   const CallTrace::Timer timer(services_.trace, function);
   ThreadState& thread = services_.view.threads.current();
   wanted.stack = services_.diagnostics.stacks.capture();
+  name_if_finalising(wanted.stack);
   const Allocation allocation = heap_.allocate_by_handle(wanted, calls);
   const Range range = allocation.ok() ? allocation.block.range : wanted.range;
   if (allocation.ok()) services_.diagnostics.run_log.count_block();

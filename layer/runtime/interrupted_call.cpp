@@ -44,7 +44,18 @@ _Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* state) {
   return frames.include_a_call ? _URC_NORMAL_STOP : _URC_NO_REASON;
 }
 
+_Unwind_Reason_Code look_for_signal(_Unwind_Context* frame, void* was_interrupted) {
+  _Unwind_GetIPInfo(frame, static_cast<int*>(was_interrupted));
+  return *static_cast<int*>(was_interrupted) != 0 ? _URC_NORMAL_STOP : _URC_NO_REASON;
+}
+
 }  // namespace
+
+bool is_in_signal_handler() {
+  int was_interrupted = 0;
+  _Unwind_Backtrace(look_for_signal, &was_interrupted);
+  return was_interrupted != 0;
+}
 
 bool has_interrupted_a_call() {
   if (is_inside_layer()) return true;

@@ -11,6 +11,7 @@
 #include "sanitizer/leaks.hpp"
 #include "support/address_reserve.hpp"
 #include "support/background_thread.hpp"
+#include "support/bare_exit.hpp"
 #include "support/preload_facts.hpp"
 #include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
@@ -19,7 +20,10 @@ namespace zemem {
 namespace {
 
 std::atomic<bool> is_watching_exit{false};
+// Zero in a forked child until it allocates. A child of vfork sees its parent's id.
+std::atomic<pid_t> allocating_process{0};
 std::atomic<bool> is_wound_down{false};
+std::atomic<bool> have_finalisers_begun{false};
 std::atomic<bool> has_used_peer_memory{false};
 // A signal handler that forks may have interrupted the layer; its child can then only exec or exit.
 thread_local bool has_locked_for_fork __attribute__((tls_model("initial-exec"))) = false;
@@ -42,6 +46,7 @@ void after_fork_in_parent() {
 // The parent's blocks can still be queried and freed, but they are not this process's leaks, and their
 // slabs are neither reused nor given back.
 void after_fork_in_child() {
+  allocating_process = 0;
   is_broken_child = !has_locked_for_fork;
   if (is_broken_child) return;
   Lock::unlock_all();
@@ -105,6 +110,18 @@ void wind_down() {
     // A lone thread can leave this until the static destructors have freed their blocks, and often skips it
     // so.
     if (program_has_other_threads()) name_stacks_ahead();
+  });
+}
+
+// For _exit, _Exit and quick_exit. No destructor has run, so a live block is no leak. Unlike exit, these are
+// allowed in a signal handler whatever it interrupted, so there the layer does nothing.
+void before_bare_exit() {
+  if (allocating_process != getpid() || detail::the_runtime == nullptr || is_wound_down) return;
+  if (!runtime().services.checks.pads_blocks || is_broken_child || is_inside_layer() ||
+      is_in_signal_handler())
+    return;
+  run_at_exit([] {
+    for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
   });
 }
 
@@ -173,13 +190,23 @@ void tell_of_skipped_leak_check() {
 void watch_forks() { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
 
 void watch_exit() {
-  if (!is_watching_exit.load(std::memory_order_relaxed) && !is_watching_exit.exchange(true))
-    std::atexit(wind_down);
+  if (allocating_process.load(std::memory_order_relaxed) != 0) return;
+  allocating_process = getpid();
+  if (is_watching_exit.exchange(true)) return;
+  std::atexit(wind_down);
+  std::at_quick_exit(before_bare_exit);
+  if (auto* hook = &zememBeforeBareExit; hook != nullptr) *hook = before_bare_exit;
+}
+
+void name_if_finalising(StackId stack) {
+  if (have_finalisers_begun && stack != StackId::none)
+    best_effort([&] { runtime().diagnostics.symbols.name_ahead({stack}); });
 }
 
 void note_peer_memory() { has_used_peer_memory = true; }
 
 void before_finalisers() {
+  have_finalisers_begun = true;
   wind_down();
   if (detail::the_runtime != nullptr && can_work_at_exit()) run_at_exit(name_stacks_ahead);
 }

@@ -6,11 +6,15 @@
 // layer names no stack, starts no thread and waits for nothing but its own locks.
 #pragma once
 
+#include "diagnostics/stack_depot.hpp"
+
 namespace zemem {
 
 void watch_forks();
 // At an allocation, when the driver has started, so that the handler runs before the driver's destructors.
 void watch_exit();
+// For the stack of a new block. A library's finaliser can allocate after the other stacks have been named.
+void name_if_finalising(StackId stack);
 // A process that works on another's memory has been checked, although it allocates nothing.
 void note_peer_memory();
 // The preload calls these: before the loader's and the drivers' finalisers, and after all finalisers.

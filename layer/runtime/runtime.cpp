@@ -41,6 +41,9 @@ void announce(Runtime& started, const std::vector<std::string>& bad_values) {
         fmt::format(" ({} shows a launcher, whose ranks export memory; --pool=on overrides)", *launcher);
   log.write(LogLevel::info, "version {}: {}, {} checks{}", ZEMEM_VERSION, pooling, settings.checks.name,
             settings.relaxed ? ", relaxed limits" : "");
+  if (RunLog& run = started.diagnostics.run_log;
+      run.needs_every_block() && !settings.checks.follows_every_use)
+    run.add_remark(fmt::format("A process ran with {} checks in place of full ones.", settings.checks.name));
 }
 
 bool make_runtime() {

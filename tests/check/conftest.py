@@ -65,3 +65,20 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)
+
+
+def compiled(source, name, *flags):
+    """Builds a C file that may use Level Zero through one_block.h."""
+    Path(f"{name}.c").write_text('#include "one_block.h"\n' + textwrap.dedent(source))
+    headers = Path(__file__).parents[1] / "e2e" / "programs"
+    subprocess.run(["cc", "-g", f"-I{headers}", f"{name}.c", "-o", name, *flags, "-lze_loader"], check=True)
+    return f"./{name}"
+
+
+def noting_its_log(words):
+    """Runs a program so that is_log_gone() can answer."""
+    return ["sh", "-c", 'echo "${ZEMEM_RUN_LOGS%%:*}" > log-path; exec "$@"', "sh", *words]
+
+
+def is_log_gone():
+    return not Path(Path("log-path").read_text().strip()).parent.exists()

@@ -6,7 +6,20 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import CHECK, PYTHON, RUN, ZEMEM, hidden, ids, run, script, verdict, wait_until
+from conftest import (
+    CHECK,
+    PYTHON,
+    RUN,
+    ZEMEM,
+    hidden,
+    ids,
+    is_log_gone,
+    noting_its_log,
+    run,
+    script,
+    verdict,
+    wait_until,
+)
 
 SUITE = """
     def test_first():
@@ -72,7 +85,7 @@ def test_an_error_counts_however_its_process_ends(ending):
     ],
 )
 def test_an_error_arrives_whatever_the_process_has_done_to_itself(mischief):
-    result = run(*RUN, "--", *hidden(script(f"correct()\n{mischief}\nfree_twice()")), env={"TMPDIR": "/tmp"})
+    result = run(*RUN, "--", *hidden(script(f"correct()\n{mischief}\nfree_twice()")))
     assert (result.returncode, ids(result)) == (9, ["double-free"]), result.stderr
 
 
@@ -169,9 +182,9 @@ def test_odd_arguments_and_test_names_stay_text():
 
 def test_an_outer_check_hears_of_an_inner_one_even_if_that_is_killed():
     program = script("free_twice()\nos.kill(os.getppid(), signal.SIGKILL)\ntime.sleep(999)")
-    result = run(*CHECK, "--", *hidden([*CHECK, "--", *program]))
+    result = run(*CHECK, "--", *hidden([*CHECK, "--", *noting_its_log(program)]))
     assert (result.returncode, ids(result)) == (1, ["double-free"]), result.stderr
-    wait_until(lambda: not os.listdir("tmp"))
+    wait_until(is_log_gone)
 
 
 def test_a_worker_that_ends_just_after_the_command_is_waited_for():
@@ -233,3 +246,51 @@ def test_a_launcher_is_not_told_that_nothing_was_checked_but_an_idle_test_is():
     result = run(*RUN, "--", *hidden(["sh", "-c", '"$0" busy.py; "$0" "$1"', *idle]))
     assert (result.returncode, ids(result)) == (0, ["nothing-checked"])
     assert " idle.py\n" in result.stderr
+
+
+def test_a_child_that_allocates_only_after_its_parent_has_gone_is_waited_for():
+    program = script("""
+        correct()
+        parent_lives, held = os.pipe()
+        if os.fork() == 0:
+            os.close(held)
+            os.read(parent_lives, 1)
+            time.sleep(0.2)
+            free_twice()
+    """)
+    result = run(*CHECK, "--", *hidden(program))
+    assert result.returncode == 1 or "still running" in verdict(result), result.stderr
+
+
+@pytest.mark.parametrize("command", [CHECK, RUN], ids=["check", "run"])
+def test_a_background_job_that_has_not_started_level_zero_yet_is_told_of(command):
+    job = 'sleep 120 >/dev/null 2>&1 & echo $!; "$@"'
+    result = run(*command, "--", "sh", "-c", job, "sh", *script("correct()"))
+    os.kill(int(result.stdout), signal.SIGKILL)
+    assert result.returncode == 0
+    assert "Some process is still running" in result.stderr
+
+
+def test_a_child_of_the_shell_that_became_the_command_is_not_part_of_the_run():
+    job = 'sleep 120 >/dev/null 2>&1 & echo $!; exec "$@"'
+    result = run("sh", "-c", job, "sh", *CHECK, "--", *script("correct()"))
+    os.kill(int(result.stdout), signal.SIGKILL)
+    assert verdict(result).endswith("0 errors")
+
+
+@pytest.mark.parametrize("command", [CHECK, RUN], ids=["check", "run"])
+def test_an_error_that_reached_the_terminal_still_gets_its_origin_and_suppression(command):
+    program = script("free_twice()")
+    result = run(*command, "--", *program, env={"PYTEST_CURRENT_TEST": "the_test"})
+    assert ids(result) == ["double-free"]
+    assert re.search(r"double-free above: .*\n  test: the_test\n  process \d+: .*program.py\n", result.stderr)
+    Path("rules").write_text(re.search(r"^  to suppress: (.*)", result.stderr, re.MULTILINE)[1])
+    assert run(*command, "--suppressions=rules", "--", *program).returncode == 0
+
+
+def test_suppressions_from_a_relative_variable_hold_in_another_folder():
+    Path("rules").write_text("double-free:*\n")
+    python, name = script("free_twice()")
+    program = ["env", "--chdir=tmp", python, f"../{name}"]
+    result = run(*CHECK, "--", *program, env={"ZEMEM_SUPPRESSIONS": "rules"})
+    assert result.returncode == 0, result.stderr

@@ -86,3 +86,12 @@ def test_a_file_that_cannot_be_written_fails_the_run():
     assert result.returncode == 2
     assert "No space left on device" in result.stderr
     assert "1 process used Level Zero" in verdict(result)
+
+
+def test_a_checkout_behind_a_symbolic_link_has_its_results_inside_the_root():
+    os.mkdir("real")
+    os.symlink("real", "link")
+    program = script("free_twice()", str(Path("link/program.py").absolute()))
+    run(*CHECK, "--sarif=out.sarif", "--", *program, cwd="link")
+    (result,) = valid_run("real/out.sarif")["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "program.py"

@@ -10,7 +10,18 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import PYTHON, RUN, WATCHDOG, ZEMEM, environment, run, script, wait_until
+from conftest import (
+    PYTHON,
+    RUN,
+    WATCHDOG,
+    ZEMEM,
+    environment,
+    is_log_gone,
+    noting_its_log,
+    run,
+    script,
+    wait_until,
+)
 
 # It prints each signal that it gets. Real-time signals queue, so one that is delivered twice cannot hide.
 LISTENER = """
@@ -82,6 +93,27 @@ def test_a_burst_of_signals_to_the_group_is_never_sent_again():
         assert command.wait() == 0
 
 
+def test_a_signal_to_the_command_and_then_to_its_group_arrives_once():
+    """That is how `timeout` sends it."""
+    program = script("""
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGRTMAX})
+        print("pid", os.getpid(), flush=True)
+        while (info := signal.sigwaitinfo({signal.SIGINT, signal.SIGRTMAX})).si_signo == signal.SIGINT:
+            print("from", info.si_pid, flush=True)
+    """)
+    gap = 1
+    while gap > 0.2:  # a sender that was held up for so long has sent two signals
+        with started(program) as (command, _):
+            start = time.monotonic()
+            os.kill(command.pid, signal.SIGINT)
+            while time.monotonic() < start + 0.03:
+                pass
+            os.killpg(command.pid, signal.SIGINT)
+            gap = time.monotonic() - start
+            senders = signals_heard(command)
+    assert senders == [os.getpid()]
+
+
 def test_only_the_command_looks_like_the_command():
     with started(script(LISTENER)) as (command, program):
         children = Path(f"/proc/{command.pid}/task/{command.pid}/children")
@@ -104,12 +136,10 @@ def test_the_command_dies_of_the_programs_signal(number):
 
 @pytest.mark.parametrize("change", ["", "os.getuid() == 0 and os.setuid(65534)"])
 def test_the_program_does_not_outlive_a_killed_command(change):
-    with started(script(f"{change}\nprint('pid', os.getpid(), flush=True)\ntime.sleep(200)")) as (
-        command,
-        program,
-    ):
+    sleeper = script(f"{change}\nprint('pid', os.getpid(), flush=True)\ntime.sleep(200)")
+    with started(noting_its_log(sleeper)) as (command, program):
         command.kill()
-        wait_until(lambda: state(program) == "Z" and not os.listdir("tmp"))
+        wait_until(lambda: state(program) == "Z" and is_log_gone())
 
 
 @pytest.mark.parametrize("resumed", ["command", "group", "program"])
@@ -174,6 +204,30 @@ def test_a_stderr_without_a_reader_does_not_change_the_status():
     assert subprocess.run([ZEMEM, "check", "true"], stderr=write_end, timeout=WATCHDOG).returncode == 1
 
 
+@contextlib.contextmanager
+def interactive_shell():
+    """Gives a function that types, waits for an answer, and gives all that the terminal has shown."""
+    shell, terminal = pty.fork()
+    if shell == 0:
+        os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], environment(HISTFILE="", LC_ALL="C"))
+    shown = b""
+
+    def enter(keys, answer):
+        nonlocal shown
+        os.write(terminal, keys.encode())
+        while answer.encode() not in shown:
+            assert select.select([terminal], [], [], WATCHDOG)[0], shown
+            shown += os.read(terminal, 4096)
+        return shown
+
+    try:
+        yield enter
+    finally:
+        os.kill(shell, signal.SIGKILL)
+        os.waitpid(shell, 0)
+        os.close(terminal)
+
+
 def test_ctrl_c_ctrl_z_and_input_work_in_an_interactive_shell():
     script("""
         count = 0
@@ -187,26 +241,19 @@ def test_ctrl_c_ctrl_z_and_input_work_in_an_interactive_shell():
         print("read", input(), "after", count)
         sys.exit(7)
     """)
-    shell, terminal = pty.fork()
-    if shell == 0:
-        os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], environment(HISTFILE="", LC_ALL="C"))
-    shown = b""
-
-    def enter(keys, answer):
-        nonlocal shown
-        os.write(terminal, keys.encode())
-        while answer.encode() not in shown:
-            assert select.select([terminal], [], [], WATCHDOG)[0], shown
-            shown += os.read(terminal, 4096)
-
-    try:
+    with interactive_shell() as enter:
         enter(subprocess.list2cmdline([*RUN, "--", PYTHON, "program.py"]) + "\n", "listening")
         enter("\x03", "interrupted")
         enter("\x1a", "Stopped")
         enter("fg; echo status=$?\n", "resumed")
-        enter("hello\n", "status=7")
-        assert b"read hello after 1" in shown
-    finally:
-        os.kill(shell, signal.SIGKILL)
-        os.waitpid(shell, 0)
-        os.close(terminal)
+        assert b"read hello after 1" in enter("hello\n", "status=7")
+
+
+@pytest.mark.parametrize("wrapper", [["timeout", "20"], []], ids=["its child", "itself"])
+def test_a_program_that_makes_its_own_group_can_read_the_terminal(wrapper):
+    reader = script(
+        f"{bool(wrapper)} or os.setpgid(0, 0)\nprint('listening', flush=True)\nprint('read', input())"
+    )
+    with interactive_shell() as enter:
+        enter(subprocess.list2cmdline([*RUN, "--", *wrapper, *reader]) + "; echo $? END''ED\n", "listening")
+        assert b"read hello\r\n0 ENDED" in enter("hello\n", "ENDED")

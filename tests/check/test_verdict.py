@@ -6,18 +6,24 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import CHECK, RUN, ZEMEM, hidden, ids, run, script, verdict
+from conftest import CHECK, RUN, ZEMEM, hidden, ids, is_log_gone, noting_its_log, run, script, verdict
 
 
-@pytest.mark.parametrize("flags", [[], ["--check=basic"], ["--simulate=tgllp"]])
-def test_a_correct_program_passes_with_one_line(flags):
-    result = run(*CHECK, *flags, "--", *script("for _ in range(1000): correct()"))
+@pytest.mark.parametrize(
+    ("flags", "remark"),
+    [
+        ([], ""),
+        (["--simulate=tgllp"], ""),
+        (["--check=basic"], ". A process ran with basic checks in place of full ones."),
+        (["--check=off"], ". A process ran with no checks in place of full ones."),
+    ],
+)
+def test_a_correct_program_passes_with_one_line(flags, remark):
+    result = run(*CHECK, *flags, "--", *noting_its_log(script("for _ in range(1000): correct()")))
     assert result.returncode == 0
-    assert (
-        result.stderr
-        == "zemem: check passed: 1 process used Level Zero, 0 launches and 1000 blocks checked, 0 errors\n"
-    )
-    assert os.listdir("tmp") == []
+    counts = "1 process used Level Zero, 0 launches and 1000 blocks checked, 0 errors"
+    assert result.stderr == f"zemem: check passed: {counts}{remark}\n"
+    assert is_log_gone()
 
 
 @pytest.mark.parametrize("mode", ["full", "basic"])
@@ -50,7 +56,10 @@ def test_a_crash_is_passed_on_after_the_verdict():
     result = run(*CHECK, "--", *script("free_twice()\nos.abort()"))
     assert result.returncode == -signal.SIGABRT
     assert "died of signal 6" in verdict(result)
-    assert verdict(result).endswith("1 error. 1 process had no leak check, which needs a normal exit.")
+    assert verdict(result).endswith(
+        "1 error. 1 process had no leak check, which needs a normal exit; "
+        "a signal or exec also skips the last look at red zones."
+    )
 
 
 def test_a_command_that_never_uses_level_zero_fails_and_is_told_why():
@@ -73,10 +82,29 @@ def test_a_process_that_lost_the_layer_is_in_the_verdict():
     assert "A process could not get the layer" in verdict(result)
 
 
-def test_a_run_whose_log_was_deleted_cannot_pass():
-    result = run(*CHECK, "--", *script("correct()\nos.system('rm -r tmp/*')"))
-    assert result.returncode == 1
+@pytest.mark.parametrize(("command", "status"), [(CHECK, 1), (RUN, 9)])
+def test_a_run_whose_log_was_deleted_cannot_pass(command, status):
+    result = run(*command, "--", *script("correct()\nos.remove(os.environ['ZEMEM_RUN_LOGS'])"))
+    assert result.returncode == status
     assert "deleted zemem's file" in verdict(result)
+
+
+def test_a_suite_may_empty_its_temporary_folder():
+    tidy = ["sh", "-c", 'rm -rf tmp/*; "$@"; exit 0', "sh"]
+    assert run(*CHECK, "--", *tidy, *script("correct()")).returncode == 0
+    assert run(*RUN, "--", *tidy, *script("free_twice()")).returncode == 9
+
+
+def test_a_process_that_replaced_the_preload_is_in_the_verdict():
+    result = run(*CHECK, "--", "sh", "-c", '"$@"; LD_PRELOAD=libm.so.6 "$@"', "sh", *script("correct()"))
+    assert "A process was not checked, as its LD_PRELOAD no longer named zemem." in verdict(result)
+
+
+@pytest.mark.parametrize("value", ["off", "0"])
+def test_a_check_that_could_not_fail_is_refused(value):
+    result = run(*CHECK, f"--error-exitcode={value}", "--", "echo", "started")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--error-exitcode" in result.stderr
 
 
 def test_an_unusable_tmpdir_is_no_obstacle():

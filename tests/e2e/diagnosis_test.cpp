@@ -60,7 +60,19 @@ TEST(Diagnosis, ShowsTheHostsMemoryWhereTheDeviceIsEmpty) {
   EXPECT_HAS(text, " available");
 }
 
-TEST(Diagnosis, BlamesTheHostWhereIntelsDriverRunsOutOfIt) {
+TEST(Diagnosis, BlamesTheHostForMoreThanItHas) {
+  // The device would have room for it, and no host has.
+  const Outcome run = in_child({.env = {{"ZEMEM_SIM_INTEGRATED", "1"},
+                                        {"ZEMEM_SIM_TOTAL", "65536GiB"},
+                                        {"ZEMEM_SIM_MAX_ALLOC_SIZE", "65536GiB"},
+                                        {"ZEMEM_SIM_HOST_TOTAL", "512MiB"}}},
+                               [] { EXPECT_NE(attempt(Gpu(), 32768 * GiB), ZE_RESULT_SUCCESS); });
+  const std::string text = run.finding("out-of-memory").text;
+  EXPECT_HAS(text, "The host is short of memory, and the driver backs device memory with it.");
+  EXPECT_HAS(text, "Free host memory");
+}
+
+TEST(Diagnosis, BlamesTheAddressSpaceWhereIntelsDriverRunsOutOfIt) {
   if (sanitized) GTEST_SKIP() << "a sanitizer needs more address space than the limit leaves";
   const Outcome run = in_child({.model = "tgllp"}, [] {
     const Gpu gpu;

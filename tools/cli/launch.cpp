@@ -171,7 +171,8 @@ void plan_settings(Launch& launch, const LaunchFlags& flags) {
       throw UsageError(fmt::format("{} needs a value. Accepted: {}.", source, setting.accepted));
     }
     if (const auto complaint = setting.apply(value, source, launch.settings)) throw UsageError(*complaint);
-    if (!from_flag) continue;
+    // A child that changes its folder must still find the suppressions.
+    if (!from_flag && (setting.flag != "suppressions" || value.empty())) continue;
     const bool is_path = setting.kind == ValueKind::path && lowercase(value) != setting.default_value;
     launch.variables[variable] = is_path ? absolute_pattern(value) : value;
   }

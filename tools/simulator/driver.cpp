@@ -5,6 +5,8 @@
 #include "simulator/faults/guard_functions.hpp"
 #include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
+#include "support/preload_facts.hpp"
+#include "support/run_tally.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -15,7 +17,17 @@ ze_result_t init(ze_init_flags_t flags) {
   return state().configured && is_wanted ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
 }
 
+// In a process that has replaced LD_PRELOAD, the simulator is the only part of zemem that can tell the
+// verdict.
+void tell_run_if_unchecked() {
+  static std::atomic<bool> has_told{false};
+  const PreloadFacts* facts = &zememPreloadFacts;
+  if (facts == nullptr && !has_told.exchange(true))
+    add_remark_to_run("A process was not checked, as its LD_PRELOAD no longer named zemem.");
+}
+
 ze_result_t get_drivers(std::uint32_t* count, ze_driver_handle_t* drivers) {
+  tell_run_if_unchecked();
   if (!state().configured) return ZE_RESULT_ERROR_UNINITIALIZED;
   return enumerate(1, count, drivers, [](auto& handle, auto) { hand_out(&handle, &state()); });
 }

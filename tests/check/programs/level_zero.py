@@ -88,3 +88,7 @@ def free_twice():
     block = allocate()
     free(block)
     free(block)
+
+
+def overrun_and_keep():
+    ctypes.c_char.from_address(allocate(100).value + 100).value = b"x"

@@ -3,6 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "support/run_tally.hpp"
 
 namespace zemem {
 namespace {
@@ -42,6 +46,23 @@ TEST(StackDepot, LeavesOutRepeatsBeyondItsFirstLimitAndSaysOnceThatItIsFull) {
   const std::string said = testing::internal::GetCapturedStderr();
   EXPECT_NE(said.find("3 different stacks"), std::string::npos) << said;
   EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+}
+
+TEST(StackDepot, TellsTheVerdictThatItIsFull) {
+  const Settings settings = default_settings();
+  Log log(settings);
+  StackDepot depot(settings, log, {.whole = 1, .all = 1});
+  std::string path = testing::TempDir() + "run-log-XXXXXX";
+  close(mkstemp(path.data()));
+  setenv(run_logs_variable, path.c_str(), 1);
+  testing::internal::CaptureStderr();
+  for (const char* letters : {"a", "b", "c"}) store_letters(depot, letters);
+  testing::internal::GetCapturedStderr();
+  unsetenv(run_logs_variable);
+  std::string lines;
+  std::getline(std::ifstream(path), lines, '\0');
+  unlink(path.c_str());
+  EXPECT_EQ(lines, "\nremark A process had too many different stacks, so its later findings have none.\n");
 }
 
 }  // namespace

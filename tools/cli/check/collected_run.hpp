@@ -37,7 +37,7 @@ struct CollectedRun {
   std::uint64_t blocks = 0;
   std::uint64_t unlisted_errors = 0;
   std::uint64_t undescribed_processes = 0;
-  bool has_survivors = false;  // a process that has the layer outlives the command
+  bool has_survivors = false;  // a process of the run outlives the command
   bool was_log_removed = false;
 
   std::uint64_t error_count() const;
@@ -46,7 +46,8 @@ struct CollectedRun {
 // Adds the lines of a run log to a run.
 class FindingMerger {
  public:
-  FindingMerger(CollectedRun& run, std::optional<FileIdentity> own_stderr) : run_(run), own_stderr_(own_stderr) {}
+  FindingMerger(CollectedRun& run, std::optional<FileIdentity> own_stderr)
+      : run_(run), own_stderr_(own_stderr) {}
 
   // A line that was cut short is skipped. The tally still counts its error.
   void add_line(std::string_view line);

@@ -72,12 +72,13 @@ EndedRun run_to_end(Launch& launch, const std::vector<std::string>& program, Blo
   EndedRun ended;
   {
     RunLogFile log(count);
+    const Orphans orphans;
     launch.variables[run_logs_variable] = log.listed_with_outer_logs();
     ended.ending = supervise([&] { return launch.become(program); }, [&] { log.remove(); });
-    ended.run = log.collect(FileIdentity::of(STDERR_FILENO));
+    ended.run = log.collect(FileIdentity::of(STDERR_FILENO), orphans);
   }
   release_signals();
-  write_quietly(STDERR_FILENO, unseen_findings_text(ended.run, launch.settings.log_level));
+  write_quietly(STDERR_FILENO, findings_text(ended.run, launch.settings.log_level));
   return ended;
 }
 
@@ -91,17 +92,18 @@ void add_check_defaults(LaunchFlags& flags) {
 int run_and_collect(Launch launch, const std::vector<std::string>& program) {
   fill_closed_streams();
   const auto [ending, run] = run_to_end(launch, program, BlockCount::not_needed);
-  if (run.was_log_removed && launch.settings.log_level <= LogLevel::warn) {
-    write_quietly(STDERR_FILENO,
-                  "zemem: the program deleted zemem's file in the temporary folder, so errors of later "
-                  "processes may be missing\n");
+  if (launch.settings.log_level <= LogLevel::warn) {
+    for (const std::string& remark : remarks_on_missing_errors(run))
+      write_quietly(STDERR_FILENO, fmt::format("zemem: {}\n", remark));
   }
   if (ending.signal) die_by(*ending.signal);
-  return ending.status == 0 && run.error_count() != 0 ? launch.settings.error_exitcode.value_or(0)
-                                                      : ending.status;
+  const bool has_failed = run.error_count() != 0 || run.was_log_removed;
+  return ending.status == 0 && has_failed ? launch.settings.error_exitcode.value_or(0) : ending.status;
 }
 
 int check_command(Launch launch, const std::vector<std::string>& program, const std::string& sarif_pattern) {
+  if (launch.settings.error_exitcode.value_or(0) == 0)
+    throw UsageError("a failed check needs a status: give --error-exitcode 1 to 255, or use zemem run");
   fill_closed_streams();
   std::optional<SarifFile> sarif;
   if (!sarif_pattern.empty()) sarif.emplace(sarif_pattern);

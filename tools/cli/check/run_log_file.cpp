@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A test runner often ends a moment before its workers have. A daemon may run for ever, and is not waited for.
+// A test runner often ends a moment before its workers have. A daemon may run for ever, and is not waited
+// for.
 constexpr std::chrono::seconds time_for_stragglers{2};
 
 void read_tally(int log, RunTally& tally) {
@@ -29,11 +30,12 @@ void read_tally(int log, RunTally& tally) {
 
 RunLogFile::RunLogFile(BlockCount count) {
   const char* chosen = std::getenv("TMPDIR");
-  for (const char* folder : {chosen == nullptr ? "" : chosen, "/tmp", "/dev/shm"}) {
+  // Test suites often empty the temporary folder.
+  for (const char* folder : {"/dev/shm", chosen == nullptr ? "" : chosen, "/tmp"}) {
     if (*folder != '\0' && create_in(folder, count)) return;
   }
   throw std::runtime_error(fmt::format(
-      "cannot make a file for the run's findings in TMPDIR, /tmp or /dev/shm: {}", std::strerror(errno)));
+      "cannot make a file for the run's findings in /dev/shm, TMPDIR or /tmp: {}", std::strerror(errno)));
 }
 
 RunLogFile::~RunLogFile() { remove(); }
@@ -70,20 +72,21 @@ std::string RunLogFile::listed_with_outer_logs() const {
   return outer == nullptr || *outer == '\0' ? path_.string() : path_.string() + ':' + outer;
 }
 
-// False if some process is still running. Each holds a shared lock on the log for as long as it lives.
-bool RunLogFile::wait_for_stragglers() const {
+// False if some process is still running. One that has the layer need not descend from the command, and holds
+// a shared lock on the log for as long as it lives.
+bool RunLogFile::wait_for_stragglers(const Orphans& orphans) const {
   const auto deadline = std::chrono::steady_clock::now() + time_for_stragglers;
-  for (RunTally tally; std::chrono::steady_clock::now() < deadline;) {
-    read_tally(descriptor_, tally);
-    if (tally.closed_processes == tally.processes) return true;
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+  for (;;) {
+    if (!orphans.are_any_left() && (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK))
+      return true;
+    if (std::chrono::steady_clock::now() >= deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  return false;
 }
 
-CollectedRun RunLogFile::collect(std::optional<FileIdentity> own_stderr) const {
-  CollectedRun run{.has_survivors = !wait_for_stragglers(), .was_log_removed = access(path_.c_str(), F_OK) != 0};
+CollectedRun RunLogFile::collect(std::optional<FileIdentity> own_stderr, const Orphans& orphans) const {
+  CollectedRun run{.has_survivors = !wait_for_stragglers(orphans),
+                   .was_log_removed = access(path_.c_str(), F_OK) != 0};
   // The tally comes first. An error that a survivor describes meanwhile is then counted twice, and not lost.
   RunTally tally;
   read_tally(descriptor_, tally);
@@ -95,7 +98,8 @@ CollectedRun RunLogFile::collect(std::optional<FileIdentity> own_stderr) const {
   run.undescribed_processes = tally.undescribed_processes;
 
   std::ifstream lines(fmt::format("/proc/self/fd/{}", descriptor_));
-  if (!lines.seekg(run_lines_offset)) throw std::runtime_error("cannot read the run's log, so there is no verdict");
+  if (!lines.seekg(run_lines_offset))
+    throw std::runtime_error("cannot read the run's log, so there is no verdict");
   FindingMerger merger(run, own_stderr);
   for (std::string line; std::getline(lines, line);) merger.add_line(line);
   return run;

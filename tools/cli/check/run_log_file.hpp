@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/check/collected_run.hpp"
+#include "cli/check/orphans.hpp"
 
 namespace zemem::cli {
 
@@ -20,12 +21,12 @@ class RunLogFile {
   // The variable's value for the program: this log, and those of any commands around this one.
   std::string listed_with_outer_logs() const;
   // Once the program has ended.
-  CollectedRun collect(std::optional<FileIdentity> own_stderr) const;
+  CollectedRun collect(std::optional<FileIdentity> own_stderr, const Orphans& orphans) const;
   void remove();
 
  private:
   bool create_in(const std::filesystem::path& temporary_folder, BlockCount count);
-  bool wait_for_stragglers() const;
+  bool wait_for_stragglers(const Orphans& orphans) const;
 
   std::filesystem::path path_;
   int descriptor_ = -1;

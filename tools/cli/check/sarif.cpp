@@ -75,8 +75,14 @@ class SarifWriter {
 
   // Empty if the file is outside the root.
   fs::path inside_root(const fs::path& file) const {
-    const fs::path relative = (root_ / file).lexically_normal().lexically_relative(root_);
-    return relative.empty() || *relative.begin() == ".." ? fs::path() : relative;
+    // The root has no symbolic links, but the path that a compiler was given may have.
+    std::error_code unreachable;
+    for (const fs::path& path :
+         {(root_ / file).lexically_normal(), fs::weakly_canonical(root_ / file, unreachable)}) {
+      fs::path relative = path.lexically_relative(root_);
+      if (!relative.empty() && *relative.begin() != "..") return relative;
+    }
+    return {};
   }
 
   Json artifact_of(const fs::path& file) const {

@@ -1,6 +1,5 @@
 #include "cli/check/signal_witness.hpp"
 
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -12,7 +11,10 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <string_view>
 #include <utility>
+
+#include "cli/check/processes.hpp"
 
 namespace zemem::cli {
 namespace {
@@ -22,11 +24,8 @@ constexpr char resume_request = 0;
 constexpr int poll_period_milliseconds = 100;
 
 bool is_stopped(pid_t process) {
-  std::string status;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status, '\0');
-  // The state follows the name, which is in parentheses and may hold any character.
-  const std::size_t name_end = status.rfind(") ");
-  return name_end != std::string::npos && (status[name_end + 2] == 'T' || status[name_end + 2] == 't');
+  const auto state = state_of(process);
+  return state && state->is_stopped();
 }
 
 bool take_if_pending(int signal) {

@@ -5,13 +5,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <vector>
 
+#include "cli/check/processes.hpp"
 #include "cli/check/signal_witness.hpp"
+#include "cli/check/terminal_loan.hpp"
 
 namespace zemem::cli {
 namespace {
@@ -69,14 +73,31 @@ pid_t start_child(const std::function<int()>& become_program) {
   _exit(become_program());
 }
 
+// `timeout` signals its child and then the whole group. In a program the two merge, so this process lets the
+// sender finish before it asks where a signal went. Real-time signals never merge.
+void let_sender_finish(const siginfo_t& signal) {
+  if (signal.si_code != SI_USER || signal.si_signo >= SIGRTMIN || signal.si_signo == SIGCONT) return;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
+  while (state_of(signal.si_pid).value_or(ProcessState{}).is_running() &&
+         std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
   const int number = signal.si_signo;
   const bool is_from_program = signal.si_code <= 0 && signal.si_pid == program;
   if (signal.si_code == SI_USER && witness.is(signal.si_pid)) return;
+  if (!is_from_program) let_sender_finish(signal);
   if (witness.went_to_group(number)) {
+    if (is_from_program || getpgid(program) == getpgrp()) return;
     // A program such as `timeout` makes a group of its own. In the command's place it would have led this
     // one.
-    if (getpgid(program) == program && getpgrp() == getpid() && !is_from_program) kill(-program, number);
+    if (getpgrp() == getpid()) {
+      kill(-program, number);
+    } else if (signal.si_code == SI_USER && signal.si_pid == getppid()) {
+      // The parent's signal to this process alone may have merged with the group's, which the program missed.
+      kill(program, number);
+    }
   } else if (is_from_program) {
     // It is meant for whoever started the command, as when a server says that it is ready.
     if (getppid() != 0) kill(getppid(), number);
@@ -88,13 +109,15 @@ void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
 }
 
 // Leaves a program that has ended unreaped, so that its process id means no other while the witness knows it.
-std::optional<Ending> follow_program(pid_t program, SignalWitness& witness) {
+std::optional<Ending> follow_program(pid_t program, SignalWitness& witness, const TerminalLoan& terminal) {
   // A SIGCONT that is waiting goes first, because this process would discard it by stopping.
   const sigset_t resumption = only(SIGCONT);
   const timespec at_once{};
   if (siginfo_t signal{}; sigtimedwait(&resumption, &signal, &at_once) > 0) pass_on(signal, program, witness);
   siginfo_t change{};
   if (waitid(P_PID, program, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid != 0) {
+    if ((change.si_status == SIGTTIN || change.si_status == SIGTTOU) && terminal.lend_if_needed())
+      return std::nullopt;
     // The shell waits for this process, and has to see it stop.
     witness.resume_with_program();
     act_on_self(change.si_status);
@@ -106,7 +129,7 @@ std::optional<Ending> follow_program(pid_t program, SignalWitness& witness) {
                                       : Ending{128 + change.si_status, change.si_status};
 }
 
-// As a container's first process, the command inherits every orphan.
+// The command inherits every orphan.
 void reap_others(pid_t program) {
   for (siginfo_t ended{}; waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0; ended = {}) {
     if (ended.si_pid == 0 || ended.si_pid == program) return;
@@ -117,12 +140,16 @@ void reap_others(pid_t program) {
 Ending wait_for_end(pid_t program, const std::function<void()>& clean_up) {
   SignalWitness witness(program, clean_up);
   const sigset_t all = every_signal();
+  const TerminalLoan terminal(program);
+  // Nothing tells this process that one of the program's children has stopped.
+  const timespec poll_period{.tv_sec = 0, .tv_nsec = 100'000'000};
   for (;;) {
     siginfo_t signal{};
-    if (sigwaitinfo(&all, &signal) < 0) continue;
-    if (signal.si_signo != SIGCHLD) {
+    if (sigtimedwait(&all, &signal, terminal.is_possible() ? &poll_period : nullptr) < 0) {
+      if (errno == EAGAIN) terminal.lend_if_needed();
+    } else if (signal.si_signo != SIGCHLD) {
       pass_on(signal, program, witness);
-    } else if (const auto ending = follow_program(program, witness)) {
+    } else if (const auto ending = follow_program(program, witness, terminal)) {
       return *ending;
     } else {
       reap_others(program);

@@ -94,15 +94,12 @@ std::string counts_of(const CollectedRun& run) {
 
 // What the verdict does not cover.
 std::vector<std::string> remarks_on(const CollectedRun& run) {
-  std::vector<std::string> remarks;
-  if (run.was_log_removed)
-    remarks.emplace_back(
-        "The command deleted zemem's file in the temporary folder, so later processes are missing.");
-  if (run.has_survivors)
-    remarks.emplace_back("Some process is still running, and its later errors are missing.");
+  std::vector<std::string> remarks = remarks_on_missing_errors(run);
   if (run.closed_processes < run.processes) {
-    remarks.push_back(fmt::format("{} had no leak check, which needs a normal exit.",
-                                  counted_processes(run.processes - run.closed_processes)));
+    remarks.push_back(
+        fmt::format("{} had no leak check, which needs a normal exit; a signal or exec also skips the last "
+                    "look at red zones.",
+                    counted_processes(run.processes - run.closed_processes)));
   }
   for (const std::string& remark : run.remarks)
     remarks.push_back(printable(remark) + (remark.ends_with('.') ? "" : "."));
@@ -116,18 +113,36 @@ std::vector<std::string> remarks_on(const CollectedRun& run) {
 
 }  // namespace
 
-std::string unseen_findings_text(const CollectedRun& run, LogLevel level) {
-  std::vector<const MergedFinding*> unseen;
+std::vector<std::string> remarks_on_missing_errors(const CollectedRun& run) {
+  std::vector<std::string> remarks;
+  if (run.was_log_removed)
+    remarks.emplace_back("The command deleted zemem's file of findings, so later errors are missing.");
+  if (run.has_survivors)
+    remarks.emplace_back("Some process is still running, and its later errors are missing.");
+  return remarks;
+}
+
+std::string findings_text(const CollectedRun& run, LogLevel level) {
+  std::vector<const MergedFinding*> shown;
   for (const MergedFinding& merged : run.findings) {
-    if (!merged.was_seen && is_shown_at(merged.severity, level)) unseen.push_back(&merged);
+    if ((!merged.was_seen || merged.severity == Severity::error) && is_shown_at(merged.severity, level))
+      shown.push_back(&merged);
   }
-  std::ranges::stable_sort(unseen, std::greater{}, &MergedFinding::severity);
+  std::ranges::stable_sort(shown, std::greater{}, [](const MergedFinding* merged) {
+    return std::pair(merged->severity, !merged->was_seen);
+  });
   std::string text;
-  for (const MergedFinding* merged : reports::leading(unseen, most_printed_findings))
-    text += fmt::format("zemem: {}\n{}", merged->first.text, origin_lines(*merged));
-  if (unseen.size() > most_printed_findings) {
+  for (const MergedFinding* merged : reports::leading(shown, most_printed_findings)) {
+    // A reminder does not start as a finding does, so a script that counts findings sees each once.
+    const snapshot::Finding& finding = merged->first.finding;
+    const std::string head =
+        merged->was_seen ? fmt::format("the {} above: {}", printable(finding.id), printable(finding.message))
+                         : merged->first.text;
+    text += fmt::format("zemem: {}\n{}", head, origin_lines(*merged));
+  }
+  if (shown.size() > most_printed_findings) {
     text += fmt::format("zemem: {} not shown; zemem check --sarif=FILE writes them all\n",
-                        counted(unseen.size() - most_printed_findings, "more finding"));
+                        counted(shown.size() - most_printed_findings, "more finding"));
   }
   return is_shown_at(Severity::error, level) ? text + errors_without_text(run) : text;
 }

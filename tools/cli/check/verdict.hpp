@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cli/check/collected_run.hpp"
 #include "cli/check/supervisor.hpp"
@@ -9,8 +10,11 @@
 
 namespace zemem::cli {
 
-// The findings at this level that did not reach the command's stderr, such as those that a test runner caught.
-std::string unseen_findings_text(const CollectedRun& run, LogLevel level);
+// The findings at this level that did not reach the command's stderr, such as those that a test runner
+// caught. An error that did reach it gets only its origin and its suppression.
+std::string findings_text(const CollectedRun& run, LogLevel level);
+// Why the run may have had errors that were not collected. These are sentences, without line breaks.
+std::vector<std::string> remarks_on_missing_errors(const CollectedRun& run);
 
 // Whether `zemem check` has nothing to base a pass on.
 bool is_inconclusive(const CollectedRun& run);
