@@ -39,10 +39,11 @@ RunLog::RunLog(Log& log) {
       return;
     }
     const char* cause = std::strerror(errno);
-    log.write(LogLevel::warn,
-              "this process is left out of the run's verdict, as the zemem command has ended or is on another "
-              "host: cannot open {}: {}",
-              printable(path), cause);
+    log.write(
+        LogLevel::warn,
+        "this process is left out of the run's verdict, as the zemem command has ended or is on another "
+        "host: cannot open {}: {}",
+        printable(path), cause);
   });
   count_process();
 }
@@ -61,7 +62,8 @@ void RunLog::count(RunTally::Count RunTally::*counter) {
 
 void RunLog::count_block() {
   count(&RunTally::blocks);
-  for (RunTally* tally : tallies_) tally->last_block_at.store(monotonic_nanoseconds(), std::memory_order_relaxed);
+  for (RunTally* tally : tallies_)
+    tally->last_block_at.store(monotonic_nanoseconds(), std::memory_order_relaxed);
 }
 
 void RunLog::note_error() {
@@ -87,7 +89,8 @@ void RunLog::add_finding(snapshot::LoggedFinding finding) {
   finding.arguments = program_arguments();
   if (const char* test = std::getenv("PYTEST_CURRENT_TEST")) finding.test = test;
   if (!append(to_json_text(finding)) || finding.finding.severity != name_of(Severity::error)) return;
-  if (Errors undescribed = Errors::undescribed; errors_.compare_exchange_strong(undescribed, Errors::described)) {
+  if (Errors undescribed = Errors::undescribed;
+      errors_.compare_exchange_strong(undescribed, Errors::described)) {
     for (RunTally* tally : tallies_) --tally->undescribed_processes;
   }
 }

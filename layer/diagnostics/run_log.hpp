@@ -30,7 +30,8 @@ class RunLog {
   // Fills in what `finding` says of the process. Throws bad_alloc.
   void add_finding(snapshot::LoggedFinding finding);
   // Puts one sentence into the last line of `zemem check`, to say what the verdict does not cover. Equal
-  // sentences are merged over all processes. It prints nothing, and each call writes to a file. Does not throw.
+  // sentences are merged over all processes. It prints nothing, and each call writes to a file. Does not
+  // throw.
   void add_remark(std::string_view sentence);
 
   void restart_in_child();

@@ -39,7 +39,8 @@ ZEMEM_JSON_ARRAY(Sample, seconds, held, requested)
 ZEMEM_JSON_ARRAY(Run, offset, slot_size, slots)
 ZEMEM_JSON_ARRAY(SiteBytes, stack, bytes, estimated)
 ZEMEM_JSON_ARRAY(GrowthSample, seconds, largest, other_bytes)
-ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, arguments, started, seconds, reason, zemem, has_sycl_pool)
+ZEMEM_JSON_OBJECT(Process, pid, host, rank, command, arguments, started, seconds, reason, zemem,
+                  has_sycl_pool)
 ZEMEM_JSON_OBJECT(Usage, requested, held, peak_requested, peak_held)
 ZEMEM_JSON_OBJECT(Totals, usage, idle, requests, pooled_requests, live_blocks, driver_allocations,
                   live_driver_allocations)
@@ -58,7 +59,8 @@ ZEMEM_JSON_OBJECT(Call, thread, function, size, address)
 ZEMEM_JSON_OBJECT(Place, label, stack)
 ZEMEM_JSON_OBJECT(Finding, id, severity, seconds, count, device, message, details, places, advice)
 ZEMEM_JSON_OBJECT(OmittedFindings, id, severity, places, count, bytes)
-ZEMEM_JSON_OBJECT(LoggedFinding, finding, stacks, text, stderr_device, stderr_inode, pid, rank, arguments, test)
+ZEMEM_JSON_OBJECT(LoggedFinding, finding, stacks, text, stderr_device, stderr_inode, pid, rank, arguments,
+                  test)
 // Without `stacks`. The file stores each distinct frame once, so json_text.cpp and the reader convert them.
 ZEMEM_JSON_OBJECT(Report, format, version, process, settings, totals, devices, host, profiles, pools, blocks,
                   omitted_blocks, recent_calls, findings, omitted_findings)

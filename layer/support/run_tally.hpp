@@ -2,9 +2,9 @@
 // command makes it, and reads it when the program has ended. The preload includes this too, so it needs only
 // the C library.
 //
-// The file starts with a RunTally, which each process maps. A count is therefore safe from closed descriptors,
-// a full disk and SIGKILL. Lines of text are appended from `run_lines_offset` on. The format is private: the
-// command and the layer come from one build.
+// The file starts with a RunTally, which each process maps. A count is therefore safe from closed
+// descriptors, a full disk and SIGKILL. Lines of text are appended from `run_lines_offset` on. The format is
+// private: the command and the layer come from one build.
 #pragma once
 
 #include <fcntl.h>
@@ -49,8 +49,8 @@ inline std::uint64_t monotonic_nanoseconds() {
   return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<std::uint64_t>(now.tv_nsec);
 }
 
-// Calls visit(path, descriptor) for each log in the list, and closes the descriptor. It is negative if the log
-// cannot be opened, and errno then says why.
+// Calls visit(path, descriptor) for each log in the list, and closes the descriptor. It is negative if the
+// log cannot be opened, and errno then says why.
 template <typename Visit>
 void for_each_run_log(const char* list, int flags, Visit visit) {
   const NoCancellation no_cancellation;
@@ -88,7 +88,8 @@ inline bool run_has_had_blocks_since(std::uint64_t nanoseconds) {
   bool has_had_blocks = false;
   for_each_run_log(std::getenv(run_logs_variable), O_RDONLY, [&](const char* /*path*/, int log) {
     RunTally tally;
-    has_had_blocks |= pread(log, &tally, sizeof tally, 0) == sizeof tally && tally.last_block_at > nanoseconds;
+    has_had_blocks |=
+        pread(log, &tally, sizeof tally, 0) == sizeof tally && tally.last_block_at > nanoseconds;
   });
   return has_had_blocks;
 }

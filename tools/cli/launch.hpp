@@ -30,7 +30,8 @@ struct Launch {
   std::filesystem::path libraries;
   std::optional<std::string> simulation;  // a description, for the user
 
-  // Replaces this process by the program, with these variables. If that fails, it gives a shell's status for it.
+  // Replaces this process by the program, with these variables. If that fails, it gives a shell's status for
+  // it.
   int become(std::vector<std::string> program) const;
 };
 

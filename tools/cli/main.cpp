@@ -96,7 +96,8 @@ int run_command(std::span<char*> arguments) {
   std::vector<std::string> program;
   CLI::App* run =
       app.add_subcommand("run", "Run a program with the layer: zemem run [FLAGS] -- PROGRAM [ARGS]");
-  CLI::App* check = app.add_subcommand("check", "Run a command with all checks, and give a verdict: zemem check [FLAGS] -- COMMAND");
+  CLI::App* check = app.add_subcommand(
+      "check", "Run a command with all checks, and give a verdict: zemem check [FLAGS] -- COMMAND");
   CLI::App* env = app.add_subcommand("env", "Print the same as export lines: eval \"$(zemem env)\"");
   CLI::App* info = app.add_subcommand("info", "Show the loader, the layer, and each device's limits");
   for (CLI::App* command : {run, check, env, info}) add_launch_flags(*command, flags);
@@ -135,8 +136,8 @@ int run_command(std::span<char*> arguments) {
   program = (*check ? check : run)->remaining();
   refuse_stray_values(parsed, parsed.size() - program.size());
   if (!program.empty() && (program[0].starts_with('-') || dashes != arguments.end())) {
-    throw UsageError(
-        fmt::format("'{0}' is not a flag of zemem {1}; see zemem {1} --help", printable(program[0]), subcommand));
+    throw UsageError(fmt::format("'{0}' is not a flag of zemem {1}; see zemem {1} --help",
+                                 printable(program[0]), subcommand));
   }
   if (dashes != arguments.end()) program.assign(dashes + 1, arguments.end());
   if (takes_program && program.empty())
@@ -147,7 +148,8 @@ int run_command(std::span<char*> arguments) {
   if (*check) {
     // A check inside this one must not write to the same file.
     unsetenv(sarif_variable);
-    return check_command(launch, program, lowercase(trimmed(sarif)) == "none" ? "" : std::string(trimmed(sarif)));
+    return check_command(launch, program,
+                         lowercase(trimmed(sarif)) == "none" ? "" : std::string(trimmed(sarif)));
   }
   if (*run) return launch.settings.error_exitcode ? run_and_collect(launch, program) : launch.become(program);
   if (*env) return print_exports(launch);

@@ -1,5 +1,5 @@
-// `zemem check`, and `zemem run` with --error-exitcode: the command stays as the program's parent, and an error
-// in any process under it fails the run.
+// `zemem check`, and `zemem run` with --error-exitcode: the command stays as the program's parent, and an
+// error in any process under it fails the run.
 #pragma once
 
 #include <string>
