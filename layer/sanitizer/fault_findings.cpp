@@ -163,7 +163,7 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
   if (fault.actor == Fault::Actor::host) {
     origin.at = first_stack_of_line(host_stack);
   } else if (fault.actor == Fault::Actor::kernel) {
-    const std::vector<SourceLocation> frames = kernels_.resolve(fault.kernel, fault.frames);
+    const std::vector<SourceLocation> frames = {{whole_kernel_name(fault.kernel)}};
     lacks_lines = !fault.frames.empty() && frames.front().file.empty();
     origin.at = diagnostics_.stacks.store_named(frames);
   }

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "diagnostics/diagnostics.hpp"
-#include "diagnostics/kernel_symbolizer.hpp"
 #include "heap/heap.hpp"
+#include "support/simulator_guards.hpp"
 
 namespace zemem {
 
@@ -24,7 +24,6 @@ class FaultFindings {
 
   Heap& heap_;
   Diagnostics& diagnostics_;
-  KernelSymbolizer kernels_;
 
   Lock lock_{LockRank::table};
   std::uint64_t latest_launch_ = 0;

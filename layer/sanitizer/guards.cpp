@@ -19,7 +19,7 @@ void Guards::start(const guards::Functions* simulator, void (*after_fault)()) {
   simulator_ = simulator;
   after_fault_ = after_fault;
   if (simulator_ != nullptr) {
-    simulator_->watch(this);
+    simulator_->watch(this, {.bounds = true});
   } else if (settings.guard != GuardMode::automatic) {
     diagnostics_.log.write(
         LogLevel::warn,

@@ -28,6 +28,9 @@ class Guards final : guards::Observer {
 
  private:
   void on_fault(const guards::Fault& fault) noexcept override;
+  std::optional<guards::FoundBlock> find_block(Address) noexcept override { return std::nullopt; }
+  void on_unchecked_kernel(std::string_view, std::string_view) noexcept override {}
+  void end_run() noexcept override { _exit(1); }
 
   Heap& heap_;
   Diagnostics& diagnostics_;

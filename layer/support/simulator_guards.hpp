@@ -2,7 +2,7 @@
 // build. Each has its own C++ library, so nothing here owns memory.
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -13,12 +13,37 @@ namespace zemem::guards {
 
 enum class Access : std::uint8_t { read, write };
 
-// An instruction of a compiled kernel, in an ELF object that is either a file or in memory.
+// A place in a kernel's source. A module that was compiled without -g has none.
 struct KernelFrame {
-  std::string_view path;
-  std::span<const std::byte> image;
-  std::uint32_t section = 0;  // in an image, the one that the offset counts from
-  Address offset = 0;
+  std::string_view function;  // mangled or plain
+  std::string_view file;
+  std::uint32_t line = 0;  // 0 if the compiler has lost it
+};
+
+// What a pointer was derived from. `system` is the host's malloc or stack memory, and `unknown` is a null or
+// wild pointer.
+enum class Memory : std::uint8_t { unknown, block, local, private_, variable, system };
+
+// An access that a kernel's own checks have stopped. For `system` and `unknown`, Fault::address tells where.
+struct CheckedAccess {
+  Memory memory = Memory::unknown;
+  Range object;  // for a block, what find_block gave; for local, private and variable, only the size counts
+  std::int64_t offset = 0;  // from the object's start
+  Bytes size = 0;
+  Bytes broken_alignment = 0;  // not 0 only if the access is misaligned
+  std::string_view name;       // the variable's, if it has one
+  std::array<std::uint64_t, 3> work_item{};
+  bool is_runaway = false;  // the work item has looped on and on after this access
+};
+
+struct FoundBlock {
+  Range range;
+  bool is_freed = false;
+};
+
+// The checks that are built into each module.
+struct KernelChecks {
+  bool bounds = false;
 };
 
 struct Fault {
@@ -31,12 +56,13 @@ struct Fault {
   Address instruction = 0;         // of the host
 
   std::string_view kernel;              // as its module names it
-  std::span<const KernelFrame> frames;  // innermost first
+  std::span<const KernelFrame> frames;  // innermost first, and then its inlined callers
   std::uint64_t launch = 0;             // counts from 1
   std::uint32_t launch_site = 0;
   Address nearest_argument = 0;  // the base of the closest allocation that the kernel's arguments point into
   // Set if nothing has faulted, but this argument is ordinary host memory, on which a GPU would.
   std::optional<std::uint32_t> system_argument;
+  std::optional<CheckedAccess> checked;
 
   // It is reported from inside one of the program's calls, and so under the simulator's lock.
   bool is_within_call = false;
@@ -47,6 +73,14 @@ class Observer {
   // For the host this runs in a signal handler on the faulting thread. For a kernel it runs before the
   // kernel's event is signalled.
   virtual void on_fault(const Fault& fault) noexcept = 0;
+  // The program's block that contains the pointer or ends at it, or else one whose own red zone or guard
+  // holds it within 4 KiB. It may be a carved block, or a freed one that is still in the quarantine. Kernels
+  // call this on the engine's threads, without the simulator's lock.
+  virtual std::optional<FoundBlock> find_block(Address pointer) noexcept = 0;
+  // The kernel runs without the checks that were asked for.
+  virtual void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept = 0;
+  // Writes the reports and ends the process with the error status. It follows a runaway's finding.
+  virtual void end_run() noexcept = 0;
 
  protected:
   ~Observer() = default;
@@ -55,7 +89,7 @@ class Observer {
 struct Functions {
   SetLayout set_layout;
   // From now on only the pages of allocations are accessible, and faults go to the observer.
-  void (*watch)(Observer* observer);
+  void (*watch)(Observer* observer, KernelChecks checks);
   // Makes a guarded allocation inaccessible, and drops its bytes. It still has to be freed.
   void (*seal)(Address base);
   // For this thread's next launches. It comes back in their faults.

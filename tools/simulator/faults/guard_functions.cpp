@@ -9,8 +9,8 @@ namespace {
 thread_local guards::Layout* layout = nullptr;
 thread_local std::uint32_t launch_site = 0;
 
-ze_result_t watch(guards::Observer* observer) {
-  start_watching(*observer);
+ze_result_t watch(guards::Observer* observer, guards::KernelChecks checks) {
+  start_watching(*observer, checks);
   return ZE_RESULT_SUCCESS;
 }
 
@@ -20,15 +20,16 @@ ze_result_t seal(Address base) {
   return ZE_RESULT_SUCCESS;
 }
 
-constinit guards::Functions functions{.set_layout = [](guards::Layout* wanted) { layout = wanted; },
-                                      .watch = [](guards::Observer* observer) { entry<watch>(observer); },
-                                      .seal = [](Address base) { entry<seal>(base); },
-                                      .set_launch_site = [](std::uint32_t site) { launch_site = site; },
-                                      .limits_allocations =
-                                          [] {
-                                            const std::lock_guard hold(state().lock);
-                                            return state().config.max_allocations != UINT64_MAX;
-                                          }};
+constinit guards::Functions functions{
+    .set_layout = [](guards::Layout* wanted) { layout = wanted; },
+    .watch = [](guards::Observer* observer, guards::KernelChecks checks) { entry<watch>(observer, checks); },
+    .seal = [](Address base) { entry<seal>(base); },
+    .set_launch_site = [](std::uint32_t site) { launch_site = site; },
+    .limits_allocations =
+        [] {
+          const std::lock_guard hold(state().lock);
+          return state().config.max_allocations != UINT64_MAX;
+        }};
 
 }  // namespace
 

@@ -19,8 +19,6 @@ struct KernelCodeRange {
   std::span<const std::byte> image;  // the engine's, for as long as the module lives
   std::uint32_t section = 0;
   Address bias = 0;  // the address from which offsets count
-
-  guards::KernelFrame frame_at(Address address) const { return {path, image, section, address - bias}; }
 };
 
 // The code of the objects that hold these kernels, which must be running.

@@ -78,8 +78,6 @@ void RunningKernel::report_new_sites(guards::Observer& observer) {
   std::vector<std::pair<guards::Fault, std::vector<guards::KernelFrame>>> reports;
   for (const auto& [path, site] : fresh) {
     auto& [report, frames] = reports.emplace_back(fault(), std::vector<guards::KernelFrame>());
-    for (std::size_t depth = 0; depth < path.size(); ++depth)
-      frames.push_back(site.code[depth].frame_at(path[depth]));
     report.access = site.access;
     report.frames = frames;
     choose_address(report, site.addresses, argument_words);

@@ -46,7 +46,7 @@ bool is_debugged() {
 
 class Watch {
  public:
-  explicit Watch(guards::Observer& chosen) : observer(chosen) {}
+  explicit Watch(guards::Observer& chosen, guards::KernelChecks wanted) : observer(chosen), checks(wanted) {}
 
   void add(const std::shared_ptr<RunningKernel>& kernel) {
     const std::lock_guard hold(lock_);
@@ -78,6 +78,7 @@ class Watch {
   static bool on_signal(int number, const siginfo_t& signal, void* context);
 
   guards::Observer& observer;
+  const guards::KernelChecks checks;
 
  private:
   struct Step {
@@ -303,14 +304,18 @@ void check_arguments(const Launch& launch, const RunningKernel& kernel, Executio
 
 }  // namespace
 
-void start_watching(guards::Observer& observer) {
+void start_watching(guards::Observer& observer, guards::KernelChecks checks) {
   if (is_watching()) return;
-  the_watch = new Watch(observer);
+  the_watch = new Watch(observer, checks);
   pthread_atfork(nullptr, nullptr, [] { the_watch.load()->restart_in_child(); });
   state().heap.close_unused_pages();
 }
 
 bool is_watching() { return the_watch != nullptr; }
+guards::Observer* observer() { return is_watching() ? &the_watch.load()->observer : nullptr; }
+guards::KernelChecks kernel_checks() {
+  return is_watching() ? the_watch.load()->checks : guards::KernelChecks{};
+}
 
 void rearm_guards() {
   if (is_watching()) the_watch.load()->rearm();

@@ -18,8 +18,11 @@ namespace zemem::sim {
 
 // Unless it says otherwise, each of these is called under the simulator's lock, and does nothing before
 // start_watching().
-void start_watching(guards::Observer& observer);
+void start_watching(guards::Observer& observer, guards::KernelChecks checks);
+// These three need no lock. The observer is null before start_watching().
 bool is_watching();
+guards::Observer* observer();
+guards::KernelChecks kernel_checks();
 // After an allocation was made or sealed: no page stays open for an earlier fault.
 void rearm_guards();
 
