@@ -16,7 +16,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
-  kernels/opencl.cpp kernels/program.cpp
+  kernels/native_binary.cpp kernels/opencl.cpp kernels/program.cpp
   faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
   faults/signal_chain.cpp faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads

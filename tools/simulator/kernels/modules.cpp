@@ -5,18 +5,14 @@
 #include "simulator/faults/watch.hpp"
 #include "simulator/kernels/builtins.hpp"
 #include "simulator/kernels/module.hpp"
+#include "simulator/kernels/native_binary.hpp"
 #include "simulator/kernels/program.hpp"
-#include "simulator/kernels/records.hpp"
 #include "simulator/kernels/spirv_rewrite.hpp"
 #include "simulator/tables.hpp"
 #include "support/text.hpp"
 
 namespace zemem::sim {
 namespace {
-
-// The native binary of a compiled module is this, then each input's flags and SPIR-V as records. It is
-// compiled again when it is loaded, so one that a program has stored outlasts a change of engine.
-constexpr std::string_view native_mark = "zemem simulator module 1\n";
 
 const EngineChoice& engine_choice() {
   const std::string setting = state().config.engine;
@@ -37,22 +33,6 @@ ModuleInput input_from(const std::uint8_t* bytes, std::size_t size, const char* 
   }
   input.bytes.assign(reinterpret_cast<const char*>(module.words.data()), size);
   return input;
-}
-
-std::vector<ModuleInput> native_inputs(std::string_view binary) {
-  if (binary.starts_with("\177ELF") || binary.starts_with("!<arch>")) {
-    throw BuildFailure(
-        "The simulator cannot run a GPU's native binary. Build the program for SPIR-V (spir64).");
-  }
-  if (!binary.starts_with(native_mark)) return {{"", std::string(binary)}};
-  const auto records = split_records(binary.substr(native_mark.size()));
-  if (!records || records->empty() || records->size() % 2 != 0)
-    throw BuildFailure("The native binary is cut short.");
-  std::vector<ModuleInput> inputs;
-  for (std::size_t index = 0; index < records->size(); index += 2) {
-    inputs.push_back({std::string((*records)[index + 1]), std::string((*records)[index])});
-  }
-  return inputs;
 }
 
 std::vector<ModuleInput> inputs_of(const ze_module_desc_t& desc) {
@@ -146,20 +126,6 @@ ze_result_t destroy_module(ze_module_handle_t handle) {
     if (Allocation* allocation = state().heap.holding(global.range.base)) state().heap.release(*allocation);
   }
   return destroy<Module>(handle);
-}
-
-// For a module with only the built-in kernels it is the build flags, a line for each input.
-std::string native_binary(const Module& module) {
-  std::string binary(module.program ? native_mark : "");
-  for (const ModuleInput& input : module.inputs) {
-    if (module.program) {
-      append_record(binary, input.flags);
-      append_record(binary, input.bytes);
-    } else {
-      binary += (&input == module.inputs.data() ? "" : "\n") + input.flags;
-    }
-  }
-  return binary;
 }
 
 ze_result_t get_native_binary(ze_module_handle_t module, std::size_t* size, std::uint8_t* binary) {
