@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 namespace zemem {
@@ -100,6 +101,15 @@ struct Advice {
 
 using AdviceList = Few<Advice, 8>;
 
+// The architecture of an Intel GPU, as its driver reports it. All zero names none.
+struct IpVersion {
+  std::uint32_t architecture = 0;  // 10 bits
+  std::uint32_t release = 0;       // 8 bits
+  std::uint32_t revision = 0;      // 6 bits
+
+  constexpr std::uint32_t packed() const { return architecture << 22 | release << 14 | revision; }
+};
+
 struct Framework {
   enum class Kind : std::uint8_t {
     support,      // is in every stack, and so is named only where nothing else is
@@ -160,6 +170,11 @@ struct Framework {
   Names other_back_ends;
   // Makes it submit each command at once.
   Variable immediate_lists;
+  // What the simulator must claim in a process that has it, if that is not `usual_ip_version`.
+  std::optional<IpVersion> ip_version;
+  // For a library that builds OpenCL C for its Level Zero device: the start of its types' names, as the C++
+  // ABI spells them. That finds it also where it is linked statically, and in a stripped file.
+  std::string_view opencl_builder_mark;
 
   AdviceList advice;
 };

@@ -19,6 +19,10 @@ inline constexpr std::string_view keep_owner_alive =
 inline constexpr std::string_view check_maps =
     "Check that each map clause, or the size given to omp_target_alloc, covers every index that the region uses.";
 
+// oneMKL refuses a device with no version, and for that of a real GPU the libraries choose native code. With this
+// one oneMKL falls back to SPIR-V, and SYCL and oneDNN see an architecture that they do not know.
+inline constexpr IpVersion usual_ip_version{9, 0, 0};
+
 // For whoever has only a package's Python interface, and can neither free a block nor rebuild a kernel.
 inline constexpr AdviceList advice_for_packages{
     {Mistake::librarys_kernel, check_own_views},
@@ -149,6 +153,7 @@ inline constexpr Framework onemkl{
     .sources = {"/include/oneapi/mkl", "/include/oneapi/math"},
     .namespaces = {"oneapi::mkl::", "oneapi::math::"},
     .kernel_namespaces = {"oneapi::mkl::"},
+    .opencl_builder_mark = "N6oneapi3mkl",
     .advice = {{Mistake::librarys_kernel,
                 "Check the sizes, strides and leading dimensions that you passed. If they are right, the fault "
                 "is in {}."}}};
@@ -161,6 +166,7 @@ inline constexpr Framework onednn{
     .namespaces = {"dnnl::"},
     .checkout_folders = {"/src/common/"},
     .kernel_namespaces = {"dnnl::"},
+    .opencl_builder_mark = "N4dnnl4impl",
     .advice = {{Mistake::librarys_kernel,
                 "Check that each buffer is as large as its memory descriptor's get_size(). If it is, the fault "
                 "is in {}."}}};
@@ -193,6 +199,7 @@ inline constexpr Framework jax{
         .is_off_with = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"}},
         .slab_calls = {"BFCAllocator::Extend"},
         .retries = true},
+    .ip_version = IpVersion{},  // it refuses every program on a GPU as old as the usual version
     .advice = advice_for_packages};
 inline constexpr Framework xla{
     .name = "XLA",

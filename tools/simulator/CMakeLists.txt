@@ -11,7 +11,8 @@ target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 add_library(zemem_spirv STATIC kernels/spirv.cpp kernels/spirv_rewrite.cpp)
 target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
 
-add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp injection.cpp state.cpp
+add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
+  state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
   memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
@@ -19,7 +20,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   kernels/native_binary.cpp kernels/opencl.cpp kernels/program.cpp
   faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
   faults/signal_chain.cpp faults/watch.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads
+target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_spirv Threads::Threads
   ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)

@@ -93,6 +93,26 @@ void read_processes(Config& config, std::string_view text) {
   }
 }
 
+void read_ip_version(Config& config, std::string_view text) {
+  const std::string word = lowercase(text);
+  if (word == "auto" || word == "none") {
+    config.ip_version = word == "auto" ? std::nullopt : std::optional(IpVersion{});
+    return;
+  }
+  constexpr std::array<std::uint64_t, 3> largest{1023, 255, 63};
+  std::array<std::uint32_t, 3> parts{};
+  std::size_t start = 0;
+  for (std::size_t index = 0; index < parts.size() && start <= text.size(); ++index) {
+    const std::size_t end = std::min(text.find('.', start), text.size());
+    const std::uint64_t part = parse_count(text.substr(start, end - start));
+    if (part > largest.at(index)) break;
+    parts.at(index) = static_cast<std::uint32_t>(part);
+    start = end + 1;
+  }
+  if (start <= text.size()) throw BadValue("it is not auto, none, or a version up to 1023.255.63");
+  config.ip_version = {parts[0], parts[1], parts[2]};
+}
+
 void read_engine(Config& config, std::string_view text) { config.engine = text; }
 
 struct Variable {
@@ -102,6 +122,7 @@ struct Variable {
 
 constexpr std::array variables{
     Variable{"ENGINE", read_engine},
+    Variable{"IP_VERSION", read_ip_version},
     Variable{"MAX_ALLOC_SIZE", read_size<&Config::max_alloc_size>},
     Variable{"TOTAL", read_size<&Config::total>},
     Variable{"HOST_TOTAL", read_size<&Config::host_total>},

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frameworks/framework.hpp"
 #include "support/units.hpp"
 
 namespace zemem::sim {
@@ -51,7 +52,8 @@ struct Config {
   std::uint64_t delay_microseconds = 0;
   std::uint64_t intel_build = 0;  // see intel_builds.hpp
   FreePolicies free_policies = FreePolicies::both;
-  std::string engine;  // see engine_candidates
+  std::optional<IpVersion> ip_version;  // none leaves it to the libraries in the process
+  std::string engine;                   // see engine_candidates
   bool integrated = false;
   bool npu = false;
   bool overcommit = false;

@@ -4,16 +4,14 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <thread>
 
+#include "simulator/identity.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
 
 namespace zemem::sim {
 namespace {
 
-// SYCL drops a Level Zero device of any other vendor.
-constexpr std::uint32_t intel_vendor_id = 0x8086;
 // Programs compute a mask as (1 << bits) - 1, which 64 bits would overflow.
 constexpr std::uint32_t timestamp_bits = 63;
 
@@ -35,7 +33,6 @@ ze_result_t get_root_device(ze_device_handle_t handle, ze_device_handle_t* root)
 
 ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_properties_t* properties) {
   const Device& device = object<Device>(handle);
-  static const std::uint32_t processors = std::max(std::thread::hardware_concurrency(), 1U);
   // The newer structure asks for ticks in a second, and the older one for nanoseconds in a tick.
   const bool wants_frequency = properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
   *properties = {.stype = properties->stype,
@@ -46,19 +43,18 @@ ze_result_t get_device_properties(ze_device_handle_t handle, ze_device_propertie
                  .maxHardwareContexts = 1024,
                  .numThreadsPerEU = 1,
                  .physicalEUSimdWidth = 1,
-                 .numEUsPerSubslice = processors,
-                 .numSubslicesPerSlice = 1,
+                 .numEUsPerSubslice = units_per_subslice,
+                 .numSubslicesPerSlice = subslice_count(),
                  .numSlices = 1,
                  .timerResolution = wants_frequency ? 1'000'000'000U : 1U,
                  .timestampValidBits = timestamp_bits,
                  .kernelTimestampValidBits = timestamp_bits,
-                 .uuid = {{'z', 'e', 'm', 'e', 'm', static_cast<std::uint8_t>(device.index)}}};
-  std::snprintf(properties->name, sizeof properties->name, "zemem simulator");
-  // No architecture is claimed, so that programs choose no code that only one kind of GPU can run.
+                 .uuid = device_uuid(device.index)};
+  std::snprintf(properties->name, sizeof properties->name, "%s", device_name);
   if (auto* version = find_in_chain<newer::DeviceIpVersion>(properties->pNext, newer::device_ip_version_type))
-    version->version = 0;
+    version->version = claimed_ip_version(state().config).packed();
   if (auto* count = find_in_chain<ze_eu_count_ext_t>(properties->pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT)) {
-    count->numTotalEUs = processors;
+    count->numTotalEUs = units_per_subslice * subslice_count();
   }
   if (auto* usable = find_in_chain<newer::UsableMemory>(properties->pNext, newer::usable_memory_type))
     usable->size = state().heap.free_on(device.root);

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "simulator/faults/guard_functions.hpp"
+#include "simulator/identity.hpp"
 #include "simulator/intel_builds.hpp"
 #include "simulator/tables.hpp"
 #include "support/preload_facts.hpp"
@@ -73,6 +74,7 @@ ze_result_t get_extensions(ze_driver_handle_t /*driver*/, std::uint32_t* count,
                                  "ZE_experimental_event_pool_counter_based", "ZEX_counter_based_event"};
   if (state().api_version >= ZE_MAKE_VERSION(1, 9))
     names.push_back("ZE_experimental_immediate_command_list_append");
+  if (claimed_ip_version(state().config).packed() != 0) names.push_back("ZE_extension_device_ip_version");
   if (state().config.tells_sizes) names.push_back("ZE_extension_device_usablemem_size_properties");
   if (state().config.relaxed_limits) names.push_back(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
   if (state().config.free_policies < FreePolicies::none) names.push_back(ZE_MEMORY_FREE_POLICIES_EXT_NAME);
