@@ -140,6 +140,8 @@ struct Framework {
 
   Names kernel_namespaces;  // of its own kernels
   bool runs_users_kernels = false;
+  // The starts of the names of kernels that may get a pointer far before its block, to be used with large indices.
+  Names kernels_with_biased_pointers;
 
   FrameworkPool pool;
   OwnBlocks probes;  // are freed at once, and do not count as the program's allocations

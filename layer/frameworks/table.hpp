@@ -102,6 +102,7 @@ inline constexpr Framework openmp{
               {"__tgt_target_data_update", "omp target update"},
               {"__tgt_target", "omp target"}},
     .runs_users_kernels = true,
+    .kernels_with_biased_pointers = {"__omp_offloading"},  // for map(a[n:m])
     .pool = {
         .hides = "leaks, overruns and uses after free",
         .switches = {{{"LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL", "0"}, {"LIBOMPTARGET_LEVEL0_MEMORY_POOL"}},

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "simulator/kernels/engine.hpp"
-#include "simulator/kernels/spirv.hpp"
+#include "simulator/instrument/build_failure.hpp"
 
 namespace zemem::sim {
 

@@ -3,176 +3,114 @@
 #include <algorithm>
 
 #include "simulator/faults/watch.hpp"
+#include "simulator/instrument/link.hpp"
 #include "simulator/kernels/compiler.hpp"
-#include "simulator/kernels/spirv_rewrite.hpp"
 #include "simulator/signals.hpp"
-#include "simulator/state.hpp"
-#include "support/text.hpp"
 
 namespace zemem::sim {
 namespace {
 
-std::string locator_name(std::size_t input) { return "zemem_locate_globals_" + std::to_string(input); }
+// Up to here, a second build would cost more than the kernels that nobody asks for.
+constexpr std::size_t instructions_of_small_module = 2000;
 
-// One of the engine's kernel objects. Any thread may launch it.
-class EngineKernel {
- public:
-  EngineKernel(Engine& engine, cl_program program, const std::string& name) : engine_(engine) {
-    cl_int result = CL_SUCCESS;
-    kernel_ = api().clCreateKernel(program, name.c_str(), &result);
-    check(result, "clCreateKernel");
+bool is_small(const ir::Module& module) {
+  std::size_t count = 0;
+  for (const auto& [id, function] : module.functions) {
+    for (const ir::Block& block : function.blocks) count += block.body.size();
   }
-  EngineKernel(const EngineKernel&) = delete;
-  ~EngineKernel() {
-    if (!engine_.is_lost_to_fork()) api().clReleaseKernel(kernel_);
-  }
+  return module.entry_points.size() <= 1 || count <= instructions_of_small_module;
+}
 
-  KernelResources resources(const KernelSignature& signature) const {
-    const auto ask = [&](cl_kernel_work_group_info query) {
-      std::uint64_t value = 0;
-      api().clGetKernelWorkGroupInfo(kernel_, engine_.opencl.device, query, sizeof value, &value, nullptr);
-      return static_cast<std::uint32_t>(std::min<std::uint64_t>(value, UINT32_MAX));
-    };
-    const ComputeLimits& limits = engine_.limits;
-    const std::uint32_t group_size = std::clamp(ask(CL_KERNEL_WORK_GROUP_SIZE), 1U, limits.group_size);
-    std::size_t sub_group_size = signature.required_sub_group_size;
-    if (const std::size_t group = group_size; sub_group_size == 0) {
-      api().clGetKernelSubGroupInfo(kernel_, engine_.opencl.device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
-                                    sizeof group, &group, sizeof sub_group_size, &sub_group_size, nullptr);
-    }
-    return {.max_group_size = group_size,
-            .max_local_memory = limits.local_memory,
-            .sub_group_size = std::max(static_cast<std::uint32_t>(sub_group_size), 1U),
-            .local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE),
-            .private_memory = ask(CL_KERNEL_PRIVATE_MEM_SIZE)};
-  }
+bool uses_shared_variable(const ir::Module& module, const ir::EntryPoint& entry) {
+  return std::ranges::any_of(ir::reachable_from(module, {entry.function}), [&](ir::Id id) {
+    const ir::Instruction* global = module.find_global(id);
+    return global != nullptr && ir::is_shared_variable(*global);
+  });
+}
 
-  // Returns when the kernel has ended. Throws OpenClError.
-  void launch(std::span<const Parameter> parameters, const Launch& launch) const {
-    if (engine_.is_lost_to_fork()) throw OpenClError("the engine was opened before this process was forked");
-    std::array<std::size_t, 3> offset{}, global{}, local{};
-    cl_uint dimensions = 1;  // as Intel's driver counts them
-    for (cl_uint axis = 0; axis < 3; ++axis) {
-      offset[axis] = launch.global_offset[axis];
-      local[axis] = launch.group_size[axis];
-      global[axis] = local[axis] * launch.group_count[axis];
-      if (global[axis] > 1 || offset[axis] != 0) dimensions = axis + 1;
-    }
-    engine_.run([&](cl_command_queue queue) {
-      // The arguments belong to the kernel object until the launch has copied them.
-      const std::lock_guard hold(lock_);
-      for (cl_uint index = 0; index < parameters.size(); ++index) {
-        const cl_int result = set_argument(index, parameters[index].kind, launch.arguments[index]);
-        if (result != CL_SUCCESS) return result;
-      }
-      return api().clEnqueueNDRangeKernel(queue, kernel_, dimensions, offset.data(), global.data(),
-                                          local.data(), 0, nullptr, nullptr);
-    });
-  }
-
- private:
-  const cl_icd_dispatch& api() const { return *engine_.opencl.api; }
-
-  cl_int set_argument(cl_uint index, ParameterKind kind, const Argument& argument) const {
-    if (kind == ParameterKind::buffer)
-      return api().clSetKernelArgSVMPointer(kernel_, index, pointer_to(argument.word()));
-    // OpenCL refuses local memory of no bytes, and Level Zero does not.
-    if (kind == ParameterKind::local)
-      return api().clSetKernelArg(kernel_, index, std::max<Bytes>(argument.local_size, 1), nullptr);
-    return api().clSetKernelArg(kernel_, index, argument.bytes.size(), argument.bytes.data());
-  }
-
-  Engine& engine_;
-  cl_kernel kernel_;
-  mutable std::mutex lock_;
-};
-
-class CompiledKernel : public KernelCode {
- public:
-  CompiledKernel(std::shared_ptr<const Program> owner, cl_program program, const KernelSignature& own)
-      : owner_(std::move(owner)), kernel_(owner_->engine, program, own.name) {
-    signature = own;
-    resources = kernel_.resources(own);
-  }
-
-  bool run(const Launch& launch, Execution execution) const override {
-    if (std::ranges::min(launch.group_count) == 0) return true;
-    for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
-      const Address pointer = launch.arguments[index].word();
-      const bool is_buffer = signature.parameters[index].kind == ParameterKind::buffer && pointer != 0;
-      if (is_buffer && !is_resident(launch, pointer, execution.device)) return false;
-    }
-    bool ran = true;
-    state().heap.protection().kernel_starts();
-    try {
-      const WatchedLaunch watched(launch, execution);
-      const Unlocked unlocked(execution.on_worker);
-      kernel_.launch(signature.parameters, launch);
-    } catch (const std::exception& error) {
-      // A program that waits for an event would not learn of the fault, and go on with wrong numbers.
-      say("kernel " + printable(signature.name) + " did not run: " + error.what());
-      ran = false;
-    }
-    state().heap.protection().kernel_ends();
-    return ran;
-  }
-
-  std::optional<Bytes> cost(const Launch& /*launch*/) const override { return std::nullopt; }
-
- private:
-  std::shared_ptr<const Program> owner_;
-  EngineKernel kernel_;
-};
+// With these flags Intel's driver gives every function an address.
+bool wants_all_functions(std::string_view flags) {
+  return flags.find("-take-global-address") != std::string_view::npos ||
+         flags.find("-library-compilation") != std::string_view::npos;
+}
 
 }  // namespace
 
-Program::Program(Engine& chosen, std::span<const SpirvModule> inputs, std::string_view build_flags)
-    : engine(chosen) {
-  if (engine.is_lost_to_fork()) {
-    throw BuildFailure(
-        "The engine was opened before this process was forked, and does not work in the child.");
+Program::Program(Engine& engine, ir::Module module, std::string_view build_flags)
+    : engine_(engine), module_(std::move(module)), options_(engine_options(engine, build_flags)), builds_(module_.entry_points.size()) {
+  const bool builds_all = is_small(module_);
+  const bool has_shared_variables = std::ranges::any_of(module_.globals(), ir::is_shared_variable);
+  std::vector<ir::EntryPoint> first;
+  for (const ir::EntryPoint& entry : module_.entry_points) {
+    kernels.push_back(ir::signature_of(module_, entry));
+    if (builds_all || (has_shared_variables && uses_shared_variable(module_, entry))) first.push_back(entry);
   }
-  std::vector<SpirvWords> code;
-  for (const SpirvModule& input : inputs) {
-    code.push_back(input.globals.empty() ? input.words
-                                         : with_global_locator(input, locator_name(code.size())));
-    kernels.insert(kernels.end(), input.kernels.begin(), input.kernels.end());
+  const std::vector<ir::Symbol> symbols = ir::symbols_of(module_, wants_all_functions(build_flags));
+  first_build_ = build_with_checks(first, symbols);
+  log = first_build_->log;
+  locate(*first_build_, symbols);
+  if (first.size() == kernels.size()) module_ = {};
+}
+
+Program::Build Program::build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
+                              guards::KernelChecks checks) const {
+  if (engine_.is_lost_to_fork())
+    throw BuildFailure("The engine was opened before this process was forked, and does not work in the child.");
+  const bool is_optimised = options_.find("-cl-opt-disable") == std::string::npos;
+  RewrittenModule rewritten = rewrite(module_, entries, symbols, {checks, is_optimised});
+  if (rewritten.code.empty()) return {.kernels = std::move(rewritten.kernels)};
+  if (const char* dump = getenv("ZEMEM_DUMP")) {
+    FILE* file = fopen((std::string(dump) + "/" + std::to_string(std::hash<std::string>()(entries.empty() ? "" : entries[0].name)) + ".spv").c_str(), "w");
+    fwrite(rewritten.code.data(), 4, rewritten.code.size(), file);
+    fclose(file);
   }
-  const std::string options = engine_options(engine, build_flags);
-  Compiled compiled = compile(engine, code, options);
-  log = std::move(compiled.log);
+  Compiled compiled = compile(engine_, {&rewritten.code, 1}, options_);
+  try {
+    return {std::make_shared<EngineProgram>(engine_, compiled.binary, options_), std::move(rewritten.kernels), std::move(compiled.log)};
+  } catch (const OpenClError& error) {
+    throw BuildFailure(engine_.name + " could not load this module: " + error.what());
+  }
+}
+
+std::shared_ptr<const Program::Build> Program::build_with_checks(const std::vector<ir::EntryPoint>& entries,
+                                                                 std::span<const ir::Symbol> symbols) const {
+  const guards::KernelChecks checks = kernel_checks();
+  try {
+    return std::make_shared<Build>(build(entries, symbols, checks));
+  } catch (const BuildFailure& failure) {
+    if (!checks.bounds || getenv("ZEMEM_DUMP")) throw;
+  }
+  Build unchecked = build(entries, symbols, {});
+  for (auto& [name, kernel] : unchecked.kernels) kernel.unchecked_because = "the engine could not build the checks";
+  return std::make_shared<Build>(std::move(unchecked));
+}
+
+void Program::locate(const Build& build, std::span<const ir::Symbol> symbols) {
+  if (symbols.empty()) return;
+  std::vector<Address> addresses(symbols.size());
   try {
     const SignalHandlersKept handlers;
     const ProgramSignalsBlocked inherited_by_the_engines_threads;
-    program_ = engine.opencl.load(compiled.binary, options);
-    for (std::size_t index = 0; index < inputs.size(); ++index)
-      locate_globals(inputs[index], locator_name(index));
+    EngineKernel(build.program, ir::locator_name).launch({}, {}, addresses.data(), false);
   } catch (const OpenClError& error) {
-    if (program_ != nullptr) engine.opencl.api->clReleaseProgram(program_);
-    throw BuildFailure(engine.name + " could not load this module: " + error.what());
+    throw BuildFailure(engine_.name + " could not load this module: " + error.what());
+  }
+  for (std::size_t index = 0; index < symbols.size(); ++index) {
+    const ir::Symbol& symbol = symbols[index];
+    (symbol.size != 0 ? variables : functions).push_back({symbol.names, {addresses[index], symbol.size}});
   }
 }
 
-Program::~Program() {
-  if (!engine.is_lost_to_fork()) engine.opencl.api->clReleaseProgram(program_);
-}
-
-void Program::locate_globals(const SpirvModule& input, const std::string& locator) {
-  if (input.globals.empty()) return;
-  std::vector<Address> addresses(input.globals.size());
-  const Address array = address_of(addresses.data());
-  const auto bytes = std::as_bytes(std::span(&array, 1));
-  const Parameter buffer{ParameterKind::buffer, sizeof array};
-  EngineKernel(engine, program_, locator)
-      .launch({&buffer, 1}, {.arguments = {{{bytes.begin(), bytes.end()}}}});
-  for (std::size_t index = 0; index < addresses.size(); ++index) {
-    globals.push_back({input.globals[index].names, {addresses[index], input.globals[index].size}});
+std::shared_ptr<const KernelCode> Program::make_kernel(std::size_t index) const {
+  const KernelSignature& signature = kernels[index];
+  LazyBuild& own = builds_[index];
+  const std::lock_guard hold(own.lock);
+  if (!own.build) {
+    own.build = first_build_->kernels.contains(signature.name) ? first_build_ : build_with_checks({module_.entry_points[index]}, {});
   }
-}
-
-std::shared_ptr<const KernelCode> Program::make_kernel(const KernelSignature& signature) const {
-  if (engine.is_lost_to_fork()) throw OpenClError("the engine was opened before this process was forked");
-  return std::make_shared<CompiledKernel>(shared_from_this(), program_, signature);
+  const RewrittenKernel& kernel = own.build->kernels.at(signature.name);
+  if (!kernel.refusal.empty()) throw Unsupported(kernel.refusal);
+  return make_compiled_kernel(own.build->program, signature, kernel);
 }
 
 }  // namespace zemem::sim

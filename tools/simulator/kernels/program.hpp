@@ -1,36 +1,53 @@
-// SPIR-V that the engine has compiled and loaded, and the kernels in it.
+// A module of SPIR-V, and those of its kernels that have been built.
+//
+// A small module is built at once, and so are the kernels that share a variable. Each other kernel is built when
+// it is first asked for, as a program may use few of a large module's kernels.
 #pragma once
 
-#include "simulator/kernels/engine.hpp"
-#include "simulator/kernels/spirv.hpp"
+#include "simulator/kernels/compiled_kernel.hpp"
 
 namespace zemem::sim {
 
+// A variable or function of a module.
 struct Global {
   std::vector<std::string> names;
-  Range range;  // in the engine's own memory
+  Range range;  // in the engine's own memory; a function has no size
 };
 
-// It is built and asked without the simulator's lock, and does not change afterwards.
-class Program : public std::enable_shared_from_this<Program> {
+// It is built and asked without the simulator's lock.
+class Program {
  public:
   // Throws BuildFailure.
-  Program(Engine& chosen, std::span<const SpirvModule> inputs, std::string_view build_flags);
-  Program(const Program&) = delete;
-  ~Program();
+  Program(Engine& engine, ir::Module module, std::string_view build_flags);
 
-  // `signature` is one of `kernels`. Throws OpenClError.
-  std::shared_ptr<const KernelCode> make_kernel(const KernelSignature& signature) const;
+  // `index` counts `kernels`. Throws Unsupported, BuildFailure and OpenClError.
+  std::shared_ptr<const KernelCode> make_kernel(std::size_t index) const;
 
-  Engine& engine;
   std::vector<KernelSignature> kernels;
-  std::vector<Global> globals;
+  std::vector<Global> variables;
+  std::vector<Global> functions;
   std::string log;
 
  private:
-  void locate_globals(const SpirvModule& input, const std::string& locator);
+  struct Build {
+    std::shared_ptr<const EngineProgram> program;  // null if all its kernels are refused
+    std::map<std::string, RewrittenKernel> kernels;
+    std::string log;
+  };
+  struct LazyBuild {
+    std::mutex lock;
+    std::shared_ptr<const Build> build;
+  };
 
-  cl_program program_ = nullptr;
+  Build build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols, guards::KernelChecks checks) const;
+  std::shared_ptr<const Build> build_with_checks(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols) const;
+  void locate(const Build& build, std::span<const ir::Symbol> symbols);
+
+  Engine& engine_;
+  ir::Module module_;  // empty once all kernels are built
+  std::string options_;
+  std::shared_ptr<const Build> first_build_;
+  mutable std::deque<LazyBuild> builds_;  // for each kernel
 };
 
 }  // namespace zemem::sim

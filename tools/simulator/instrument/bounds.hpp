@@ -1,0 +1,14 @@
+// Makes a kernel check each of its accesses against the object that the pointer was made for.
+//
+// An access that is out of bounds is skipped, and a load then gives 0. The work item only notes its first bad
+// read, its first bad write and its first misaligned access, and tells the simulator when it ends. A call in
+// each check would keep the engine from vectorising the kernel.
+#pragma once
+
+#include "simulator/instrument/bounds_plan.hpp"
+
+namespace zemem::sim::ir {
+
+BoundsPlan check_bounds(Module& module, Function& kernel);
+
+}  // namespace zemem::sim::ir

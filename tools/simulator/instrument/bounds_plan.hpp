@@ -1,0 +1,41 @@
+// What the simulator must know of a kernel that checks its own accesses.
+#pragma once
+
+#include "simulator/instrument/launch_data.hpp"
+#include "simulator/instrument/module.hpp"
+
+namespace zemem::sim {
+
+// A pointer that the launch gives the kernel. The simulator finds its bounds before the kernel starts.
+struct ArgumentPointer {
+  std::size_t parameter = 0;
+  Bytes offset = 0;  // in a struct that is passed by value
+};
+
+// A variable of the kernel, or the object of one of its arguments.
+struct KernelObject {
+  guards::Memory memory = guards::Memory::unknown;
+  Bytes size = 0;
+  std::string name;
+  std::optional<std::size_t> argument;  // an index into `arguments`, which then tells the rest
+};
+
+// One check of one instruction.
+struct CheckSite {
+  guards::Access access = guards::Access::read;
+  Bytes size = 0;       // 0 if the kernel computes it
+  Bytes alignment = 0;  // not 0 for a check of the alignment
+  std::optional<std::size_t> object;  // if it is always the same one
+  ir::Line line;
+};
+
+struct BoundsPlan {
+  std::vector<ArgumentPointer> arguments;
+  std::vector<KernelObject> objects;
+  std::vector<CheckSite> sites;  // the kernel counts them from 1
+};
+
+// Each local argument is followed by this many bytes, so that a pointer to its end is none to the next one.
+inline constexpr Bytes local_padding = 16;
+
+}  // namespace zemem::sim

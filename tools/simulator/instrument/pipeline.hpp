@@ -1,0 +1,37 @@
+// Runs the passes in their order, to turn some of a module's kernels into what an engine builds.
+#pragma once
+
+#include "simulator/instrument/bounds_plan.hpp"
+#include "simulator/instrument/group_steps.hpp"
+#include "simulator/instrument/interface.hpp"
+
+namespace zemem::sim {
+
+// What a kernel gets that names no size. XLA's reductions expect it, and Intel's GPUs all have it.
+inline constexpr std::uint32_t usual_sub_group_size = 32;
+
+struct RewriteOptions {
+  guards::KernelChecks checks;
+  bool is_optimised = true;  // by the engine
+};
+
+// Each has one more parameter than its signature, for its LaunchData.
+struct RewrittenKernel {
+  std::string refusal;  // why it cannot run; the rest then means nothing
+  std::uint32_t sub_group_size = 0;
+  Bytes local_memory = 0;  // of its own variables
+  std::optional<GroupPlan> groups;  // if the simulator schedules its work items
+  std::optional<BoundsPlan> bounds;
+  std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for
+};
+
+struct RewrittenModule {
+  SpirvWords code;  // empty if there is nothing to build
+  std::map<std::string, RewrittenKernel> kernels;
+};
+
+// With symbols, the code also has their locator. Throws BuildFailure.
+RewrittenModule rewrite(const ir::Module& source, std::vector<ir::EntryPoint> kernels,
+                        std::span<const ir::Symbol> symbols, RewriteOptions options);
+
+}  // namespace zemem::sim

@@ -1,0 +1,137 @@
+#include "simulator/kernels/checked_launch.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "simulator/faults/watch.hpp"
+#include "simulator/signals.hpp"
+
+namespace zemem::sim {
+namespace {
+
+// Other work items may wait for ever for one that has failed, so a report is held back no longer than this.
+constexpr std::chrono::seconds longest_wait_for_end{2};
+
+Bytes distance_from_object(const guards::CheckedAccess& access) {
+  const auto offset = static_cast<std::uint64_t>(access.offset);
+  return access.offset < 0 ? -offset : offset - std::min(offset, access.object.size);
+}
+
+std::string_view view_of(const ir::SharedText& text) { return text ? std::string_view(*text) : ""; }
+
+}  // namespace
+
+CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const guards::Fault& fault, LaunchData& data)
+    : launch_(launch), plan_(plan), fault_(fault), origins_(launch) {
+  for (const ArgumentPointer& place : plan.arguments) {
+    const Argument& argument = launch.arguments[place.parameter];
+    Address pointer = 0;
+    if (launch.code->signature.parameters[place.parameter].kind == ParameterKind::local) {
+      argument_objects_.push_back({{0, argument.local_size}, guards::Memory::local, {0, argument.local_size}});
+    } else {
+      std::memcpy(&pointer, &argument.bytes[place.offset], sizeof pointer);
+      argument_objects_.push_back(origins_.find(pointer, true));
+    }
+    const Range extent = argument_objects_.back().extent;
+    argument_bounds_.push_back({pointer - extent.base, extent.size});
+  }
+  data.checks = this;
+  data.arguments = argument_bounds_.data();
+  data.report_failure = on_failure<false>;
+  data.stop_runaway = on_failure<true>;
+  data.find_object = [](const LaunchData* own, Address pointer, std::uint64_t is_from_host) noexcept {
+    return &own->checks->origins_.find(pointer, is_from_host != 0);
+  };
+}
+
+CheckedLaunch::~CheckedLaunch() {
+  {
+    const std::lock_guard hold(lock_);
+    has_ended_ = true;
+  }
+  ended_.notify_all();
+  if (reporter_.joinable()) reporter_.join();
+}
+
+CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint64_t object, std::uint64_t offset) const {
+  object = site.object.value_or(object);
+  MemoryObject memory = unknown_object;
+  std::string_view name;
+  if (object >= plan_.objects.size()) {
+    memory = *static_cast<const MemoryObject*>(pointer_to(object));
+  } else if (const KernelObject& own = plan_.objects[object]; own.argument) {
+    memory = argument_objects_[*own.argument];
+  } else if (own.memory != guards::Memory::unknown) {
+    memory = {{0, own.size}, own.memory, {0, own.size}};
+    name = own.name;
+  }
+  return {{.memory = memory.memory, .object = memory.range, .offset = static_cast<std::int64_t>(offset),
+           .broken_alignment = site.alignment, .name = name},
+          memory.extent.base + offset};
+}
+
+template <bool is_runaway>
+void CheckedLaunch::on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object, std::uint64_t offset,
+                               Bytes size, std::uint64_t work_item) noexcept {
+  CheckedLaunch& checks = *data->checks;
+  const CheckSite& place = checks.plan_.sites[site - 1];
+  Failure failure = checks.describe(place, object, offset);
+  failure.access.size = place.size != 0 ? place.size : size;
+  failure.access.is_runaway = is_runaway;
+  failure.work_item = work_item;
+  checks.note(site - 1, failure);
+  if (!is_runaway) return;
+  checks.report();
+  observer()->end_run();
+}
+
+void CheckedLaunch::note(std::size_t site, const Failure& failure) {
+  const auto order = [](const Failure& one) {
+    return std::tuple(!one.access.is_runaway, distance_from_object(one.access), one.work_item);
+  };
+  const std::lock_guard hold(lock_);
+  Failure& nearest = failures_.try_emplace(site, failure).first->second;
+  if (!nearest.is_reported && order(failure) < order(nearest)) nearest = failure;
+  if (reporter_.joinable()) return;
+  const ProgramSignalsBlocked inherited_by_the_thread;
+  reporter_ = std::thread([this] {
+    for (bool is_last = false; !is_last; report()) {
+      std::unique_lock held(lock_);
+      is_last = ended_.wait_for(held, longest_wait_for_end, [&] { return has_ended_; });
+    }
+  });
+}
+
+void CheckedLaunch::report() {
+  const std::lock_guard reporting(report_lock_);
+  std::vector<std::pair<std::size_t, Failure>> fresh;
+  {
+    const std::lock_guard hold(lock_);
+    for (auto& [site, failure] : failures_) {
+      if (!std::exchange(failure.is_reported, true)) fresh.emplace_back(site, failure);
+    }
+  }
+  // An unrolled loop has several sites for one line, and the layer shows the first that it hears of.
+  std::ranges::stable_sort(fresh, {}, [](const auto& one) { return distance_from_object(one.second.access); });
+  for (auto& [index, failure] : fresh) {
+    const CheckSite& site = plan_.sites[index];
+    std::vector<guards::KernelFrame> frames;
+    for (const ir::SourceLine* line = site.line.get(); line != nullptr; line = line->caller.get())
+      frames.push_back({view_of(line->function), view_of(line->file), line->number});
+    std::uint64_t rest = failure.work_item;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      const std::uint64_t items = std::uint64_t{launch_.group_size[axis]} * launch_.group_count[axis];
+      failure.access.work_item[axis] = rest % items + launch_.global_offset[axis];
+      rest /= items;
+    }
+    guards::Fault fault = fault_;
+    fault.access = site.access;
+    fault.frames = frames;
+    fault.address = failure.address;
+    fault.checked = failure.access;
+    observer()->on_fault(fault);
+  }
+}
+
+}  // namespace zemem::sim

@@ -1,0 +1,87 @@
+#include "simulator/kernels/pointer_origins.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "frameworks/table.hpp"
+#include "simulator/faults/watch.hpp"
+#include "simulator/kernels/group_scheduler.hpp"
+#include "simulator/state.hpp"
+#include "support/host_readable.hpp"
+
+namespace zemem::sim {
+namespace {
+
+std::atomic<std::uint64_t> launches_with_origins{0};
+
+// An engine keeps private and local memory there.
+Range own_stack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* start = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &start, &size);
+  pthread_attr_destroy(&attributes);
+  return {address_of(start), size};
+}
+
+bool has_biased_pointers(std::string_view kernel) {
+  return std::ranges::any_of(frameworks::all, [&](const Framework* framework) {
+    return starts_with_any(kernel, framework->kernels_with_biased_pointers);
+  });
+}
+
+}  // namespace
+
+PointerOrigins::PointerOrigins(const Launch& launch)
+    : launch_(launch), number_(++launches_with_origins), may_be_biased_(has_biased_pointers(launch.code->signature.name)) {}
+
+const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
+  struct Recent {
+    std::uint64_t launch;
+    Address pointer;
+    const MemoryObject* object;
+  };
+  thread_local const Range stack = own_stack();
+  thread_local std::array<Recent, 61> recent{};
+  if (stack.contains(pointer) || is_in_own_frames(pointer)) return unknown_object;
+  Recent& entry = recent[pointer % recent.size()];
+  if (entry.launch == number_ && entry.pointer == pointer) return *entry.object;
+  const MemoryObject found = look_up(pointer, is_from_host);
+  const std::lock_guard hold(lock_);
+  const auto kept = objects_.try_emplace({found.extent.base, found.extent.size, found.range.size, found.memory}, found);
+  entry = {number_, pointer, &kept.first->second};
+  return *entry.object;
+}
+
+bool PointerOrigins::is_argument(Address pointer) const {
+  return std::ranges::any_of(launch_.arguments, [&](const Argument& argument) {
+    return memmem(argument.bytes.data(), argument.bytes.size(), &pointer, sizeof pointer) != nullptr;
+  });
+}
+
+// Where it cannot be sure, it says that the memory is unknown, and the guards remain.
+MemoryObject PointerOrigins::look_up(Address pointer, bool is_from_host) const {
+  if (pointer < any_valid_address.base) return unknown_object;
+  if (const auto block = observer()->find_block(pointer)) {
+    // A biased pointer lies before its own block, and so may be inside another.
+    if (may_be_biased_ && pointer > block->range.base) return unknown_object;
+    return {{block->range.base, block->is_freed ? 0 : block->range.size}, guards::Memory::block, block->range};
+  }
+  {
+    const std::lock_guard hold(state().lock);
+    Heap& heap = state().heap;
+    const Allocation* allocation = heap.holding(pointer);
+    if (allocation != nullptr && allocation->origin == Origin::file && !may_be_biased_)
+      return {allocation->range(), guards::Memory::block, allocation->range()};
+    // The end of a module's variable or of an imported range may be the start of the next.
+    if (allocation != nullptr || heap.holding(pointer - 1) != nullptr || heap.protection().is_in_arena(pointer))
+      return unknown_object;
+  }
+  if (!is_host_readable(pointer) && !is_host_readable(pointer - 1)) return may_be_biased_ ? unknown_object : MemoryObject{};
+  return is_from_host || is_argument(pointer) ? MemoryObject{.memory = guards::Memory::system} : unknown_object;
+}
+
+}  // namespace zemem::sim
