@@ -96,7 +96,9 @@ TEST_P(Python, ALoopThatKeepsEachResultIsTheHolder) {
   const Finding failure = run.finding("over-budget");
   EXPECT_HAS(failure.line_with("56 MiB in 56 blocks via"), "step (" + run.out + ")") << run;
   EXPECT_HAS(failure.line_with("8 MiB in 1 block via"), "load (python_stacks.py:") << run;
-  EXPECT_HAS(run_program({zemem_command(), "report", scratch("mem.json")}).out, "/python_stacks.py\n  pid ");
+  const std::string summary = run_program({zemem_command(), "report", scratch("mem.json")}).out;
+  EXPECT_HAS(summary, "/python_stacks.py\n  run as " + GetParam() + ' ');
+  EXPECT_HAS(summary, " keeps_each_result\n  pid ");
 }
 
 TEST_P(Python, ShutdownMayFreeTheFramesOfDaemonThreadsThatAllocate) {

@@ -131,7 +131,8 @@ TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALogger) {
   const Words symbols = output_words({"nm", "-Dj", "--undefined-only", layer});
   EXPECT_FALSE(symbols.empty());
   for (const std::string& symbol : symbols) {
-    if (symbol == "zememPreloadFacts") continue;
+    // These two variables are the preload's.
+    if (symbol == "zememPreloadFacts" || symbol == "zememBeforeBareExit") continue;
     EXPECT_FALSE(symbol.starts_with("ze") || contains(symbol, "spdlog") || contains(symbol, "3fmt"))
         << symbol;
   }

@@ -207,6 +207,7 @@ void copy_and_free(const Rules& rules) {
     workers.emplace_back(gpu, shared, rules, number);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(workers.size());
     for (Worker& worker : workers) threads.emplace_back(&Worker::run, &worker);
   }
   REQUIRE_ZE(zeEventHostSignal(gate));
