@@ -251,7 +251,7 @@ EventRef WorkModel::take_marker(WorkQueue& queue) {
   }
   guard.unlock();
   if (marker && Markers::make_unsignalled(*marker)) return marker;
-  const EventRef created = marker ? nullptr : queue.markers.create();
+  EventRef created = marker ? nullptr : queue.markers.create();
   guard.lock();
   if (marker) --marker->askers;
   if (created) queue.markers.add_taken(created);
