@@ -1,5 +1,7 @@
 #include "old_loader.hpp"
 
+#include <array>
+#include <cstdio>
 #include <cstdlib>
 
 #include "../frameworks/table.hpp"
@@ -34,14 +36,21 @@ bool explain_if_too_old(const Framework& framework) {
   Dl_info file{.dli_fname = loader_name};
   dladdr(dlsym(loader, "zeInit"), &file);
   Path real_path{};
-  tell(
-      "zemem: the Level Zero loader is too old for %s, which will crash or find no GPU: %s, version %s, "
-      "lacks %s\n"
-      "  Install %s or later, such as conda-forge's level-zero, and put its folder first in "
-      "LD_LIBRARY_PATH.\n",
-      framework.name.data(), file.dli_fname, version_of(file.dli_fname, real_path), framework.needs.function,
-      framework.needs.known_good_version);
-  add_remark_to_run("The Level Zero loader is too old for a runtime, as its process said on its stderr.");
+  std::array<char, 800> problem{};
+  std::snprintf(
+      problem.data(), problem.size(),
+      "Level Zero loader is too old for %s, which will crash or find no GPU: %.600s, version %s, lacks %s",
+      framework.name.data(), file.dli_fname, version_of(file.dli_fname, real_path), framework.needs.function);
+  std::array<char, 160> remedy{};
+  std::snprintf(remedy.data(), remedy.size(),
+                "Install %s or later, such as conda-forge's level-zero, and put its folder first in "
+                "LD_LIBRARY_PATH.",
+                framework.needs.known_good_version);
+  tell("zemem: the %s\n  %s\n", problem.data(), remedy.data());
+  // A test runner captures stderr, and loses it in the crash. So the verdict says it all again.
+  std::array<char, 1000> remark{};
+  std::snprintf(remark.data(), remark.size(), "The %s. %s", problem.data(), remedy.data());
+  add_remark_to_run(remark.data());
   return true;
 }
 

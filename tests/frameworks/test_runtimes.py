@@ -1,7 +1,7 @@
 """Every block is seen on each version of SYCL's runtime, with each adapter that it has."""
 
 import pytest
-from harness import CONDA, FULL, compile_program, first_frame, line_with, place, under_zemem
+from harness import CONDA, FULL, PROGRAMS, compile_program, first_frame, line_with, place, under_zemem
 
 ENVIRONMENTS = {"2025.1": "dpnp-0.17", "2025.3": "sycl", "2026.2": "dpnp"}
 RUNTIMES = [("2025.1", 1), ("2025.3", 1), ("2025.3", 2), ("2026.2", 1), ("2026.2", 2)]
@@ -82,13 +82,25 @@ def test_a_switch_that_is_ignored_is_not_trusted(run):
     assert "without UR_L0_DISABLE_USM_ALLOCATOR" in outcome.lines[-1]
 
 
-@pytest.mark.parametrize(("environment", "flags"), [("dpnp", ["run"]), ("dpnp-0.17", FULL)])
-def test_a_loader_that_is_too_old_is_named(environment, flags, tmp_path):
-    """With it, the newer runtime crashes and the older one finds no GPU."""
+@pytest.fixture
+def old_loader(tmp_path):
     (tmp_path / "libze_loader.so.1").symlink_to("/usr/lib/x86_64-linux-gnu/libze_loader.so.1")
     if b"zeDeviceGetRootDevice" in (tmp_path / "libze_loader.so.1").read_bytes():
         pytest.skip("this system's loader is new enough")
+    return tmp_path
+
+
+@pytest.mark.parametrize(("environment", "flags"), [("dpnp", ["run"]), ("dpnp-0.17", FULL)])
+def test_a_loader_that_is_too_old_is_named(environment, flags, old_loader):
+    """With it, the newer runtime crashes and the older one finds no GPU."""
     command = ["python", "-c", "import dpctl; dpctl.get_devices()"]
-    first, second = under_zemem(environment, command, flags, loader=tmp_path).lines[:2]
+    first, second = under_zemem(environment, command, flags, loader=old_loader).lines[:2]
     assert "loader is too old for SYCL" in first and "version 1." in first
     assert "conda-forge's level-zero" in second
+
+
+def test_the_verdict_names_an_old_loader_whose_notice_pytest_has_captured(old_loader):
+    command = ["pytest", "-q", "-p", "no:cacheprovider", PROGRAMS / "users_tests.py"]
+    (verdict,) = under_zemem("dpnp", command, ["check"], loader=old_loader).lines
+    assert "died of signal" in verdict and "loader is too old for SYCL" in verdict
+    assert "version 1." in verdict and "conda-forge's level-zero" in verdict

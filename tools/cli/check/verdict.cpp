@@ -153,8 +153,8 @@ bool is_inconclusive(const CollectedRun& run) {
 
 std::string verdict_text(const CollectedRun& run, const Ending& ending, const Launch& launch) {
   const bool could_not_start = ending.status == 126 || ending.status == 127;
-  std::string text =
-      is_inconclusive(run) && !run.was_log_removed && !could_not_start ? likely_causes(run, launch) : "";
+  const bool has_plain_cause = run.was_log_removed || could_not_start || ending.signal;
+  std::string text = is_inconclusive(run) && !has_plain_cause ? likely_causes(run, launch) : "";
   text += fmt::format("zemem: {}: {}", outcome_of(run, ending), counts_of(run));
   if (const std::vector<std::string> remarks = remarks_on(run); !remarks.empty())
     text += fmt::format(". {}", fmt::join(remarks, " "));
