@@ -9,6 +9,8 @@ release=$root/build/release
 # does not compile, because two files have the same file-local name, whoever uses it goes on file by file.
 # shellcheck disable=SC2034
 unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON)
+# What the simulator builds for samples and tests stays out of the user's cache.
+export ZEMEM_SIM_CACHE=$root/build/cache/zemem
 
 say() { printf '== %s\n' "$*"; }
 

@@ -64,6 +64,7 @@ def under_zemem(environment, command, flags=FULL, adapter=1, variables=None, loa
         "PATH": f"{prefix}/bin:/usr/bin:/bin",
         "LD_LIBRARY_PATH": f"{loader}:{prefix}/lib",
         "SYCL_UR_USE_LEVEL_ZERO_V2": str(adapter - 1),
+        "XDG_CACHE_HOME": str(CONDA.parent / "cache"),
         "PYTHONPYCACHEPREFIX": str(CONDA / "pycache"),
         **(variables or {}),
     }

@@ -10,6 +10,7 @@
 #include <array>
 #include <cinttypes>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -17,7 +18,9 @@
 namespace zemem::test {
 namespace {
 
-Words environment_for(const Environment& added) {
+Words environment_for(Environment added) {
+  // What the simulator and its engines build stays in the build tree.
+  added.emplace("XDG_CACHE_HOME", std::filesystem::read_symlink("/proc/self/exe").replace_filename("cache"));
   constexpr std::array dropped{"ZEMEM_", "ZE_", "ZEL_", "GTEST_", "PMI", "OMPI_", "SLURM_", "TORCHELASTIC_"};
   Words entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {

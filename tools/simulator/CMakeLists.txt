@@ -11,6 +11,10 @@ target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 add_library(zemem_spirv STATIC kernels/spirv.cpp kernels/spirv_rewrite.cpp)
 target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
 
+# The tests use this without an engine.
+add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
+target_link_libraries(zemem_build_cache PUBLIC zemem_support)
+
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
   state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
@@ -22,6 +26,8 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   faults/signal_chain.cpp faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_spirv Threads::Threads
   ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
+target_sources(zemem_simulator PRIVATE kernels/engine_identity.cpp)
+target_link_libraries(zemem_simulator PRIVATE zemem_build_cache)
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <filesystem>
 
 #include "support/preload_facts.hpp"
 #include "support/text.hpp"
@@ -113,7 +114,23 @@ void read_ip_version(Config& config, std::string_view text) {
   config.ip_version = {parts[0], parts[1], parts[2]};
 }
 
-void read_engine(Config& config, std::string_view text) { config.engine = text; }
+void read_engine(Config& config, std::string_view text) { config.engine.choice = text; }
+
+void read_cache(Config& config, std::string_view text) {
+  const auto is_one_of = [word = lowercase(text)](std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) != 0;
+  };
+  std::error_code no_current_folder;
+  if (is_one_of({"0", "off", "false", "no", "none"})) {
+    config.engine.cache_folder = "";
+  } else if (is_one_of({"1", "on", "true", "yes"})) {
+    config.engine.cache_folder.reset();
+  } else {
+    config.engine.cache_folder = std::filesystem::absolute(text, no_current_folder);
+  }
+}
+
+void read_cache_size(Config& config, std::string_view text) { config.engine.cache_size = parse_size(text); }
 
 struct Variable {
   std::string_view name;
@@ -122,6 +139,8 @@ struct Variable {
 
 constexpr std::array variables{
     Variable{"ENGINE", read_engine},
+    Variable{"CACHE", read_cache},
+    Variable{"CACHE_SIZE", read_cache_size},
     Variable{"IP_VERSION", read_ip_version},
     Variable{"MAX_ALLOC_SIZE", read_size<&Config::max_alloc_size>},
     Variable{"TOTAL", read_size<&Config::total>},

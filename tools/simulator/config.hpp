@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frameworks/framework.hpp"
+#include "simulator/kernels/engine_settings.hpp"
 #include "support/units.hpp"
 
 namespace zemem::sim {
@@ -53,7 +54,7 @@ struct Config {
   std::uint64_t intel_build = 0;  // see intel_builds.hpp
   FreePolicies free_policies = FreePolicies::both;
   std::optional<IpVersion> ip_version;  // none leaves it to the libraries in the process
-  std::string engine;                   // see engine_candidates
+  EngineSettings engine;
   bool integrated = false;
   bool npu = false;
   bool overcommit = false;

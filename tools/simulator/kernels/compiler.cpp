@@ -134,6 +134,12 @@ Compiled compile(const Engine& engine, std::span<const SpirvWords> inputs, const
   for (const SpirvWords& words : inputs) {
     append_record(request, {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]});
   }
+  const std::string key = joined_records({"module 1", engine.identity.key, engine.name,
+                                          engine.opencl.text(CL_DEVICE_VERSION), options, request});
+  if (const auto entry = engine.cache.find(key)) {
+    if (const auto parts = split_records(*entry); parts && parts->size() == 2)
+      return {std::string(parts->front()), std::string(parts->back())};
+  }
   const CompilerProcess process(engine.path, options);
   const std::string output = process.exchange(request);
   const int signal = process.await_end();
@@ -142,7 +148,10 @@ Compiled compile(const Engine& engine, std::span<const SpirvWords> inputs, const
   std::string log(trimmed(std::string_view(output).substr(0, end_of_log)));
   if (end_of_log != std::string::npos) {
     const auto records = split_records(std::string_view(output).substr(end_of_log + binary_follows.size()));
-    if (records && records->size() == 1) return {std::string(records->front()), std::move(log)};
+    if (records && records->size() == 1) {
+      engine.cache.store(key, joined_records({records->front(), log}));
+      return {std::string(records->front()), std::move(log)};
+    }
   }
   std::erase(log, '\0');
   std::string how = " could not build this module.";

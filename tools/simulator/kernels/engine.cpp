@@ -36,13 +36,15 @@ ComputeLimits limits_of(const OpenCl& opencl) {
   return limits;
 }
 
-EngineChoice open_first(const std::string& setting) {
+EngineChoice open_first(const EngineSettings& settings) {
+  const std::string& setting = settings.choice;
+  const BuildCache cache(settings.cache_folder.value_or(default_cache_folder()), settings.cache_size);
   const SignalHandlersKept handlers;
   const ProgramSignalsBlocked inherited_by_the_engines_threads;
   std::string refusals;
   for (const auto& library : engine_candidates(setting)) {
     try {
-      return {new Engine(library)};
+      return {new Engine(library, EngineIdentity(library), cache)};
     } catch (const OpenClError& error) {
       refusals += " Tried " + printable(library.native()) + ": " + printable(error.what()) + '.';
     }
@@ -58,11 +60,13 @@ EngineChoice open_first(const std::string& setting) {
 
 }  // namespace
 
-Engine::Engine(const std::string& library)
+Engine::Engine(const std::string& library, EngineIdentity installed, BuildCache built)
     : opencl(library),
       path(library),
       name(opencl.platform_name() + ' ' + opencl.text(CL_DRIVER_VERSION)),
       limits(limits_of(opencl)),
+      identity(std::move(installed)),
+      cache(std::move(built)),
       process_(getpid()) {}
 
 bool Engine::is_lost_to_fork() const { return getpid() != process_; }
@@ -86,8 +90,8 @@ void Engine::give_back(cl_command_queue queue) {
   idle_queues_.push_back(queue);
 }
 
-const EngineChoice& choose_engine(const std::string& setting) {
-  static const auto* const choice = new EngineChoice(open_first(setting));
+const EngineChoice& choose_engine(const EngineSettings& settings) {
+  static const auto* const choice = new EngineChoice(open_first(settings));
   return *choice;
 }
 

@@ -6,6 +6,9 @@
 #include <array>
 #include <mutex>
 
+#include "simulator/kernels/build_cache.hpp"
+#include "simulator/kernels/engine_identity.hpp"
+#include "simulator/kernels/engine_settings.hpp"
 #include "simulator/kernels/opencl.hpp"
 #include "support/units.hpp"
 
@@ -28,7 +31,7 @@ struct ComputeLimits {
 class Engine {
  public:
   // Throws OpenClError.
-  explicit Engine(const std::string& library);
+  Engine(const std::string& library, EngineIdentity installed, BuildCache built);
 
   // Enqueues on a queue that no other thread is using, and waits. Throws OpenClError.
   template <typename Enqueue>
@@ -48,6 +51,8 @@ class Engine {
   const std::string path;
   const std::string name;
   const ComputeLimits limits;
+  const EngineIdentity identity;
+  const BuildCache cache;
 
  private:
   cl_command_queue take_queue();
@@ -63,7 +68,7 @@ struct EngineChoice {
   std::string problem;  // if there is none: why, and what to install
 };
 
-// `setting` is ZEMEM_SIM_ENGINE. Only the first call reads it.
-const EngineChoice& choose_engine(const std::string& setting);
+// Only the first call reads the settings.
+const EngineChoice& choose_engine(const EngineSettings& settings);
 
 }  // namespace zemem::sim

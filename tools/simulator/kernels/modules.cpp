@@ -15,7 +15,7 @@ namespace zemem::sim {
 namespace {
 
 const EngineChoice& engine_choice() {
-  const std::string setting = state().config.engine;
+  const EngineSettings setting = state().config.engine;
   const Unlocked unlocked;
   return choose_engine(setting);
 }

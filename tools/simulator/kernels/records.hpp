@@ -16,6 +16,12 @@ inline void append_record(std::string& whole, std::string_view record) {
   whole.append(reinterpret_cast<const char*>(&size), sizeof size).append(record);
 }
 
+inline std::string joined_records(std::initializer_list<std::string_view> records) {
+  std::string whole;
+  for (const std::string_view record : records) append_record(whole, record);
+  return whole;
+}
+
 // Nothing if the last one is cut short.
 inline std::optional<std::vector<std::string_view>> split_records(std::string_view whole) {
   std::vector<std::string_view> records;
