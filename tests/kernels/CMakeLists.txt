@@ -11,6 +11,15 @@ add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_lay
 gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS kernels)
 
+# zemem-compile opens this, and has no sanitizer's runtime.
+add_library(scripted_engine MODULE scripted_engine.c)
+target_compile_options(scripted_engine PRIVATE -fno-sanitize=all)
+target_link_options(scripted_engine PRIVATE -fno-sanitize=all)
+target_link_libraries(scripted_engine PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(scripted_engine PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(zemem_kernel_tests scripted_engine)
+target_link_libraries(zemem_kernel_tests PRIVATE zemem_build_cache)
+
 # opencl_module(NAME [OPTIONS]) makes SPIR-V from opencl/NAME.cl, for spirv_of("NAME").
 find_program(OCLOC ocloc REQUIRED)
 function(opencl_module name)

@@ -4,7 +4,7 @@
 //   const Outcome run = run_sycl("features", {"usm", "buffers"}, {.flags = {"--check=full"}}, Adapter::v2);
 //
 // The SYCL programs are in sycl/, and the OpenCL C kernels for plain Level Zero tests in opencl/; see
-// CMakeLists.txt. Each run compiles its kernels anew, at about 0.2 s each, so let one run serve many checks.
+// CMakeLists.txt. All tests share a cache of built kernels in the build tree.
 #pragma once
 
 #include "support/e2e.hpp"

@@ -26,7 +26,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   faults/signal_chain.cpp faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_spirv Threads::Threads
   ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
-target_sources(zemem_simulator PRIVATE kernels/engine_identity.cpp)
+target_sources(zemem_simulator PRIVATE kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine_identity.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_build_cache)
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
@@ -34,9 +34,11 @@ install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
 # An engine may need a newer C++ library than the system's. It can load its own only into a process that has
 # none yet, so this program keeps a private copy, and no sanitizer's runtime may bring one in.
-add_executable(zemem-compile kernels/compiler_main.cpp kernels/opencl.cpp)
+add_executable(zemem-compile kernels/compiler_channel.cpp kernels/compiler_main.cpp kernels/compiler_worker.cpp
+  kernels/known_answers.cpp kernels/opencl.cpp)
 target_compile_options(zemem-compile PRIVATE -fno-sanitize=all)
 target_link_options(zemem-compile PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+target_include_directories(zemem-compile PRIVATE ${PROJECT_SOURCE_DIR}/layer)
 target_link_libraries(zemem-compile PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(zemem-compile PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 add_dependencies(zemem_simulator zemem-compile)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simulator/kernels/engine_search.hpp"
+#include "simulator/kernels/records.hpp"
 #include "simulator/signals.hpp"
 #include "support/text.hpp"
 
@@ -36,6 +37,24 @@ ComputeLimits limits_of(const OpenCl& opencl) {
   return limits;
 }
 
+// The compiler's process runs the check, so that an engine which fails never enters the program.
+void check_answers(CompilerPool& compilers, const BuildCache& cache) {
+  // The number must change with the questions in known_answers.cpp.
+  const std::string key = joined_records({"known answers 1", compilers.identity.key});
+  std::optional<std::string> wrong = cache.find(key);
+  if (!wrong) {
+    const CompilerReply reply = compilers.ask({CompilerTask::check_answers, {}, {}});
+    if (reply.signal != 0)
+      throw OpenClError("it ended with signal " + std::to_string(reply.signal) + " on a small test kernel");
+    if (!reply.result) throw OpenClError(std::string(trimmed(reply.log)));
+    wrong = reply.result;
+    cache.store(key, *wrong);
+  }
+  if (wrong->empty()) return;
+  throw OpenClError("it computes wrongly on this processor, where " + *wrong +
+                    ". Install intel-opencl-rt 2025.3 or later");
+}
+
 EngineChoice open_first(const EngineSettings& settings) {
   const std::string& setting = settings.choice;
   const BuildCache cache(settings.cache_folder.value_or(default_cache_folder()), settings.cache_size);
@@ -44,8 +63,10 @@ EngineChoice open_first(const EngineSettings& settings) {
   std::string refusals;
   for (const auto& library : engine_candidates(setting)) {
     try {
-      return {new Engine(library, EngineIdentity(library), cache)};
-    } catch (const OpenClError& error) {
+      auto compilers = std::make_unique<CompilerPool>(EngineIdentity(library));
+      check_answers(*compilers, cache);
+      return {new Engine(library, std::move(compilers), cache)};
+    } catch (const std::runtime_error& error) {
       refusals += " Tried " + printable(library.native()) + ": " + printable(error.what()) + '.';
     }
   }
@@ -60,12 +81,12 @@ EngineChoice open_first(const EngineSettings& settings) {
 
 }  // namespace
 
-Engine::Engine(const std::string& library, EngineIdentity installed, BuildCache built)
+Engine::Engine(const std::string& library, std::unique_ptr<CompilerPool> own_compilers, BuildCache built)
     : opencl(library),
       path(library),
       name(opencl.platform_name() + ' ' + opencl.text(CL_DRIVER_VERSION)),
       limits(limits_of(opencl)),
-      identity(std::move(installed)),
+      compilers(std::move(own_compilers)),
       cache(std::move(built)),
       process_(getpid()) {}
 

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "simulator/kernels/build_cache.hpp"
-#include "simulator/kernels/engine_identity.hpp"
+#include "simulator/kernels/compiler_pool.hpp"
 #include "simulator/kernels/engine_settings.hpp"
 #include "simulator/kernels/opencl.hpp"
 #include "support/units.hpp"
@@ -31,7 +31,7 @@ struct ComputeLimits {
 class Engine {
  public:
   // Throws OpenClError.
-  Engine(const std::string& library, EngineIdentity installed, BuildCache built);
+  Engine(const std::string& library, std::unique_ptr<CompilerPool> own_compilers, BuildCache built);
 
   // Enqueues on a queue that no other thread is using, and waits. Throws OpenClError.
   template <typename Enqueue>
@@ -51,7 +51,7 @@ class Engine {
   const std::string path;
   const std::string name;
   const ComputeLimits limits;
-  const EngineIdentity identity;
+  const std::unique_ptr<CompilerPool> compilers;
   const BuildCache cache;
 
  private:

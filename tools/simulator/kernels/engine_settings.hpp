@@ -13,6 +13,8 @@ struct EngineSettings {
   // Nothing for the default folder, and empty for no cache.
   std::optional<std::string> cache_folder;
   Bytes cache_size = 1 * GiB;
+
+  bool operator==(const EngineSettings&) const = default;
 };
 
 }  // namespace zemem::sim

@@ -1,5 +1,5 @@
-// A list of byte strings as one string, each after its length. The compiler's process takes its inputs this
-// way, and a module's native binary is made so.
+// A list of byte strings as one string, each after its length. The compiler's messages, the cache's entries
+// and a module's native binary are made so.
 #pragma once
 
 #include <cstdint>
@@ -34,8 +34,5 @@ inline std::optional<std::vector<std::string_view>> split_records(std::string_vi
   }
   return records;
 }
-
-// In the compiler's output this ends the messages. One record follows: the engine's binary.
-inline constexpr std::string_view binary_follows{"\0zemem binary\0", 14};
 
 }  // namespace zemem::sim

@@ -1,0 +1,41 @@
+// What the simulator and zemem-compile say to each other. Each request gets one reply.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace zemem::sim {
+
+enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers };
+
+struct CompilerRequest {
+  CompilerTask task = CompilerTask::build;
+  std::string options;
+  std::vector<std::string> modules;
+};
+
+struct CompilerReply {
+  // The engine's binary, or the text of wrong_answer(). Nothing if the task failed.
+  std::optional<std::string> result;
+  std::string log;
+  int signal = 0;  // that ended the engine's process
+};
+
+// The argument with which zemem-compile stays a child of the program.
+inline constexpr std::string_view stay_a_child = "--child";
+
+// One end of a stream socket, which unlike a pipe can be written without the risk of SIGPIPE. A call fails
+// when the other end has gone, or when `alarm` becomes readable.
+struct CompilerChannel {
+  bool send(const CompilerRequest& request) const;
+  bool send(const CompilerReply& reply) const;
+  std::optional<CompilerRequest> receive_request() const;
+  std::optional<CompilerReply> receive_reply() const;
+
+  int socket = -1;
+  int alarm = -1;
+};
+
+}  // namespace zemem::sim
