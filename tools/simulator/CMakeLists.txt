@@ -8,8 +8,14 @@ add_library(zemem_engine_search STATIC kernels/engine_search.cpp)
 target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 
 # The tests fuzz this without an engine.
-add_library(zemem_spirv STATIC kernels/spirv.cpp kernels/spirv_rewrite.cpp)
-target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
+add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cpp instrument/builder.cpp
+  instrument/control_flow.cpp instrument/debug_info.cpp instrument/inline.cpp instrument/interface.cpp
+  instrument/item_ids.cpp instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
+  instrument/operands.cpp instrument/pipeline.cpp instrument/pointers.cpp instrument/promote.cpp
+  instrument/provenance.cpp instrument/reader.cpp instrument/repairs.cpp instrument/schedule.cpp
+  instrument/unsupported.cpp instrument/writer.cpp)
+target_precompile_headers(zemem_instrument PRIVATE instrument/builder.hpp <algorithm> <unordered_set>)
+target_link_libraries(zemem_instrument PUBLIC zemem_support level_zero_headers)
 
 # The tests use this without an engine.
 add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
@@ -22,9 +28,11 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
   kernels/native_binary.cpp kernels/opencl.cpp kernels/program.cpp
+  kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp kernels/engine_kernel.cpp
+  kernels/group_scheduler.cpp kernels/pointer_origins.cpp
   faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
   faults/signal_chain.cpp faults/watch.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_spirv Threads::Threads
+target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_instrument Threads::Threads
   ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 target_sources(zemem_simulator PRIVATE kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine_identity.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_build_cache)

@@ -18,7 +18,7 @@ struct Opcodes {
 
 // The numbers are those of extensions that are newer than the header.
 constexpr std::array<Opcodes, 11> refused_opcodes{{
-    {spv::OpTypeImage, spv::OpTypeSampledImage, "it uses images or samplers"},
+    {spv::OpTypeImage, spv::OpTypeSampledImage, "images and samplers are not supported"},
     {spv::OpTypeDeviceEvent, spv::OpTypePipe, "it uses pipes, or launches kernels itself"},
     {spv::OpAsmTargetINTEL, spv::OpAsmCallINTEL, "it has inline assembly for a GPU"},
     {spv::OpGroupNonUniformQuadBroadcast, spv::OpGroupNonUniformQuadSwap, "it uses a shader's sub-group instructions"},

@@ -48,7 +48,6 @@ std::string engine_options(const Engine& engine, std::string_view build_flags) {
   std::set<std::string> chosen;
   std::istringstream flags{std::string(build_flags)};
   for (std::string flag; flags >> flag;) {
-    if (flag == "-g") chosen.insert(flag);
     if (flag == "-ze-opt-level=0" || flag == "-ze-opt-level=O0") chosen.insert("-cl-opt-disable");
     const bool has_prefix = flag.starts_with("-ze-") || flag.starts_with("-cl-");
     if (has_prefix && known.contains(flag.substr(4))) chosen.insert("-cl-" + flag.substr(4));

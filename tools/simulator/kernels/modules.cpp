@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "simulator/faults/watch.hpp"
+#include "simulator/instrument/binary.hpp"
+#include "simulator/instrument/link.hpp"
 #include "simulator/kernels/builtins.hpp"
 #include "simulator/kernels/module.hpp"
 #include "simulator/kernels/native_binary.hpp"
 #include "simulator/kernels/program.hpp"
-#include "simulator/kernels/spirv_rewrite.hpp"
 #include "simulator/tables.hpp"
 #include "support/text.hpp"
 
@@ -20,18 +20,14 @@ const EngineChoice& engine_choice() {
   return choose_engine(setting);
 }
 
-std::span<const std::byte> bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
-
 ModuleInput input_from(const std::uint8_t* bytes, std::size_t size, const char* flags,
                        const ze_module_constants_t* constants) {
   ModuleInput input{{bytes, bytes + (bytes != nullptr ? size : 0)}, flags != nullptr ? flags : ""};
-  if (constants == nullptr || constants->numConstants == 0 || !looks_like_spirv(bytes_of(input.bytes)))
-    return input;
-  SpirvModule module = read_spirv(bytes_of(input.bytes));
-  for (std::uint32_t index = 0; index < constants->numConstants; ++index) {
-    specialise(module, constants->pConstantIds[index], constants->pConstantValues[index]);
-  }
-  input.bytes.assign(reinterpret_cast<const char*>(module.words.data()), size);
+  if (constants == nullptr || constants->numConstants == 0 || !ir::looks_like_spirv(input.bytes)) return input;
+  std::map<std::uint32_t, const void*> values;
+  for (std::uint32_t index = 0; index < constants->numConstants; ++index)
+    values[constants->pConstantIds[index]] = constants->pConstantValues[index];
+  ir::specialise(input.bytes, values);
   return input;
 }
 
@@ -65,27 +61,26 @@ Engine& engine_for_build() {
   throw BuildFailure(choice.problem);
 }
 
+bool imports_functions(const ir::Module& module) {
+  return std::ranges::any_of(module.functions, [](const auto& entry) { return entry.second.blocks.empty(); });
+}
+
 std::shared_ptr<const Program> build(const std::vector<ModuleInput>& inputs) {
-  if (std::ranges::none_of(inputs,
-                           [](const auto& input) { return looks_like_spirv(bytes_of(input.bytes)); })) {
-    return nullptr;
-  }
-  std::vector<SpirvModule> modules;
+  if (std::ranges::none_of(inputs, ir::looks_like_spirv, &ModuleInput::bytes)) return nullptr;
+  std::vector<ir::Module> modules;
   std::string flags;
   for (const ModuleInput& input : inputs) {
-    modules.push_back(read_spirv(bytes_of(input.bytes)));
+    modules.push_back(ir::read_module(input.bytes));
     flags += input.flags + ' ';
-    if (!is_watching()) continue;
-    // A guarded block is aligned only as far as the program asked, where a driver gives far more.
-    limit_alignment(modules.back(), guards::least_alignment);
-    if (modules.back().has_lines) flags += "-g ";
   }
   Engine& engine = engine_for_build();
   const Unlocked unlocked;
+  ir::Module linked = ir::link(std::move(modules));
+  const bool has_imports = imports_functions(linked);
   try {
-    return std::make_shared<Program>(engine, modules, flags);
+    return std::make_shared<Program>(engine, std::move(linked), flags);
   } catch (const BuildFailure& failure) {
-    if (std::ranges::none_of(modules, &SpirvModule::imports_functions)) throw;
+    if (!has_imports) throw;
     throw BuildFailure(std::string(failure.what()) +
                        "\nIf a function of another module is missing: the simulator links the inputs of one "
                        "ze_module_program_exp_desc_t, but not through zeModuleDynamicLink.");
@@ -93,7 +88,7 @@ std::shared_ptr<const Program> build(const std::vector<ModuleInput>& inputs) {
 }
 
 std::span<const Global> globals_of(const Module& module) {
-  return module.program ? std::span(module.program->globals) : std::span<const Global>();
+  return module.program ? std::span(module.program->variables) : std::span<const Global>();
 }
 
 ze_result_t create_module(ze_context_handle_t /*context*/, ze_device_handle_t device,
@@ -144,6 +139,14 @@ ze_result_t get_global_pointer(ze_module_handle_t module, const char* name, std:
     return ZE_RESULT_SUCCESS;
   }
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+}
+
+ze_result_t get_function_pointer(ze_module_handle_t handle, const char* name, void** pointer) {
+  const auto& program = object<Module>(handle).program;
+  for (const Global& function : program ? std::span(program->functions) : std::span<const Global>()) {
+    if (std::ranges::count(function.names, std::string_view(name)) != 0) return hand_out(pointer, pointer_to(function.range.base));
+  }
+  return ZE_RESULT_ERROR_INVALID_FUNCTION_NAME;
 }
 
 ze_result_t get_kernel_names(ze_module_handle_t handle, std::uint32_t* count, const char** names) {
@@ -219,22 +222,20 @@ ze_result_t describe_engine(EngineFacts* facts) {
 }
 
 ze_result_t refuse_kernel(std::string_view name, const char* reason, ze_result_t result) {
-  say("kernel " + printable(name) + " cannot be created: " + reason);
+  say("kernel " + printable(name) + " cannot be created: " + printable(reason));
   return result;
 }
 
-ze_result_t make_kernel(const Program& program, const KernelSignature& signature,
-                        std::shared_ptr<const KernelCode>& code) {
-  if (std::ranges::count(signature.parameters, ParameterKind::opaque, &Parameter::kind) != 0) {
-    return refuse_kernel(signature.name, "images and samplers are not supported as arguments",
-                         ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
-  }
+ze_result_t make_kernel(const Program& program, std::size_t index, std::shared_ptr<const KernelCode>& code) {
+  const std::string& name = program.kernels[index].name;
   try {
     const Unlocked unlocked;
-    code = program.make_kernel(signature);
+    code = program.make_kernel(index);
     return ZE_RESULT_SUCCESS;
-  } catch (const OpenClError& error) {
-    return refuse_kernel(signature.name, error.what(), ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
+  } catch (const Unsupported& reason) {
+    return refuse_kernel(name, reason.what(), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+  } catch (const std::runtime_error& failure) {
+    return refuse_kernel(name, failure.what(), ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
   }
 }
 
@@ -243,7 +244,8 @@ ze_result_t make_kernel(const Program& program, const KernelSignature& signature
 ze_result_t Module::find_kernel(std::string_view name, std::shared_ptr<const KernelCode>& code) const {
   if (program) {
     const auto signature = std::ranges::find(program->kernels, name, &KernelSignature::name);
-    if (signature != program->kernels.end()) return make_kernel(*program, *signature, code);
+    if (signature != program->kernels.end()) 
+ return make_kernel(*program, static_cast<std::size_t>(signature - program->kernels.begin()), code);
   }
   const bool wide = std::ranges::any_of(inputs, [](const ModuleInput& input) {
     return input.flags.find("-greater-than-4GB-buffer-required") != std::string::npos;
@@ -259,6 +261,7 @@ void fill_module(Table table) {
   module.pfnDynamicLink = entry<link_modules>;
   module.pfnGetNativeBinary = entry<get_native_binary>;
   module.pfnGetGlobalPointer = entry<get_global_pointer>;
+  module.pfnGetFunctionPointer = entry<get_function_pointer>;
   module.pfnGetKernelNames = entry<get_kernel_names>;
   module.pfnGetProperties = entry<get_module_properties>;
 }
