@@ -95,7 +95,7 @@ void split_group_accesses(Module& module, Function& kernel, std::uint32_t sub_gr
         return split_async_copy(code, in);
       case spv::OpGroupWaitEvents:
       case spv::OpControlBarrierWaitINTEL: {
-        constexpr std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
+        const std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
             spv::MemorySemanticsWorkgroupMemoryMask | spv::MemorySemanticsCrossWorkgroupMemoryMask;
         code.add(spv::OpControlBarrier, 0, {in[0], in[0], module.constant(module.int_type(32), all_memory)});
         return;

@@ -21,10 +21,6 @@ ComputeLimits limits_of(const OpenCl& opencl) {
   lower(limits.local_memory, opencl.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
   lower(limits.arguments_size, opencl.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE));
   lower(limits.printf_buffer, opencl.value<std::size_t>(CL_DEVICE_PRINTF_BUFFER_SIZE));
-  const auto sub_groups = opencl.list<std::size_t>(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
-  std::erase_if(limits.sub_group_sizes,
-                [&](std::size_t size) { return std::ranges::count(sub_groups, size) == 0; });
-  if (limits.sub_group_sizes.empty()) limits.sub_group_sizes = {1};
 
   const std::string versions = opencl.text(CL_DEVICE_IL_VERSION);
   for (std::uint32_t minor = 0; minor <= 9; ++minor) {
