@@ -11,6 +11,7 @@ Module without_definitions(const Module& module) {
   Module empty;
   empty.version = module.version;
   empty.generator = module.generator;
+  empty.source_language = module.source_language;
   empty.bound = module.bound;
   empty.capabilities = module.capabilities;
   empty.extensions = module.extensions;
@@ -23,6 +24,7 @@ class Linker {
   void add(Module input) {
     whole_.version = std::max(whole_.version, input.version);
     whole_.generator = input.generator;
+    if (whole_.source_language.empty()) whole_.source_language = input.source_language;
     whole_.capabilities.merge(input.capabilities);
     whole_.extensions.merge(input.extensions);
     ids_.clear();

@@ -39,7 +39,7 @@ void split_instructions(std::string_view bytes, Visit visit) {
 }
 
 bool is_dropped(spv::Op opcode) {
-  constexpr std::array dropped{spv::OpNop, spv::OpSource, spv::OpSourceContinued, spv::OpSourceExtension,
+  constexpr std::array dropped{spv::OpNop, spv::OpSourceContinued, spv::OpSourceExtension,
       spv::OpModuleProcessed, spv::OpMemberName, spv::OpMemberDecorate, spv::OpMemberDecorateString,
       spv::OpGroupMemberDecorate, spv::OpDecorateString, spv::OpDecorateId, spv::OpDecorationGroup,
       spv::OpLifetimeStart, spv::OpLifetimeStop, spv::OpLoopMerge, spv::OpSelectionMerge,
@@ -117,6 +117,9 @@ class Reader {
     switch (in.opcode) {
       case spv::OpCapability:
         module_.capabilities.insert(in[0]);
+        return;
+      case spv::OpSource:
+        module_.source_language = {in[0], in[1]};
         return;
       case spv::OpExtension:
         module_.extensions.insert(text_in(operands));

@@ -96,9 +96,7 @@ Words write_module(const Module& module) {
   for (const auto& [id, name] : module.instruction_sets) emit_with_text(words, spv::OpExtInstImport, {id}, name);
   emit(words, spv::OpMemoryModel, Words{spv::AddressingModelPhysical64, spv::MemoryModelOpenCL});
   emit_entry_points(words, module);
-  // From this an engine takes the version of OpenCL C whose built-in functions it offers.
-  constexpr std::uint32_t opencl_c_2_0 = 200'000;
-  emit(words, spv::OpSource, Words{spv::SourceLanguageOpenCL_C, opencl_c_2_0});
+  if (!module.source_language.empty()) emit(words, spv::OpSource, module.source_language);
 
   Sections sections;
   for (const Instruction& global : module.globals()) sections.add(global);

@@ -45,7 +45,8 @@ const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
     const MemoryObject* object;
   };
   thread_local const Range stack = own_stack();
-  thread_local std::array<Recent, 61> recent{};
+  // On the heap, as the process has little room for the thread-local variables of libraries that it opens.
+  thread_local std::vector<Recent> recent(61);
   if (stack.contains(pointer) || is_in_own_frames(pointer)) return unknown_object;
   Recent& entry = recent[pointer % recent.size()];
   if (entry.launch == number_ && entry.pointer == pointer) return *entry.object;
