@@ -26,7 +26,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps cannot see what is opened at run time.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1, libunwind8, libzydis4.0")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1, libunwind8")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS intel-opencl-icd)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libze-dev)
 # The dispatcher has the SONAME of Intel's validation layer. A shlibs file would offer it as that library.

@@ -53,7 +53,7 @@ need_packages() {
 # The packages that every build needs, with Intel's driver, and any that are named.
 need_build_packages() {
   need_packages g++ cmake ninja-build pkgconf libze-dev libfmt-dev libspdlog-dev libcli11-dev \
-    nlohmann-json3-dev libunwind-dev libdw-dev libzydis-dev opencl-c-headers spirv-headers intel-opencl-icd "$@"
+    nlohmann-json3-dev libunwind-dev libdw-dev opencl-c-headers spirv-headers intel-opencl-icd "$@"
 }
 
 has_micromamba() { command -v micromamba >/dev/null; }

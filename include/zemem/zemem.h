@@ -48,6 +48,21 @@ typedef ze_result_t (*zemem_pfnTrim_t)(uint64_t* released_bytes);
  * cannot be written. */
 typedef ze_result_t (*zemem_pfnWriteReport_t)(const char* path);
 
+/* "zememBlockAlloc": tells of a block that the program has carved from a larger one, as a pool does. From
+ * then on a copy or fill that starts in the inner block, and on the simulator a kernel whose pointer is in
+ * it, gets a finding if it leaves that block. Findings use the name, which is copied and may be NULL. A
+ * command on the whole of the larger block is always allowed.
+ *
+ * After an error nothing has changed. The results are ZE_RESULT_ERROR_INVALID_ARGUMENT if no live block holds
+ * the whole range, ZE_RESULT_ERROR_OVERLAPPING_REGIONS if it overlaps another inner block,
+ * ZE_RESULT_ERROR_INVALID_SIZE for a size of 0, and ZE_RESULT_ERROR_INVALID_NULL_POINTER. */
+typedef ze_result_t (*zemem_pfnBlockAlloc_t)(const void* pointer, size_t size, const char* name);
+
+/* "zememBlockFree": ends the inner block that starts here. Work that was submitted earlier may still use it.
+ * The free of a larger block ends all the blocks in it. Gives ZE_RESULT_ERROR_INVALID_ARGUMENT if no inner
+ * block starts here, and ZE_RESULT_ERROR_INVALID_NULL_POINTER for NULL. */
+typedef ze_result_t (*zemem_pfnBlockFree_t)(const void* pointer);
+
 #ifdef __cplusplus
 }
 #endif

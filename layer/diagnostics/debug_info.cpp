@@ -1,17 +1,14 @@
 #include "diagnostics/debug_info.hpp"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 
 #include "diagnostics/loaded_objects.hpp"
+#include "format/function_name.hpp"
 #include "support/text.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): this is the sanitizer's name.
@@ -24,31 +21,10 @@ namespace {
 const Dwfl_Callbacks local_files_only{.find_debuginfo = dwfl_build_id_find_debuginfo,
                                       .section_address = dwfl_offline_section_address};
 
-// Demangled, without the last parameter list: the file and line say which overload it is.
-std::string function_name(const char* symbol) {
-  if (symbol == nullptr) return {};
-  // A version follows '@', and the compiler names the parts of a function "f.cold" or "f.part.0".
-  std::string plain(symbol, std::strcspn(symbol, "@."));
-  if (plain.empty()) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      &std::free);
-  if (!demangled) return plain;
-  std::string name = demangled.get();
-  constexpr std::string_view noise = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = name.find(noise, at)) != std::string::npos;) name.erase(at, noise.size());
-  int depth = 0;
-  for (std::size_t at = name.rfind(')'); at != std::string::npos; --at) {
-    depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
-    if (depth == 0) return name.substr(0, at);
-  }
-  return name;
-}
-
 std::string inlined_name(Dwarf_Die& scope) {
   Dwarf_Attribute attribute;
   const char* linkage = dwarf_formstring(dwarf_attr_integrate(&scope, DW_AT_linkage_name, &attribute));
-  return function_name(linkage != nullptr ? linkage : dwarf_diename(&scope));
+  return symbols_name(linkage != nullptr ? linkage : dwarf_diename(&scope));
 }
 
 Dwarf_Word number_of(Dwarf_Die& scope, unsigned name) {
@@ -141,52 +117,19 @@ void DebugInfo::prepare_libraries() {
   dwarf_errno();
 }
 
-bool DebugInfo::begin_session(int descriptor, Address base) {
+bool DebugInfo::begin_session(int descriptor) {
   if (descriptor < 0) return false;
   session_ = dwfl_begin(&local_files_only);
   // The session is never ended, on purpose, so LeakSanitizer must not call it a leak.
   if (__lsan_ignore_object != nullptr && session_ != nullptr) __lsan_ignore_object(session_);
   if (session_ != nullptr)
-    module_ = dwfl_report_elf(session_, path_.c_str(), path_.c_str(), descriptor, base, true);
+    module_ = dwfl_report_elf(session_, path_.c_str(), path_.c_str(), descriptor, 0, true);
   if (module_ == nullptr) {
     close(descriptor);
     return false;
   }
   dwfl_report_end(session_, nullptr, nullptr);
   return true;
-}
-
-DebugInfo::DebugInfo(const std::string& path) : path_(path), index_(std::make_unique<Index>()) {
-  if (!begin_session(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) return;
-  index_->add_symbols(module_);
-  index_->add_units(module_);
-}
-
-DebugInfo::DebugInfo(std::span<const std::byte> image) : index_(std::make_unique<Index>()) {
-  // The object is not linked. libdw lays it out and relocates it, if its sections have no addresses yet.
-  std::vector<std::byte> copy(image.begin(), image.end());
-  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(copy.data());
-  for (Elf64_Shdr& section :
-       std::span(reinterpret_cast<Elf64_Shdr*>(&copy.at(header.e_shoff)), header.e_shnum))
-    section.sh_addr = 0;
-  const int descriptor = memfd_create("zemem kernel", MFD_CLOEXEC);
-  if (write(descriptor, copy.data(), copy.size()) != std::ssize(copy)) {
-    close(descriptor);
-    return;
-  }
-  // Not at 0, where add_units would take the code for discarded.
-  constexpr Address base = 1 * MiB;
-  if (!begin_session(descriptor, base)) return;
-  index_->add_symbols(module_);
-  index_->add_units(module_);
-}
-
-Address DebugInfo::start_of_section(std::uint32_t section) {
-  GElf_Addr bias = 0;
-  GElf_Shdr header{};
-  Elf* elf = module_ != nullptr && section != 0 ? dwfl_module_getelf(module_, &bias) : nullptr;
-  return elf != nullptr && gelf_getshdr(elf_getscn(elf, section), &header) != nullptr ? header.sh_addr + bias
-                                                                                      : 0;
 }
 
 DebugInfo::DebugInfo(const ObjectFile& file) : path_(file.path), index_(std::make_unique<Index>()) {
@@ -231,7 +174,7 @@ snapshot::Stack DebugInfo::frames_at(Address offset) {
     }
   }
   const char* const* symbol = index_->symbols.find(offset);
-  frame.function = symbol == nullptr ? "" : function_name(*symbol);
+  frame.function = symbol == nullptr ? "" : symbols_name(*symbol);
   frames.push_back(frame);
   return frames;
 }

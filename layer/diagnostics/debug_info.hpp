@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -21,18 +20,12 @@ class DebugInfo {
  public:
   // It knows no names if the file is gone, or is no longer the one that was loaded.
   explicit DebugInfo(const ObjectFile& file);
-  // For a kernel's code: whatever is in this file now, or an object that a compiler has left in memory.
-  explicit DebugInfo(const std::string& path);
-  explicit DebugInfo(std::span<const std::byte> image);
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
   ~DebugInfo();
 
   // The calls that were inlined at this offset, innermost first, and then the function that holds them.
   snapshot::Stack frames_at(Address offset);
-
-  // The offset at which a section of an object from memory begins. 0 for section 0.
-  Address start_of_section(std::uint32_t section);
 
   // Once, on any thread, before the first of these is made.
   static void prepare_libraries();
@@ -42,7 +35,7 @@ class DebugInfo {
   struct Index;
 
   // Takes the descriptor over. False if it is no ELF file.
-  bool begin_session(int descriptor, Address base = 0);
+  bool begin_session(int descriptor);
 
   std::string path_;
   Dwfl* session_ = nullptr;

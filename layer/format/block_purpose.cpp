@@ -1,5 +1,7 @@
 #include "format/block_purpose.hpp"
 
+#include <fmt/format.h>
+
 #include "frameworks/table.hpp"
 #include "support/text.hpp"
 
@@ -59,6 +61,42 @@ const Framework* slab_owner(const snapshot::Stack& stack) {
     if (contains_any(stack[depth].function, framework->pool.slab_calls)) return framework;
   }
   return nullptr;
+}
+
+// It goes by names alone, as a program may have the framework linked into its own file.
+std::optional<BlockPurpose> purpose_of(const snapshot::Stack& stack) {
+  for (const snapshot::Frame& frame : stack) {
+    for (const Framework* framework : frameworks::all) {
+      for (const Framework::Purpose& purpose : framework->purposes) {
+        const auto is_frameworks = [&](const snapshot::Frame& inner) {
+          return starts_with_any(inner.function, framework->namespaces);
+        };
+        if (contains_any(frame.function, purpose.calls) && std::ranges::any_of(stack, is_frameworks))
+          return BlockPurpose{framework, purpose.noun};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::string describe_purposes(std::span<const snapshot::Site> sites,
+                              std::span<const snapshot::Stack> stacks) {
+  std::map<std::string_view, std::map<std::string_view, Bytes>> by_framework;
+  for (const snapshot::Site& site : sites) {
+    if (const auto purpose = site.stack ? purpose_of(stacks[*site.stack]) : std::nullopt)
+      by_framework[purpose->framework->name][purpose->noun] += site.bytes;
+  }
+  std::vector<std::string> sentences;
+  for (const auto& [framework, by_noun] : by_framework) {
+    std::vector<std::pair<std::string_view, Bytes>> sorted(by_noun.begin(), by_noun.end());
+    std::ranges::stable_sort(sorted, std::greater{}, [](const auto& one) { return one.second; });
+    std::vector<std::string> parts;
+    parts.reserve(sorted.size());
+    for (const auto& [noun, bytes] : sorted)
+      parts.push_back(fmt::format("{} of {}", brief_size(bytes), noun));
+    sentences.push_back(fmt::format("{} holds {}.", framework, fmt::join(parts, ", ")));
+  }
+  return fmt::to_string(fmt::join(sentences, " "));
 }
 
 }  // namespace zemem

@@ -18,4 +18,14 @@ std::string_view reason_for_caching(const snapshot::Stack& stack);
 // The framework whose pool the block is a slab of, or null. Of two pools above each other, the upper one's.
 const Framework* slab_owner(const snapshot::Stack& stack);
 
+// What a framework has allocated a block for.
+struct BlockPurpose {
+  const Framework* framework;
+  std::string_view noun;
+};
+std::optional<BlockPurpose> purpose_of(const snapshot::Stack& stack);
+
+// "llama.cpp holds 256 MiB of weights, 45 MiB of KV cache." Empty if no site has a known purpose.
+std::string describe_purposes(std::span<const snapshot::Site> sites, std::span<const snapshot::Stack> stacks);
+
 }  // namespace zemem

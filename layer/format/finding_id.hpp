@@ -40,6 +40,7 @@ enum class FindingId : std::uint8_t {
   device_lost,
   no_peer_access,
   wild_access,
+  misaligned,
 };
 
 struct FindingKind {
@@ -48,7 +49,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 30> finding_kinds{{
+inline constexpr std::array<FindingKind, 31> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -64,6 +65,7 @@ inline constexpr std::array<FindingKind, 30> finding_kinds{{
     {"nothing-checked", Severity::warning},  {"freed-in-flight", Severity::error},
     {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
     {"no-peer-access", Severity::failure},   {"wild-access", Severity::error},
+    {"misaligned", Severity::error},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

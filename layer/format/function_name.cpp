@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <optional>
 
@@ -89,6 +90,23 @@ std::optional<std::string> from_openmp(std::string_view name) {
 }
 
 }  // namespace
+
+std::string symbols_name(const char* symbol) {
+  if (symbol == nullptr) return {};
+  // A version follows '@', and the compiler names the parts of a function "f.cold" or "f.part.0".
+  std::string plain(symbol, std::strcspn(symbol, "@."));
+  if (plain.empty()) return symbol;
+  std::string name = demangled(plain);
+  if (name == plain) return plain;
+  constexpr std::string_view noise = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(noise, at)) != std::string::npos;) name.erase(at, noise.size());
+  int depth = 0;
+  for (std::size_t at = name.rfind(')'); at != std::string::npos; --at) {
+    depth += static_cast<int>(name[at] == ')') - static_cast<int>(name[at] == '(');
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
 
 std::string demangled(std::string_view symbol) {
   std::string mangled(symbol);

@@ -13,6 +13,9 @@ inline constexpr std::size_t longest_function_name = 72;
 // Cython and OpenMP generate become those of the source.
 std::string short_function_name(std::string_view name);
 
+// A function's symbol demangled, without the last parameter list: the file and line say which overload it is.
+std::string symbols_name(const char* symbol);
+
 // The symbol itself if it is not that of a C++ name.
 std::string demangled(std::string_view symbol);
 

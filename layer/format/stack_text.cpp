@@ -87,8 +87,11 @@ std::vector<std::string> folded_lines(const snapshot::Stack& stack, Owners owner
 }  // namespace
 
 std::string place_of(const snapshot::Frame& frame) {
-  return frame.file.empty() ? fmt::format("{}+{:#x}", printable(file_name(frame.library)), frame.offset.value)
-                            : fmt::format("{}:{}", printable(file_name(frame.file)), frame.line);
+  if (frame.file.empty())
+    return fmt::format("{}+{:#x}", printable(file_name(frame.library)), frame.offset.value);
+  // A compiler gives line 0 to code that it has merged from several lines.
+  const std::string file = printable(file_name(frame.file));
+  return frame.line == 0 ? file : fmt::format("{}:{}", file, frame.line);
 }
 
 std::string describe(const snapshot::Frame& frame) {

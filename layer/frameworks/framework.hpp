@@ -151,6 +151,14 @@ struct Framework {
     std::string_view noun;
   } header;
 
+  // What its large blocks are for, by the functions that allocate them. The innermost such function counts.
+  struct Purpose {
+    std::string_view noun;
+    Names calls;
+  };
+  Few<Purpose, 5> purposes;
+  std::string_view how_to_use_less;
+
   // The loader must have this function, or the runtime crashes or finds no device.
   struct LoaderNeed {
     const char* function = nullptr;

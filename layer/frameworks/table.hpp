@@ -209,9 +209,16 @@ inline constexpr Framework llama_cpp{
     .namespaces = {"ggml_"},
     .checkout_folders = {"/ggml/src/"},
     .pool = {
-        .hides = "leaks and overruns of its tensors",
-        .remedy = "it has no switch, so only whole buffers are checked",
+        .hides = "overruns among the tensors and scratch blocks that take turns in one buffer",
+        .remedy = "it has no switch",
         .slab_calls = {"buffer_type_alloc_buffer", "ggml_backend_buft_alloc_buffer", "ggml_sycl_pool_"}},
+    .purposes = {{"weights", {"::load_tensors", "llm_load_tensors", "llama_adapter_lora_init"}},
+                 {"KV cache", {"llama_kv_cache", "llama_memory_recurrent::"}},
+                 {"compute buffers", {"ggml_gallocr_"}},
+                 {"scratch memory", {"ggml_sycl_pool_"}},
+                 {"output buffer", {"output_reserve"}}},
+    .how_to_use_less = "Put fewer layers on the device (-ngl), or use a shorter context (-c), a smaller batch (-ub) or "
+                       "a smaller quantization.",
     .advice = {{Mistake::librarys_kernel, "Check the shapes of any tensor or view that you built yourself. If "
                                           "there is none, the fault is in {}."}}};
 

@@ -39,6 +39,7 @@ struct Block {
   bool is_alias = false;  // an import, or a range that overlapped: another block may have the same bytes
   bool is_exported = false;
   bool is_guarded = false;
+  bool is_closed = false;               // it is freed, and the work that was in flight at its free has ended
   bool has_callback_in_driver = false;  // known once the block is claimed
   bool is_estimate = false;             // of its size
   StackId allocated_at = StackId::none;

@@ -17,6 +17,7 @@ struct BlockAttributes {
   StackId freed_at = StackId::none;
   BlockSample sample;
   bool is_exported = false;
+  bool is_closed = false;
   // The driver keeps these two with a block's own segment, so that a new owner must not get it.
   bool is_advised = false;
   bool has_callback_in_driver = false;

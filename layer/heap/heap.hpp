@@ -49,6 +49,8 @@ class Heap final : public Allocator {
   Disposal apply_policy(const Block& block, const FreeCall& call, Fate fate = Fate::usual);
   // 2. Ends the block for the program, and updates `block`. Of racing frees only one gets true.
   bool claim(Block& block, StackId freed_at = StackId::none);
+  // Between 2 and 3, for a block that no work is using any more. See Block::is_closed.
+  void note_closed(const Block& block);
   // 3. Lets its memory be reused. If the driver refuses, the block is live again.
   ze_result_t release(const Block& block, ze_context_handle_t living, Disposal disposal);
   // In place of 3 when the program's call has long returned: what cannot go now is held until it can.
@@ -82,6 +84,8 @@ class Heap final : public Allocator {
   BlockFacts facts_of(const Block& block) { return tracker_.facts_of(block); }
   void note_export(const Block& block);
   void note_advice(const Block& block);
+  // Keeps its free off the fast paths. False if it is no longer live.
+  bool watch_free(const Block& block);
   void set_atomic_access(const Block& block, std::uint32_t flags);
   std::optional<std::uint32_t> atomic_access_of(const Block& block);
   // The heap calls back for a block in a slab. Any other then goes to the driver as soon as it is freed.

@@ -12,6 +12,14 @@ void Heap::note_advice(const Block& block) {
   tracker_.attributes().update(block, [](BlockAttributes& own) { own.is_advised = true; });
 }
 
+bool Heap::watch_free(const Block& block) {
+  return tracker_.attributes().update(block, [](BlockAttributes&) {});
+}
+
+void Heap::note_closed(const Block& block) {
+  tracker_.attributes().visit(block, [](BlockAttributes& own) { own.is_closed = true; });
+}
+
 void Heap::set_atomic_access(const Block& block, std::uint32_t flags) {
   tracker_.attributes().update(block, [&](BlockAttributes& own) { own.atomic_access = flags; });
 }

@@ -21,6 +21,7 @@ Block Tracker::with_attributes(Block block) {
     block.sample = attributes.sample;
     block.born = std::max(block.born, attributes.born);
     block.is_exported = attributes.is_exported;
+    block.is_closed = attributes.is_closed;
   });
   return block;
 }

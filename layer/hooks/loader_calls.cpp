@@ -2,6 +2,7 @@
 #include <level_zero/loader/ze_loader.h>
 
 #include "hooks/hook_table.hpp"
+#include "runtime/carving.hpp"
 #include "runtime/process_life.hpp"
 
 namespace zemem {
@@ -14,6 +15,14 @@ ZEMEM_EXPORT void zememLayerSyclFree(const void* pointer) {
   if (!start_runtime()) return;
   run_hook([&] {
     runtime().drivers.check_sycl_free(address_of(pointer));
+    return ZE_RESULT_SUCCESS;
+  });
+}
+
+ZEMEM_EXPORT void zememLayerTensors(const TensorNews* news) {
+  if (!start_runtime()) return;
+  run_hook([&] {
+    note_tensors(runtime(), *news);
     return ZE_RESULT_SUCCESS;
   });
 }

@@ -16,13 +16,14 @@ namespace {
 void wind_down_layers();
 void finish_layers(int status);
 void pass_sycl_free(const void* pointer);
+void pass_tensors(const TensorNews* news);
 }  // namespace
 }  // namespace zemem::dispatch
 
 extern "C" {
-__attribute__((visibility("default")))
-zemem::dispatch::SlotControl zememSlot{nullptr, zemem::dispatch::wind_down_layers,
-                                       zemem::dispatch::finish_layers, zemem::dispatch::pass_sycl_free};
+__attribute__((visibility("default"))) zemem::dispatch::SlotControl zememSlot{
+    nullptr, zemem::dispatch::wind_down_layers, zemem::dispatch::finish_layers,
+    zemem::dispatch::pass_sycl_free, zemem::dispatch::pass_tensors};
 }
 
 namespace zemem::dispatch {
@@ -146,6 +147,7 @@ void call_in_layers(const char* name, Arguments... arguments) {
 void wind_down_layers() { call_in_layers("zememLayerWindDown"); }
 void finish_layers(int status) { call_in_layers("zememLayerFinish", status); }
 void pass_sycl_free(const void* pointer) { call_in_layers("zememLayerSyclFree", pointer); }
+void pass_tensors(const TensorNews* news) { call_in_layers("zememLayerTensors", news); }
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 
 #include "../frameworks/table.hpp"
 #include "../support/run_tally.hpp"
+#include "ggml_tensors.hpp"
 #include "loaded_libraries.hpp"
 #include "old_loader.hpp"
 #include "runtime_pools.hpp"
@@ -149,6 +150,10 @@ __attribute__((destructor)) void wind_down() {
 
 void tell_of_sycl_free(const void* pointer) {
   if (engaged && control != nullptr) control->on_sycl_free(pointer);
+}
+
+void tell_of_tensors(const TensorNews& news) {
+  if (engaged && control != nullptr) control->on_tensors(&news);
 }
 
 }  // namespace zemem::dispatch

@@ -35,6 +35,12 @@ bool writes_report() {
   return variable("ZEMEM_REPORT") != nullptr && !is_one_of("ZEMEM_REPORT", {"", "none"});
 }
 
+// In a slab, a kernel would be held only to the slab's ends.
+bool asks_for_kernel_checks() {
+  return variable("ZEMEM_KERNEL_CHECKS") != nullptr &&
+         !is_one_of("ZEMEM_KERNEL_CHECKS", {"", "auto", "off", "none"});
+}
+
 template <typename Visit>
 void for_each_switch(Visit visit) {
   for (const Framework* framework : frameworks::all) std::ranges::for_each(framework->pool.switches, visit);
@@ -59,7 +65,9 @@ void restore_runtime_pools() {
 void choose_runtime_pools() {
   restore_runtime_pools();
   if (is_one_of("ZEMEM_SYCL_POOL", {"keep"})) return;
-  if (!is_one_of("ZEMEM_SYCL_POOL", {"replace"}) && !is_judged() && !writes_report()) return;
+  if (!is_one_of("ZEMEM_SYCL_POOL", {"replace"}) && !is_judged() && !writes_report() &&
+      !asks_for_kernel_checks())
+    return;
   std::array<char, 1024> names{};
   for_each_switch([&](const FrameworkPool::Switch& one) {
     if (!users_choice(one, variable).empty()) return;

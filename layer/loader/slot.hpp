@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "../support/preload_facts.hpp"
+#include "../support/tensor_news.hpp"
 
 #define ZEMEM_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -31,6 +32,7 @@ struct SlotControl {
   void (*wind_down)();
   void (*finish)(int status);
   void (*on_sycl_free)(const void* pointer);
+  void (*on_tensors)(const TensorNews* news);
 };
 
 // Not getenv: bash defines its own, which does not work before its main.

@@ -102,6 +102,7 @@ ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
   const FreeCall call = as_without_zemem(made, block);
   // First, since the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
+  if (!block.is_alias) carved_.remove_all_in(block.range);
   const std::optional<ze_result_t> result = allocator_.deallocate(block, call);
   if (!result) {
     Block lost = block;

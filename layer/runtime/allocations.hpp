@@ -3,14 +3,16 @@
 #pragma once
 
 #include "runtime/services.hpp"
+#include "sanitizer/carved_blocks.hpp"
 
 namespace zemem {
 
 class Allocations {
  public:
   // `allocator` is the heap itself, or what wraps it.
-  Allocations(const Services& services, Provider& provider, Heap& heap, Allocator& allocator)
-      : services_(services), provider_(provider), heap_(heap), allocator_(allocator) {}
+  Allocations(const Services& services, Provider& provider, Heap& heap, CarvedBlocks& carved,
+              Allocator& allocator)
+      : services_(services), provider_(provider), heap_(heap), carved_(carved), allocator_(allocator) {}
 
   // `request.owner.device` and `request.given` are filled in here.
   ze_result_t allocate(Request request, void** pointer);
@@ -31,6 +33,7 @@ class Allocations {
   const Services& services_;
   Provider& provider_;
   Heap& heap_;
+  CarvedBlocks& carved_;
   Allocator& allocator_;
 };
 

@@ -233,6 +233,7 @@ ze_result_t CommandLists::append(const Append& call, Describe describe, DriverCa
   CommandCheck::Scope scope{.followed = driver->followed_blocks()};
   if (VirtualRanges& ranges = driver->handle_memory.virtual_ranges(); ranges.is_in_use())
     scope.virtual_ranges = &ranges;
+  if (driver->carved.is_in_use() && services_.checks.finds_mistakes) scope.carved = &driver->carved;
   if (record != nullptr) {
     if (record->history) scope.history = &*record->history;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;

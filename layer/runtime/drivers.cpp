@@ -1,6 +1,7 @@
 #include "runtime/drivers.hpp"
 
 #include "runtime/call_boundary.hpp"
+#include "runtime/process_life.hpp"
 #include "sanitizer/call_errors.hpp"
 #include "sanitizer/leaks.hpp"
 #include "support/text.hpp"
@@ -26,12 +27,12 @@ Driver::Driver(const Services& services, std::size_t position)
       provider(facts, services.settings, services.statistics, services.budget),
       heap(provider, services.heap_environment,
            position < most_pooled ? services.heap_options : HeapOptions{}),
-      sanitizer(
-          services.checks.gives_every_block_a_stack
-              ? std::make_unique<SanitizingAllocator>(heap, provider, services.work, services.diagnostics)
-              : nullptr),
+      sanitizer(services.checks.gives_every_block_a_stack
+                    ? std::make_unique<SanitizingAllocator>(heap, provider, services.work, carved,
+                                                            services.diagnostics)
+                    : nullptr),
       allocator(sanitizer ? static_cast<Allocator&>(*sanitizer) : heap),
-      allocations(services, provider, heap, allocator),
+      allocations(services, provider, heap, carved, allocator),
       block_calls(services, provider, heap, allocations),
       handle_memory(services, heap, allocations) {}
 
@@ -67,7 +68,7 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   const std::uint32_t device_count = driver->facts.discover(handle, device_count_);
   for (const Device& device : driver->facts.devices) services_.statistics.open(device);
   if (simulator != nullptr) driver->provider.use_layouts(simulator->set_layout);
-  if (driver->sanitizer) driver->sanitizer->start_guards(simulator, end_call);
+  if (driver->sanitizer) driver->sanitizer->start_guards(simulator, {end_call, end_run_now});
   device_count_ = device_count;
   ++count_;
   announce(driver->facts);

@@ -24,6 +24,7 @@ struct Driver {
   DriverFacts facts;
   Provider provider;
   Heap heap;
+  CarvedBlocks carved{heap};
   const std::unique_ptr<SanitizingAllocator> sanitizer;  // if the settings need one
   Allocator& allocator;                                  // that, or else the heap
   Allocations allocations;

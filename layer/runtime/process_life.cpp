@@ -1,6 +1,7 @@
 #include "runtime/process_life.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include <cstdlib>
 #include <set>
@@ -204,6 +205,18 @@ void name_if_finalising(StackId stack) {
 }
 
 void note_peer_memory() { has_used_peer_memory = true; }
+
+void end_run_now() {
+  Runtime& layer = runtime();
+  best_effort([&] {
+    layer.diagnostics.findings.log_closing_lines();
+    layer.trace.finish();
+    layer.report_writer.finish();
+  });
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  // The preload's _exit would take a last look at the blocks, which needs the device.
+  for (;;) syscall(SYS_exit_group, layer.settings.error_exitcode.value_or(EXIT_FAILURE));
+}
 
 void before_finalisers() {
   have_finalisers_begun = true;

@@ -17,6 +17,9 @@ void watch_exit();
 void name_if_finalising(StackId stack);
 // A process that works on another's memory has been checked, although it allocates nothing.
 void note_peer_memory();
+// From any thread, while the program waits for a kernel that will never end. It writes the report and exits
+// with the error status. No handler of the program's runs, since each might wait for that kernel too.
+[[noreturn]] void end_run_now();
 // The preload calls these: before the loader's and the drivers' finalisers, and after all finalisers.
 void before_finalisers();
 void after_finalisers(int status);

@@ -45,6 +45,7 @@ void CommandCheck::touch(Access access, Range range, Address pointer) {
     if (block->state == BlockState::live)
       name({block->range.base, block->is_in_slab(), block->born}, Role::possible);
   } else {
+    if (scope_.carved != nullptr) check_carved(access, range, *block);
     use(*block, Role::operand);
     if (scope_.history != nullptr) remember(scope_.followed->follow(range.base), Role::operand);
   }
@@ -92,6 +93,27 @@ void CommandCheck::check_mapped(Access access, Range range) {
         "Map physical memory over the whole range first, or check the size and the offset.",
         std::nullopt,
         "reserved at"};
+  });
+}
+
+void CommandCheck::check_carved(Access access, Range range, const Block& outer) {
+  // A pool may clear or move its whole block, and llama.cpp clears a large buffer in several parts.
+  if (range.size == outer.range.size) return;
+  const auto inner = scope_.carved->find(range.base);
+  if (!inner || inner->range.covers(range) || (inner->is_tensor() && !is_copy_)) return;
+  stays_inside_ = false;
+  const Origin origin{.id = FindingId::out_of_bounds,
+                      .at = diagnostics_.stacks.capture(),
+                      .allocated_at = inner->carved_at,
+                      .variant = static_cast<std::uint64_t>(access)};
+  // It stays inside memory that the program owns, so it is not refused.
+  diagnostics_.findings.add(origin, [&] {
+    return Explanation{fmt::format("{} at offset {} of {}: {} past its end",
+                                   describe_access(function_, access, range), range.base - inner->range.base,
+                                   describe(*inner), counted(range.end() - inner->range.end(), "byte")),
+                       {describe_position(*inner, outer), "The command goes on."},
+                       "Check the size and the offset: both count bytes, not elements.",
+                       outer.owner.device_index()};
   });
 }
 
@@ -147,6 +169,7 @@ void CommandCheck::report_overlap(Range to, Range from) {
 }
 
 void CommandCheck::copy(Range to, Range from) {
+  is_copy_ = true;
   diagnostics_.labels.on_copy(to, from.base);
   touch(Access::write, to);
   touch(Access::read, from);
@@ -155,6 +178,7 @@ void CommandCheck::copy(Range to, Range from) {
 }
 
 void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer) {
+  is_copy_ = true;
   touch(Access::write, to.bounds(), to_pointer);
   touch(Access::read, from.bounds(), from_pointer);
   if (stays_inside_ && share_bytes(to, from)) report_overlap(to.bounds(), from.bounds());

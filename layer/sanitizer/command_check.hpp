@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "sanitizer/carved_blocks.hpp"
 #include "sanitizer/checked_blocks.hpp"
 #include "sanitizer/list_history.hpp"
 #include "sanitizer/region.hpp"
@@ -20,9 +21,10 @@ class CommandCheck {
     ze_context_handle_t context = nullptr;  // the list's
     VirtualRanges* virtual_ranges = nullptr;
     CheckedBlocks* followed = nullptr;  // always there with a history
+    CarvedBlocks* carved = nullptr;
 
     bool needs_look_up() const {
-      return history != nullptr || context != nullptr || virtual_ranges != nullptr;
+      return history != nullptr || context != nullptr || virtual_ranges != nullptr || carved != nullptr;
     }
   };
 
@@ -63,6 +65,7 @@ class CommandCheck {
   void may_use(Address address);
   void use(const Block& block, Role role);
   void check_mapped(Access access, Range range);
+  void check_carved(Access access, Range range, const Block& outer);
   void complain(Access access, Range range, const Block& block);
   void report_overlap(Range to, Range from);
 
@@ -75,6 +78,7 @@ class CommandCheck {
   ze_context_handle_t other_context_ = nullptr;
   std::array<Address, 2> operands_{};
   std::uint32_t argument_ = NamedBlock::no_argument;  // the one that is being passed
+  bool is_copy_ = false;
   bool is_refused_ = false;
   bool stays_inside_ = true;
   std::vector<Reference> references_;

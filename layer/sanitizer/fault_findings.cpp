@@ -1,11 +1,7 @@
 #include "sanitizer/fault_findings.hpp"
 
-#include "diagnostics/remedies.hpp"
-#include "format/block_purpose.hpp"
-#include "format/kernel_name.hpp"
 #include "format/source_lines.hpp"
-#include "frameworks/table.hpp"
-#include "support/text.hpp"
+#include "sanitizer/kernel_origin.hpp"
 
 namespace zemem {
 namespace {
@@ -26,49 +22,12 @@ Place place_of(const Fault& fault, const std::optional<Block>& block) {
 
 // "0 bytes past the end of a 4000-byte device block on device 0"
 std::string relative_to(const Block& block, Address address) {
-  const auto device = block.owner.device_index();
-  const std::string what = fmt::format(
-      "a {}{}-byte {} block{}", block.state == BlockState::freed ? "freed " : "", block.range.size,
-      name_of(block.owner.kind), device ? fmt::format(" on device {}", *device) : "");
+  const std::string what = describe_briefly(block, block.state == BlockState::freed);
   if (block.range.contains(address))
     return fmt::format("at offset {} of {}", address - block.range.base, what);
   if (address < block.range.base)
     return fmt::format("{} before the start of {}", counted(block.range.base - address, "byte"), what);
   return fmt::format("{} past the end of {}", counted(address - block.range.end(), "byte"), what);
-}
-
-// The library that the kernel came with: the one in whose namespace it is, or else the one that launched it.
-const Framework* author_of(const Fault& fault, const snapshot::Stack& launch) {
-  if (fault.actor != Fault::Actor::kernel) return nullptr;
-  if (const Framework* author = author_of_kernel(whole_kernel_name(fault.kernel))) return author;
-  const std::vector<FrameOwner> owners = owners_of(launch);
-  for (const FrameOwner& owner : called_by_user(owners)) {
-    if (owner.framework->kind == Framework::Kind::library && !owner.framework->runs_users_kernels)
-      return owner.framework;
-  }
-  return nullptr;
-}
-
-std::string subject_of(const Fault& fault, const Framework* author) {
-  if (fault.actor != Fault::Actor::kernel)
-    return fault.actor == Fault::Actor::host ? "the host" : "a copy or fill";
-  return fmt::format("{}kernel {}", author != nullptr ? fmt::format("{}'s ", author->name) : "",
-                     printable(readable_kernel_name(fault.kernel)));
-}
-
-// The runtime that launched the kernel later than the program submitted it, or null.
-const Framework* late_launcher(const snapshot::Stack& launch) {
-  const std::vector<FrameOwner> owners = owners_of(launch);
-  const auto* found = std::ranges::find_if(frameworks::all, [&](const Framework* framework) {
-    return has_call(launch, owners, *framework, framework->late_launch_calls);
-  });
-  return found == frameworks::all.end() ? nullptr : *found;
-}
-
-Mistake mistake_of(FindingId id, const Fault& fault, const Framework* author) {
-  if (id == FindingId::use_after_free) return Mistake::stale_use;
-  if (fault.actor == Fault::Actor::command) return Mistake::bad_copy;
-  return author != nullptr ? Mistake::librarys_kernel : Mistake::users_kernel;
 }
 
 FindingId id_of(const Fault& fault, const std::optional<Block>& block) {
@@ -94,42 +53,39 @@ Explanation explain_in_block(const Fault& fault, const std::string& action, cons
   return explanation;
 }
 
-Explanation explain_outside_blocks(const Fault& fault, const std::string& subject, const std::string& action,
-                                   Place place) {
+Explanation explain_outside_blocks(const Fault& fault, const std::string& subject,
+                                   const std::string& action) {
   if (!fault.address) {
-    return {.message = action + " through a pointer that is no valid address",
+    return {.message = subject + " follows a pointer that is misaligned or no valid address",
             .advice = "Check that the pointer was set, and the indices."};
   }
   if (fault.system_argument) {
-    return {
-        .message =
-            fmt::format("{} gets ordinary host memory at {:#x} as argument {}, which the device cannot use",
-                        subject, *fault.address, *fault.system_argument),
-        .details = {"It is from malloc or new, or is a variable. The simulator can reach it, but on a GPU "
-                    "any access to it faults."},
-        .advice = "Allocate it with sycl::malloc_shared or zeMemAllocShared, or copy it to a device block."};
+    return {.message = fmt::format(
+                "{} gets ordinary host memory at {:#x} as argument {}, which the device cannot use", subject,
+                *fault.address, *fault.system_argument),
+            .details = {std::string(host_memory_detail)},
+            .advice = std::string(host_memory_advice)};
   }
-  if (place == Place::null) {
-    return {.message = fmt::format("{} through a null pointer, at address {:#x}", action, *fault.address),
-            .advice = "Check that the pointer was set, and that its allocation succeeded."};
-  }
-  return {.message = fmt::format("{} at {:#x}, which is in no block", action, *fault.address),
-          .advice = "Check that the pointer was set, and the indices."};
+  Explanation explanation = explain_wild_address(*fault.address);
+  explanation.message.insert(0, action + ' ');
+  return explanation;
 }
 
 }  // namespace
 
-// The compiler may have made several instructions of one line, and one of them may have faulted only once the
-// kernel was far from its block.
-bool FaultFindings::is_new_in_launch(const Fault& fault, const Origin& origin, bool is_near_argument) {
-  if (fault.launch == 0) return true;
-  const LockGuard guard(lock_);
-  if (std::exchange(latest_launch_, fault.launch) != fault.launch) {
-    origins_.clear();
-    lines_.clear();
+std::string describe_briefly(const Block& block, bool is_freed) {
+  const auto device = block.owner.device_index();
+  return fmt::format("a {}{}-byte {} block{}", is_freed ? "freed " : "", block.range.size,
+                     name_of(block.owner.kind), device ? fmt::format(" on device {}", *device) : "");
+}
+
+Explanation explain_wild_address(Address address) {
+  if (address < null_region) {
+    return {.message = fmt::format("through a null pointer, at address {:#x}", address),
+            .advice = "Check that the pointer was set, and that its allocation succeeded."};
   }
-  const bool is_new_line = lines_.emplace(origin.at, fault.access).second;
-  return origins_.insert(origin).second && (is_new_line || is_near_argument);
+  return {.message = fmt::format("at {:#x}, which is in no block", address),
+          .advice = "Check that the pointer was set, and the indices."};
 }
 
 // An unrolled loop or a memset faults at many instructions, and is one bug.
@@ -159,14 +115,8 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
   const Place place = place_of(fault, block);
 
   Origin origin{.id = id_of(fault, block), .other = StackId{fault.launch_site}};
-  bool lacks_lines = false;
-  if (fault.actor == Fault::Actor::host) {
-    origin.at = first_stack_of_line(host_stack);
-  } else if (fault.actor == Fault::Actor::kernel) {
-    const std::vector<SourceLocation> frames = {{whole_kernel_name(fault.kernel)}};
-    lacks_lines = !fault.frames.empty() && frames.front().file.empty();
-    origin.at = diagnostics_.stacks.store_named(frames);
-  }
+  if (fault.actor == Fault::Actor::host) origin.at = first_stack_of_line(host_stack);
+  if (fault.actor == Fault::Actor::kernel) origin.at = diagnostics_.stacks.store_named(kernel_stack(fault));
   if (const auto& named = block ? block : argument) {
     origin.allocated_at = named->allocated_at;
     origin.freed_at = named->freed_at;
@@ -176,39 +126,30 @@ void FaultFindings::report(const Fault& fault, StackId host_stack) {
                    (is_freed ? 0 : static_cast<std::uint64_t>(place)) << 1 |
                    std::uint64_t{fault.system_argument ? *fault.system_argument + 1 : 0} << 4;
   // All lambdas of one function have the same readable name.
-  if (lacks_lines || fault.frames.empty())
-    origin.variant |= std::hash<std::string_view>{}(fault.kernel) << 20;
+  origin.variant |= std::hash<std::string_view>{}(fault.kernel) << 20;
   if (fault.actor == Fault::Actor::host && !is_new_on_host(origin)) return;
-  const bool is_near_argument = block && argument && block->range.base == argument->range.base;
-  if (!is_new_in_launch(fault, origin, is_near_argument || fault.system_argument || lacks_lines)) return;
 
   diagnostics_.findings.add(origin, [&] {
-    const snapshot::Stack launch = diagnostics_.symbols.resolve(origin.other);
-    const Framework* author = author_of(fault, launch);
-    const std::string subject = subject_of(fault, author);
+    std::optional<KernelOrigin> kernel;
+    if (fault.actor == Fault::Actor::kernel)
+      kernel.emplace(fault, diagnostics_.symbols.resolve(origin.other));
+    const std::string subject = kernel                              ? kernel->subject()
+                                : fault.actor == Fault::Actor::host ? "the host"
+                                                                    : "a copy or fill";
     const std::string action = subject + (fault.access == guards::Access::read ? " reads" : " writes");
-    Explanation explanation = block ? explain_in_block(fault, action, *block)
-                                    : explain_outside_blocks(fault, subject, action, place);
-    explanation.other_label = "launched at";
+    Explanation explanation =
+        block ? explain_in_block(fault, action, *block) : explain_outside_blocks(fault, subject, action);
     if (!block && argument) {
       explanation.details.push_back(
           fmt::format("That is {}, which the kernel was given.", relative_to(*argument, *fault.address)));
       explanation.device = argument->owner.device_index();
-    }
-    if (const Framework* runtime = late_launcher(launch)) {
-      explanation.details.push_back(fmt::format(
-          "{} held the kernel back, so it was submitted before the launch below.", runtime->name));
     }
     if (fault.is_device_memory)
       explanation.details.emplace_back(
           "The host cannot touch device memory: the program gets SIGSEGV, as with a GPU.");
     if (const auto& named = block ? block : argument) explanation.block = named->range.base;
     explanation.is_advice_final = true;
-    const auto remedy = remedy_for(mistake_of(origin.id, fault, author), launch);
-    if (remedy && fault.actor != Fault::Actor::host) explanation.advice = *remedy;
-    // The user of a library's binary cannot compile its kernels.
-    if (lacks_lines && (author == nullptr || !remedy))
-      explanation.advice += " Compile the kernel with -g to see its line.";
+    if (kernel) kernel->complete(explanation, is_freed ? Mistake::stale_use : kernel->stray_access());
     return explanation;
   });
 }

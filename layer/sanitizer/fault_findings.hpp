@@ -2,13 +2,23 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "diagnostics/diagnostics.hpp"
 #include "heap/heap.hpp"
 #include "support/simulator_guards.hpp"
 
 namespace zemem {
+
+// The words that these findings share with those of a kernel's own checks.
+inline constexpr std::string_view host_memory_detail =
+    "It is from malloc or new, or is a variable. The simulator can reach it, but on a GPU any access to it "
+    "faults.";
+inline constexpr std::string_view host_memory_advice =
+    "Allocate it with sycl::malloc_shared or zeMemAllocShared, or copy it to a device block.";
+// "a freed 4000-byte device block on device 0"
+std::string describe_briefly(const Block& block, bool is_freed);
+// The message is what follows "kernel K reads".
+Explanation explain_wild_address(Address address);
 
 class FaultFindings {
  public:
@@ -18,7 +28,6 @@ class FaultFindings {
   void report(const guards::Fault& fault, StackId host_stack);
 
  private:
-  bool is_new_in_launch(const guards::Fault& fault, const Origin& origin, bool is_near_argument);
   StackId first_stack_of_line(StackId stack);
   bool is_new_on_host(const Origin& origin);
 
@@ -26,9 +35,6 @@ class FaultFindings {
   Diagnostics& diagnostics_;
 
   Lock lock_{LockRank::table};
-  std::uint64_t latest_launch_ = 0;
-  std::set<Origin> origins_;  // of that launch
-  std::set<std::pair<StackId, guards::Access>> lines_;
   std::map<std::string, StackId> host_lines_;
   Origin latest_on_host_;
 };

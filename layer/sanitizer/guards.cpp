@@ -1,7 +1,9 @@
 #include "sanitizer/guards.hpp"
 
+#include "format/kernel_name.hpp"
 #include "support/large_stack.hpp"
 #include "support/no_cancellation.hpp"
+#include "support/text.hpp"
 
 namespace zemem {
 
@@ -12,15 +14,19 @@ const guards::Functions* Guards::find_simulator(ze_driver_handle_t driver) {
   return is_found ? static_cast<const guards::Functions*>(functions) : nullptr;
 }
 
-void Guards::start(const guards::Functions* simulator, void (*after_fault)()) {
+void Guards::start(const guards::Functions* simulator, Reactions reactions) {
   const Settings& settings = diagnostics_.settings;
+  const CheckOptions& checks = settings.checks;
   const Device* device = heap_.facts().first();
-  if (device == nullptr || !settings.checks.wants_guards) return;
+  if (device == nullptr || !(checks.wants_guards || checks.in_kernels.bounds)) return;
   simulator_ = simulator;
-  after_fault_ = after_fault;
+  reactions_ = reactions;
+  must_tell_of_real_driver_ =
+      simulator == nullptr && settings.kernel_checks && checks.in_kernels.bounds && device->is_gpu();
   if (simulator_ != nullptr) {
-    simulator_->watch(this, {.bounds = true});
-  } else if (settings.guard != GuardMode::automatic) {
+    simulator_->watch(this, {.bounds = checks.in_kernels.bounds});
+    if (checks.wants_guards) simulator_->close_unused_pages();
+  } else if (checks.wants_guards && settings.guard != GuardMode::automatic) {
     diagnostics_.log.write(
         LogLevel::warn,
         "--guard has no effect on device {}: only zemem's simulator has guards. Its blocks "
@@ -30,9 +36,10 @@ void Guards::start(const guards::Functions* simulator, void (*after_fault)()) {
 }
 
 std::optional<Allocation> Guards::allocate(const Request& request, StackId stack) {
-  if (!are_on() || request.is_import() || request.owner.device == nullptr || request.size == 0)
-    return std::nullopt;
   const Settings& settings = diagnostics_.settings;
+  if (simulator_ == nullptr || !settings.checks.wants_guards || request.is_import() ||
+      request.owner.device == nullptr || request.size == 0)
+    return std::nullopt;
   // A guarded block is a driver allocation, where a pooled one would be none.
   if (request.size <= settings.pool_threshold &&
       (settings.max_allocations || simulator_->limits_allocations())) {
@@ -47,6 +54,11 @@ std::optional<Allocation> Guards::allocate(const Request& request, StackId stack
   }
   Request guarded = request;
   guarded.guard = settings.guard == GuardMode::before ? guards::Side::before : guards::Side::after;
+  // Only kernels touch device memory, and they need no guard at its end once they check themselves. Some rely
+  // on more alignment than their program has asked for, since every real driver gives it.
+  if (settings.checks.in_kernels.bounds && settings.guard == GuardMode::automatic &&
+      request.owner.kind == Kind::device && request.has_valid_alignment())
+    guarded.alignment = std::max<Bytes>(request.alignment, unit_size);
   const Allocation allocation = heap_.allocate(guarded, {.stack = stack});
   if (allocation.refusal != Refusal::mapping_count) return allocation;
   if (!has_told_of_mappings_.exchange(true)) {
@@ -59,7 +71,39 @@ std::optional<Allocation> Guards::allocate(const Request& request, StackId stack
 }
 
 void Guards::note_launch() {
-  if (are_on()) simulator_->set_launch_site(static_cast<std::uint32_t>(diagnostics_.stacks.capture()));
+  if (simulator_ != nullptr) {
+    simulator_->set_launch_site(static_cast<std::uint32_t>(diagnostics_.stacks.capture()), carved_.epoch());
+  } else if (must_tell_of_real_driver_.exchange(false)) {
+    constexpr std::string_view sentence = "Kernels' own accesses are checked only with --simulate";
+    diagnostics_.runtimes.tell_of_blind_spot(sentence, sentence);
+  }
+}
+
+void Guards::on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept {
+  constexpr std::size_t most_reasons = 3;
+  best_effort([&] {
+    std::unique_lock guard(lock_);
+    if (told_reasons_.size() == most_reasons || !told_reasons_.emplace(reason).second) return;
+    const bool is_first = told_reasons_.size() == 1;
+    guard.unlock();
+    const std::string sentence =
+        fmt::format("Some kernels, such as {}, ran {}: {}", printable(readable_kernel_name(kernel)),
+                    diagnostics_.settings.checks.wants_guards ? "under guards alone, with no bounds checks"
+                                                              : "with no bounds checks",
+                    printable(reason));
+    diagnostics_.runtimes.tell_of_blind_spot(sentence, is_first ? std::string_view(sentence) : "");
+  });
+}
+
+void Guards::end_run() noexcept {
+  const NoCancellation no_cancellation;
+  best_effort([&] {
+    diagnostics_.log.write(LogLevel::error,
+                           "the program ends here, as a kernel keeps looping after a bad access");
+    diagnostics_.run_log.add_remark(
+        "A process was ended early, as a kernel kept looping after a bad access.");
+  });
+  reactions_.end_run();
 }
 
 void Guards::on_fault(const guards::Fault& fault) noexcept {
@@ -72,8 +116,9 @@ void Guards::on_fault(const guards::Fault& fault) noexcept {
         is_hosts ? diagnostics_.stacks.capture_at_fault(fault.instruction) : StackId::none;
     // A signal handler may be on a small stack of the program's.
     run_on_large_stack([&] {
-      findings_.report(fault, host_stack);
-      if (!fault.is_within_call) after_fault_();
+      fault.checked ? bounds_findings_.report(fault, *fault.checked)
+                    : fault_findings_.report(fault, host_stack);
+      if (!fault.is_within_call) reactions_.after_fault();
     });
   });
 }

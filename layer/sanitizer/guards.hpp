@@ -1,44 +1,67 @@
-// Guard regions, which only zemem's simulator has. It lays them out and catches the faults; this decides
-// which blocks get them, and has each fault explained.
+// Guard regions and kernel checks, which only zemem's simulator has. It lays out the guards, builds the
+// checks into kernels and catches the faults; this decides which blocks get guards, and has each fault
+// explained.
 #pragma once
 
-#include "heap/heap.hpp"
+#include "sanitizer/block_finder.hpp"
+#include "sanitizer/bounds_findings.hpp"
 #include "sanitizer/fault_findings.hpp"
-#include "support/simulator_guards.hpp"
 
 namespace zemem {
 
 class Guards final : guards::Observer {
  public:
+  // What the rest of the layer does for a fault, which comes outside the program's calls.
+  struct Reactions {
+    void (*after_fault)() = nullptr;
+    void (*end_run)() = nullptr;
+  };
+
   // Null for any driver but zemem's simulator.
   static const guards::Functions* find_simulator(ze_driver_handle_t driver);
 
-  Guards(Heap& heap, Diagnostics& diagnostics)
-      : heap_(heap), diagnostics_(diagnostics), findings_(heap, diagnostics) {}
+  Guards(Heap& heap, CarvedBlocks& carved, Diagnostics& diagnostics)
+      : heap_(heap),
+        carved_(carved),
+        diagnostics_(diagnostics),
+        finder_(heap, carved),
+        fault_findings_(heap, diagnostics),
+        bounds_findings_(heap, carved, diagnostics) {}
 
-  // Turns them on, if the settings and the driver allow it.
-  void start(const guards::Functions* simulator, void (*after_fault)());
-  bool are_on() const { return simulator_ != nullptr; }
+  // Turns on what the settings ask for and the driver has.
+  void start(const guards::Functions* simulator, Reactions reactions);
 
-  // Nothing if this block has to do without.
+  // Nothing if this block has to do without a guard.
   std::optional<Allocation> allocate(const Request& request, StackId stack);
+  // After any block was allocated, guarded or not.
+  void note_new_block() { finder_.forget_answers(); }
   // For a claimed guarded block that no work is using.
   void seal(const Block& block) { simulator_->seal(block.range.base); }
   void note_launch();
 
  private:
   void on_fault(const guards::Fault& fault) noexcept override;
-  std::optional<guards::FoundBlock> find_block(Address) noexcept override { return std::nullopt; }
-  void on_unchecked_kernel(std::string_view, std::string_view) noexcept override {}
-  void end_run() noexcept override { _exit(1); }
+  std::optional<guards::FoundBlock> find_block(Address pointer) noexcept override {
+    return finder_.find(pointer);
+  }
+  void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
+  void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
+  void end_run() noexcept override;
 
   Heap& heap_;
+  CarvedBlocks& carved_;
   Diagnostics& diagnostics_;
-  FaultFindings findings_;
+  BlockFinder finder_;
+  FaultFindings fault_findings_;
+  BoundsFindings bounds_findings_;
   const guards::Functions* simulator_ = nullptr;
-  void (*after_fault_)() = nullptr;
+  Reactions reactions_;
   std::atomic<bool> has_told_of_mappings_{false};
   std::atomic<bool> has_told_of_count_{false};
+  std::atomic<bool> must_tell_of_real_driver_{false};
+
+  Lock lock_{LockRank::table};
+  std::set<std::string, std::less<>> told_reasons_;  // for which kernels ran without their checks
 };
 
 }  // namespace zemem

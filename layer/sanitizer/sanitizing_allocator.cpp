@@ -17,7 +17,7 @@ bool may_peer_write_red_zones(const Block& block) { return block.is_exported && 
 }  // namespace
 
 SanitizingAllocator::SanitizingAllocator(Heap& heap, Provider& provider, WorkModel& work,
-                                         Diagnostics& diagnostics)
+                                         CarvedBlocks& carved, Diagnostics& diagnostics)
     : heap_(heap),
       context_uses_(provider.context_uses()),
       work_(work),
@@ -25,7 +25,7 @@ SanitizingAllocator::SanitizingAllocator(Heap& heap, Provider& provider, WorkMod
       checks_(diagnostics.settings.checks.pads_blocks),
       access_(work, diagnostics.log),
       poison_(access_, diagnostics),
-      guards_(heap, diagnostics) {}
+      guards_(heap, carved, diagnostics) {}
 
 Allocation SanitizingAllocator::allocate(const Request& request) {
   const StackId stack = diagnostics_.stacks.capture();
@@ -33,6 +33,7 @@ Allocation SanitizingAllocator::allocate(const Request& request) {
     Bytes cost = 0;
     const Allocation allocation =
         checks_ ? allocate_checked(request, stack, cost) : heap_.allocate(request, {.stack = stack});
+    guards_.note_new_block();
     if (allocation.ok() && prepare(allocation.block, cost)) return allocation;
     red_zone_allowance_.refund(request.owner, cost);
     if (!allocation.ok()) return allocation;
@@ -170,6 +171,7 @@ void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
   // That check's own read may have stalled.
   entry.is_in_use = !has_ended || !work_.progress().has_ended(work);
   if (entry.is_in_use) return;
+  heap_.note_closed(entry.block);
   if (entry.block.is_guarded) {
     guards_.seal(entry.block);
   } else {

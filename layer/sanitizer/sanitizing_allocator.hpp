@@ -12,11 +12,12 @@ namespace zemem {
 
 class SanitizingAllocator final : public Allocator {
  public:
-  SanitizingAllocator(Heap& heap, Provider& provider, WorkModel& work, Diagnostics& diagnostics);
+  SanitizingAllocator(Heap& heap, Provider& provider, WorkModel& work, CarvedBlocks& carved,
+                      Diagnostics& diagnostics);
 
-  // Once the driver is known. `after_fault` runs after a fault outside the program's calls was reported.
-  void start_guards(const guards::Functions* simulator, void (*after_fault)()) {
-    guards_.start(simulator, after_fault);
+  // Once the driver is known.
+  void start_guards(const guards::Functions* simulator, Guards::Reactions reactions) {
+    guards_.start(simulator, reactions);
   }
   CheckedBlocks* followed_blocks() {
     return diagnostics_.settings.checks.follows_every_use ? &checked_ : nullptr;

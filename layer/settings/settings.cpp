@@ -103,6 +103,24 @@ GuardMode parse_guard(std::string_view text) {
                                {{"auto", automatic}, {"after", after}, {"before", before}, {"off", off}});
 }
 
+std::optional<KernelCheckSet> parse_kernel_checks(std::string_view text) {
+  if (is_one_of(text, {"auto"})) return std::nullopt;
+  if (is_none(text)) return KernelCheckSet{};
+  if (is_one_of(text, {"all"})) return KernelCheckSet{.bounds = true};
+  KernelCheckSet checks;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_of(", ", start), text.size());
+    const std::string word = lowercase(text.substr(start, end - start));
+    start = end + 1;
+    if (is_one_of(word, {"race", "init", "order"}))
+      throw BadValue(fmt::format("this version of zemem has no {} check", word));
+    if (!word.empty() && word != "bounds") throw BadValue("it is not a list of known checks");
+    checks.bounds |= word == "bounds";
+  }
+  if (!checks.bounds) throw BadValue("it names no check");
+  return checks;
+}
+
 SyclPoolMode parse_sycl_pool(std::string_view text) {
   using enum SyclPoolMode;
   return parse_word<SyclPoolMode>(text, {{"auto", automatic}, {"keep", keep}, {"replace", replace}});
@@ -146,6 +164,9 @@ constexpr auto table = std::to_array<Setting>({
     {"guard", ValueKind::word, "auto|after|before|off", "auto", "auto, after, before or off",
      "The end of a block that touches a guard region, on the simulator; auto is after in full mode",
      [](std::string_view value, Settings& into) { into.guard = parse_guard(value); }},
+    {"kernel-checks", ValueKind::word, "auto|all|off|LIST", "auto", "auto, all, off or bounds",
+     "The checks that the simulator builds into kernels; auto is bounds in full mode",
+     [](std::string_view value, Settings& into) { into.kernel_checks = parse_kernel_checks(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
      "replace empties the pools of SYCL and OpenMP, so that zemem sees each block; auto does so in a judged run or with --report",
      [](std::string_view value, Settings& into) { into.sycl_pool = parse_sycl_pool(value); }},

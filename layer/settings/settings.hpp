@@ -38,6 +38,11 @@ struct ReportedMax {
   Bytes size = 0;
 };
 
+// The checks that the simulator builds into kernels.
+struct KernelCheckSet {
+  bool bounds = false;
+};
+
 // What the check mode and the settings near it come to. The layer's sanitizer fills it in at the start, and
 // the other parts go by this, never by the mode.
 struct CheckOptions {
@@ -47,6 +52,7 @@ struct CheckOptions {
   bool leaks_are_errors = false;
   bool pads_blocks = false;  // with red zones or guards; freed blocks then wait in the quarantine
   bool wants_guards = false;
+  KernelCheckSet in_kernels;
   bool gives_every_block_a_stack = false;
 };
 
@@ -72,6 +78,7 @@ struct Settings {
   SyclPoolMode sycl_pool{};
   FramesMode frames{};
   GuardMode guard{};
+  std::optional<KernelCheckSet> kernel_checks;  // nothing for auto
 
   CheckOptions checks;
 

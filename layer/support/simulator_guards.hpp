@@ -1,5 +1,5 @@
-// What the layer and zemem's simulator tell each other about guard regions. Private: both sides come from one
-// build. Each has its own C++ library, so nothing here owns memory.
+// What the layer and zemem's simulator tell each other about guard regions and kernel checks. Private: both
+// sides come from one build. Each has its own C++ library, so nothing here owns memory.
 #pragma once
 
 #include <array>
@@ -46,6 +46,14 @@ struct KernelChecks {
   bool bounds = false;
 };
 
+// The layer's count of changes to the blocks that the program has carved from larger ones. A kernel may run
+// long after its launch, and is held to the carved blocks that there were at its launch.
+using Epoch = std::uint64_t;
+struct Epochs {
+  Epoch oldest = UINT64_MAX;
+  Epoch newest = UINT64_MAX;
+};
+
 struct Fault {
   enum class Actor : std::uint8_t { kernel, command, host };
 
@@ -60,7 +68,8 @@ struct Fault {
   std::uint64_t launch = 0;             // counts from 1
   std::uint32_t launch_site = 0;
   Address nearest_argument = 0;  // the base of the closest allocation that the kernel's arguments point into
-  // Set if nothing has faulted, but this argument is ordinary host memory, on which a GPU would.
+  // Set if nothing has faulted, but this argument of a kernel without checks is ordinary host memory, on
+  // which a GPU would.
   std::optional<std::uint32_t> system_argument;
   std::optional<CheckedAccess> checked;
 
@@ -77,6 +86,8 @@ class Observer {
   // holds it within 4 KiB. It may be a carved block, or a freed one that is still in the quarantine. Kernels
   // call this on the engine's threads, without the simulator's lock.
   virtual std::optional<FoundBlock> find_block(Address pointer) noexcept = 0;
+  // The set of running kernels has changed. These are the epochs of their launches.
+  virtual void on_running_kernels(Epochs epochs) noexcept = 0;
   // The kernel runs without the checks that were asked for.
   virtual void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept = 0;
   // Writes the reports and ends the process with the error status. It follows a runaway's finding.
@@ -88,12 +99,14 @@ class Observer {
 
 struct Functions {
   SetLayout set_layout;
-  // From now on only the pages of allocations are accessible, and faults go to the observer.
+  // From now on modules get these checks, and faults go to the observer.
   void (*watch)(Observer* observer, KernelChecks checks);
+  // From now on only the pages of allocations are accessible.
+  void (*close_unused_pages)();
   // Makes a guarded allocation inaccessible, and drops its bytes. It still has to be freed.
   void (*seal)(Address base);
-  // For this thread's next launches. It comes back in their faults.
-  void (*set_launch_site)(std::uint32_t site);
+  // For this thread's next launches. The site comes back in their faults.
+  void (*set_launch_site)(std::uint32_t site, Epoch epoch);
   // Whether the driver limits the number of live allocations.
   bool (*limits_allocations)();
 };

@@ -109,6 +109,7 @@ void Diagnosis::blame_budget() {
                          exact_size(budget), brief_size(budget - totals_.usage.held), use_of_memory())};
   advice_ = call_.needed > budget ? "Split the work into smaller buffers, or raise --budget (ZEMEM_BUDGET)."
                                   : "Free memory first, or raise --budget (ZEMEM_BUDGET).";
+  is_about_own_use_ = true;
   blame_overhead_if_it_fits(budget);
 }
 
@@ -147,6 +148,7 @@ void Diagnosis::blame_max_alloc() {
         "The program's relaxed-limits node has the EXT type; this driver may know only the EXP one.");
   }
 
+  is_about_own_use_ = is_over_total || would_overcommit;
   if (is_over_total) {
     advice_ = "Use less memory at a time: no setting can make this fit.";
   } else if (!device_->driver->has_relaxed_limits) {
@@ -196,6 +198,7 @@ void Diagnosis::blame_memory() {
     ruled_out_.push_back(fmt::format("maxMemAllocSize ({}{})", device_->max_alloc,
                                      is_over_max_alloc(*call_.request) ? ", relaxed" : ""));
   }
+  is_about_own_use_ = is_on_device_ && used + call_.needed > device_->total;
   if (is_on_device_ && call_.needed > device_->total) {
     causes_.push_back(
         fmt::format("It is more than the device's total memory, {}.", exact_size(device_->total)));

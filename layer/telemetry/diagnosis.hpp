@@ -23,6 +23,8 @@ class Diagnosis {
 
   FindingId id() const { return id_; }
   const std::string& message() const { return message_; }
+  // Whether the call would have succeeded if this process had used less of the device.
+  bool is_about_own_use() const { return is_about_own_use_; }
   // The message, the cause and the advice, on one line.
   std::string summary() const;
   Explanation explain(std::vector<std::string> holders, std::span<const RecentCall> recent) const;
@@ -49,6 +51,7 @@ class Diagnosis {
   bool is_on_device_;
   snapshot::Totals totals_;
   FindingId id_ = FindingId::alloc_failed;
+  bool is_about_own_use_ = false;
   std::string message_;
   std::vector<std::string> causes_;
   std::vector<std::string> ruled_out_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/block_purpose.hpp"
 #include "format/source_lines.hpp"
 #include "telemetry/site_table.hpp"
 
@@ -54,6 +55,8 @@ std::vector<std::string> describe_holders(const snapshot::Profile& profile, Symb
   const NamedProfile named = name_profile(profile, symbols);
   const std::vector<SourceLine> lines = add_up_by_line(named.profile.sites, named.stacks);
   std::vector<std::string> text;
+  if (std::string purposes = describe_purposes(named.profile.sites, named.stacks); !purposes.empty())
+    text.push_back(std::move(purposes));
   for (const SourceLine& line : std::span(lines).first(std::min(lines.size(), most_holders))) {
     text.push_back(fmt::format("Holder: {}{}{}, allocated by {}", amount_text(line.amount),
                                line.amount.estimated ? " (estimated)" : "", kinds_text(line),

@@ -1,5 +1,6 @@
 #include "telemetry/shortage_findings.hpp"
 
+#include "format/block_purpose.hpp"
 #include "provider/relaxed.hpp"
 #include "provider/result_name.hpp"
 #include "support/address_reserve.hpp"
@@ -27,6 +28,16 @@ unsigned log_failure(const MemoryView& view, const snapshot::Profile& profile, F
   return view.failures.add(
       profile, {.id = std::string(kind_of(id).name), .message = message, .stack = as_index(stack)},
       [&] { return copy_pools(view, profile.device); });
+}
+
+// Whoever runs a framework cannot free or split its buffers, but has settings that make them smaller.
+void add_purpose(Explanation& explanation, const Diagnosis& diagnosis, const snapshot::Stack& stack) {
+  const auto purpose = purpose_of(stack);
+  if (!purpose) return;
+  explanation.details.insert(
+      explanation.details.begin(),
+      fmt::format("The request is for {}'s {}.", purpose->framework->name, purpose->noun));
+  if (diagnosis.is_about_own_use()) explanation.advice = purpose->framework->how_to_use_less;
 }
 
 std::vector<RecentCall> recent_calls_of(ThreadState& thread) {
@@ -99,7 +110,10 @@ void report_failure(const MemoryView& view, const DriverFacts& driver, const Fai
         holder_changes << 48 | static_cast<std::uint64_t>(call.outcome.refusal) << 40 |
         std::uint64_t{call.owner.device_index().value_or(0)} << 8 | index_of(call.owner.kind);
     diagnostics.retries.on_failure({.id = diagnosis.id(), .at = stack, .variant = variant}, call.size, [&] {
-      return diagnosis.explain(describe_holders(profile, diagnostics.symbols), recent_calls_of(thread));
+      Explanation explanation =
+          diagnosis.explain(describe_holders(profile, diagnostics.symbols), recent_calls_of(thread));
+      add_purpose(explanation, diagnosis, diagnostics.symbols.resolve(stack));
+      return explanation;
     });
 
     const char* drivers_text = nullptr;

@@ -33,7 +33,7 @@ TEST(Guards, NeitherTheyNorRedZonesCountAgainstTheTotalOrTheBudget) {
 }
 
 TEST(Guards, LieWithinTheAlignmentOfEachBlocksEnd) {
-  EXPECT_SILENT(in_child(full, [] {
+  EXPECT_SILENT(in_child({.flags = {"--check=full", "--guard=after"}}, [] {
     const Gpu gpu;
     for (const Kind kind : all_kinds) {
       for (const Bytes size : {1, 15, 16, 100, 4000, 4096, 4097, 70001, 3 << 20}) {

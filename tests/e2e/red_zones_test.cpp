@@ -6,9 +6,9 @@
 namespace zemem::test {
 namespace {
 
-// As on a real driver, which has no guards.
+// As on a real driver, which has no guards and no kernel checks.
 Options checking_all(Environment env = {}, const std::string& flag = "--fill=none") {
-  return {.flags = {"--check=full", "--guard=off", flag}, .env = std::move(env)};
+  return {.flags = {"--check=full", "--guard=off", "--kernel-checks=off", flag}, .env = std::move(env)};
 }
 
 TEST(RedZones, FindAKernelsStrayWriteInEveryKindOfMemory) {

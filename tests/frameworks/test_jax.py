@@ -26,3 +26,10 @@ def test_a_request_that_never_fits_is_explained_once():
     assert outcome.out == "refused\n[0 2 4 6]\n"
     assert outcome.ids == ["over-max-alloc"]
     assert f"{place('jax_arrays.py', 'huge')}, via jax.numpy.zeros [" in first_frame(outcome.findings[0])
+
+
+def test_without_its_pool_it_computes_on_blocks_that_are_aligned_as_on_a_gpu():
+    outcome = run("odd_sizes", variables={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"})
+    assert outcome.out == "[2, 42, 4160, 999000]\n[0 2 4 6]\n"
+    # Its plugin frees some blocks under running work.
+    assert set(outcome.ids) <= {"freed-in-flight"}

@@ -20,7 +20,7 @@ def test_a_short_map_fails_the_run_with_the_users_line_first(run):
     outcome = run("short_map", flags=["check"])
     assert (outcome.status, outcome.ids) == (1, ["out-of-bounds"])
     finding = outcome.findings[0]
-    assert "kernel short_map::omp_target writes 0 bytes past the end of a 4064-byte" in finding[0]
+    assert "kernel short_map::omp_target writes 4 bytes at offset 4064 of a 4064-byte" in finding[0]
     assert first_frame(finding) == f"  at short_map::omp_target {at('store')}"
     assert f"{at('region')}, via omp target [" in line_with(finding, "launched at")
     assert any("map clause" in line for line in finding)

@@ -5,7 +5,7 @@ target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_spirv)
 target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\"")
-set_source_files_properties(guard_test.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(planted_bugs_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
 gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
@@ -23,11 +23,13 @@ function(opencl_module name)
   add_dependencies(zemem_kernel_tests opencl_${name})
 endfunction()
 
-# sycl_test_program(NAME [FLAG...]) builds sycl/NAME.cpp as the target sycl_NAME, for run_sycl("NAME", ...).
+# sycl_test_program(NAME [FLAG...]) builds sycl/NAME.cpp, without any suffix such as -O0 of NAME, as the target
+# sycl_NAME, for run_sycl("NAME", ...).
 # With a module for each kernel, a run compiles only the kernels of its own scenarios.
 function(sycl_test_program name)
   if(ZEMEM_SYCL_PREFIX)
-    zemem_sycl_program(sycl_${name} sycl/${name}.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl/${name}
+    string(REGEX REPLACE "-.*" "" source ${name})
+    zemem_sycl_program(sycl_${name} sycl/${source}.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl/${name}
                        -fsycl-device-code-split=per_kernel ${ARGN})
     add_dependencies(zemem_kernel_tests sycl_${name})
   endif()
@@ -43,3 +45,7 @@ sycl_test_program(features)
 sycl_test_program(mistakes)
 # Optimised as users' kernels are, and in one module, since a run has them all.
 sycl_test_program(bugs -O2 -Xarch_host -O0 -Xarch_device -g -fsycl-device-code-split=off)
+foreach(level -O2 -O0)
+  sycl_test_program(field${level} ${level} -Xarch_host -O0 -Xarch_device -g -fno-system-debug
+                    -fsycl-device-code-split=off -I${PROJECT_SOURCE_DIR}/include -lze_loader)
+endforeach()

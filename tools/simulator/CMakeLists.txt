@@ -1,6 +1,5 @@
 find_path(OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 include_directories(SYSTEM ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
 
 # The zemem command uses this too.
@@ -17,10 +16,10 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
   kernels/opencl.cpp kernels/program.cpp
-  faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
+  faults/guard_functions.cpp faults/interrupted_thread.cpp faults/running_kernel.cpp
   faults/signal_chain.cpp faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads
-  ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
+  ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

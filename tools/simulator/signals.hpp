@@ -11,15 +11,30 @@ namespace zemem::sim {
 class ProgramSignalsBlocked {
  public:
   ProgramSignalsBlocked() {
-    sigset_t blocked{};
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+    const sigset_t blocked = mask();
     pthread_sigmask(SIG_SETMASK, &blocked, &before_);
   }
   ProgramSignalsBlocked(const ProgramSignalsBlocked&) = delete;
   ~ProgramSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
+  // Whether a thread has this mask, as all do that the simulator or an engine has started.
+  static bool has_made(const sigset_t& threads) {
+    const sigset_t own = mask();
+    for (int number = 1; number <= SIGSYS; ++number) {
+      const bool can_be_blocked = number != SIGKILL && number != SIGSTOP;
+      if (can_be_blocked && sigismember(&threads, number) != sigismember(&own, number)) return false;
+    }
+    return true;
+  }
+
  private:
+  static sigset_t mask() {
+    sigset_t blocked{};
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
+    return blocked;
+  }
+
   sigset_t before_{};
 };
 

@@ -50,6 +50,28 @@ int main() {
       to[at[0] * side + at[1]] = sum;
     });
   });
+  show("tiled", queue, [&] {
+    constexpr std::size_t edge = 16;
+    queue.submit([&](sycl::handler& group) {
+      const sycl::local_accessor<float, 2> left({edge, edge}, group);
+      const sycl::local_accessor<float, 2> right({edge, edge}, group);
+      group.parallel_for(sycl::nd_range<2>({4 * side, side}, {edge, edge}), [=](sycl::nd_item<2> item) {
+        const std::size_t row = item.get_global_id(0);
+        const std::size_t column = item.get_global_id(1);
+        const std::size_t y = item.get_local_id(0);
+        const std::size_t x = item.get_local_id(1);
+        float sum = 0;
+        for (std::size_t start = 0; start < side; start += edge) {
+          left[y][x] = from[row * side + start + x];
+          right[y][x] = from[(start + y) * side + column];
+          sycl::group_barrier(item.get_group());
+          for (std::size_t k = 0; k < edge; ++k) sum += left[y][k] * right[k][x];
+          sycl::group_barrier(item.get_group());
+        }
+        to[row * side + column] = sum;
+      });
+    });
+  });
   // Not bound by its kernels: this is the price of a guarded block.
   show("allocations", queue, [&] {
     for (int block = 0; block < 1000; ++block) sycl::free(sycl::malloc_device(1000, queue), queue);

@@ -48,3 +48,10 @@ kernel void waits_after_fault(global int* data, volatile global int* flag) {
   while (atomic_add(flag, 0) == 0) {
   }
 }
+
+// The array holds zeroes, and so does whatever is read past its end.
+kernel void endless_search(global int* data, global int* other) {
+  size_t i = 0;
+  while (data[i] != 7) ++i;  // BUG endless_search
+  other[0] = i;
+}

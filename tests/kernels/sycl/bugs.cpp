@@ -1,5 +1,6 @@
 // Planted bugs, one to a scenario. The line that a tool should name ends in "BUG" and the scenario's name.
-// guard_test.cpp has what zemem must say of each, and scripts/compare-sanitizers runs each under both tools.
+// planted_bugs_test.cpp has what zemem must say of each, and scripts/compare-sanitizers runs each under both
+// tools.
 #include <memory>
 #include <vector>
 
@@ -313,9 +314,9 @@ SCENARIO(garbage_pointer) {
 
 SCENARIO(malloc_pointer) {
   std::vector<int> numbers(count);
-  queue().parallel_for(count, [data = numbers.data()](sycl::id<1> i) { data[i] = 1; });  // BUG malloc_pointer
-  queue().wait();
-  queue().single_task([data = numbers.data()] { data[0] = 2; });  // BUG malloc_pointer, the second
+  queue().parallel_for(count, [data = numbers.data()](sycl::id<1> i) {
+    data[i] = 1;  // BUG malloc_pointer
+  });
   queue().wait();
 }
 
@@ -328,19 +329,26 @@ SCENARIO(host_writes_after_free) {
   freed<int>(count, sycl::usm::alloc::host)[3] = 1;  // BUG host_writes_after_free
 }
 
-// Red zones find these two, at the free. What is named is then the block's allocation.
-
 SCENARIO(write_before_start) {
-  const Array<int> array;  // BUG write_before_start
-  queue().parallel_for(count, [data = array.items](sycl::id<1> i) { data[static_cast<int>(i) - 1] = 1; });
+  const Array<int> array;
+  queue().parallel_for(count, [data = array.items](sycl::id<1> i) {
+    data[static_cast<int>(i) - 1] = 1;  // BUG write_before_start
+  });
 }
 
 SCENARIO(write_into_slack) {
-  const Array<int> array(count + 1);  // BUG write_into_slack
-  queue().parallel_for(count + 2, [data = array.items](sycl::id<1> i) { data[i] = 1; });
+  const Array<int> array(count + 1);
+  queue().parallel_for(count + 2, [data = array.items](sycl::id<1> i) {
+    data[i] = 1;  // BUG write_into_slack
+  });
 }
 
-// This one needs --guard=before.
+SCENARIO(into_another_block) {
+  const Array<int> own, other;
+  queue().single_task([data = own.items, index = opaque(other.items - own.items)] {
+    data[index] = 1;  // BUG into_another_block
+  });
+}
 
 SCENARIO(read_before_start) {
   const Array<float> from, to;
@@ -350,12 +358,11 @@ SCENARIO(read_before_start) {
   });
 }
 
-// zemem misses the rest.
-
 SCENARIO(read_from_slack) {
   const Array<float> from(count + 1), to(count + 1);
   queue().parallel_for(count + 1, [in = from.items, out = to.items](sycl::id<1> i) {
-    out[i] = in[i + 1];  // BUG read_from_slack
+    const float next = in[i + 1];  // BUG read_from_slack
+    out[i] = next;
   });
 }
 
@@ -367,8 +374,30 @@ SCENARIO(local_memory) {
       const std::size_t i = item.get_local_id(0);
       tile[i] = 1;
       sycl::group_barrier(item.get_group());
-      out[i] = tile[i + 1];  // BUG local_memory
+      const int next = tile[i + 1];  // BUG local_memory
+      out[i] = next;
     });
+  });
+}
+
+SCENARIO(group_local_array) {
+  const Array<int> to(64);
+  queue().parallel_for(sycl::nd_range<1>(64, 64), [out = to.items](sycl::nd_item<1> item) {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+    auto& tile = *sycl::ext::oneapi::group_local_memory_for_overwrite<int[64]>(item.get_group());
+    const int i = static_cast<int>(item.get_local_id(0));
+    tile[i - 1] = i;  // BUG group_local_array
+    sycl::group_barrier(item.get_group());
+    out[i] = tile[i / 2];
+  });
+}
+
+SCENARIO(constant_table) {
+  static constexpr int primes[] = {2, 3, 5, 7, 11};  // NOLINT(modernize-avoid-c-arrays)
+  const Array<int> to(1);
+  queue().single_task([out = to.items, index = opaque(5)] {
+    const int prime = primes[index];  // BUG constant_table
+    *out = prime;
   });
 }
 
@@ -377,7 +406,8 @@ SCENARIO(private_array) {
   queue().single_task([out = to.items, index = opaque(8)] {
     int own[8];  // NOLINT(modernize-avoid-c-arrays)
     for (int i = 0; i < 8; ++i) own[i] = *out + i;
-    *out = own[index];  // BUG private_array
+    const int chosen = own[index];  // BUG private_array
+    *out = chosen;
   });
 }
 
@@ -386,10 +416,12 @@ SCENARIO(malloc_pointer_in_memory) {
   const Array<Node> node(1, sycl::usm::alloc::shared);
   node.items->values = numbers.data();
   queue().single_task([first = node.items] {
-    first->values[0] = 1;  // BUG malloc_pointer_in_memory
+    int* values = first->values;
+    values[0] = 1;  // BUG malloc_pointer_in_memory
   });
 }
 
+// No tool can see this one, since the program tells nobody of its parts.
 SCENARIO(inside_own_arena) {
   const Array<int> arena(2 * count);
   queue().parallel_for(count + 1, [first_part = arena.items](sycl::id<1> i) {

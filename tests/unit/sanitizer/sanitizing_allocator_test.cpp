@@ -13,7 +13,8 @@ class Sanitizer : public testing::Test {
   static void write_at(Address address) { *static_cast<std::byte*>(pointer_to(address)) = std::byte{1}; }
 
   FakeWorld world{CheckMode::full, {.pool_threshold = 64 * KiB}};
-  SanitizingAllocator sanitizer{world.heap, world.provider, world.work, world.diagnostics};
+  CarvedBlocks carved{world.heap};
+  SanitizingAllocator sanitizer{world.heap, world.provider, world.work, carved, world.diagnostics};
 };
 
 using SanitizerFree = std::tuple<Bytes, FreePolicy, bool>;

@@ -4,6 +4,7 @@
 
 #include "cli/report/page_detail.hpp"
 #include "cli/report/wording.hpp"
+#include "format/block_purpose.hpp"
 #include "format/call_name.hpp"
 #include "format/function_name.hpp"
 #include "format/snapshot_json.hpp"
@@ -126,6 +127,10 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
   auto [kept, is_abridged] = reduce_for_page(std::move(report), reports);
   // While the report's stack indices still point into its own stacks.
   const std::string blind_spot = blind_spot_note(kept);
+  std::vector<std::string> purposes;
+  purposes.reserve(kept.profiles.size());
+  for (const snapshot::Profile& profile : kept.profiles)
+    purposes.push_back(describe_purposes(profile.sites, kept.stacks));
   StackTable::Import stacks(stacks_, kept.stacks);
   for_each_stack_index(kept, [&](snapshot::StackIndex& index) { index = stacks.add(index); });
 
@@ -137,6 +142,7 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
     written["profiles"][index].update({{"memory", memory_of(kept, profile)},
                                        {"label", moment_of(kept, profile)},
                                        {"title", title_of(kept, profile)},
+                                       {"purposes", purposes[index]},
                                        {"pools_moment", pools_moment(profile)}});
   }
   const snapshot::Profile* chosen = choose_profile(kept, choice);

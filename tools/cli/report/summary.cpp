@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/report/wording.hpp"
+#include "format/block_purpose.hpp"
 
 namespace zemem::cli::reports {
 namespace {
@@ -165,6 +166,8 @@ std::string sites_sections(const snapshot::Report& report, const ProfileChoice& 
   for (const snapshot::Profile* profile : profiles) {
     text += fmt::format("\nCall sites{}: {}\n", owner, title_of(report, *profile));
     if (profile->failure) text += "  " + shown(profile->failure->message) + '\n';
+    if (const std::string purposes = describe_purposes(profile->sites, report.stacks); !purposes.empty())
+      text += "  " + purposes + '\n';
     text += profile_table(report, *profile, profile == profiles.front() ? 10 : 3);
     has_estimates |= std::ranges::any_of(profile->sites, &snapshot::Site::estimated);
   }

@@ -105,6 +105,7 @@ std::string number_ranges(std::vector<std::int64_t> numbers) {
 }
 
 std::string location_of(const snapshot::Frame& frame) {
+  if (!frame.file.empty() && frame.line == 0) return std::string(file_name(frame.file));
   if (!frame.file.empty()) return fmt::format("{}:{}", file_name(frame.file), frame.line);
   if (is_remark(frame)) return "";
   return fmt::format("{}{}{:#x}", file_name(frame.library), frame.library.empty() ? "" : "+",

@@ -8,9 +8,15 @@ namespace {
 
 thread_local guards::Layout* layout = nullptr;
 thread_local std::uint32_t launch_site = 0;
+thread_local guards::Epoch launch_epoch = 0;
 
 ze_result_t watch(guards::Observer* observer, guards::KernelChecks checks) {
   start_watching(*observer, checks);
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t close_unused_pages() {
+  state().heap.close_unused_pages();
   return ZE_RESULT_SUCCESS;
 }
 
@@ -23,8 +29,13 @@ ze_result_t seal(Address base) {
 constinit guards::Functions functions{
     .set_layout = [](guards::Layout* wanted) { layout = wanted; },
     .watch = [](guards::Observer* observer, guards::KernelChecks checks) { entry<watch>(observer, checks); },
+    .close_unused_pages = [] { entry<close_unused_pages>(); },
     .seal = [](Address base) { entry<seal>(base); },
-    .set_launch_site = [](std::uint32_t site) { launch_site = site; },
+    .set_launch_site =
+        [](std::uint32_t site, guards::Epoch epoch) {
+          launch_site = site;
+          launch_epoch = epoch;
+        },
     .limits_allocations =
         [] {
           const std::lock_guard hold(state().lock);
@@ -35,6 +46,7 @@ constinit guards::Functions functions{
 
 guards::Layout* wanted_layout() { return layout; }
 std::uint32_t current_launch_site() { return launch_site; }
+guards::Epoch current_launch_epoch() { return launch_epoch; }
 
 void* guard_extension(std::string_view name) { return name == guards::extension_name ? &functions : nullptr; }
 

@@ -8,6 +8,7 @@ namespace zemem::sim {
 // Null for an allocation as the program would get it.
 guards::Layout* wanted_layout();
 std::uint32_t current_launch_site();
+guards::Epoch current_launch_epoch();
 
 void* guard_extension(std::string_view name);
 

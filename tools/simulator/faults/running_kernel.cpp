@@ -51,7 +51,11 @@ void choose_address(guards::Fault& fault, std::span<const Address> addresses,
 }  // namespace
 
 RunningKernel::RunningKernel(const Launch& launch)
-    : code(launch.code), number(++launch_count), launch_site(launch.site), argument_words(words_of(launch)) {}
+    : code(launch.code),
+      number(++launch_count),
+      launch_site(launch.site),
+      epoch(launch.epoch),
+      argument_words(words_of(launch)) {}
 
 guards::Fault RunningKernel::fault() const {
   return {.actor = guards::Fault::Actor::kernel,
@@ -66,25 +70,21 @@ Bytes RunningKernel::distance_to_arguments(Address address) const {
   return least;
 }
 
-void RunningKernel::report_new_sites(guards::Observer& observer) {
+void RunningKernel::report_new_faults(guards::Observer& observer) {
   const std::lock_guard reporting(report_lock);
-  std::vector<std::pair<CodePath, Site>> fresh;
+  std::map<guards::Access, Faults> fresh;
   {
     const std::lock_guard hold(lock);
-    for (auto& [path, site] : sites) {
-      if (!std::exchange(site.is_reported, true)) fresh.emplace_back(path, site);
+    for (auto& [access, own] : faults) {
+      if (!std::exchange(own.is_reported, true)) fresh.emplace(access, own);
     }
   }
-  std::vector<std::pair<guards::Fault, std::vector<guards::KernelFrame>>> reports;
-  for (const auto& [path, site] : fresh) {
-    auto& [report, frames] = reports.emplace_back(fault(), std::vector<guards::KernelFrame>());
-    report.access = site.access;
-    report.frames = frames;
-    choose_address(report, site.addresses, argument_words);
+  for (const auto& [access, own] : fresh) {
+    guards::Fault report = fault();
+    report.access = access;
+    choose_address(report, own.addresses, argument_words);
+    observer.on_fault(report);
   }
-  // An unrolled loop has several instructions for one line, and the layer shows the first that it hears of.
-  std::ranges::stable_sort(reports, {}, [](const auto& report) { return report.first.address; });
-  for (const auto& [report, frames] : reports) observer.on_fault(report);
 }
 
 }  // namespace zemem::sim

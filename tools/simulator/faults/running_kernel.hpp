@@ -1,25 +1,19 @@
 // A launch that is running, and the faults that it has had.
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 
-#include "simulator/faults/kernel_objects.hpp"
 #include "simulator/work/command.hpp"
+#include "support/simulator_guards.hpp"
 
 namespace zemem::sim {
 
-// A faulting instruction and the calls that led to it, innermost first.
-using CodePath = std::vector<Address>;
-
 struct RunningKernel {
-  // All faults of one instruction are one bug.
-  struct Site {
-    guards::Access access{};
-    std::vector<KernelCodeRange> code;  // for each address of the path
-    std::vector<Address> addresses;     // a sample
+  // The machine code has no lines, so all reads that fault are one finding, and all writes are another.
+  struct Faults {
+    std::vector<Address> addresses;  // a sample
     bool is_reported = false;
   };
 
@@ -29,20 +23,20 @@ struct RunningKernel {
   guards::Fault fault() const;
   // From the address to the nearest pointer among the arguments.
   Bytes distance_to_arguments(Address address) const;
-  // Tells the observer of each site that it has not heard of. The caller holds no lock.
-  void report_new_sites(guards::Observer& observer);
+  // Tells the observer of the faults that it has not heard of. The caller holds no lock.
+  void report_new_faults(guards::Observer& observer);
 
   const std::shared_ptr<const KernelCode> code;
   const std::uint64_t number;
   const std::uint32_t launch_site;
+  const guards::Epoch epoch;
   const std::vector<Address> argument_words;
 
   std::mutex report_lock;  // held throughout a report, so that the launch cannot end in the middle of one
   std::mutex lock;         // for the rest
   std::condition_variable ended;
   bool has_ended = false;
-  std::map<CodePath, Site> sites;
-  std::chrono::steady_clock::time_point first_fault;
+  std::map<guards::Access, Faults> faults;
 };
 
 }  // namespace zemem::sim

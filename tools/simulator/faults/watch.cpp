@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "simulator/faults/instruction.hpp"
+#include "simulator/faults/interrupted_thread.hpp"
 #include "simulator/faults/running_kernel.hpp"
 #include "simulator/faults/signal_chain.hpp"
 #include "simulator/signals.hpp"
@@ -20,19 +20,11 @@ namespace {
 using namespace std::chrono_literals;
 using Touch = InterruptedThread::Touch;
 
-// A step takes two signals and two changes of protection, which a million work items cannot each have.
+// A step takes two signals and two changes of protection, which a long loop cannot have in each round.
 constexpr std::uint64_t most_steps = 64;
 constexpr std::size_t most_sampled_addresses = 1024;
 // A kernel that goes on for longer than this after a fault may never end, so its report does not wait.
 constexpr auto longest_delay_of_report = 1s;
-// A skipped load can keep a kernel in a loop. After this long the fault ends the process, as without guards.
-constexpr auto longest_skipping = 30s;
-
-// 0 if it cannot be read.
-Address word_at(Address address) {
-  const bool is_readable = address % sizeof(Address) == 0 && is_host_readable(address);
-  return is_readable ? *static_cast<const Address*>(pointer_to(address)) : 0;
-}
 
 // A debugger takes the signal that ends a single step for its own.
 bool is_debugged() {
@@ -51,13 +43,13 @@ class Watch {
   void add(const std::shared_ptr<RunningKernel>& kernel) {
     const std::lock_guard hold(lock_);
     running_.push_back(kernel);
-    code_.reset();
+    tell_of_running();
   }
 
   void remove(const std::shared_ptr<RunningKernel>& kernel) {
     const std::lock_guard hold(lock_);
     std::erase(running_, kernel);
-    code_.reset();
+    tell_of_running();
   }
 
   void rearm() {
@@ -65,14 +57,14 @@ class Watch {
     const std::lock_guard hold(lock_);
     for (const Range& pages : left_open_) protection_.close(pages);
     left_open_.clear();
-    fault_counts_.clear();
+    host_faults_.clear();
+    kernel_faults_ = 0;
   }
 
   // The other threads do not exist in a forked child, and one of them may have held the lock.
   void restart_in_child() {
     new (&lock_) std::mutex;
     running_.clear();
-    code_.reset();
   }
 
   static bool on_signal(int number, const siginfo_t& signal, void* context);
@@ -82,7 +74,7 @@ class Watch {
 
  private:
   struct Step {
-    std::vector<Range> pages;  // a gather can need several
+    std::vector<Range> pages;  // one instruction can need several
     bool was_trap_blocked = false;
   };
 
@@ -90,18 +82,17 @@ class Watch {
   bool on_host_fault(InterruptedThread& thread, const Touch& touch);
   bool end_step(InterruptedThread& thread);
   // These need the lock.
-  const KernelCodeRange* code_at(Address address);
-  CodePath path_in_kernel(const InterruptedThread& thread);
-  std::shared_ptr<RunningKernel> kernel_on(const CodePath& path, const Touch& touch);
-  bool note(const std::shared_ptr<RunningKernel>& kernel, const CodePath& path, const Touch& touch);
-  void let_through(InterruptedThread& thread, Address address, std::uint64_t count);
+  void tell_of_running();
+  void note(const std::shared_ptr<RunningKernel>& kernel, guards::Access access, Address address);
+  void step_through(InterruptedThread& thread, Address address);
+  void leave_open(Address address, std::uint64_t earlier_faults);
 
   Protection& protection_ = state().heap.protection();
   // A thread may fault while it holds the simulator's lock, so the handler has one of its own.
   std::mutex lock_;
   std::vector<std::shared_ptr<RunningKernel>> running_;
-  std::optional<std::vector<KernelCodeRange>> code_;  // of those; looked for at the first fault
-  std::map<CodePath, std::uint64_t> fault_counts_;
+  std::map<std::pair<Address, Address>, std::uint64_t> host_faults_;  // by instruction and stack pointer
+  std::uint64_t kernel_faults_ = 0;
   std::map<pthread_t, Step> steps_;
   std::vector<Range> left_open_;
 };
@@ -126,103 +117,46 @@ bool Watch::on_signal(int number, const siginfo_t& signal, void* context) {
   }
 }
 
-const KernelCodeRange* Watch::code_at(Address address) {
-  if (!code_) {
-    std::vector<std::string> names;
-    for (const auto& kernel : running_) names.push_back(kernel->code->signature.name);
-    code_ = find_kernel_code(names);
-  }
-  const auto found =
-      std::ranges::find_if(*code_, [&](const auto& code) { return code.addresses.contains(address); });
-  return found == code_->end() ? nullptr : &*found;
+void Watch::tell_of_running() {
+  if (running_.empty()) return observer.on_running_kernels({});
+  const auto [oldest, newest] = std::ranges::minmax(running_, {}, [](const auto& one) { return one->epoch; });
+  observer.on_running_kernels({oldest->epoch, newest->epoch});
 }
 
-// Empty if the thread is not running a kernel. A return address is given as that of its call's last byte.
-CodePath Watch::path_in_kernel(const InterruptedThread& thread) {
-  if (running_.empty()) return {};
-  CodePath path;
-  if (code_at(thread.instruction()) != nullptr) path.push_back(thread.instruction());
-  // A kernel calls memcpy and the engine's own functions, which keep little on the stack.
-  constexpr Bytes largest_library_frame = 512;
-  for (Bytes offset = 0; path.empty() && offset < largest_library_frame; offset += sizeof(Address)) {
-    const Address call = word_at(thread.stack_pointer() + offset) - 1;
-    if (code_at(call) != nullptr) path.push_back(call);
-  }
-  // Without optimisation a kernel has real calls. It has no frame pointers or unwind tables, so its stack is
-  // searched for return addresses, up to the kernel's own function.
-  constexpr std::size_t deepest_path = 32;
-  constexpr Bytes largest_kernel_stack = 16 * KiB;
-  const auto is_complete = [&] {
-    const KernelCodeRange& code = *code_at(path.back());
-    return path.size() == deepest_path ||
-           std::ranges::any_of(code.kernels, [&](const auto& name) { return code.function.ends_with(name); });
-  };
-  for (Bytes offset = 0; !path.empty() && !is_complete() && offset < largest_kernel_stack;
-       offset += sizeof(Address)) {
-    const Address call = word_at(thread.stack_pointer() + offset) - 1;
-    const KernelCodeRange* caller = code_at(call);
-    // An address in the same function was left by one of its earlier calls.
-    if (caller != nullptr && caller != code_at(path.back())) path.push_back(call);
-  }
-  return path;
-}
-
-// Several queues may be running kernels of one module, or even the same kernel.
-std::shared_ptr<RunningKernel> Watch::kernel_on(const CodePath& path, const Touch& touch) {
-  return std::ranges::min(running_, {}, [&](const auto& kernel) {
-    const std::string& name = kernel->code->signature.name;
-    const bool is_on_path = std::ranges::any_of(
-        path, [&](Address address) { return code_at(address)->function.ends_with(name); });
-    return std::tuple(std::ranges::count(code_at(path.front())->kernels, name) == 0, !is_on_path,
-                      kernel->distance_to_arguments(touch.address.value_or(0)));
-  });
-}
-
-// False once the kernel has been faulting for too long to hope that it ends.
-bool Watch::note(const std::shared_ptr<RunningKernel>& kernel, const CodePath& path, const Touch& touch) {
+void Watch::note(const std::shared_ptr<RunningKernel>& kernel, guards::Access access, Address address) {
   const std::lock_guard hold(kernel->lock);
-  const auto now = std::chrono::steady_clock::now();
-  if (kernel->sites.empty()) {
-    kernel->first_fault = now;
+  if (kernel->faults.empty()) {
     const ProgramSignalsBlocked inherited_by_the_thread;
     std::thread([kernel, this] {
       std::unique_lock held(kernel->lock);
       while (!kernel->ended.wait_for(held, longest_delay_of_report, [&] { return kernel->has_ended; })) {
         held.unlock();
-        kernel->report_new_sites(observer);
+        kernel->report_new_faults(observer);
         held.lock();
       }
     }).detach();
   }
-  RunningKernel::Site& site = kernel->sites[path];
-  if (site.code.empty()) {
-    site.access = touch.access;
-    for (const Address address : path) site.code.push_back(*code_at(address));
-  }
-  if (touch.address) {
-    if (site.addresses.size() < most_sampled_addresses) site.addresses.push_back(*touch.address);
-    site.addresses.back() = std::min(site.addresses.back(), *touch.address);
-  }
-  return now - kernel->first_fault < longest_skipping;
+  std::vector<Address>& addresses = kernel->faults[access].addresses;
+  if (addresses.size() < most_sampled_addresses) addresses.push_back(address);
+  addresses.back() = std::min(addresses.back(), address);
 }
 
-// `count` is how often this instruction has faulted.
-void Watch::let_through(InterruptedThread& thread, Address address, std::uint64_t count) {
-  static const bool can_step = !is_debugged();
-  Range pages{address & ~(page_size - 1), page_size};
-  if (count <= most_steps && can_step) {
-    handle_first(SIGTRAP, on_signal);
-    Step& step = steps_[pthread_self()];
-    step.pages.push_back(pages);
-    step.was_trap_blocked |= thread.start_single_step();
-  } else {
-    // Ever more is opened for a loop that runs on through gigabytes.
-    constexpr std::uint64_t faults_per_doubling = 16;
-    constexpr std::uint64_t most_doublings = 14;
-    pages.size <<= std::min((count - std::min(count, most_steps)) / faults_per_doubling, most_doublings);
-    while (!protection_.is_in_arena(pages.end() - 1)) pages.size /= 2;
-    left_open_.push_back(pages);
-  }
+void Watch::step_through(InterruptedThread& thread, Address address) {
+  handle_first(SIGTRAP, on_signal);
+  Step& step = steps_[pthread_self()];
+  step.pages.push_back({address & ~(page_size - 1), page_size});
+  step.was_trap_blocked |= thread.start_single_step();
+  protection_.open(step.pages.back());
+}
+
+// Ever more is opened for a loop that runs on through gigabytes.
+void Watch::leave_open(Address address, std::uint64_t earlier_faults) {
+  constexpr std::uint64_t faults_per_doubling = 16;
+  constexpr std::uint64_t most_doublings = 14;
+  Range pages{address & ~(page_size - 1),
+              page_size << std::min(earlier_faults / faults_per_doubling, most_doublings)};
+  while (!protection_.is_in_arena(pages.end() - 1)) pages.size /= 2;
+  left_open_.push_back(pages);
   protection_.open(pages);
 }
 
@@ -236,26 +170,30 @@ bool Watch::end_step(InterruptedThread& thread) {
 }
 
 bool Watch::on_fault(InterruptedThread& thread, const Touch& touch) {
+  const bool may_run_kernel = thread.may_run_kernel();
   std::unique_lock held(lock_);
-  const CodePath path = path_in_kernel(thread);
-  if (path.empty()) {
+  if (running_.empty() || !may_run_kernel) {
     held.unlock();
     return on_host_fault(thread, touch);
   }
   const bool is_in_arena = touch.address && protection_.is_in_arena(*touch.address);
   // The program may protect the pages of its own block.
   if (is_in_arena && !protection_.is_off_limits(*touch.address)) return false;
-  const std::shared_ptr<RunningKernel> kernel = kernel_on(path, touch);
-  const bool may_end = note(kernel, path, touch);
+  // Several queues may be running kernels.
+  const std::shared_ptr<RunningKernel> kernel = std::ranges::min(
+      running_, {}, [&](const auto& one) { return one->distance_to_arguments(touch.address.value_or(0)); });
   if (is_in_arena) {
-    let_through(thread, *touch.address, ++fault_counts_[path]);
+    note(kernel, touch.access, *touch.address);
+    leave_open(*touch.address, kernel_faults_++);
     return true;
   }
-  if (may_end && thread.skip_instruction()) return true;
   held.unlock();
-  kernel->report_new_sites(observer);
-  say(may_end ? "the program ends here, as the kernel's faulting instruction cannot be skipped"
-              : "the program ends here, as the kernel is still faulting after 30 s; mend that bug first");
+  kernel->report_new_faults(observer);
+  guards::Fault last = kernel->fault();
+  last.access = touch.access;
+  last.address = touch.address;
+  observer.on_fault(last);
+  say("the program ends here, as the kernel cannot go on after that access");
   return false;
 }
 
@@ -273,7 +211,13 @@ bool Watch::on_host_fault(InterruptedThread& thread, const Touch& touch) {
   // Only the layer can tell whose call this is, and so whether it is a new bug.
   observer.on_fault(fault);
   const std::lock_guard hold(lock_);
-  let_through(thread, *touch.address, ++fault_counts_[{thread.instruction(), thread.stack_pointer()}]);
+  static const bool can_step = !is_debugged();
+  const std::uint64_t count = ++host_faults_[{thread.instruction(), thread.stack_pointer()}];
+  if (count <= most_steps && can_step) {
+    step_through(thread, *touch.address);
+  } else {
+    leave_open(*touch.address, count - std::min(count, most_steps));
+  }
   return true;
 }
 
@@ -308,7 +252,6 @@ void start_watching(guards::Observer& observer, guards::KernelChecks checks) {
   if (is_watching()) return;
   the_watch = new Watch(observer, checks);
   pthread_atfork(nullptr, nullptr, [] { the_watch.load()->restart_in_child(); });
-  state().heap.close_unused_pages();
 }
 
 bool is_watching() { return the_watch != nullptr; }
@@ -324,16 +267,31 @@ void rearm_guards() {
 // The handler stays, because a fault's signal may be delivered after the pages have thawed.
 void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
-void check_builtin_access(const Launch& launch, Range range, guards::Access access, Execution execution) {
-  if (!is_watching() || range.size == 0) return;
-  const RunningKernel kernel(launch);
-  guards::Fault fault = kernel.fault();
+bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,
+                          Execution execution) {
+  if (!is_watching() || range.size == 0) return true;
+  Watch& watch = *the_watch;
+  const auto kernel = std::make_shared<RunningKernel>(launch);
+  guards::Fault fault = kernel->fault();
   fault.access = access;
+  watch.add(kernel);
+  const auto block = watch.checks.bounds ? watch.observer.find_block(pointer) : std::nullopt;
+  watch.remove(kernel);
+  if (block) {
+    if (!block->is_freed && block->range.covers(range)) return true;
+    fault.checked = {.memory = guards::Memory::block,
+                     .object = block->range,
+                     .offset = static_cast<std::int64_t>(range.base - block->range.base),
+                     .size = range.size};
+    report(fault, execution);
+    return false;
+  }
   fault.address = state().heap.protection().first_off_limits(state().heap.host_view(range));
   if (fault.address) {
     *fault.address += range.base - state().heap.host_view(range.base);
     report(fault, execution);
   }
+  return true;
 }
 
 void check_command_access(Address address, guards::Access access, Execution execution) {
@@ -342,13 +300,15 @@ void check_command_access(Address address, guards::Access access, Execution exec
     report({.actor = guards::Fault::Actor::command, .access = access, .address = address}, execution);
 }
 
-WatchedLaunch::WatchedLaunch(const Launch& launch, Execution execution) {
+WatchedLaunch::WatchedLaunch(const Launch& launch, Execution execution, Checking checking) {
   if (!is_watching()) return;
   kernel_ = std::make_shared<RunningKernel>(launch);
-  check_arguments(launch, *kernel_, execution);
+  if (checking == Checking::guards_only) check_arguments(launch, *kernel_, execution);
   rearm_guards();
   the_watch.load()->add(kernel_);
 }
+
+guards::Fault WatchedLaunch::fault() const { return kernel_->fault(); }
 
 WatchedLaunch::~WatchedLaunch() {
   if (!kernel_) return;
@@ -357,13 +317,13 @@ WatchedLaunch::~WatchedLaunch() {
   {
     const std::lock_guard hold(kernel_->lock);
     kernel_->has_ended = true;
-    if (kernel_->sites.empty()) return;
+    if (kernel_->faults.empty()) return;
   }
   kernel_->ended.notify_all();
   watch.rearm();
   const Unlocked unlocked;
   try {
-    kernel_->report_new_sites(watch.observer);
+    kernel_->report_new_faults(watch.observer);
   } catch (const std::exception& error) {
     say(std::string("a kernel's fault could not be reported: ") + error.what());
   }

@@ -1,9 +1,8 @@
-// Turns the faults of kernels and of the host into reports to the layer, and lets the program go on.
+// Turns the faults of the host, and of kernels that do not check themselves, into reports to the layer.
 //
-// An access to a guard or to freed memory is let through: its page is opened for that one instruction, so
-// that the next bug on the same page faults too. An instruction that keeps faulting has its pages left open
-// until the kernel ends. An access to memory that cannot be opened, such as through a null pointer, is
-// skipped.
+// An access to a guard or to freed memory is let through. For the host its page is opened for that one
+// instruction, so that the next bug on the same page faults too. For a kernel it stays open until the kernel
+// ends. A kernel's access to memory that cannot be opened, such as through a null pointer, ends the process.
 //
 // A kernel's faults are reported when it ends. Its threads start in the middle of the range, so the first
 // fault may be far from the block that the kernel has run out of, and only all of them show which that is.
@@ -29,19 +28,28 @@ void rearm_guards();
 // From now on a thread that writes to frozen pages waits until they thaw. This needs no start_watching().
 void catch_writes_to_frozen_pages();
 
-// For the built-in kernels, which check before they touch.
-void check_builtin_access(const Launch& launch, Range range, guards::Access access, Execution execution);
+// For the built-in kernels, which check before they touch. `range` was reached from `pointer`. False if the
+// access must be skipped.
+bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,
+                          Execution execution);
 // For a copy or fill, whose block may have been freed since the layer looked at the command.
 void check_command_access(Address address, guards::Access access, Execution execution);
 
 struct RunningKernel;
 
-// Lives while a compiled kernel runs on a worker. It lets go of the lock to report.
+// Whether a kernel checks its own accesses.
+enum class Checking : std::uint8_t { guards_only, bounds };
+
+// Lives while a compiled kernel runs on a worker, from before the first call of Observer::find_block for it.
+// It lets go of the lock to report.
 class WatchedLaunch {
  public:
-  WatchedLaunch(const Launch& launch, Execution execution);
+  WatchedLaunch(const Launch& launch, Execution execution, Checking checking);
   WatchedLaunch(const WatchedLaunch&) = delete;
   ~WatchedLaunch();
+
+  // The fields that every report about this launch has. Only after start_watching().
+  guards::Fault fault() const;
 
  private:
   std::shared_ptr<RunningKernel> kernel_;

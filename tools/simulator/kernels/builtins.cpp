@@ -21,7 +21,8 @@ class StoreKernel : public KernelCode {
     const Bytes offset = launch.arguments[1].word();
     const bool wraps = offsets_ == Offsets::narrow && static_cast<std::int64_t>(offset) > 0;
     const Bytes reach = wraps ? offset & UINT32_MAX : offset;
-    check_builtin_access(launch, {pointer + reach, 1}, guards::Access::write, execution);
+    if (!check_builtin_access(launch, pointer, {pointer + reach, 1}, guards::Access::write, execution))
+      return true;
     return is_resident(launch, pointer, execution.device) &&
            write_bytes(pointer, reach, launch.arguments[2].bytes.data(), 1);
   }
@@ -37,8 +38,11 @@ class CopyKernel : public KernelCode {
 
   bool run(const Launch& launch, Execution execution) const override {
     const Copy copy{{launch.arguments[0].word()}, {launch.arguments[1].word()}, launch.arguments[2].word()};
-    check_builtin_access(launch, {copy.from.first, copy.width}, guards::Access::read, execution);
-    check_builtin_access(launch, {copy.to.first, copy.width}, guards::Access::write, execution);
+    const auto check = [&](Address pointer, guards::Access access) {
+      return check_builtin_access(launch, pointer, {pointer, copy.width}, access, execution);
+    };
+    const bool may_read = check(copy.from.first, guards::Access::read);
+    if (!check(copy.to.first, guards::Access::write) || !may_read) return true;
     return is_resident(launch, copy.to.first, execution.device) &&
            is_resident(launch, copy.from.first, execution.device) && execute(copy, execution);
   }

@@ -186,6 +186,7 @@ ze_result_t append(ze_command_list_handle_t list, Launch launch, Events events) 
   }
   if (local_memory > launch.code->resources.max_local_memory) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   launch.site = current_launch_site();
+  launch.epoch = current_launch_epoch();
   return object<List>(list).append({std::move(launch)}, events);
 }
 

@@ -105,7 +105,7 @@ class CompiledKernel : public KernelCode {
     bool ran = true;
     state().heap.protection().kernel_starts();
     try {
-      const WatchedLaunch watched(launch, execution);
+      const WatchedLaunch watched(launch, execution, Checking::guards_only);
       const Unlocked unlocked(execution.on_worker);
       kernel_.launch(signature.parameters, launch);
     } catch (const std::exception& error) {

@@ -140,7 +140,8 @@ struct Launch {
   Address group_count_at = 0;
   Address launch_count_at = 0;
   std::uint32_t position = 0;
-  std::uint32_t site = 0;  // the layer's number for the place that launched it
+  std::uint32_t site = 0;   // the layer's number for the place that launched it
+  std::uint64_t epoch = 0;  // see guards::Epoch
 };
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;

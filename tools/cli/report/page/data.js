@@ -25,7 +25,7 @@
  * @typedef {{number: number, id: string, message: string, stack: ?number, pools: Pool[]}} Failure
  * @typedef {{device: ?number, moment: string, seconds: number, requested: number, held: number, sites: Site[],
  *            omitted_sites: number, omitted_bytes: number, failure: ?Failure, memory: string, label: string,
- *            title: string, pools_moment: string}} Profile
+ *            title: string, purposes: string, pools_moment: string}} Profile
  * @typedef {{address: string, size: number, kind: string, device: ?number, allocated_at: ?number}} Block
  * @typedef {{thread: number, function: string, size: number, address: string}} Call
  * @typedef {{id: string, severity: string, seconds: number, count: number, device: ?number, message: string,

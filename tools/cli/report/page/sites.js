@@ -109,6 +109,7 @@ function sitesCard(report, profile) {
     "Call sites",
     el("span.muted", `${size(profile.requested)} requested, ${size(profile.held)} held`),
     el("p.profile-title", profile.title),
+    profile.purposes && el("p", profile.purposes),
     profile.failure &&
       disclosure("details.refusal", el("summary", profile.failure.message), () => [
         stackView("at", profile.failure?.stack ?? null),

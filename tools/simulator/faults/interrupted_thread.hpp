@@ -1,4 +1,5 @@
-// The x86-64 instruction that has faulted, and the ways to get past it.
+// The x86-64 thread that has faulted: what it touched, whose code it runs, and how to run one more
+// instruction.
 #pragma once
 
 #include <ucontext.h>
@@ -20,12 +21,12 @@ class InterruptedThread {
     std::optional<Address> address;
     guards::Access access;
   };
-  // Nothing if the signal is not about the address of some data: it was sent, the instruction could not be
-  // fetched, or its operand is only misaligned.
+  // Nothing if the signal was sent, or the instruction could not be fetched. There is no address if it was
+  // not canonical or was misaligned, and the access is then unknown too.
   std::optional<Touch> touch(const siginfo_t& signal) const;
 
-  // Goes on after the instruction. An integer that it would have loaded is 0. False for a jump or a call.
-  bool skip_instruction();
+  // Whether a kernel could be what it is running. Ask only while some kernel is running.
+  bool may_run_kernel() const;
 
   // SIGTRAP follows the next instruction. Gives whether the thread had that signal blocked.
   bool start_single_step();
