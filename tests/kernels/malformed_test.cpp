@@ -1,9 +1,10 @@
-// Damaged SPIR-V, against the simulator's own reader and against the engines behind it.
+// Damaged SPIR-V, against the simulator's own reader and passes, and against the engines behind it.
 #include <random>
 
 #include "kernels/module.hpp"
-#include "simulator/kernels/spirv.hpp"
-#include "simulator/kernels/spirv_rewrite.hpp"
+#include "simulator/instrument/binary.hpp"
+#include "simulator/instrument/link.hpp"
+#include "simulator/instrument/pipeline.hpp"
 
 namespace zemem::test {
 namespace {
@@ -29,35 +30,46 @@ std::string damaged(std::string spirv, std::mt19937& random) {
   return spirv;
 }
 
-TEST(MalformedSpirv, IsReadOrRefusedAndWhatIsAddedToItReadsAgain) {
-  const std::string whole = spirv_of("features");
-  std::mt19937 random(1);
-  int refused = 0;
-  constexpr int rounds = 3000;
-  for (int round = 0; round < rounds; ++round) {
-    const std::string input = damaged(whole, random);
-    sim::SpirvModule module;
-    try {
-      module = sim::read_spirv(std::as_bytes(std::span(input)));
-    } catch (const sim::BuildFailure&) {
-      ++refused;
-      continue;
-    }
-    const std::array<std::uint64_t, 8> value{};
-    for (const auto& [id, constant] : module.constants) {
-      ASSERT_LE(constant.size, sizeof(std::uint64_t));
-      sim::specialise(module, id, value.data());
-    }
-    try {
-      const sim::SpirvWords longer = sim::with_global_locator(module, "locator");
-      EXPECT_EQ(sim::read_spirv(std::as_bytes(std::span(longer))).kernels.size(), module.kernels.size() + 1)
-          << round;
-    } catch (const sim::BuildFailure&) {
-      // A damaged bound makes the new ids clash with old ones.
-    }
+// Goes through all that the simulator does before an engine sees the module. False if it is refused.
+bool is_rewritten(std::string input, const std::string& linked_with, std::mt19937& random) {
+  namespace ir = sim::ir;
+  try {
+    const std::uint64_t value = random();
+    if (random() % 16 == 0) ir::specialise(input, {{static_cast<std::uint32_t>(random() % 4), &value}});
+    std::vector<ir::Module> inputs;
+    inputs.push_back(ir::read_module(input));
+    if (random() % 4 == 0) inputs.push_back(ir::read_module(linked_with));
+    const ir::Module module = ir::link(std::move(inputs));
+    for (const ir::EntryPoint& entry : module.entry_points) ir::signature_of(module, entry);
+    const sim::RewriteOptions options{.checks = {.bounds = random() % 4 != 0}, .is_optimised = random() % 2 == 0};
+    sim::rewrite(module, module.entry_points, ir::symbols_of(module, random() % 2 == 0), options);
+    return true;
+  } catch (const sim::BuildFailure&) {
+    return false;
   }
-  EXPECT_GT(refused, rounds / 10);
-  EXPECT_LT(refused, rounds * 9 / 10);
+}
+
+// Only the first kernel that has this in its name, so that most damage hits code that the passes read.
+std::string with_one_kernel(const std::string& spirv, std::string_view name) {
+  const sim::ir::Module module = sim::ir::read_module(spirv);
+  const auto entry = std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
+  const sim::SpirvWords words = sim::ir::write_module(sim::ir::prune(module, {*entry}));
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+}
+
+// ZEMEM_FUZZ_ROUNDS makes it longer, which is best done under AddressSanitizer.
+TEST(MalformedSpirv, IsRewrittenOrRefused) {
+  const char* wanted = std::getenv("ZEMEM_FUZZ_ROUNDS");
+  const int rounds = wanted != nullptr ? std::atoi(wanted) : 100;
+  const std::string other = spirv_of("callee"), groups = spirv_of("groups");
+  std::mt19937 random(1);
+  for (const std::string& whole : {spirv_of("features"), spirv_of("bugs"), with_one_kernel(groups, "lock_step"),
+                                   with_one_kernel(groups, "diverging"), with_one_kernel(groups, "copies")}) {
+    int rewritten = 0;
+    for (int round = 0; round < rounds; ++round) rewritten += is_rewritten(damaged(whole, random), other, random) ? 1 : 0;
+    EXPECT_GT(rewritten, rounds / 20);
+    EXPECT_LT(rewritten, rounds * 9 / 10);
+  }
 }
 
 using MalformedSpirvOnEngines = testing::TestWithParam<Engine>;

@@ -1,6 +1,5 @@
 find_path(OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 include_directories(SYSTEM ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
 
 # The zemem command uses this too.
@@ -26,16 +25,14 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
   memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
-  kernels/native_binary.cpp kernels/opencl.cpp kernels/program.cpp
-  kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp kernels/engine_kernel.cpp
-  kernels/group_scheduler.cpp kernels/pointer_origins.cpp
-  faults/guard_functions.cpp faults/instruction.cpp faults/kernel_objects.cpp faults/running_kernel.cpp
-  faults/signal_chain.cpp faults/watch.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_frameworks zemem_engine_search zemem_instrument Threads::Threads
-  ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
-target_sources(zemem_simulator PRIVATE kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine_identity.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_build_cache)
+  kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
+  kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp
+  kernels/engine_identity.cpp kernels/engine_kernel.cpp kernels/group_scheduler.cpp kernels/kernels.cpp
+  kernels/modules.cpp kernels/native_binary.cpp kernels/opencl.cpp kernels/pointer_origins.cpp kernels/program.cpp
+  faults/guard_functions.cpp faults/interrupted_thread.cpp faults/running_kernel.cpp faults/signal_chain.cpp
+  faults/watch.cpp)
+target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_build_cache zemem_engine_search zemem_frameworks
+  zemem_instrument Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -119,6 +119,20 @@ void finish_other_functions(ir::Module& module, const std::map<std::string, Rewr
   }
 }
 
+// An engine refuses a module that declares an extension which it lacks, also if no instruction needs it any more.
+void drop_group_extensions(ir::Module& module) {
+  constexpr std::uint32_t block_prefetch = 6220;
+  std::erase_if(module.capabilities, [](std::uint32_t one) {
+    return (one >= spv::CapabilitySubgroupShuffleINTEL && one <= spv::CapabilitySubgroupImageBlockIOINTEL) ||
+           one == spv::CapabilityGroupUniformArithmeticKHR || one == spv::CapabilityGroupNonUniformRotateKHR ||
+           one == spv::CapabilitySplitBarrierINTEL || one == block_prefetch;
+  });
+  for (const char* name : {"SPV_INTEL_subgroups", "SPV_KHR_uniform_group_instructions", "SPV_KHR_subgroup_rotate",
+                           "SPV_INTEL_split_barrier", "SPV_INTEL_subgroup_buffer_prefetch"}) {
+    module.extensions.erase(name);
+  }
+}
+
 RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, RewriteOptions options) {
   for (auto& [id, function] : module.functions) promote_variables(module, function);
   RewrittenModule result;
@@ -136,6 +150,7 @@ RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, R
   if (entries.empty()) return result;
   module = prune(module, entries);
   finish_other_functions(module, result.kernels);
+  drop_group_extensions(module);
   result.code = write_module(prune(module, entries));
   return result;
 }
