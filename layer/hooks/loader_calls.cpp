@@ -2,9 +2,12 @@
 #include <level_zero/loader/ze_loader.h>
 
 #include "hooks/hook_table.hpp"
+#include "runtime/automatic_pool.hpp"
 #include "runtime/process_life.hpp"
 
 namespace zemem {
+
+ZEMEM_EXPORT void zememLayerMayBePassedBy() { note_that_calls_may_pass_by(); }
 
 ZEMEM_EXPORT void zememLayerWindDown() { before_finalisers(); }
 

@@ -93,13 +93,22 @@ void* pin_loader() {
   return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+template <typename... Arguments>
+void call_in_layers(const char* name, Arguments... arguments) {
+  for (void* layer : layers()) {
+    if (auto* function = symbol<void(Arguments...)>(layer, name)) function(arguments...);
+  }
+}
+
 void open_layers() {
   if (zememSlot.on_engage != nullptr) zememSlot.on_engage();
-  if (void* loader = pin_loader()) hide_table_refills(loader);
+  void* loader = pin_loader();
+  const bool are_refills_hidden = loader != nullptr && hide_table_refills(loader);
   bool validation_listed = false;
   for_each_name([&](const Path& name) { validation_listed |= is_named(name, "validation"); });
   if (!validation_listed && user_asked_for_validation()) open_layer(Path{"validation"});
   for_each_name(open_layer);
+  if (!are_refills_hidden) call_in_layers("zememLayerMayBePassedBy");
 }
 
 void engage(const void* caller) {
@@ -134,13 +143,6 @@ ze_result_t pass_table(const char* getter_name, ze_api_version_t version, void* 
     }
   }
   return ZE_RESULT_SUCCESS;
-}
-
-template <typename... Arguments>
-void call_in_layers(const char* name, Arguments... arguments) {
-  for (void* layer : layers()) {
-    if (auto* function = symbol<void(Arguments...)>(layer, name)) function(arguments...);
-  }
 }
 
 void wind_down_layers() { call_in_layers("zememLayerWindDown"); }

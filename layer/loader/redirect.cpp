@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <span>
 
@@ -13,6 +14,12 @@ namespace zemem::dispatch {
 namespace {
 
 using Word = ElfW(Addr);
+
+#ifdef __x86_64__
+constexpr bool is_x86 = true;
+#else
+constexpr bool is_x86 = false;
+#endif
 
 template <typename Type>
 Type* at(Word address) {
@@ -32,26 +39,78 @@ class Library {
         this);
   }
 
-  // Also into a read-only page. Does nothing if the system forbids that.
-  void overwrite(Word& word, Word value) const {
-    const Word page = reinterpret_cast<Word>(&word) & ~(page_size_ - 1);
-    const int protection = protection_of(page);
-    if (protection == PROT_NONE || mprotect(at<void>(page), page_size_, protection | PROT_WRITE) != 0) return;
-    std::atomic_ref(word).store(value);
-    mprotect(at<void>(page), page_size_, protection);
+  bool overwrite(Word& word, Word value) const {
+    return while_writable(reinterpret_cast<Word>(&word), sizeof word,
+                          [&] { std::atomic_ref(word).store(value); });
   }
 
-  // Where the dynamic linker has already put this address. What it binds later comes from the symbol table.
-  void rebind(Word from, Word to) const {
+  // Changes the slots that the dynamic linker has already filled. What it binds later comes from the symbol
+  // table. False if the library has no slot for this symbol.
+  bool rebind(const ElfW(Sym) & symbol, Word from, Word to) const {
+    const auto* symbols = at<const ElfW(Sym)>(dynamic_value(DT_SYMTAB));
+    bool is_rebound = false;
     for (const auto table : {relocations(DT_JMPREL, DT_PLTRELSZ), relocations(DT_RELA, DT_RELASZ)}) {
       for (const ElfW(Rela) & relocation : table) {
+        if (&symbols[ELF64_R_SYM(relocation.r_info)] != &symbol) continue;
         Word& slot = *at<Word>(map_.l_addr + relocation.r_offset);
-        if (ELF64_R_SYM(relocation.r_info) != 0 && slot == from) overwrite(slot, to);
+        if (slot == from && !overwrite(slot, to)) return false;
+        is_rebound = true;
       }
     }
+    return is_rebound;
+  }
+
+  // With -Bsymbolic or -Bsymbolic-functions there is no slot, and the call itself has the distance to its
+  // target.
+  bool retarget_only_call(Word from, Word to) const {
+    const Word operand = operand_of_only_call(from);
+    const auto distance = static_cast<Distance>(to - (operand + sizeof(Distance)));
+    return operand != 0 && target_of(operand, distance) == to &&
+           while_writable(operand, sizeof distance,
+                          [&] { std::memcpy(at<void>(operand), &distance, sizeof distance); });
   }
 
  private:
+  using Distance = std::int32_t;
+  static constexpr std::uint8_t x86_call = 0xe8;
+  static constexpr std::uint8_t x86_jump = 0xe9;
+
+  static Word target_of(Word operand, Distance distance) {
+    return operand + sizeof distance + static_cast<Word>(distance);
+  }
+
+  // 0 unless there is exactly one. Other bytes could look like such a call by chance, and would be a second.
+  Word operand_of_only_call(Word target) const {
+    Word found = 0;
+    for (const ElfW(Phdr) & segment : segments_) {
+      if (!is_x86 || segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_X)) continue;
+      const Word start = map_.l_addr + segment.p_vaddr;
+      for (Word operand = start + 1; operand + sizeof(Distance) <= start + segment.p_filesz; ++operand) {
+        const std::uint8_t opcode = *at<const std::uint8_t>(operand - 1);
+        if (opcode != x86_call && opcode != x86_jump) continue;
+        Distance distance = 0;
+        std::memcpy(&distance, at<const void>(operand), sizeof distance);
+        if (target_of(operand, distance) != target) continue;
+        if (found != 0) return 0;
+        found = operand;
+      }
+    }
+    return found;
+  }
+
+  // Also for a read-only page. False, with nothing written, if the system forbids that.
+  template <typename Write>
+  bool while_writable(Word address, std::size_t size, Write write) const {
+    const Word page = address & ~(page_size_ - 1);
+    const std::size_t length = address + size - page;
+    const int protection = protection_of(page);
+    if (protection == PROT_NONE || mprotect(at<void>(page), length, protection | PROT_WRITE) != 0)
+      return false;
+    write();
+    mprotect(at<void>(page), length, protection);
+    return true;
+  }
+
   int protection_of(Word page) const {
     int protection = PROT_NONE;
     for (const ElfW(Phdr) & segment : segments_) {
@@ -86,20 +145,22 @@ class Library {
 
 }  // namespace
 
-void redirect(void* function, const char* name, void* replacement) {
+bool redirect(void* function, const char* name, void* replacement) {
   Dl_info found{};
   void* map = nullptr;
   void* symbol = nullptr;
   if (dladdr1(function, &found, &map, RTLD_DL_LINKMAP) == 0 ||
       dladdr1(function, &found, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr ||
       std::strcmp(found.dli_sname, name) != 0) {
-    return;
+    return false;
   }
   const link_map& loaded = *static_cast<const link_map*>(map);
   const Library library(loaded);
   const auto target = reinterpret_cast<Word>(replacement);
-  library.overwrite(static_cast<ElfW(Sym)*>(symbol)->st_value, target - loaded.l_addr);
-  library.rebind(reinterpret_cast<Word>(function), target);
+  const auto original = reinterpret_cast<Word>(function);
+  auto& entry = *static_cast<ElfW(Sym)*>(symbol);
+  return library.overwrite(entry.st_value, target - loaded.l_addr) &&
+         (library.rebind(entry, original, target) || library.retarget_only_call(original, target));
 }
 
 }  // namespace zemem::dispatch

@@ -31,25 +31,28 @@ ze_result_t fill(Getter* getter, ze_api_version_t version, Function* table) {
 
 // `Tag` gives each table a wrapper of its own.
 template <int Tag>
-void wrap_getter(void* loader, const char* name) {
+bool wrap_getter(void* loader, const char* name) {
   static Getter* original = nullptr;
   Getter* const wrapper = [](ze_api_version_t version, Function* table) {
     return fill(original, version, table);
   };
   original = symbol<Getter>(loader, name);
-  if (original != nullptr)
-    redirect(reinterpret_cast<void*>(original), name, reinterpret_cast<void*>(wrapper));
+  return original != nullptr &&
+         redirect(reinterpret_cast<void*>(original), name, reinterpret_cast<void*>(wrapper));
 }
 
 }  // namespace
 
 // Only the core API is given memory.
-void hide_table_refills(void* loader) {
-#define ZEMEM_TABLE(api, table)                 \
-  if constexpr (std::string_view(#api) == "ze") \
-    wrap_getter<__LINE__>(loader, #api "Get" #table "ProcAddrTable");
+bool hide_table_refills(void* loader) {
+  bool are_frees_safe = false;
+#define ZEMEM_TABLE(api, table)                                                           \
+  if constexpr (std::string_view(#api) == "ze")                                           \
+    are_frees_safe |= wrap_getter<__LINE__>(loader, #api "Get" #table "ProcAddrTable") && \
+                      std::string_view(#table) == "Mem";
 #include "tables.def"
 #undef ZEMEM_TABLE
+  return are_frees_safe;
 }
 
 }  // namespace zemem::dispatch

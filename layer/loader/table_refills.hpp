@@ -5,7 +5,8 @@
 
 namespace zemem::dispatch {
 
-// Wraps the getters of the loader with this handle, so that a table gets only its final entries.
-void hide_table_refills(void* loader);
+// Wraps the getters of the loader with this handle, so that a table gets only its final entries. False if
+// that failed for the table of memory functions.
+bool hide_table_refills(void* loader);
 
 }  // namespace zemem::dispatch

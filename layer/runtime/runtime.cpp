@@ -1,5 +1,6 @@
 #include "runtime/runtime.hpp"
 
+#include "runtime/automatic_pool.hpp"
 #include "runtime/process_life.hpp"
 #include "sanitizer/call_errors.hpp"
 #include "sanitizer/check_options.hpp"
@@ -12,8 +13,7 @@ namespace zemem {
 namespace {
 
 HeapOptions choose_heap_options(const Settings& settings) {
-  if (settings.pool == PoolMode::off || (settings.pool == PoolMode::automatic && launcher_variable()))
-    return {};
+  if (settings.pool == PoolMode::off || reason_against_pooling(settings)) return {};
   HeapOptions options{.pool_threshold = settings.pool_threshold};
   if (settings.cache) {
     options.largest_cached = LargeCache::largest_entry;
@@ -36,9 +36,8 @@ void announce(Runtime& started, const std::vector<std::string>& bad_values) {
   const Settings& settings = started.settings;
   const Bytes threshold = started.services.heap_options.pool_threshold;
   std::string pooling = threshold != 0 ? "pooling up to " + brief_size(threshold) : "no pooling";
-  if (const auto launcher = launcher_variable(); launcher && settings.pool == PoolMode::automatic)
-    pooling +=
-        fmt::format(" ({} shows a launcher, whose ranks export memory; --pool=on overrides)", *launcher);
+  if (const auto reason = reason_against_pooling(settings))
+    pooling += fmt::format(" ({}; --pool=on overrides)", *reason);
   log.write(LogLevel::info, "version {}: {}, {} checks{}", ZEMEM_VERSION, pooling, settings.checks.name,
             settings.relaxed ? ", relaxed limits" : "");
   if (RunLog& run = started.diagnostics.run_log;

@@ -179,5 +179,21 @@ TEST_P(Refill, OfTheLoadersTableLetsNoFreePassTheLayerBy) {
   }
 }
 
+TEST(SymbolicLoader, HasItsRefillsHiddenToo) {
+  const Outcome run =
+      run_under_zemem({.flags = {"--log-level=info"}}, {test_file("has_loader_with_called_getter")});
+  EXPECT_EQ(run.out, "hidden\n");
+  EXPECT_HAS(run.err, "pooling up to 64 KiB");
+}
+
+TEST(SymbolicLoader, WhoseRefillsCannotBeHiddenGetsNoPoolUnasked) {
+  const Words program{test_file("has_loader_with_inlined_getter")};
+  const Outcome run = run_under_zemem({.flags = {"--log-level=info"}}, program);
+  EXPECT_EQ(run.out, "exposed\n");
+  EXPECT_HAS(run.err, "no pooling (with this loader, a free could pass the layer by");
+  EXPECT_HAS(run_under_zemem({.flags = {"--log-level=info", "--pool=on"}}, program).err,
+             "pooling up to 64 KiB");
+}
+
 }  // namespace
 }  // namespace zemem::test
