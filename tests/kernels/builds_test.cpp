@@ -114,7 +114,11 @@ TEST_F(Builds, AreKeptWhereTheSettingsSay) {
   for (const auto& off : {std::pair{"ZEMEM_SIM_CACHE", " Off"}, {"ZEMEM_SIM_CACHE_SIZE", "0"}})
     EXPECT_SILENT(in_child(scripted("", {off}), build_once));
   EXPECT_SILENT(in_child(scripted("", {{"ZEMEM_SIM_CACHE", scratch("journal/no folder")}}), build_once));
-  in_child(scripted("", {{"ZEMEM_SIM_CACHE", scratch("named")}}), build_once);
+  in_child(scripted("", {{"ZEMEM_SIM_CACHE", std::filesystem::relative(scratch("named"))}}), [] {
+    std::filesystem::create_directories(scratch("far/from/the/start"));
+    std::filesystem::current_path(scratch("far/from/the/start"));
+    build_once();
+  });
   in_child(scripted("", {{"XDG_CACHE_HOME", ""}, {"HOME", scratch("home")}}), build_once);
   EXPECT_FALSE(std::filesystem::exists(scratch("cache")));
   EXPECT_TRUE(std::filesystem::exists(scratch("named/zemem-tally")));

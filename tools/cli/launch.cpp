@@ -106,6 +106,9 @@ std::optional<fs::path> newer_cpp_library(const fs::path& engine) {
 }
 
 void plan_engine(Launch& launch) {
+  // The program's processes share one cache, whatever their folders.
+  const auto cache = sim::cache_folder_from(current(launch, "ZEMEM_SIM_CACHE"));
+  if (cache && !cache->empty()) launch.variables["ZEMEM_SIM_CACHE"] = *cache;
   std::string choice(trimmed(current(launch, sim::engine_variable)));
   // A name with no folder is left to the dynamic linker, unless it is a file here.
   if (!choice.empty() && !sim::means_no_engine(choice) &&

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <filesystem>
 
+#include "simulator/kernels/engine_search.hpp"
 #include "support/preload_facts.hpp"
 #include "support/text.hpp"
 
@@ -117,17 +117,7 @@ void read_ip_version(Config& config, std::string_view text) {
 void read_engine(Config& config, std::string_view text) { config.engine.choice = text; }
 
 void read_cache(Config& config, std::string_view text) {
-  const auto is_one_of = [word = lowercase(text)](std::initializer_list<std::string_view> words) {
-    return std::ranges::count(words, word) != 0;
-  };
-  std::error_code no_current_folder;
-  if (is_one_of({"0", "off", "false", "no", "none"})) {
-    config.engine.cache_folder = "";
-  } else if (is_one_of({"1", "on", "true", "yes"})) {
-    config.engine.cache_folder.reset();
-  } else {
-    config.engine.cache_folder = std::filesystem::absolute(text, no_current_folder);
-  }
+  config.engine.cache_folder = cache_folder_from(text);
 }
 
 void read_cache_size(Config& config, std::string_view text) { config.engine.cache_size = parse_size(text); }

@@ -40,7 +40,7 @@ ComputeLimits limits_of(const OpenCl& opencl) {
 // The compiler's process runs the check, so that an engine which fails never enters the program.
 void check_answers(CompilerPool& compilers, const BuildCache& cache) {
   // The number must change with the questions in known_answers.cpp.
-  const std::string key = joined_records({"known answers 1", compilers.identity.key});
+  const std::string key = joined_records({"known answers 2", compilers.identity.key});
   std::optional<std::string> wrong = cache.find(key);
   if (!wrong) {
     const CompilerReply reply = compilers.ask({CompilerTask::check_answers, {}, {}});
@@ -58,13 +58,13 @@ void check_answers(CompilerPool& compilers, const BuildCache& cache) {
 EngineChoice open_first(const EngineSettings& settings) {
   const std::string& setting = settings.choice;
   const BuildCache cache(settings.cache_folder.value_or(default_cache_folder()), settings.cache_size);
-  const SignalHandlersKept handlers;
-  const ProgramSignalsBlocked inherited_by_the_engines_threads;
   std::string refusals;
   for (const auto& library : engine_candidates(setting)) {
     try {
       auto compilers = std::make_unique<CompilerPool>(EngineIdentity(library));
       check_answers(*compilers, cache);
+      const SignalHandlersKept handlers;
+      const ProgramSignalsBlocked inherited_by_the_engines_threads;
       return {new Engine(library, std::move(compilers), cache)};
     } catch (const std::runtime_error& error) {
       refusals += " Tried " + printable(library.native()) + ": " + printable(error.what()) + '.';

@@ -12,6 +12,7 @@
 
 #include "simulator/kernels/opencl.hpp"
 #include "simulator/kernels/records.hpp"
+#include "simulator/signals.hpp"
 #include "support/units.hpp"
 
 namespace zemem::sim {
@@ -22,6 +23,8 @@ namespace fs = std::filesystem;
 // Only the dynamic linker knows what a name with no folder stands for.
 std::string file_of_library(const std::string& library) {
   if (library.find('/') != std::string::npos) return library;
+  const SignalHandlersKept handlers;
+  const ProgramSignalsBlocked inherited_by_the_engines_threads;
   void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
   const link_map* loaded = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0)

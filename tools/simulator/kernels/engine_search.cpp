@@ -71,6 +71,16 @@ class Search {
 
 bool means_no_engine(std::string_view choice) { return lowercase(trimmed(choice)) == "none"; }
 
+std::optional<std::string> cache_folder_from(std::string_view value) {
+  const auto is_one_of = [word = lowercase(trimmed(value))](std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) != 0;
+  };
+  if (is_one_of({"", "1", "on", "true", "yes"})) return std::nullopt;
+  if (is_one_of({"0", "off", "false", "no", "none"})) return "";
+  std::error_code no_current_folder;
+  return fs::absolute(trimmed(value), no_current_folder);
+}
+
 std::vector<fs::path> engine_candidates(std::string_view choice) {
   Search search;
   if (!trimmed(choice).empty()) {

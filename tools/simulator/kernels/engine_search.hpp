@@ -1,7 +1,8 @@
-// Where OpenCL engines are installed. The zemem command uses this too.
+// Where OpenCL engines are installed, and where their work is kept. The zemem command uses this too.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,9 @@ inline constexpr const char* engine_variable = "ZEMEM_SIM_ENGINE";
 
 // Whether ZEMEM_SIM_ENGINE has this value to ask for no engine.
 bool means_no_engine(std::string_view choice);
+
+// What a value of ZEMEM_SIM_CACHE asks for: an absolute path, an empty one for no cache, or else the default.
+std::optional<std::string> cache_folder_from(std::string_view value);
 
 // The libraries to try, best first. `choice` is ZEMEM_SIM_ENGINE: empty, `none`, a library, an .icd file, a
 // folder of those, or the prefix of an installation. Nothing is opened.

@@ -86,7 +86,7 @@ template <typename Real>
 std::vector<Row<Real>> rows_to_ask() {
   std::vector<Row<Real>> rows(question_rows);
   for (std::size_t index = 0; index < rows.size(); ++index) {
-    rows[index].x = static_cast<Real>(index + 1) * Real{0.75};
+    rows[index].x = static_cast<Real>(index + 1) * static_cast<Real>(index % 4 == 3 ? -0.75 : 0.75);
     rows[index].y = static_cast<Real>(index % 5) + Real{1.25};
     rows[index].answers.fill(NAN);
   }
@@ -100,6 +100,7 @@ std::string first_wrong(const std::vector<Row<Real>>& rows, const char* type) {
     for (std::size_t index = 0; index < questions.size(); ++index) {
       const Question& question = questions[index];
       const double right = question.answer(row.x, row.y);
+      if (std::isnan(right)) continue;
       if (std::abs(row.answers[index] - right) <= 0.002 * std::max(std::abs(right), 1.0)) continue;
       std::ostringstream text;
       text << question.name << '(' << row.x;
