@@ -41,7 +41,8 @@ bool is_rewritten(std::string input, const std::string& linked_with, std::mt1993
     if (random() % 4 == 0) inputs.push_back(ir::read_module(linked_with));
     const ir::Module module = ir::link(std::move(inputs));
     for (const ir::EntryPoint& entry : module.entry_points) ir::signature_of(module, entry);
-    const sim::RewriteOptions options{.checks = {.bounds = random() % 4 != 0}, .is_optimised = random() % 2 == 0};
+    const sim::RewriteOptions options{.checks = {.bounds = random() % 4 != 0},
+                                      .is_optimised = random() % 2 == 0};
     sim::rewrite(module, module.entry_points, ir::symbols_of(module, random() % 2 == 0), options);
     return true;
   } catch (const sim::BuildFailure&) {
@@ -52,7 +53,8 @@ bool is_rewritten(std::string input, const std::string& linked_with, std::mt1993
 // Only the first kernel that has this in its name, so that most damage hits code that the passes read.
 std::string with_one_kernel(const std::string& spirv, std::string_view name) {
   const sim::ir::Module module = sim::ir::read_module(spirv);
-  const auto entry = std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
+  const auto entry =
+      std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
   const sim::SpirvWords words = sim::ir::write_module(sim::ir::prune(module, {*entry}));
   return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
 }
@@ -63,10 +65,12 @@ TEST(MalformedSpirv, IsRewrittenOrRefused) {
   const int rounds = wanted != nullptr ? std::atoi(wanted) : 100;
   const std::string other = spirv_of("callee"), groups = spirv_of("groups");
   std::mt19937 random(1);
-  for (const std::string& whole : {spirv_of("features"), spirv_of("bugs"), with_one_kernel(groups, "lock_step"),
-                                   with_one_kernel(groups, "diverging"), with_one_kernel(groups, "copies")}) {
+  for (const std::string& whole :
+       {spirv_of("features"), spirv_of("bugs"), with_one_kernel(groups, "lock_step"),
+        with_one_kernel(groups, "diverging"), with_one_kernel(groups, "copies")}) {
     int rewritten = 0;
-    for (int round = 0; round < rounds; ++round) rewritten += is_rewritten(damaged(whole, random), other, random) ? 1 : 0;
+    for (int round = 0; round < rounds; ++round)
+      rewritten += is_rewritten(damaged(whole, random), other, random) ? 1 : 0;
     EXPECT_GT(rewritten, rounds / 20);
     EXPECT_LT(rewritten, rounds * 9 / 10);
   }

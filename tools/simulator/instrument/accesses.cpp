@@ -10,9 +10,9 @@ namespace {
 using enum guards::Access;
 
 bool is_atomic_opcode(spv::Op opcode) {
-  return (opcode >= spv::OpAtomicLoad && opcode <= spv::OpAtomicXor) || opcode == spv::OpAtomicFlagTestAndSet ||
-         opcode == spv::OpAtomicFlagClear || opcode == spv::OpAtomicFMinEXT || opcode == spv::OpAtomicFMaxEXT ||
-         opcode == spv::OpAtomicFAddEXT;
+  return (opcode >= spv::OpAtomicLoad && opcode <= spv::OpAtomicXor) ||
+         opcode == spv::OpAtomicFlagTestAndSet || opcode == spv::OpAtomicFlagClear ||
+         opcode == spv::OpAtomicFMinEXT || opcode == spv::OpAtomicFMaxEXT || opcode == spv::OpAtomicFAddEXT;
 }
 
 class AccessFinder {
@@ -39,7 +39,8 @@ class AccessFinder {
         if (!is_atomic_opcode(in_.opcode)) return {};
         MemoryAccess access = through(0, in_.opcode == spv::OpAtomicLoad ? read : write, pointee_at(0));
         if (in_.opcode == spv::OpAtomicStore) access.size = module_.layout(definitions_.type_of(in_[3])).size;
-        if (in_.type != 0 && in_.opcode != spv::OpAtomicFlagTestAndSet) access.size = module_.layout(in_.type).size;
+        if (in_.type != 0 && in_.opcode != spv::OpAtomicFlagTestAndSet)
+          access.size = module_.layout(in_.type).size;
         access.is_atomic = true;
         return {access};
     }
@@ -62,7 +63,8 @@ class AccessFinder {
     const Bytes promised = (mask & spv::MemoryAccessAlignedMask) != 0 ? in_[at + 1] : 1;
     // The compiler may have split a vector's access into numbers. The first of them keeps the alignment.
     const Bytes of_number = std::max<Bytes>(module_.layout(module_.component_type(type)).size, 4);
-    if (promised > std::min<Bytes>(of_number, 8) && std::has_single_bit(promised)) access.alignment = promised;
+    if (promised > std::min<Bytes>(of_number, 8) && std::has_single_bit(promised))
+      access.alignment = promised;
     return access;
   }
 

@@ -10,8 +10,8 @@ namespace zemem::sim::ir {
 // Whether the bytes are meant as SPIR-V with something in it, well-formed or not.
 bool looks_like_spirv(std::string_view bytes);
 
-// Debug information becomes the instructions' lines. Hints that a pass could make untrue are left out: those on
-// lifetimes, aliasing and loops.
+// Debug information becomes the instructions' lines. Hints that a pass could make untrue are left out: those
+// on lifetimes, aliasing and loops.
 Module read_module(std::string_view bytes);
 // It has no debug information.
 Words write_module(const Module& module);

@@ -25,15 +25,17 @@ class BoundsChecks {
     std::unordered_set<const Instruction*> ends_round;
     for (std::size_t block = 0; block < flow.size(); ++block) {
       for (const Instruction& in : kernel_.blocks[block].body) follows_check |= !checked_accesses(in).empty();
-      if (follows_check && std::ranges::any_of(flow.successors[block], [&](auto next) { return next <= block; }))
+      if (follows_check &&
+          std::ranges::any_of(flow.successors[block], [&](auto next) { return next <= block; }))
         ends_round.insert(&kernel_.blocks[block].body.back());
     }
-    code_.rewrite([&] { start(); }, [&](const Instruction& in) {
-      if (ends_round.contains(&in)) count_round();
-      if (in.opcode == spv::OpReturn) report_notes();
-      keep_checked(in);
-      provenance_.follow(in);
-    });
+    code_.rewrite([&] { start(); },
+                  [&](const Instruction& in) {
+                    if (ends_round.contains(&in)) count_round();
+                    if (in.opcode == spv::OpReturn) report_notes();
+                    keep_checked(in);
+                    provenance_.follow(in);
+                  });
     return std::move(plan_);
   }
 
@@ -60,8 +62,8 @@ class BoundsChecks {
     provenance_.start();
     rounds_ = new_variable(module_.int_type(32));
     for (Note& note : notes_) {
-      note = {new_variable(module_.int_type(32)), new_variable(code_.word_type), new_variable(code_.word_type),
-              new_variable(code_.word_type)};
+      note = {new_variable(module_.int_type(32)), new_variable(code_.word_type),
+              new_variable(code_.word_type), new_variable(code_.word_type)};
     }
   }
 
@@ -72,9 +74,11 @@ class BoundsChecks {
 
   void note_failure(Failure failure, Id is_bad, const MemoryAccess& access, Bounds bounds, Id size) {
     const std::optional<std::size_t> object = provenance_.constant_object_of(access.pointer);
-    plan_.sites.push_back({access.kind, access.size, failure == Failure::alignment ? access.alignment : 0, object, code_.line});
+    plan_.sites.push_back(
+        {access.kind, access.size, failure == Failure::alignment ? access.alignment : 0, object, code_.line});
     Note& note = notes_[static_cast<std::size_t>(failure)];
-    const Id is_first = code_.compute(spv::OpLogicalAnd, is_bad, code_.add(spv::OpLogicalNot, module_.bool_type(), {has_failed(note)}));
+    const Id is_first = code_.compute(spv::OpLogicalAnd, is_bad,
+                                      code_.add(spv::OpLogicalNot, module_.bool_type(), {has_failed(note)}));
     const auto keep = [&](Id variable, Id value) {
       const Id old = code_.load(variable);
       code_.store(variable, code_.add(spv::OpSelect, code_.type_of(old), {is_first, value, old}));
@@ -89,7 +93,8 @@ class BoundsChecks {
   Id check(const MemoryAccess& access) {
     Bounds bounds = provenance_.of(access.pointer);
     if (access.index != 0) bounds.offset = provenance_.advanced(bounds.offset, access.index, access.stride);
-    const Id size = access.computed_size != 0 ? code_.convert(access.computed_size, code_.word_type) : code_.word(access.size);
+    const Id size = access.computed_size != 0 ? code_.convert(access.computed_size, code_.word_type)
+                                              : code_.word(access.size);
     // The offsets below `limit` are good. A negative one is a very large number.
     const Id room = code_.add(spv::OpISub, code_.word_type, {bounds.size, size});
     const Id fits = code_.compare(spv::OpULessThanEqual, size, bounds.size);
@@ -98,14 +103,16 @@ class BoundsChecks {
     Id is_bad = code_.compare(spv::OpULessThanEqual, limit, bounds.offset);
     if (access.computed_size != 0)
       is_bad = code_.compute(spv::OpLogicalAnd, is_bad, code_.compare(spv::OpINotEqual, size, code_.word(0)));
-    note_failure(access.kind == guards::Access::read ? Failure::read : Failure::write, is_bad, access, bounds, size);
+    note_failure(access.kind == guards::Access::read ? Failure::read : Failure::write, is_bad, access, bounds,
+                 size);
 
     if (access.alignment > 1 && access.computed_size == 0 && !provenance_.may_be_private(access.pointer)) {
       const Id address = code_.add(spv::OpConvertPtrToU, code_.word_type, {access.pointer});
       const Id rest = code_.compute(spv::OpBitwiseAnd, address, code_.word(access.alignment - 1));
       const Id is_misaligned = code_.compare(spv::OpINotEqual, rest, code_.word(0));
       const Id is_good = code_.add(spv::OpLogicalNot, module_.bool_type(), {is_bad});
-      note_failure(Failure::alignment, code_.compute(spv::OpLogicalAnd, is_good, is_misaligned), access, bounds, size);
+      note_failure(Failure::alignment, code_.compute(spv::OpLogicalAnd, is_good, is_misaligned), access,
+                   bounds, size);
     }
     return is_bad;
   }
@@ -124,12 +131,16 @@ class BoundsChecks {
     const Id result = in.result;
     if (has_value) in.result = module_.new_id();
     // A compare-and-exchange that is skipped seems to succeed, so that the loop around it ends.
-    const bool is_exchange = in.opcode == spv::OpAtomicCompareExchange || in.opcode == spv::OpAtomicCompareExchangeWeak;
-    const Id value = code_.branch(is_bad, [&] { return !has_value ? 0 : is_exchange ? in[5] : module_.zero(in.type); },
+    const bool is_exchange =
+        in.opcode == spv::OpAtomicCompareExchange || in.opcode == spv::OpAtomicCompareExchangeWeak;
+    const Id value = code_.branch(
+        is_bad, [&] { return !has_value    ? 0
+                             : is_exchange ? in[5]
+                                           : module_.zero(in.type); },
         [&] {
- const Id own = code_.keep(in);
- return has_value ? own : 0;
- });
+          const Id own = code_.keep(in);
+          return has_value ? own : 0;
+        });
     if (has_value) code_.replace(result, value);
   }
 

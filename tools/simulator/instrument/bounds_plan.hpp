@@ -23,8 +23,8 @@ struct KernelObject {
 // One check of one instruction.
 struct CheckSite {
   guards::Access access = guards::Access::read;
-  Bytes size = 0;       // 0 if the kernel computes it
-  Bytes alignment = 0;  // not 0 for a check of the alignment
+  Bytes size = 0;                     // 0 if the kernel computes it
+  Bytes alignment = 0;                // not 0 for a check of the alignment
   std::optional<std::size_t> object;  // if it is always the same one
   ir::Line line;
 };

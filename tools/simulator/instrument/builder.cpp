@@ -59,7 +59,8 @@ Id Builder::keep(Instruction instruction) {
   const Id result = instruction.result;
   if (result != 0) types_[result] = instruction.type;
   // SPIR-V wants all variables at the start of the first block.
-  (instruction.opcode == spv::OpVariable ? variables_ : blocks_.back().body).push_back(std::move(instruction));
+  (instruction.opcode == spv::OpVariable ? variables_ : blocks_.back().body)
+      .push_back(std::move(instruction));
   return result;
 }
 
@@ -68,7 +69,8 @@ Id Builder::add(spv::Op opcode, Id type, Words operands) {
 }
 
 Id Builder::add_variable(Id type) {
-  return add(spv::OpVariable, module.pointer_type(spv::StorageClassFunction, type), {spv::StorageClassFunction});
+  return add(spv::OpVariable, module.pointer_type(spv::StorageClassFunction, type),
+             {spv::StorageClassFunction});
 }
 
 Id Builder::type_of(Id value) const {
@@ -125,7 +127,8 @@ Id add_parameter(Module& module, Function& function, Id type) {
   Words signature = module.global(function.head[1]).operands;
   signature.push_back(type);
   function.head.operands[1] = module.declare(spv::OpTypeFunction, 0, signature);
-  return function.parameters.emplace_back(Instruction{spv::OpFunctionParameter, type, module.new_id()}).result;
+  return function.parameters.emplace_back(Instruction{spv::OpFunctionParameter, type, module.new_id()})
+      .result;
 }
 
 }  // namespace zemem::sim::ir

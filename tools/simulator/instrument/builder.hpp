@@ -27,8 +27,8 @@ class Builder {
  public:
   Builder(Module& owner, Function& function);
 
-  // The usual way to make a pass: `first` may add code at the function's start, and `visit` then gets each old
-  // instruction in turn, to keep it or to add others in its place. Ends with finish().
+  // The usual way to make a pass: `first` may add code at the function's start, and `visit` then gets each
+  // old instruction in turn, to keep it or to add others in its place. Ends with finish().
   void rewrite(FunctionRef<void()> first, FunctionRef<void(const Instruction&)> visit);
   void finish();
 

@@ -47,7 +47,8 @@ void split_double_edges(Module& module, Function& function) {
       if (!seen.insert(target).second) detours.try_emplace({block.label, target}, module.new_id());
     });
     for_each_target(last, [&](Id& target) {
-      if (const auto detour = detours.find({block.label, target}); detour != detours.end()) target = detour->second;
+      if (const auto detour = detours.find({block.label, target}); detour != detours.end())
+        target = detour->second;
     });
   }
   if (detours.empty()) return;
@@ -59,7 +60,8 @@ void split_double_edges(Module& module, Function& function) {
       }
     }
   }
-  for (const auto& [edge, label] : detours) function.blocks.push_back({label, {{spv::OpBranch, 0, 0, {edge.second}}}});
+  for (const auto& [edge, label] : detours)
+    function.blocks.push_back({label, {{spv::OpBranch, 0, 0, {edge.second}}}});
 }
 
 // Leaves one value for each block that still branches here.

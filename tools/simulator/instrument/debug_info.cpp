@@ -99,7 +99,9 @@ void DebugInfo::take_record(Id id, Record record) {
 void DebugInfo::start_block() { scope_ = 0; }
 
 // Outside any scope the latest line is that of an earlier instruction.
-Line DebugInfo::line() { return scope_ != 0 ? line_in(scope_, file_, line_number_, inlined_at_, 0) : nullptr; }
+Line DebugInfo::line() {
+  return scope_ != 0 ? line_in(scope_, file_, line_number_, inlined_at_, 0) : nullptr;
+}
 
 std::map<Id, std::string> DebugInfo::take_variable_names() { return std::exchange(variable_names_, {}); }
 
@@ -136,7 +138,8 @@ Line DebugInfo::line_in(Id scope, SharedText file, std::uint32_t line_number, Id
   if (const Record* call = find(inlined_at, debug_inlined_at); call != nullptr && depth < deepest_scope) {
     if (!callers_.contains(inlined_at)) {
       const std::size_t at = call->dialect == Dialect::with_columns ? 2 : 1;
-      callers_.emplace(inlined_at, line_in((*call)[at], nullptr, number(*call, 0), (*call)[at + 1], depth + 1));
+      callers_.emplace(inlined_at,
+                       line_in((*call)[at], nullptr, number(*call, 0), (*call)[at + 1], depth + 1));
     }
     line.caller = callers_.at(inlined_at);
   }

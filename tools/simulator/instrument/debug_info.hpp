@@ -27,7 +27,9 @@ class DebugInfo {
     Words operands;
 
     // 0 if it has too few.
-    std::uint32_t operator[](std::size_t index) const { return index < operands.size() ? operands[index] : 0; }
+    std::uint32_t operator[](std::size_t index) const {
+      return index < operands.size() ? operands[index] : 0;
+    }
   };
 
   void take_record(Id id, Record record);

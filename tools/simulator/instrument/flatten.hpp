@@ -1,4 +1,5 @@
-// Makes a kernel one function, so that each later pass sees all of its code, and where its pointers come from.
+// Makes a kernel one function, so that each later pass sees all of its code, and where its pointers come
+// from.
 #pragma once
 
 #include "simulator/instrument/module.hpp"

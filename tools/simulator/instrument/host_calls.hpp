@@ -15,7 +15,8 @@ inline Id word_at(Builder& code, Id pointer, Bytes offset) {
 }
 
 inline Id as_pointer(Builder& code, Id address, spv::StorageClass storage) {
-  return code.add(spv::OpConvertUToPtr, code.module.pointer_type(storage, code.module.int_type(8)), {address});
+  return code.add(spv::OpConvertUToPtr, code.module.pointer_type(storage, code.module.int_type(8)),
+                  {address});
 }
 
 // Calls the function at this offset of the LaunchData, with the LaunchData and these words. The code of the
@@ -26,8 +27,9 @@ inline Id call_host(Builder& code, Id launch_data, Bytes function, const Words& 
   module.extensions.insert("SPV_INTEL_function_pointers");
   const Id signature = module.declare(spv::OpTypeFunction, 0, Words(arguments.size() + 2, code.word_type));
   const Id address = word_at(code, launch_data, function);
-  Words operands{code.add(spv::OpConvertUToPtr, module.pointer_type(spv::StorageClassFunction, signature), {address}),
-                 code.add(spv::OpConvertPtrToU, code.word_type, {launch_data})};
+  Words operands{
+      code.add(spv::OpConvertUToPtr, module.pointer_type(spv::StorageClassFunction, signature), {address}),
+      code.add(spv::OpConvertPtrToU, code.word_type, {launch_data})};
   operands.insert(operands.end(), arguments.begin(), arguments.end());
   return code.add(spv::OpFunctionPointerCallINTEL, code.word_type, operands);
 }

@@ -55,7 +55,8 @@ class Inliner {
   // A pointer into a module's variable may be a constant expression. As an instruction it is like any other.
   Id as_instruction(Id id, std::size_t depth = 0) {
     const Instruction* constant = module_.find_global(id);
-    if (constant == nullptr || constant->opcode != spv::OpSpecConstantOp || !module_.is_pointer(constant->type))
+    if (constant == nullptr || constant->opcode != spv::OpSpecConstantOp ||
+        !module_.is_pointer(constant->type))
       return id;
     if (const auto known = shared_.find(id); known != shared_.end()) return known->second;
     if (depth == deepest_call) malformed("a constant is defined by itself");
@@ -76,8 +77,10 @@ class Inliner {
 
   Id private_copy(const Instruction& parameter, Id argument) {
     const Id type = module_.pointee(parameter.type);
-    Instruction variable{spv::OpVariable, module_.pointer_type(spv::StorageClassFunction, type), parameter.result};
-    if (const Words* alignment = parameter.decoration(spv::DecorationAlignment)) variable.decorate(*alignment);
+    Instruction variable{spv::OpVariable, module_.pointer_type(spv::StorageClassFunction, type),
+                         parameter.result};
+    if (const Words* alignment = parameter.decoration(spv::DecorationAlignment))
+      variable.decorate(*alignment);
     const Id copy = shared_variable(std::move(variable));
     code_.add(spv::OpCopyMemorySized, 0, {copy, argument, code_.word(module_.layout(type).size)});
     return code_.convert(copy, parameter.type, spv::OpPtrCastToGeneric);
@@ -88,7 +91,8 @@ class Inliner {
     const Function& callee = module_.function(call[0]);
     const bool stays = callee.blocks.empty() || std::ranges::count(callers_, &callee) != 0 ||
                        callers_.size() == deepest_call || size_ > most_inlined_instructions;
-    if (callee.parameters.size() + 1 != call.operands.size()) malformed("a call has the wrong number of arguments");
+    if (callee.parameters.size() + 1 != call.operands.size())
+      malformed("a call has the wrong number of arguments");
     return stays ? nullptr : &callee;
   }
 
@@ -103,7 +107,8 @@ class Inliner {
     for (const Block& block : function.blocks) {
       ids[block.label] = module_.new_id();
       for (const Instruction& in : block.body) {
-        if (in.result != 0) ids[in.result] = in.opcode == spv::OpVariable ? shared_variable(in) : module_.new_id();
+        if (in.result != 0)
+          ids[in.result] = in.opcode == spv::OpVariable ? shared_variable(in) : module_.new_id();
       }
     }
     return ids;
@@ -114,7 +119,8 @@ class Inliner {
     const Replacements ids = new_ids(function, arguments);
     callers_.push_back(&function);
     InlinedLines lines(call);
-    const bool is_straight = function.blocks.size() == 1 && function.blocks[0].body.back().opcode != spv::OpUnreachable;
+    const bool is_straight =
+        function.blocks.size() == 1 && function.blocks[0].body.back().opcode != spv::OpUnreachable;
     const Id end = module_.new_id();
     Words results;
     for (const Block& block : function.blocks) {

@@ -38,7 +38,8 @@ KernelSignature signature_of(const Module& module, const EntryPoint& entry) {
   for (const Instruction& parameter : module.function(entry.function).parameters)
     signature.parameters.push_back(parameter_of(module, parameter.type));
   if (const auto size = entry.modes.find(spv::ExecutionModeLocalSize); size != entry.modes.end()) {
-    if (size->second.size() != 3 || std::ranges::min(size->second) == 0) malformed("a kernel requires an empty group");
+    if (size->second.size() != 3 || std::ranges::min(size->second) == 0)
+      malformed("a kernel requires an empty group");
     std::ranges::copy(size->second, signature.required_group_size.begin());
   }
   if (const auto size = entry.modes.find(spv::ExecutionModeSubgroupSize); size != entry.modes.end())
@@ -47,8 +48,9 @@ KernelSignature signature_of(const Module& module, const EntryPoint& entry) {
 }
 
 bool is_shared_variable(const Instruction& global) {
-  return global.opcode == spv::OpVariable && global[0] == spv::StorageClassCrossWorkgroup && !global.is_imported() &&
-         global.decoration(spv::DecorationBuiltIn) == nullptr && global.decoration(spv::DecorationConstant) == nullptr;
+  return global.opcode == spv::OpVariable && global[0] == spv::StorageClassCrossWorkgroup &&
+         !global.is_imported() && global.decoration(spv::DecorationBuiltIn) == nullptr &&
+         global.decoration(spv::DecorationConstant) == nullptr;
 }
 
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions) {
@@ -63,7 +65,8 @@ std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions) {
     const std::string name = function.head.linkage_name();
     const bool is_wanted = function.head.decoration(spv::DecorationReferencedIndirectlyINTEL) != nullptr ||
                            (with_all_functions && !name.empty());
-    if (is_wanted && !function.blocks.empty() && !kernels.contains(name)) symbols.push_back({id, names_of(function.head)});
+    if (is_wanted && !function.blocks.empty() && !kernels.contains(name))
+      symbols.push_back({id, names_of(function.head)});
   }
   std::erase_if(symbols, [](const Symbol& symbol) { return symbol.names.empty(); });
   return symbols;
@@ -72,8 +75,12 @@ std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions) {
 EntryPoint add_locator(Module& module, std::span<const Symbol> symbols) {
   const Id id = module.new_id(), nothing = module.void_type();
   Function& locator = module.functions[id];
-  locator.head = {spv::OpFunction, nothing, id, {spv::FunctionControlMaskNone, module.declare(spv::OpTypeFunction, 0, {nothing})}};
-  const Id array = add_parameter(module, locator, module.pointer_type(spv::StorageClassCrossWorkgroup, module.int_type(64)));
+  locator.head = {spv::OpFunction,
+                  nothing,
+                  id,
+                  {spv::FunctionControlMaskNone, module.declare(spv::OpTypeFunction, 0, {nothing})}};
+  const Id array = add_parameter(module, locator,
+                                 module.pointer_type(spv::StorageClassCrossWorkgroup, module.int_type(64)));
   Builder code(module, locator);
   code.start_block(module.new_id());
   for (std::size_t index = 0; index < symbols.size(); ++index) {
@@ -81,7 +88,8 @@ EntryPoint add_locator(Module& module, std::span<const Symbol> symbols) {
     if (symbols[index].size == 0) {
       module.require(spv::CapabilityFunctionPointersINTEL);
       module.extensions.insert("SPV_INTEL_function_pointers");
-      const Id type = module.pointer_type(spv::StorageClassCodeSectionINTEL, module.function(pointer).head[1]);
+      const Id type =
+          module.pointer_type(spv::StorageClassCodeSectionINTEL, module.function(pointer).head[1]);
       pointer = module.declare(spv::OpConstantFunctionPointerINTEL, type, {pointer});
     }
     const Id address = code.add(spv::OpConvertPtrToU, code.word_type, {pointer});

@@ -22,8 +22,8 @@ bool is_shared_variable(const Instruction& global);
 // The shared variables that have a name, and the functions that are meant to be called through a pointer.
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions);
 
-// Adds a kernel that writes the address of each symbol into the array that is its argument. Standard OpenCL has
-// no call that tells them.
+// Adds a kernel that writes the address of each symbol into the array that is its argument. Standard OpenCL
+// has no call that tells them.
 EntryPoint add_locator(Module& module, std::span<const Symbol> symbols);
 
 inline constexpr const char* locator_name = "zemem_locate_symbols";

@@ -34,7 +34,8 @@ Id built_in_variable(Module& module, spv::BuiltIn kind) {
   });
   if (own != module.globals().end()) return own->result;
   const auto* known = std::ranges::find(known_built_ins, kind, &KnownBuiltIn::kind);
-  if (known == known_built_ins.end()) throw Unsupported("it reads the built-in variable " + std::to_string(kind));
+  if (known == known_built_ins.end())
+    throw Unsupported("it reads the built-in variable " + std::to_string(kind));
   Id type = module.int_type(known->bits);
   if (known->components > 1) type = module.declare(spv::OpTypeVector, 0, {type, known->components});
   const Id pointer = module.pointer_type(spv::StorageClassInput, type);
@@ -63,13 +64,16 @@ class IdValues {
   }
 
  private:
-  Id component(Id vector, std::uint32_t axis) { return code_.add(spv::OpCompositeExtract, code_.word_type, {vector, axis}); }
+  Id component(Id vector, std::uint32_t axis) {
+    return code_.add(spv::OpCompositeExtract, code_.word_type, {vector, axis});
+  }
 
   template <typename Component>
   Id vector_of(std::uint32_t count, Component make) {
     const Id type = code_.module.declare(spv::OpTypeVector, 0, {code_.word_type, count});
     Id vector = code_.module.zero(type);
-    for (std::uint32_t axis = 0; axis < count; ++axis) vector = code_.add(spv::OpCompositeInsert, type, {make(axis), vector, axis});
+    for (std::uint32_t axis = 0; axis < count; ++axis)
+      vector = code_.add(spv::OpCompositeInsert, type, {make(axis), vector, axis});
     return vector;
   }
 
@@ -111,7 +115,8 @@ class IdValues {
       case spv::BuiltInEnqueuedWorkgroupSize:
         return (*this)(spv::BuiltInWorkgroupSize);
       case spv::BuiltInLocalInvocationIndex:
-        return linear(spv::BuiltInWorkgroupSize, [&](auto axis) { return of(spv::BuiltInLocalInvocationId, axis); });
+        return linear(spv::BuiltInWorkgroupSize,
+                      [&](auto axis) { return of(spv::BuiltInLocalInvocationId, axis); });
       case spv::BuiltInGlobalLinearId:
         return linear(spv::BuiltInGlobalSize, [&](auto axis) {
           const Id id = of(spv::BuiltInGlobalInvocationId, axis);
@@ -155,7 +160,8 @@ class IdValues {
   Id from_engine(spv::BuiltIn kind) {
     if (shape_.is_scheduled && (kind == spv::BuiltInGlobalSize || kind == spv::BuiltInGlobalInvocationId)) {
       return vector_of(3, [&](std::uint32_t axis) {
-        const Id groups = of(kind == spv::BuiltInGlobalSize ? spv::BuiltInNumWorkgroups : spv::BuiltInWorkgroupId, axis);
+        const Id groups =
+            of(kind == spv::BuiltInGlobalSize ? spv::BuiltInNumWorkgroups : spv::BuiltInWorkgroupId, axis);
         Id value = times(groups, of(spv::BuiltInWorkgroupSize, axis));
         if (kind == spv::BuiltInGlobalSize) return value;
         value = plus(value, of(spv::BuiltInLocalInvocationId, axis));

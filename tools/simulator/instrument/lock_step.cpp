@@ -12,7 +12,8 @@
 namespace zemem::sim::ir {
 namespace {
 
-// Accesses to different areas cannot meet. Area 0 is global memory, and each local object has one of the rest.
+// Accesses to different areas cannot meet. Area 0 is global memory, and each local object has one of the
+// rest.
 constexpr std::size_t area_count = 16;
 using Areas = std::bitset<area_count>;
 
@@ -21,7 +22,8 @@ class SharedAreas {
   SharedAreas(const Definitions& definitions, const Function& kernel)
       : definitions_(definitions), roots_(definitions, kernel) {
     const auto add = [&](const Instruction& object) {
-      if (!definitions.module.is_pointer(object.type) || definitions.module.storage(object.type) != spv::StorageClassWorkgroup)
+      if (!definitions.module.is_pointer(object.type) ||
+          definitions.module.storage(object.type) != spv::StorageClassWorkgroup)
         return;
       const Areas own = Areas().set(1 + locals_.size() % (area_count - 1));
       locals_[object.result] = own;
@@ -74,23 +76,24 @@ struct SinceBarrier {
   // Gives false for a conflict.
   bool add(const MemoryAccess& access, std::size_t number) {
     if (access.kind == guards::Access::read && !access.is_atomic) {
- was_read = true;
- return writer == 0;
- }
+      was_read = true;
+      return writer == 0;
+    }
     merge({.writer = access.is_atomic ? atomics : number});
     return !was_read && writer != several;
   }
 };
 
-// The closest block that every work item has just passed when it comes to this one. That is no block of a loop
-// that it has left, as others may have gone on for further rounds.
+// The closest block that every work item has just passed when it comes to this one. That is no block of a
+// loop that it has left, as others may have gone on for further rounds.
 std::vector<std::size_t> passed_together(const ControlFlow& flow) {
   const std::vector<std::size_t> dominators = flow.dominators();
   const auto loops = flow.loops();
   std::vector<std::size_t> passed = dominators;
   for (std::size_t block = 1; block < flow.size(); ++block) {
     std::size_t& earlier = passed[block];
-    while (earlier != 0 && !loops[earlier].empty() && std::ranges::count(loops[block], loops[earlier].back()) == 0)
+    while (earlier != 0 && !loops[earlier].empty() &&
+           std::ranges::count(loops[block], loops[earlier].back()) == 0)
       earlier = dominators[earlier];
   }
   return passed;
@@ -128,8 +131,8 @@ bool may_rely_on_lock_step(Module& module, const Function& kernel) {
   return false;
 }
 
-// The instructions are numbered in the order of the blocks. When a work item goes on from a pause, all others of
-// its sub-group are done with the lower numbers. Each round of a loop that has a pause begins with one.
+// The instructions are numbered in the order of the blocks. When a work item goes on from a pause, all others
+// of its sub-group are done with the lower numbers. Each round of a loop that has a pause begins with one.
 void keep_lock_step(Module& module, Function& kernel) {
   Builder code(module, kernel);
   const SharedAreas shared(code.old, kernel);
@@ -137,29 +140,31 @@ void keep_lock_step(Module& module, Function& kernel) {
   std::vector<std::size_t> pause_at_end(kernel.blocks.size());
   std::array<std::size_t, area_count> last_read{}, last_write{}, last_atomic{};
   std::size_t number = 0, block = 0, pause = 0;
-  code.rewrite([] {}, [&](const Instruction& instruction) {
-    ++number;
-    if (&instruction == kernel.blocks[block].body.data()) pause = pause_at_end[passed[block]];
-    if (is_group_step(instruction.opcode)) pause = number;
-    const std::vector<MemoryAccess> accesses = accesses_of(code.old, instruction);
-    for (const MemoryAccess& access : accesses) {
-      const Areas areas = shared.of(access);
-      const bool only_reads = access.kind == guards::Access::read && !access.is_atomic;
-      for (std::size_t area = 0; area < area_count; ++area) {
-        if (!areas[area]) continue;
-        const std::size_t conflict =
-            std::max({last_write[area], only_reads ? 0 : last_read[area], access.is_atomic ? 0 : last_atomic[area]});
-        if (conflict != 0 && conflict >= pause && pause != number) {
-          const Id scope = module.constant(module.int_type(32), spv::ScopeSubgroup);
-          code.add(spv::OpControlBarrier, 0, {scope, scope, module.constant(module.int_type(32), 0)});
-          pause = number;
+  code.rewrite(
+      [] {},
+      [&](const Instruction& instruction) {
+        ++number;
+        if (&instruction == kernel.blocks[block].body.data()) pause = pause_at_end[passed[block]];
+        if (is_group_step(instruction.opcode)) pause = number;
+        const std::vector<MemoryAccess> accesses = accesses_of(code.old, instruction);
+        for (const MemoryAccess& access : accesses) {
+          const Areas areas = shared.of(access);
+          const bool only_reads = access.kind == guards::Access::read && !access.is_atomic;
+          for (std::size_t area = 0; area < area_count; ++area) {
+            if (!areas[area]) continue;
+            const std::size_t conflict = std::max({last_write[area], only_reads ? 0 : last_read[area],
+                                                   access.is_atomic ? 0 : last_atomic[area]});
+            if (conflict != 0 && conflict >= pause && pause != number) {
+              const Id scope = module.constant(module.int_type(32), spv::ScopeSubgroup);
+              code.add(spv::OpControlBarrier, 0, {scope, scope, module.constant(module.int_type(32), 0)});
+              pause = number;
+            }
+            (only_reads ? last_read : access.is_atomic ? last_atomic : last_write)[area] = number;
+          }
         }
-        (only_reads ? last_read : access.is_atomic ? last_atomic : last_write)[area] = number;
-      }
-    }
-    if (&instruction == &kernel.blocks[block].body.back()) pause_at_end[block++] = pause;
-    code.keep(instruction);
-  });
+        if (&instruction == &kernel.blocks[block].body.back()) pause_at_end[block++] = pause;
+        code.keep(instruction);
+      });
 }
 
 }  // namespace zemem::sim::ir

@@ -127,7 +127,7 @@ class Module {
   std::uint32_t version = 0;
   std::uint32_t generator = 0;
   Words source_language;  // and its version. An engine chooses its library of built-in functions by them.
-  Id bound = 1;  // above every id
+  Id bound = 1;           // above every id
   std::set<std::uint32_t> capabilities;
   std::set<std::string> extensions;
   std::map<Id, std::string> instruction_sets;

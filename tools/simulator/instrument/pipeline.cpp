@@ -26,14 +26,16 @@ Function& add_wrapper(ir::Module& module, Id original) {
   wrapper.head = {spv::OpFunction, callee.head.type, id, {spv::FunctionControlMaskNone, callee.head[1]}};
   wrapper.parameters = callee.parameters;
   Instruction call{spv::OpFunctionCall, callee.head.type, module.new_id(), {original}};
-  for (Instruction& parameter : wrapper.parameters) call.operands.push_back(parameter.result = module.new_id());
+  for (Instruction& parameter : wrapper.parameters)
+    call.operands.push_back(parameter.result = module.new_id());
   wrapper.blocks.push_back({module.new_id(), {call, {spv::OpReturn}}});
   return wrapper;
 }
 
 template <typename Predicate>
 bool has_instruction(const Function& function, Predicate predicate) {
-  return std::ranges::any_of(function.blocks, [&](const Block& block) { return std::ranges::any_of(block.body, predicate); });
+  return std::ranges::any_of(function.blocks,
+                             [&](const Block& block) { return std::ranges::any_of(block.body, predicate); });
 }
 
 bool is_step(const Instruction& in) { return is_group_step(in.opcode); }
@@ -42,9 +44,12 @@ bool is_step(const Instruction& in) { return is_group_step(in.opcode); }
 bool needs_scheduler(ir::Module& module, const Function& kernel, RewriteOptions options) {
   // Without optimisation an engine keeps so much across a barrier that it allows only small groups.
   if (!options.is_optimised && has_instruction(kernel, is_step)) return true;
-  return has_instruction(kernel, [&](const Instruction& in) {
-           return is_step(in) && (in.opcode != spv::OpControlBarrier || module.number(in[0]) != spv::ScopeWorkgroup);
-         }) || may_rely_on_lock_step(module, kernel);
+  return has_instruction(kernel,
+                         [&](const Instruction& in) {
+                           return is_step(in) && (in.opcode != spv::OpControlBarrier ||
+                                                  module.number(in[0]) != spv::ScopeWorkgroup);
+                         }) ||
+         may_rely_on_lock_step(module, kernel);
 }
 
 // Only the kernel's own function can pause, or know its work item in a scheduled group.
@@ -58,7 +63,8 @@ bool depends_on_group(const ir::Module& module, const Function& function) {
 
 bool needs_inlining(const ir::Module& module, const Instruction& in) {
   if (in.opcode == spv::OpControlBarrier) return module.number(in[0]) != spv::ScopeWorkgroup;
-  return is_step(in) || in.opcode == spv::OpSubgroupBlockReadINTEL || in.opcode == spv::OpSubgroupBlockWriteINTEL;
+  return is_step(in) || in.opcode == spv::OpSubgroupBlockReadINTEL ||
+         in.opcode == spv::OpSubgroupBlockWriteINTEL;
 }
 
 RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOptions options) {
@@ -81,9 +87,13 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
     } else if (const Function& other = module.function(id); id != kernel.id() && !other.blocks.empty()) {
       if (is_scheduled ? depends_on_group(module, other)
                        : has_instruction(other, [&](const auto& in) { return needs_inlining(module, in); })) {
-        throw Unsupported("it works with its group in a function that is recursive, called through a pointer, or too large to inline");
+        throw Unsupported(
+            "it works with its group in a function that is recursive, called through a pointer, or too large "
+            "to inline");
       }
-      if (options.checks.bounds) result.unchecked_because = "some functions are recursive, called through pointers, or too large to inline";
+      if (options.checks.bounds)
+        result.unchecked_because =
+            "some functions are recursive, called through pointers, or too large to inline";
     }
   }
 
@@ -108,8 +118,10 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
 // The functions that were not inlined. One with the name of a kernel would crash Intel's engine.
 void finish_other_functions(ir::Module& module, const std::map<std::string, RewrittenKernel>& kernels) {
   for (auto& [id, function] : module.functions) {
-    if (function.blocks.empty() || std::ranges::count(module.entry_points, id, &EntryPoint::function) != 0) continue;
-    if (kernels.contains(function.head.name()) || kernels.contains(function.head.linkage_name())) function.head.annotations.reset();
+    if (function.blocks.empty() || std::ranges::count(module.entry_points, id, &EntryPoint::function) != 0)
+      continue;
+    if (kernels.contains(function.head.name()) || kernels.contains(function.head.linkage_name()))
+      function.head.annotations.reset();
     std::set<std::uint32_t> sizes;
     for (const EntryPoint& entry : module.entry_points) {
       if (kernels.contains(entry.name)) sizes.insert(kernels.at(entry.name).sub_group_size);
@@ -119,16 +131,19 @@ void finish_other_functions(ir::Module& module, const std::map<std::string, Rewr
   }
 }
 
-// An engine refuses a module that declares an extension which it lacks, also if no instruction needs it any more.
+// An engine refuses a module that declares an extension which it lacks, also if no instruction needs it any
+// more.
 void drop_group_extensions(ir::Module& module) {
   constexpr std::uint32_t block_prefetch = 6220;
   std::erase_if(module.capabilities, [](std::uint32_t one) {
     return (one >= spv::CapabilitySubgroupShuffleINTEL && one <= spv::CapabilitySubgroupImageBlockIOINTEL) ||
-           one == spv::CapabilityGroupUniformArithmeticKHR || one == spv::CapabilityGroupNonUniformRotateKHR ||
-           one == spv::CapabilitySplitBarrierINTEL || one == block_prefetch;
+           one == spv::CapabilityGroupUniformArithmeticKHR ||
+           one == spv::CapabilityGroupNonUniformRotateKHR || one == spv::CapabilitySplitBarrierINTEL ||
+           one == block_prefetch;
   });
-  for (const char* name : {"SPV_INTEL_subgroups", "SPV_KHR_uniform_group_instructions", "SPV_KHR_subgroup_rotate",
-                           "SPV_INTEL_split_barrier", "SPV_INTEL_subgroup_buffer_prefetch"}) {
+  for (const char* name :
+       {"SPV_INTEL_subgroups", "SPV_KHR_uniform_group_instructions", "SPV_KHR_subgroup_rotate",
+        "SPV_INTEL_split_barrier", "SPV_INTEL_subgroup_buffer_prefetch"}) {
     module.extensions.erase(name);
   }
 }
@@ -157,8 +172,8 @@ RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, R
 
 }  // namespace
 
-RewrittenModule rewrite(const ir::Module& source, std::vector<EntryPoint> kernels, std::span<const Symbol> symbols,
-                        RewriteOptions options) {
+RewrittenModule rewrite(const ir::Module& source, std::vector<EntryPoint> kernels,
+                        std::span<const Symbol> symbols, RewriteOptions options) {
   std::vector<Id> symbol_ids(symbols.size());
   std::ranges::transform(symbols, symbol_ids.begin(), &Symbol::id);
   try {

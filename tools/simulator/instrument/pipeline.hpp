@@ -19,7 +19,7 @@ struct RewriteOptions {
 struct RewrittenKernel {
   std::string refusal;  // why it cannot run; the rest then means nothing
   std::uint32_t sub_group_size = 0;
-  Bytes local_memory = 0;  // of its own variables
+  Bytes local_memory = 0;           // of its own variables
   std::optional<GroupPlan> groups;  // if the simulator schedules its work items
   std::optional<BoundsPlan> bounds;
   std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for

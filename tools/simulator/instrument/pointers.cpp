@@ -25,7 +25,8 @@ std::optional<PointerStep> step_of(const Definitions& definitions, const Instruc
       pointer.opcode == spv::OpPtrAccessChain || pointer.opcode == spv::OpInBoundsPtrAccessChain;
   const bool is_chain = steps_over_elements || pointer.opcode == spv::OpAccessChain ||
                         pointer.opcode == spv::OpInBoundsAccessChain;
-  if ((!is_chain && !is_pointer_cast(pointer.opcode)) || !module.is_pointer(pointer.type)) return std::nullopt;
+  if ((!is_chain && !is_pointer_cast(pointer.opcode)) || !module.is_pointer(pointer.type))
+    return std::nullopt;
   const Instruction* base = definitions.find(pointer[0]);
   if (base == nullptr || !module.is_pointer(base->type)) return std::nullopt;
 
@@ -65,7 +66,8 @@ PointerStep fixed_part_of(const Definitions& definitions, Id pointer) {
   return whole;
 }
 
-PointerRoots::PointerRoots(const Definitions& definitions, const Function& function) : definitions_(definitions) {
+PointerRoots::PointerRoots(const Definitions& definitions, const Function& function)
+    : definitions_(definitions) {
   std::vector<std::pair<Id, std::vector<Id>>> computed;
   for_each_instruction(function, [&](const Instruction& instruction) {
     std::vector<Id> sources = sources_of(instruction);
@@ -106,7 +108,8 @@ void PointerRoots::note_uses(const Instruction& instruction) {
   if (roots_.contains(instruction.result) || is_comparison(instruction.opcode)) return;
   const std::vector<MemoryAccess> accesses = accesses_of(definitions_, instruction);
   for (std::size_t at = 0; at < instruction.operands.size(); ++at) {
-    const Instruction* operand = is_id_operand(instruction, at) ? definitions_.find(instruction[at]) : nullptr;
+    const Instruction* operand =
+        is_id_operand(instruction, at) ? definitions_.find(instruction[at]) : nullptr;
     if (operand == nullptr || !definitions_.module.is_pointer(operand->type)) continue;
     const auto access = std::ranges::find(accesses, at, &MemoryAccess::operand);
     if (access != accesses.end() && access->kind == guards::Access::read) continue;

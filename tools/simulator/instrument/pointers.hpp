@@ -39,7 +39,9 @@ class PointerRoots {
   std::vector<Id> sources_of(const Instruction& instruction) const;
   // Whether a pointer to it is stored, passed on or made a number, and so may come back as another root.
   bool escapes(Id root) const { return escaped_.contains(root) || escaped_.contains(any); }
-  bool may_be_written(Id root) const { return escapes(root) || written_.contains(root) || written_.contains(any); }
+  bool may_be_written(Id root) const {
+    return escapes(root) || written_.contains(root) || written_.contains(any);
+  }
 
  private:
   void note_uses(const Instruction& instruction);

@@ -22,7 +22,8 @@ class Promotion {
       for (const std::size_t from : flow_.predecessors[block]) {
         const auto last = last_values_.find({variable, from});
         const Id value = last != last_values_.end() ? last->second : value_at_start({variable, from});
-        phis_[index].second.operands.insert(phis_[index].second.operands.end(), {value, function_.blocks[from].label});
+        phis_[index].second.operands.insert(phis_[index].second.operands.end(),
+                                            {value, function_.blocks[from].label});
       }
     }
     drop_needless_phis();
@@ -93,7 +94,8 @@ class Promotion {
       }
       const Id type = types_.at(variable);
       if (in.opcode == spv::OpStore) {
-        last_values_[{variable, block}] = value_types_.at(in[1]) == type ? in[1] : cast(in[1], type, module_.new_id());
+        last_values_[{variable, block}] =
+            value_types_.at(in[1]) == type ? in[1] : cast(in[1], type, module_.new_id());
         continue;
       }
       const Id value = in.type == type ? in.result : module_.new_id();
@@ -127,7 +129,8 @@ class Promotion {
         const Instruction& phi = entry->second;
         if (replacements_.contains(phi.result)) continue;
         std::set<Id> values;
-        for (std::size_t at = 0; at < phi.operands.size(); at += 2) values.insert(replaced(replacements_, phi[at]));
+        for (std::size_t at = 0; at < phi.operands.size(); at += 2)
+          values.insert(replaced(replacements_, phi[at]));
         values.erase(phi.result);
         if (values.size() != 1) continue;
         replacements_[phi.result] = *values.begin();

@@ -23,10 +23,12 @@ Provenance::Provenance(Builder& code, const Function& kernel, BoundsPlan& plan)
     : code_(code), module_(code.module), kernel_(kernel), plan_(plan), roots_(code.old, kernel) {
   plan_.objects.emplace_back();  // for pointers of unknown origin
   const auto note_if_escaped = [&](const Instruction& object) {
-    const bool is_local_argument = object.opcode == spv::OpFunctionParameter && module_.is_pointer(object.type) &&
+    const bool is_local_argument = object.opcode == spv::OpFunctionParameter &&
+                                   module_.is_pointer(object.type) &&
                                    module_.storage(object.type) == spv::StorageClassWorkgroup;
     const bool is_variable = object.opcode == spv::OpVariable && size_of_variable(object.result);
-    if ((is_local_argument || is_variable) && roots_.escapes(object.result)) escaped_objects_.push_back(object.result);
+    if ((is_local_argument || is_variable) && roots_.escapes(object.result))
+      escaped_objects_.push_back(object.result);
   };
   std::ranges::for_each(kernel.parameters, note_if_escaped);
   std::ranges::for_each(module_.globals(), note_if_escaped);
@@ -67,7 +69,8 @@ std::optional<std::size_t> Provenance::constant_object_of(Id pointer) const {
 // The compiler may load a pointer as a number.
 const Instruction* Provenance::load_behind(const Instruction& root) const {
   const Instruction& source = root.opcode == spv::OpConvertUToPtr ? code_.old[root[0]] : root;
-  return source.opcode == spv::OpLoad && module_.layout(source.type).size == sizeof(Address) ? &source : nullptr;
+  return source.opcode == spv::OpLoad && module_.layout(source.type).size == sizeof(Address) ? &source
+                                                                                             : nullptr;
 }
 
 std::optional<ArgumentPointer> Provenance::argument_behind(const Instruction& root) const {
@@ -75,8 +78,10 @@ std::optional<ArgumentPointer> Provenance::argument_behind(const Instruction& ro
   if (const Instruction* load = load_behind(root)) {
     place = fixed_part_of(code_.old, (*load)[0]);
     const Bytes size = size_of_variable(place.base).value_or(0);
-    if (!Range{0, size}.covers({place.constant, sizeof(Address)}) || roots_.may_be_written(place.base)) return std::nullopt;
-  } else if (size_of_variable(place.base) || module_.layout(code_.old.type_of(place.base)).size != sizeof(Address)) {
+    if (!Range{0, size}.covers({place.constant, sizeof(Address)}) || roots_.may_be_written(place.base))
+      return std::nullopt;
+  } else if (size_of_variable(place.base) ||
+             module_.layout(code_.old.type_of(place.base)).size != sizeof(Address)) {
     return std::nullopt;
   }
   const auto parameter = std::ranges::find(kernel_.parameters, place.base, &Instruction::result);
@@ -95,7 +100,8 @@ void Provenance::add_object(Id root) {
   const Instruction& source = code_.old[root];
   KernelObject object;
   if (const std::optional<Bytes> size = size_of_variable(root)) {
-    object = {memory_in(module_.storage(source.type)), *size, source.annotations ? source.annotations->source_name : ""};
+    object = {memory_in(module_.storage(source.type)), *size,
+              source.annotations ? source.annotations->source_name : ""};
     if (object.memory == guards::Memory::variable) object.name = source.name();
   } else if (const std::optional<ArgumentPointer> argument = argument_behind(source)) {
     object.argument = plan_.arguments.size();
@@ -137,8 +143,9 @@ void Provenance::find_needed() {
 }
 
 void Provenance::start() {
-  const Id arguments = as_pointer(code_, word_at(code_, launch_data_of(kernel_), offsetof(LaunchData, arguments)),
-                                  spv::StorageClassCrossWorkgroup);
+  const Id arguments =
+      as_pointer(code_, word_at(code_, launch_data_of(kernel_), offsetof(LaunchData, arguments)),
+                 spv::StorageClassCrossWorkgroup);
   for (const auto& [root, index] : objects_) {
     const KernelObject& object = plan_.objects[index];
     Bounds bounds{code_.word(index), code_.word(0), code_.word(object.size)};
@@ -150,7 +157,8 @@ void Provenance::start() {
     bounds_[root] = bounds;
   }
   for (const Id pointer : needed_) {
-    if (!bounds_.contains(pointer) && module_.find_global(pointer) != nullptr) bounds_[pointer] = unknown(pointer);
+    if (!bounds_.contains(pointer) && module_.find_global(pointer) != nullptr)
+      bounds_[pointer] = unknown(pointer);
   }
   for (auto& [slot, memory] : memories_) {
     memory = code_.add_variable(module_.declare(spv::OpTypeArray, 0, {code_.word_type, code_.word(4)}));
@@ -216,7 +224,8 @@ Bounds Provenance::looked_up(const Instruction& root) {
     const spv::StorageClass own = module_.storage(code_.type_of(object));
     if (storage != spv::StorageClassGeneric && storage != own) continue;
     Bounds bounds = of(object);
-    bounds.offset = code_.compute(spv::OpISub, address, code_.add(spv::OpConvertPtrToU, code_.word_type, {object}));
+    bounds.offset =
+        code_.compute(spv::OpISub, address, code_.add(spv::OpConvertPtrToU, code_.word_type, {object}));
     const Id is_inside = code_.compare(spv::OpULessThanEqual, bounds.offset, bounds.size);
     const Id one = code_.word(1);
     matches = code_.add(spv::OpIAdd, code_.word_type, {matches, code_.select(is_inside, one, code_.word(0))});
@@ -229,10 +238,11 @@ Bounds Provenance::looked_up(const Instruction& root) {
 
   // Only the host can have put a pointer into a buffer, unless the kernel has stored one of its own there.
   const Instruction* load = load_behind(root);
-  const bool is_from_buffer = load != nullptr && std::ranges::all_of(roots_.of((*load)[0]), [&](Id source) {
-    return objects_.contains(source) && plan_.objects[objects_.at(source)].argument &&
-           module_.storage(code_.old.type_of(source)) != spv::StorageClassWorkgroup;
-  });
+  const bool is_from_buffer =
+      load != nullptr && std::ranges::all_of(roots_.of((*load)[0]), [&](Id source) {
+        return objects_.contains(source) && plan_.objects[objects_.at(source)].argument &&
+               module_.storage(code_.old.type_of(source)) != spv::StorageClassWorkgroup;
+      });
   const bool is_from_host = knows_own_objects && is_from_buffer;
   return branch(code_.compare(spv::OpINotEqual, matches, code_.word(0)), found, [&] {
     const Id object = call_host(code_, launch_data_of(kernel_), offsetof(LaunchData, find_object),
@@ -260,7 +270,8 @@ void Provenance::follow(const Instruction& in) {
     const std::optional<Slot> slot = slot_of(in[0]);
     if (!slot || !memories_.contains(*slot)) return;
     const Bounds bounds = of(in[1]);
-    const std::array words{code_.add(spv::OpConvertPtrToU, code_.word_type, {in[1]}), bounds.object, bounds.offset, bounds.size};
+    const std::array words{code_.add(spv::OpConvertPtrToU, code_.word_type, {in[1]}), bounds.object,
+                           bounds.offset, bounds.size};
     for (std::size_t index = 0; index < words.size(); ++index)
       code_.store(code_.at(memories_.at(*slot), index * sizeof(Address), code_.word_type), words[index]);
   }
@@ -268,8 +279,10 @@ void Provenance::follow(const Instruction& in) {
   Bounds bounds;
   if (const std::optional<PointerStep> step = step_of(code_.old, in)) {
     bounds = of(step->base);
-    if (step->constant != 0) bounds.offset = code_.add(spv::OpIAdd, code_.word_type, {bounds.offset, code_.word(step->constant)});
-    for (const PointerStep::Term& term : step->terms) bounds.offset = advanced(bounds.offset, term.index, term.stride);
+    if (step->constant != 0)
+      bounds.offset = code_.add(spv::OpIAdd, code_.word_type, {bounds.offset, code_.word(step->constant)});
+    for (const PointerStep::Term& term : step->terms)
+      bounds.offset = advanced(bounds.offset, term.index, term.stride);
   } else if (in.opcode == spv::OpSelect) {
     const Bounds if_true = of(in[1]);
     bounds = choose(in[0], if_true, of(in[2]));

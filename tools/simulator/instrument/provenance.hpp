@@ -1,8 +1,8 @@
 // Carries with each pointer the object that it was made for, that object's size, and its offset in it. So an
 // access is held to its own object, even where it lands in another.
 //
-// Offsets are computed from the indices and not from the addresses, as Intel's vectoriser can crash on code that
-// turns a pointer to private memory into a number.
+// Offsets are computed from the indices and not from the addresses, as Intel's vectoriser can crash on code
+// that turns a pointer to private memory into a number.
 #pragma once
 
 #include "simulator/instrument/accesses.hpp"

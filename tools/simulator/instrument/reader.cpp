@@ -33,18 +33,32 @@ void split_instructions(std::string_view bytes, Visit visit) {
       malformed("the instruction at byte " + std::to_string(at * 4) +
                 (length == 0 ? " has a length of 0" : " runs past the end"));
     }
-    visit(static_cast<spv::Op>(words[at] & spv::OpCodeMask), std::span(words).subspan(at + 1, length - 1), at);
+    visit(static_cast<spv::Op>(words[at] & spv::OpCodeMask), std::span(words).subspan(at + 1, length - 1),
+          at);
     at += length;
   }
 }
 
 bool is_dropped(spv::Op opcode) {
-  constexpr std::array dropped{spv::OpNop, spv::OpSourceContinued, spv::OpSourceExtension,
-      spv::OpModuleProcessed, spv::OpMemberName, spv::OpMemberDecorate, spv::OpMemberDecorateString,
-      spv::OpGroupMemberDecorate, spv::OpDecorateString, spv::OpDecorateId, spv::OpDecorationGroup,
-      spv::OpLifetimeStart, spv::OpLifetimeStop, spv::OpLoopMerge, spv::OpSelectionMerge,
-      spv::OpLoopControlINTEL, spv::OpAliasDomainDeclINTEL, spv::OpAliasScopeDeclINTEL,
-      spv::OpAliasScopeListDeclINTEL};
+  constexpr std::array dropped{spv::OpNop,
+                               spv::OpSourceContinued,
+                               spv::OpSourceExtension,
+                               spv::OpModuleProcessed,
+                               spv::OpMemberName,
+                               spv::OpMemberDecorate,
+                               spv::OpMemberDecorateString,
+                               spv::OpGroupMemberDecorate,
+                               spv::OpDecorateString,
+                               spv::OpDecorateId,
+                               spv::OpDecorationGroup,
+                               spv::OpLifetimeStart,
+                               spv::OpLifetimeStop,
+                               spv::OpLoopMerge,
+                               spv::OpSelectionMerge,
+                               spv::OpLoopControlINTEL,
+                               spv::OpAliasDomainDeclINTEL,
+                               spv::OpAliasScopeDeclINTEL,
+                               spv::OpAliasScopeListDeclINTEL};
   return std::ranges::count(dropped, opcode) != 0;
 }
 
@@ -93,7 +107,8 @@ class Reader {
     spv::HasResultAndType(opcode, &has_result, &has_type);
     // An instruction that is newer than the header gives a result if it starts with a type, and outside a
     // function it otherwise declares a type.
-    if (!has_result && opcode > spv::OpDecorateId && !words.empty() && opcode != spv::OpTypeStructContinuedINTEL) {
+    if (!has_result && opcode > spv::OpDecorateId && !words.empty() &&
+        opcode != spv::OpTypeStructContinuedINTEL) {
       flush_global();
       const Instruction* first = module_.find_global(words[0]);
       has_type = first != nullptr && first->type == 0;
@@ -130,7 +145,8 @@ class Reader {
       case spv::OpMemoryModel:
         if (in[0] != spv::AddressingModelPhysical64 || in[1] != spv::MemoryModelOpenCL) {
           throw BuildFailure(
-              "The SPIR-V is not for Level Zero, which needs Physical64 addresses and OpenCL's memory model.");
+              "The SPIR-V is not for Level Zero, which needs Physical64 addresses and OpenCL's memory "
+              "model.");
         }
         has_memory_model_ = true;
         return;
@@ -197,14 +213,17 @@ class Reader {
     if (in.opcode == spv::OpExecutionMode) {
       entry.modes[mode].assign(in.operands.begin() + 2, in.operands.end());
     } else if (mode == spv::ExecutionModeLocalSizeId) {
-      const auto size = [&](std::size_t at) { return static_cast<std::uint32_t>(module_.number(in[at]).value_or(0)); };
+      const auto size = [&](std::size_t at) {
+        return static_cast<std::uint32_t>(module_.number(in[at]).value_or(0));
+      };
       entry.modes[spv::ExecutionModeLocalSize] = {size(2), size(3), size(4)};
     }
   }
 
   void take_in_function(Function& function, Instruction in) {
-    const bool is_between_blocks = function.blocks.empty() || (!function.blocks.back().body.empty() &&
-                                                               ends_block(function.blocks.back().body.back().opcode));
+    const bool is_between_blocks =
+        function.blocks.empty() ||
+        (!function.blocks.back().body.empty() && ends_block(function.blocks.back().body.back().opcode));
     const bool belongs_between_blocks = in.opcode == spv::OpLabel || in.opcode == spv::OpFunctionEnd ||
                                         (in.opcode == spv::OpFunctionParameter && function.blocks.empty());
     if (is_between_blocks != belongs_between_blocks)
@@ -220,7 +239,8 @@ class Reader {
         std::swap(module_.functions[function.id()], function);
         return function_.reset();
       case spv::OpSwitch:
-        if (const auto type = types_.find(in[0]); type != types_.end() && module_.layout(type->second).size > 4)
+        if (const auto type = types_.find(in[0]);
+            type != types_.end() && module_.layout(type->second).size > 4)
           in.opcode = wide_switch;
         break;
       case spv::OpBranchConditional:
@@ -251,7 +271,8 @@ class Reader {
     for (auto in = first.rbegin(); in != first.rend(); ++in) {
       const auto name = names.find(in->result);
       if (name == names.end()) continue;
-      if (in->opcode == spv::OpPtrCastToGeneric || in->opcode == spv::OpBitcast) names.emplace((*in)[0], name->second);
+      if (in->opcode == spv::OpPtrCastToGeneric || in->opcode == spv::OpBitcast)
+        names.emplace((*in)[0], name->second);
       if (in->opcode != spv::OpVariable) continue;
       Annotations named = in->annotations ? *in->annotations : Annotations{};
       named.source_name = name->second;
@@ -295,7 +316,8 @@ void specialise(std::string& bytes, const std::map<std::uint32_t, const void*>& 
     found.insert(value->first);
     if (opcode == spv::OpSpecConstant) {
       const Bytes size = module.layout(words[0]).size;
-      if (size == 0 || size > std::min<Bytes>(8, (words.size() - 2) * 4)) malformed("a constant does not fit its type");
+      if (size == 0 || size > std::min<Bytes>(8, (words.size() - 2) * 4))
+        malformed("a constant does not fit its type");
       std::memset(&bytes[(at + 3) * 4], 0, 4);
       std::memcpy(&bytes[(at + 3) * 4], value->second, size);
     } else {

@@ -14,7 +14,9 @@ Id element_at(Builder& code, Id pointer, Id index) {
   return code.add(spv::OpPtrAccessChain, code.type_of(pointer), {pointer, index});
 }
 
-Id built_in_word(Builder& code, spv::BuiltIn kind) { return code.convert(load_built_in(code, kind), code.word_type); }
+Id built_in_word(Builder& code, spv::BuiltIn kind) {
+  return code.convert(load_built_in(code, kind), code.word_type);
+}
 
 // Component k of a work item's value lies k whole sub-groups after its first.
 void split_block_access(Builder& code, const Instruction& in, std::uint32_t sub_group_size) {
@@ -46,7 +48,8 @@ void split_async_copy(Builder& code, const Instruction& in) {
   Id items = is_of_sub_group ? built_in_word(code, spv::BuiltInSubgroupSize) : code.word(1);
   for (std::uint32_t axis = 0; !is_of_sub_group && axis < 3; ++axis) {
     const Id sizes = load_built_in(code, spv::BuiltInWorkgroupSize);
-    items = code.compute(spv::OpIMul, items, code.add(spv::OpCompositeExtract, code.word_type, {sizes, axis}));
+    items =
+        code.compute(spv::OpIMul, items, code.add(spv::OpCompositeExtract, code.word_type, {sizes, axis}));
   }
   const Id counter = code.add_variable(code.word_type);
   code.store(counter, built_in_word(code, is_of_sub_group ? spv::BuiltInSubgroupLocalInvocationId
@@ -75,7 +78,8 @@ Id harmless_divisor(Builder& code, const Instruction& division) {
   Id traps = code.compare(spv::OpIEqual, divisor, module.constant(type, 0));
   if (division.opcode != spv::OpUDiv && division.opcode != spv::OpUMod) {
     const std::uint32_t sign_bit = (module.global(module.component_type(type))[0] - 1) % 64;
-    const Id is_least = code.compare(spv::OpIEqual, division[0], module.constant(type, std::uint64_t{1} << sign_bit));
+    const Id is_least =
+        code.compare(spv::OpIEqual, division[0], module.constant(type, std::uint64_t{1} << sign_bit));
     const Id is_minus_one = code.compare(spv::OpIEqual, divisor, module.constant(type, UINT64_MAX));
     traps = code.compute(spv::OpLogicalOr, traps, code.compute(spv::OpLogicalAnd, is_least, is_minus_one));
   }
@@ -86,27 +90,30 @@ Id harmless_divisor(Builder& code, const Instruction& division) {
 
 void split_group_accesses(Module& module, Function& kernel, std::uint32_t sub_group_size) {
   Builder code(module, kernel);
-  code.rewrite([] {}, [&](const Instruction& in) {
-    switch (static_cast<std::uint32_t>(in.opcode)) {
-      case spv::OpSubgroupBlockReadINTEL:
-      case spv::OpSubgroupBlockWriteINTEL:
-        return split_block_access(code, in, sub_group_size);
-      case spv::OpGroupAsyncCopy:
-        return split_async_copy(code, in);
-      case spv::OpGroupWaitEvents:
-      case spv::OpControlBarrierWaitINTEL: {
-        const std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
-            spv::MemorySemanticsWorkgroupMemoryMask | spv::MemorySemanticsCrossWorkgroupMemoryMask;
-        code.add(spv::OpControlBarrier, 0, {in[0], in[0], module.constant(module.int_type(32), all_memory)});
-        return;
-      }
-      case spv::OpControlBarrierArriveINTEL:
-      case block_prefetch:
-        return;
-      default:
-        code.keep(in);
-    }
-  });
+  code.rewrite([] {},
+               [&](const Instruction& in) {
+                 switch (static_cast<std::uint32_t>(in.opcode)) {
+                   case spv::OpSubgroupBlockReadINTEL:
+                   case spv::OpSubgroupBlockWriteINTEL:
+                     return split_block_access(code, in, sub_group_size);
+                   case spv::OpGroupAsyncCopy:
+                     return split_async_copy(code, in);
+                   case spv::OpGroupWaitEvents:
+                   case spv::OpControlBarrierWaitINTEL: {
+                     const std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
+                                                      spv::MemorySemanticsWorkgroupMemoryMask |
+                                                      spv::MemorySemanticsCrossWorkgroupMemoryMask;
+                     code.add(spv::OpControlBarrier, 0,
+                              {in[0], in[0], module.constant(module.int_type(32), all_memory)});
+                     return;
+                   }
+                   case spv::OpControlBarrierArriveINTEL:
+                   case block_prefetch:
+                     return;
+                   default:
+                     code.keep(in);
+                 }
+               });
 }
 
 void remove_traps(Module& module, Function& function) {
@@ -119,17 +126,20 @@ void remove_traps(Module& module, Function& function) {
     }
   }
   Builder code(module, function);
-  code.rewrite([] {}, [&](Instruction in) {
-    constexpr std::array divisions{spv::OpUDiv, spv::OpSDiv, spv::OpUMod, spv::OpSRem, spv::OpSMod};
-    if (std::ranges::count(divisions, in.opcode) != 0) in.operands = {in[0], harmless_divisor(code, in)};
-    if (const auto at = memory_operands_at(in.opcode)) {
-      const std::uint32_t mask = *at < in.operands.size() ? in[*at] : 0;
-      const std::uint32_t promised = (mask & spv::MemoryAccessAlignedMask) != 0 ? in[*at + 1] : 1;
-      in.operands.resize(*at);
-      in.operands.insert(in.operands.end(), {mask | spv::MemoryAccessAlignedMask, std::min(promised, harmless_alignment)});
-    }
-    code.keep(std::move(in));
-  });
+  code.rewrite(
+      [] {},
+      [&](Instruction in) {
+        constexpr std::array divisions{spv::OpUDiv, spv::OpSDiv, spv::OpUMod, spv::OpSRem, spv::OpSMod};
+        if (std::ranges::count(divisions, in.opcode) != 0) in.operands = {in[0], harmless_divisor(code, in)};
+        if (const auto at = memory_operands_at(in.opcode)) {
+          const std::uint32_t mask = *at < in.operands.size() ? in[*at] : 0;
+          const std::uint32_t promised = (mask & spv::MemoryAccessAlignedMask) != 0 ? in[*at + 1] : 1;
+          in.operands.resize(*at);
+          in.operands.insert(in.operands.end(),
+                             {mask | spv::MemoryAccessAlignedMask, std::min(promised, harmless_alignment)});
+        }
+        code.keep(std::move(in));
+      });
 }
 
 }  // namespace zemem::sim::ir

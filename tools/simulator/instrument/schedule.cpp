@@ -15,7 +15,9 @@ namespace {
 constexpr Bytes largest_frame = 16 * MiB;
 constexpr Bytes largest_group_value = 16 * sizeof(double);
 
-bool has_group_step(const Block& block) { return std::ranges::any_of(block.body, is_group_step, &Instruction::opcode); }
+bool has_group_step(const Block& block) {
+  return std::ranges::any_of(block.body, is_group_step, &Instruction::opcode);
+}
 
 // For the first block of each loop that pauses, the loop's last block.
 std::map<std::size_t, std::size_t> loops_with_pauses(const Function& kernel) {
@@ -58,12 +60,13 @@ class Scheduling {
   // only if it is used in another segment than its own.
   void number_segments() {
     plan_.steps.emplace_back();
-    plan_.value_size = 4 * sizeof(std::uint32_t);  // a ballot
+    plan_.value_size = 4 * sizeof(std::uint32_t);        // a ballot
     std::multimap<std::size_t, std::size_t> loop_steps;  // by their last block
     std::size_t rank = 0;
     for (std::size_t block = 0; block < kernel_.blocks.size(); ++block) {
       const std::vector<Instruction>& body = kernel_.blocks[block].body;
-      const auto after_phis = std::ranges::find_if(body, [](const auto& in) { return in.opcode != spv::OpPhi; });
+      const auto after_phis =
+          std::ranges::find_if(body, [](const auto& in) { return in.opcode != spv::OpPhi; });
       for (const Instruction& in : body) {
         if (&in == &*after_phis && loops_.contains(block)) {
           loop_steps.emplace(loops_.at(block), plan_.steps.size());
@@ -71,7 +74,8 @@ class Scheduling {
           starts_round_.insert(&in);
         }
         if (is_group_step(in.opcode)) plan_.steps.push_back({.rank = ++rank});
-        if (is_group_step(in.opcode) && in.type != 0) plan_.value_size = std::max(plan_.value_size, mailbox_room(in));
+        if (is_group_step(in.opcode) && in.type != 0)
+          plan_.value_size = std::max(plan_.value_size, mailbox_room(in));
         if (in.result != 0) segments_[in.result] = plan_.steps.size();
       }
       segments_[kernel_.blocks[block].label] = plan_.steps.size();
@@ -90,7 +94,8 @@ class Scheduling {
 
   Bytes reserve(Id type, Bytes least_alignment = 1) {
     const TypeLayout& layout = module_.layout(type);
-    const Bytes alignment = std::bit_ceil(std::min<Bytes>(std::max(layout.alignment, least_alignment), 4 * KiB));
+    const Bytes alignment =
+        std::bit_ceil(std::min<Bytes>(std::max(layout.alignment, least_alignment), 4 * KiB));
     frame_alignment_ = std::max(frame_alignment_, alignment);
     const Bytes offset = round_up(plan_.frame_size, alignment);
     plan_.frame_size = offset + (layout.size != 0 ? layout.size : sizeof(Address));
@@ -101,7 +106,8 @@ class Scheduling {
   void lay_out_frame() {
     const PointerRoots roots(code_.old, kernel_);
     for_each_instruction(std::as_const(kernel_), [&](const Instruction& in) {
-      const bool is_own_copy = in.has_attribute(spv::FunctionParameterAttributeByVal) && roots.may_be_written(in.result);
+      const bool is_own_copy =
+          in.has_attribute(spv::FunctionParameterAttributeByVal) && roots.may_be_written(in.result);
       if (in.opcode != spv::OpVariable && !is_own_copy) return;
       const Words* alignment = in.decoration(spv::DecorationAlignment);
       variables_[in.result] = reserve(module_.pointee(in.type), alignment != nullptr ? alignment->back() : 1);
@@ -110,7 +116,8 @@ class Scheduling {
     const auto note_use = [&](Id value, std::size_t where) {
       const auto own = segments_.find(value);
       const Instruction* definition = code_.old.find(value);
-      if (own == segments_.end() || definition == nullptr || own->second == where) return variables_.contains(value);
+      if (own == segments_.end() || definition == nullptr || own->second == where)
+        return variables_.contains(value);
       if (!variables_.contains(value) && !saved_.contains(value)) saved_[value] = reserve(definition->type);
       return true;
     };
@@ -144,15 +151,18 @@ class Scheduling {
     code_.start_block(dispatch);
     item_ = as_pointer(code_, code_.load(current), spv::StorageClassFunction);
     Words cases{code_.load(step_field()), resume_labels_[0]};
-    for (std::uint32_t step = 1; step < resume_labels_.size(); ++step) cases.insert(cases.end(), {step, resume_labels_[step]});
+    for (std::uint32_t step = 1; step < resume_labels_.size(); ++step)
+      cases.insert(cases.end(), {step, resume_labels_[step]});
     code_.add(spv::OpSwitch, 0, cases);
 
     code_.start_block(advance_);
     const Id listed = word_at(code_, item_, offsetof(WorkItem, next));
-    const Id next = code_.branch(code_.compare(spv::OpINotEqual, listed, code_.word(0)), [&] { return listed; },
+    const Id next = code_.branch(
+        code_.compare(spv::OpINotEqual, listed, code_.word(0)), [&] { return listed; },
         [&] { return call_host(code_, launch, offsetof(LaunchData, next_items), {}); });
     code_.store(current, next);
-    code_.add(spv::OpBranchConditional, 0, {code_.compare(spv::OpINotEqual, next, code_.word(0)), dispatch, end});
+    code_.add(spv::OpBranchConditional, 0,
+              {code_.compare(spv::OpINotEqual, next, code_.word(0)), dispatch, end});
     code_.start_block(end);
     code_.add(spv::OpReturn, 0, {});
 
@@ -191,7 +201,7 @@ class Scheduling {
   void write(const Instruction& old) {
     if (old.opcode == spv::OpVariable) return;
     if (old.opcode == spv::OpVariableLengthArrayINTEL)
- throw Unsupported("it has both a private array of variable length and work items that work together");
+      throw Unsupported("it has both a private array of variable length and work items that work together");
     if (old.opcode == spv::OpPhi) return unsaved_phis_.push_back(code_.keep(old));
     for (const Id phi : std::exchange(unsaved_phis_, {})) save(phi);
     if (starts_round_.contains(&old)) pause();
@@ -199,7 +209,8 @@ class Scheduling {
     for_each_use(in, [&](Id& id) { id = fetched(id); });
     if (&old == &kernel_.blocks[block_].body.back()) {
       const auto [first, end] = phi_values_.equal_range(kernel_.blocks[block_++].label);
-      for (auto value = first; value != end; ++value) code_.replace(value->second.first, fetched(value->second.second));
+      for (auto value = first; value != end; ++value)
+        code_.replace(value->second.first, fetched(value->second.second));
     }
     const auto built_in = in.opcode == spv::OpLoad ? built_in_of(module_.find_global(in[0])) : std::nullopt;
     if (in.opcode == spv::OpReturn || in.opcode == spv::OpUnreachable) {
@@ -218,8 +229,10 @@ class Scheduling {
     Id vector = module_.zero(type);
     for (std::uint32_t axis = 0; axis < 3; ++axis) {
       const Id value = is_local_id
-          ? code_.load(in_frame(offsetof(WorkItem, local_id) + axis * sizeof(std::uint32_t), module_.int_type(32)))
-          : word_at(code_, launch_data_of(kernel_), offsetof(LaunchData, group_size) + axis * sizeof(std::uint64_t));
+                           ? code_.load(in_frame(offsetof(WorkItem, local_id) + axis * sizeof(std::uint32_t),
+                                                 module_.int_type(32)))
+                           : word_at(code_, launch_data_of(kernel_),
+                                     offsetof(LaunchData, group_size) + axis * sizeof(std::uint64_t));
       vector = code_.add(spv::OpCompositeInsert, type, {code_.convert(value, code_.word_type), vector, axis});
     }
     return vector;
@@ -234,7 +247,9 @@ class Scheduling {
     return module_.shaped_like(type, module_.declare(spv::OpTypeFloat, 0, {32}));
   }
 
-  bool is_truth_value(Id type) const { return module_.global(module_.component_type(type)).opcode == spv::OpTypeBool; }
+  bool is_truth_value(Id type) const {
+    return module_.global(module_.component_type(type)).opcode == spv::OpTypeBool;
+  }
 
   void post(MailboxSlot slot, Id value, GroupStep& step) {
     const Id type = mailbox_type(code_.type_of(value), step.opcode);
@@ -255,21 +270,25 @@ class Scheduling {
     for (const Id operand : operands) {
       const Id type = code_.type_of(operand), scalar = module_.component_type(type);
       for (std::uint32_t index = 0; index < module_.component_count(type); ++index) {
-        const Id value = type == scalar ? operand : code_.add(spv::OpCompositeExtract, scalar, {operand, index});
+        const Id value =
+            type == scalar ? operand : code_.add(spv::OpCompositeExtract, scalar, {operand, index});
         selectors.push_back(code_.convert(value, word));
       }
     }
     selectors.resize(3, module_.constant(word, 0));
     for (std::size_t index = 0; index < selectors.size(); ++index)
-      code_.store(in_frame(offsetof(WorkItem, selectors) + index * sizeof(std::uint32_t), word), selectors[index]);
+      code_.store(in_frame(offsetof(WorkItem, selectors) + index * sizeof(std::uint32_t), word),
+                  selectors[index]);
   }
 
   void write_step(const Instruction& in) {
     GroupStep& step = plan_.steps.at(segment_);
     step.opcode = in.opcode;
     std::size_t next = 0;
-    if (!is_intel_shuffle(in.opcode)) step.is_for_whole_group = module_.number(in[next++]) != spv::ScopeSubgroup;
-    if (has_group_operation(in.opcode)) step.operation = static_cast<spv::GroupOperation>(in[next++] & spv::GroupOperationMax);
+    if (!is_intel_shuffle(in.opcode))
+      step.is_for_whole_group = module_.number(in[next++]) != spv::ScopeSubgroup;
+    if (has_group_operation(in.opcode))
+      step.operation = static_cast<spv::GroupOperation>(in[next++] & spv::GroupOperationMax);
     if (in.opcode == spv::OpControlBarrier) return pause();
     if (in.opcode != spv::OpGroupNonUniformElect) post(MailboxSlot::value, in[next++], step);
     if (in.opcode == spv::OpSubgroupShuffleDownINTEL || in.opcode == spv::OpSubgroupShuffleUpINTEL)
@@ -278,8 +297,9 @@ class Scheduling {
     pause();
     const Id type = mailbox_type(in.type, in.opcode);
     const Id result = code_.load(in_frame(plan_.offset_of(MailboxSlot::result), type));
-    code_.replace(in.result, is_truth_value(in.type) ? code_.compare(spv::OpINotEqual, result, module_.zero(type))
-                                                     : code_.convert(result, in.type, spv::OpFConvert));
+    code_.replace(in.result, is_truth_value(in.type)
+                                 ? code_.compare(spv::OpINotEqual, result, module_.zero(type))
+                                 : code_.convert(result, in.type, spv::OpFConvert));
   }
 
   Module& module_;
@@ -289,7 +309,7 @@ class Scheduling {
   GroupPlan plan_;
   Bytes frame_alignment_ = alignof(WorkItem);
   std::unordered_set<const Instruction*> starts_round_;
-  std::unordered_map<Id, std::size_t> segments_;  // of each value, and of each block's end
+  std::unordered_map<Id, std::size_t> segments_;     // of each value, and of each block's end
   std::unordered_map<Id, Bytes> variables_, saved_;  // their places in the frame
   std::multimap<Id, std::pair<Id, Id>> phi_values_;  // by block: a stand-in, and the value
 

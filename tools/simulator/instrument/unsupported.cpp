@@ -21,8 +21,10 @@ constexpr std::array<Opcodes, 11> refused_opcodes{{
     {spv::OpTypeImage, spv::OpTypeSampledImage, "images and samplers are not supported"},
     {spv::OpTypeDeviceEvent, spv::OpTypePipe, "it uses pipes, or launches kernels itself"},
     {spv::OpAsmTargetINTEL, spv::OpAsmCallINTEL, "it has inline assembly for a GPU"},
-    {spv::OpGroupNonUniformQuadBroadcast, spv::OpGroupNonUniformQuadSwap, "it uses a shader's sub-group instructions"},
-    {spv::OpSubgroupBallotKHR, spv::OpSubgroupFirstInvocationKHR, "it uses a shader's sub-group instructions"},
+    {spv::OpGroupNonUniformQuadBroadcast, spv::OpGroupNonUniformQuadSwap,
+     "it uses a shader's sub-group instructions"},
+    {spv::OpSubgroupBallotKHR, spv::OpSubgroupFirstInvocationKHR,
+     "it uses a shader's sub-group instructions"},
     {4417, 4420, "it uses untyped pointers (SPV_KHR_untyped_pointers)"},
     {4456, 4460, "it uses a GPU's matrix unit"},  // SPV_KHR_cooperative_matrix
     {6119, 6122, "it uses a GPU's matrix unit"},  // SPV_INTEL_joint_matrix
@@ -33,7 +35,8 @@ constexpr std::array<Opcodes, 11> refused_opcodes{{
 
 void refuse_opcode(const Instruction& instruction) {
   for (const Opcodes& refused : refused_opcodes) {
-    if (instruction.opcode >= refused.first && instruction.opcode <= refused.last) throw Unsupported(refused.reason);
+    if (instruction.opcode >= refused.first && instruction.opcode <= refused.last)
+      throw Unsupported(refused.reason);
   }
 }
 
@@ -50,7 +53,8 @@ void refuse_import(const std::string& name) {
 void refuse_unsupported(const Module& module, const EntryPoint& kernel) {
   const auto reachable = reachable_from(module, {kernel.function});
   for (const auto& [id, function] : module.functions) {
-    if (reachable.contains(id) && function.head.decoration(spv::DecorationVectorComputeFunctionINTEL) != nullptr)
+    if (reachable.contains(id) &&
+        function.head.decoration(spv::DecorationVectorComputeFunctionINTEL) != nullptr)
       throw Unsupported(esimd);
   }
   for (const Instruction& global : module.globals()) {

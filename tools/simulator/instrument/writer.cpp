@@ -92,8 +92,10 @@ void emit_entry_points(Words& words, const Module& module) {
 Words write_module(const Module& module) {
   Words words{spv::MagicNumber, module.version, module.generator, module.bound, 0};
   for (const std::uint32_t capability : module.capabilities) emit(words, spv::OpCapability, {&capability, 1});
-  for (const std::string& extension : module.extensions) emit_with_text(words, spv::OpExtension, {}, extension);
-  for (const auto& [id, name] : module.instruction_sets) emit_with_text(words, spv::OpExtInstImport, {id}, name);
+  for (const std::string& extension : module.extensions)
+    emit_with_text(words, spv::OpExtension, {}, extension);
+  for (const auto& [id, name] : module.instruction_sets)
+    emit_with_text(words, spv::OpExtInstImport, {id}, name);
   emit(words, spv::OpMemoryModel, Words{spv::AddressingModelPhysical64, spv::MemoryModelOpenCL});
   emit_entry_points(words, module);
   if (!module.source_language.empty()) emit(words, spv::OpSource, module.source_language);

@@ -22,13 +22,15 @@ std::string_view view_of(const ir::SharedText& text) { return text ? std::string
 
 }  // namespace
 
-CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const guards::Fault& fault, LaunchData& data)
+CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const guards::Fault& fault,
+                             LaunchData& data)
     : launch_(launch), plan_(plan), fault_(fault), origins_(launch) {
   for (const ArgumentPointer& place : plan.arguments) {
     const Argument& argument = launch.arguments[place.parameter];
     Address pointer = 0;
     if (launch.code->signature.parameters[place.parameter].kind == ParameterKind::local) {
-      argument_objects_.push_back({{0, argument.local_size}, guards::Memory::local, {0, argument.local_size}});
+      argument_objects_.push_back(
+          {{0, argument.local_size}, guards::Memory::local, {0, argument.local_size}});
     } else {
       std::memcpy(&pointer, &argument.bytes[place.offset], sizeof pointer);
       argument_objects_.push_back(origins_.find(pointer, true));
@@ -54,7 +56,8 @@ CheckedLaunch::~CheckedLaunch() {
   if (reporter_.joinable()) reporter_.join();
 }
 
-CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint64_t object, std::uint64_t offset) const {
+CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint64_t object,
+                                               std::uint64_t offset) const {
   object = site.object.value_or(object);
   MemoryObject memory = unknown_object;
   std::string_view name;
@@ -66,14 +69,17 @@ CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint6
     memory = {{0, own.size}, own.memory, {0, own.size}};
     name = own.name;
   }
-  return {{.memory = memory.memory, .object = memory.range, .offset = static_cast<std::int64_t>(offset),
-           .broken_alignment = site.alignment, .name = name},
+  return {{.memory = memory.memory,
+           .object = memory.range,
+           .offset = static_cast<std::int64_t>(offset),
+           .broken_alignment = site.alignment,
+           .name = name},
           memory.extent.base + offset};
 }
 
 template <bool is_runaway>
-void CheckedLaunch::on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object, std::uint64_t offset,
-                               Bytes size, std::uint64_t work_item) noexcept {
+void CheckedLaunch::on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object,
+                               std::uint64_t offset, Bytes size, std::uint64_t work_item) noexcept {
   CheckedLaunch& checks = *data->checks;
   const CheckSite& place = checks.plan_.sites[site - 1];
   Failure failure = checks.describe(place, object, offset);
@@ -113,7 +119,8 @@ void CheckedLaunch::report() {
     }
   }
   // An unrolled loop has several sites for one line, and the layer shows the first that it hears of.
-  std::ranges::stable_sort(fresh, {}, [](const auto& one) { return distance_from_object(one.second.access); });
+  std::ranges::stable_sort(fresh, {},
+                           [](const auto& one) { return distance_from_object(one.second.access); });
   for (auto& [index, failure] : fresh) {
     const CheckSite& site = plan_.sites[index];
     std::vector<guards::KernelFrame> frames;

@@ -1,7 +1,7 @@
 // Gives a kernel that checks itself the bounds of its pointers, and reports what it has found.
 //
-// The reports wait until the kernel has ended. Its threads start in the middle of the range, so the first failure
-// may be far from the object's end, and only all of them show the nearest.
+// The reports wait until the kernel has ended. Its threads start in the middle of the range, so the first
+// failure may be far from the object's end, and only all of them show the nearest.
 #pragma once
 
 #include <condition_variable>
@@ -29,8 +29,8 @@ class CheckedLaunch {
   };
 
   template <bool is_runaway>
-  static void on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object, std::uint64_t offset,
-                         Bytes size, std::uint64_t work_item) noexcept;
+  static void on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object,
+                         std::uint64_t offset, Bytes size, std::uint64_t work_item) noexcept;
   Failure describe(const CheckSite& site, std::uint64_t object, std::uint64_t offset) const;
   void note(std::size_t site, const Failure& failure);
   void report();
@@ -43,7 +43,7 @@ class CheckedLaunch {
   std::vector<PointerBounds> argument_bounds_;
 
   std::mutex report_lock_;
-  std::mutex lock_;  // for the rest
+  std::mutex lock_;                          // for the rest
   std::map<std::size_t, Failure> failures_;  // the nearest one of each site
   std::condition_variable ended_;
   bool has_ended_ = false;

@@ -16,22 +16,43 @@ enum class Arithmetic : std::uint8_t { add, multiply, min, max, bit_and, bit_or,
 
 Arithmetic arithmetic_of(spv::Op opcode) {
   switch (opcode) {
-    case spv::OpGroupIMulKHR: case spv::OpGroupFMulKHR: case spv::OpGroupNonUniformIMul: case spv::OpGroupNonUniformFMul:
+    case spv::OpGroupIMulKHR:
+    case spv::OpGroupFMulKHR:
+    case spv::OpGroupNonUniformIMul:
+    case spv::OpGroupNonUniformFMul:
       return Arithmetic::multiply;
-    case spv::OpGroupFMin: case spv::OpGroupUMin: case spv::OpGroupSMin:
-    case spv::OpGroupNonUniformFMin: case spv::OpGroupNonUniformUMin: case spv::OpGroupNonUniformSMin:
+    case spv::OpGroupFMin:
+    case spv::OpGroupUMin:
+    case spv::OpGroupSMin:
+    case spv::OpGroupNonUniformFMin:
+    case spv::OpGroupNonUniformUMin:
+    case spv::OpGroupNonUniformSMin:
       return Arithmetic::min;
-    case spv::OpGroupFMax: case spv::OpGroupUMax: case spv::OpGroupSMax:
-    case spv::OpGroupNonUniformFMax: case spv::OpGroupNonUniformUMax: case spv::OpGroupNonUniformSMax:
+    case spv::OpGroupFMax:
+    case spv::OpGroupUMax:
+    case spv::OpGroupSMax:
+    case spv::OpGroupNonUniformFMax:
+    case spv::OpGroupNonUniformUMax:
+    case spv::OpGroupNonUniformSMax:
       return Arithmetic::max;
-    case spv::OpGroupAll: case spv::OpGroupNonUniformAll: case spv::OpGroupBitwiseAndKHR: case spv::OpGroupLogicalAndKHR:
-    case spv::OpGroupNonUniformBitwiseAnd: case spv::OpGroupNonUniformLogicalAnd:
+    case spv::OpGroupAll:
+    case spv::OpGroupNonUniformAll:
+    case spv::OpGroupBitwiseAndKHR:
+    case spv::OpGroupLogicalAndKHR:
+    case spv::OpGroupNonUniformBitwiseAnd:
+    case spv::OpGroupNonUniformLogicalAnd:
       return Arithmetic::bit_and;
-    case spv::OpGroupAny: case spv::OpGroupNonUniformAny: case spv::OpGroupBitwiseOrKHR: case spv::OpGroupLogicalOrKHR:
-    case spv::OpGroupNonUniformBitwiseOr: case spv::OpGroupNonUniformLogicalOr:
+    case spv::OpGroupAny:
+    case spv::OpGroupNonUniformAny:
+    case spv::OpGroupBitwiseOrKHR:
+    case spv::OpGroupLogicalOrKHR:
+    case spv::OpGroupNonUniformBitwiseOr:
+    case spv::OpGroupNonUniformLogicalOr:
       return Arithmetic::bit_or;
-    case spv::OpGroupBitwiseXorKHR: case spv::OpGroupLogicalXorKHR:
-    case spv::OpGroupNonUniformBitwiseXor: case spv::OpGroupNonUniformLogicalXor:
+    case spv::OpGroupBitwiseXorKHR:
+    case spv::OpGroupLogicalXorKHR:
+    case spv::OpGroupNonUniformBitwiseXor:
+    case spv::OpGroupNonUniformLogicalXor:
       return Arithmetic::bit_xor;
     default:
       return Arithmetic::add;
@@ -48,7 +69,9 @@ Number identity_of(Arithmetic arithmetic) {
   using Limits = std::numeric_limits<Number>;
   if (arithmetic == Arithmetic::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   if (arithmetic == Arithmetic::max) return Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  return static_cast<Number>(arithmetic == Arithmetic::multiply ? 1 : arithmetic == Arithmetic::bit_and ? -1 : 0);
+  return static_cast<Number>(arithmetic == Arithmetic::multiply  ? 1
+                             : arithmetic == Arithmetic::bit_and ? -1
+                                                                 : 0);
 }
 
 template <typename Number>
@@ -62,13 +85,20 @@ Number combined(Arithmetic arithmetic, Number one, Number other) {
     const std::uint64_t left = static_cast<std::make_unsigned_t<Number>>(one);
     const std::uint64_t right = static_cast<std::make_unsigned_t<Number>>(other);
     switch (arithmetic) {
-      case Arithmetic::min: return std::min(one, other);
-      case Arithmetic::max: return std::max(one, other);
-      case Arithmetic::multiply: return static_cast<Number>(left * right);
-      case Arithmetic::bit_and: return static_cast<Number>(left & right);
-      case Arithmetic::bit_or: return static_cast<Number>(left | right);
-      case Arithmetic::bit_xor: return static_cast<Number>(left ^ right);
-      default: return static_cast<Number>(left + right);
+      case Arithmetic::min:
+        return std::min(one, other);
+      case Arithmetic::max:
+        return std::max(one, other);
+      case Arithmetic::multiply:
+        return static_cast<Number>(left * right);
+      case Arithmetic::bit_and:
+        return static_cast<Number>(left & right);
+      case Arithmetic::bit_or:
+        return static_cast<Number>(left | right);
+      case Arithmetic::bit_xor:
+        return static_cast<Number>(left ^ right);
+      default:
+        return static_cast<Number>(left + right);
     }
   }
 }
@@ -76,7 +106,9 @@ Number combined(Arithmetic arithmetic, Number one, Number other) {
 class Collective {
  public:
   Collective(const GroupPlan& plan, const GroupStep& step, std::span<WorkItem* const> items)
-      : plan_(plan), step_(step), items_(items),
+      : plan_(plan),
+        step_(step),
+        items_(items),
         first_(static_cast<std::size_t>(std::ranges::find_if(items, std::identity()) - items.begin())) {}
 
   void run(const std::array<std::uint64_t, 3>& group_size) const {
@@ -92,21 +124,30 @@ class Collective {
       case spv::OpGroupNonUniformInverseBallot:
         return give([&](std::size_t lane) { return (ballot_of(lane) >> lane % width & 1) != 0; });
       case spv::OpGroupNonUniformBallotBitExtract:
-        return give([&](std::size_t lane) { return (ballot_of(lane) >> items_[lane]->selectors[0] % width & 1) != 0; });
+        return give([&](std::size_t lane) {
+          return (ballot_of(lane) >> items_[lane]->selectors[0] % width & 1) != 0;
+        });
       case spv::OpGroupNonUniformBallotBitCount:
         return give([&](std::size_t lane) {
-          const std::size_t end = step_.operation == spv::GroupOperationReduce ? width
-                                  : lane % width + (step_.operation == spv::GroupOperationInclusiveScan ? 1 : 0);
+          const std::size_t end =
+              step_.operation == spv::GroupOperationReduce
+                  ? width
+                  : lane % width + (step_.operation == spv::GroupOperationInclusiveScan ? 1 : 0);
           return static_cast<std::uint64_t>(std::popcount(ballot_of(lane) & ((std::uint64_t{1} << end) - 1)));
         });
       case spv::OpGroupNonUniformBallotFindLSB:
-        return give([&](std::size_t lane) { return static_cast<std::uint64_t>(std::countr_zero(ballot_of(lane))); });
+        return give(
+            [&](std::size_t lane) { return static_cast<std::uint64_t>(std::countr_zero(ballot_of(lane))); });
       case spv::OpGroupNonUniformBallotFindMSB:
-        return give([&](std::size_t lane) { return static_cast<std::uint64_t>(std::bit_width(ballot_of(lane))) - 1; });
+        return give([&](std::size_t lane) {
+          return static_cast<std::uint64_t>(std::bit_width(ballot_of(lane))) - 1;
+        });
       case spv::OpGroupNonUniformBroadcastFirst:
         return shuffle([&](std::size_t, const Selectors&) { return first_; });
       case spv::OpGroupBroadcast:
-        return shuffle([&](std::size_t, const Selectors& id) { return id[0] + group_size[0] * (id[1] + group_size[1] * id[2]); });
+        return shuffle([&](std::size_t, const Selectors& id) {
+          return id[0] + group_size[0] * (id[1] + group_size[1] * id[2]);
+        });
       case spv::OpGroupNonUniformBroadcast:
       case spv::OpGroupNonUniformShuffle:
       case spv::OpSubgroupShuffleINTEL:
@@ -171,7 +212,9 @@ class Collective {
   }
   template <typename Source>
   void shuffle(Source source) const {
-    for_each_lane([&](std::size_t lane) { copy_result(lane, source(lane, items_[lane]->selectors), MailboxSlot::value); });
+    for_each_lane([&](std::size_t lane) {
+      copy_result(lane, source(lane, items_[lane]->selectors), MailboxSlot::value);
+    });
   }
 
   // The first values of all lanes and then the second ones form a row, of twice a sub-group's length.
@@ -179,14 +222,16 @@ class Collective {
     const std::size_t width = plan_.sub_group_size;
     for_each_lane([&](std::size_t lane) {
       const std::size_t delta = items_[lane]->selectors[0];
-      const std::size_t place = step_.opcode == spv::OpSubgroupShuffleDownINTEL ? lane + delta : width + lane - delta;
+      const std::size_t place =
+          step_.opcode == spv::OpSubgroupShuffleDownINTEL ? lane + delta : width + lane - delta;
       copy_result(lane, place % width, place < width ? MailboxSlot::value : MailboxSlot::second_value);
     });
   }
 
   void vote() const {
     Ballot ballot{};
-    for_each_lane([&](std::size_t lane) { ballot[0] |= std::uint32_t{value_of<std::uint8_t>(lane)} << lane % 32; });
+    for_each_lane(
+        [&](std::size_t lane) { ballot[0] |= std::uint32_t{value_of<std::uint8_t>(lane)} << lane % 32; });
     give([&](std::size_t) { return ballot; });
   }
 
@@ -228,7 +273,8 @@ class Collective {
           total = std::exchange(is_first, false) ? own : combined(arithmetic, total, own);
           set_result(lane, step_.operation == spv::GroupOperationExclusiveScan ? before : total, component);
         }
-        for (std::size_t lane = start; lane < end && (is_clustered || step_.operation == spv::GroupOperationReduce); ++lane) {
+        for (std::size_t lane = start;
+             lane < end && (is_clustered || step_.operation == spv::GroupOperationReduce); ++lane) {
           if (items_[lane] != nullptr) set_result(lane, total, component);
         }
       }

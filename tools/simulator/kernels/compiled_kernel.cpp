@@ -14,17 +14,23 @@ namespace {
 
 class CompiledKernel : public KernelCode {
  public:
-  CompiledKernel(const std::shared_ptr<const EngineProgram>& program, const KernelSignature& own, RewrittenKernel rewritten)
+  CompiledKernel(const std::shared_ptr<const EngineProgram>& program, const KernelSignature& own,
+                 RewrittenKernel rewritten)
       : kernel_(program, own.name), rewritten_(std::move(rewritten)) {
     const ComputeLimits& limits = program->engine.limits;
     const auto& groups = rewritten_.groups;
-    const auto narrow = [](Bytes size) { return static_cast<std::uint32_t>(std::min<Bytes>(size, UINT32_MAX)); };
+    const auto narrow = [](Bytes size) {
+      return static_cast<std::uint32_t>(std::min<Bytes>(size, UINT32_MAX));
+    };
     signature = own;
-    resources = {.max_group_size = groups ? limits.group_size : std::clamp(kernel_.query(CL_KERNEL_WORK_GROUP_SIZE), 1U, limits.group_size),
-                 .max_local_memory = limits.local_memory,
-                 .sub_group_size = rewritten_.sub_group_size,
-                 .local_memory = narrow(rewritten_.local_memory),
-                 .private_memory = groups ? narrow(groups->frame_size) : kernel_.query(CL_KERNEL_PRIVATE_MEM_SIZE)};
+    resources = {
+        .max_group_size = groups
+                              ? limits.group_size
+                              : std::clamp(kernel_.query(CL_KERNEL_WORK_GROUP_SIZE), 1U, limits.group_size),
+        .max_local_memory = limits.local_memory,
+        .sub_group_size = rewritten_.sub_group_size,
+        .local_memory = narrow(rewritten_.local_memory),
+        .private_memory = groups ? narrow(groups->frame_size) : kernel_.query(CL_KERNEL_PRIVATE_MEM_SIZE)};
   }
 
   bool run(const Launch& launch, Execution execution) const override {
@@ -37,7 +43,8 @@ class CompiledKernel : public KernelCode {
     bool ran = true;
     state().heap.protection().kernel_starts();
     try {
-      const WatchedLaunch watched(launch, execution, rewritten_.bounds ? Checking::bounds : Checking::guards_only);
+      const WatchedLaunch watched(launch, execution,
+                                  rewritten_.bounds ? Checking::bounds : Checking::guards_only);
       const Unlocked unlocked(execution.on_worker);
       if (!rewritten_.unchecked_because.empty() && !has_told_.exchange(true))
         observer()->on_unchecked_kernel(signature.name, rewritten_.unchecked_because);
@@ -66,7 +73,8 @@ class CompiledKernel : public KernelCode {
 }  // namespace
 
 std::shared_ptr<const KernelCode> make_compiled_kernel(const std::shared_ptr<const EngineProgram>& program,
-                                                       const KernelSignature& signature, RewrittenKernel rewritten) {
+                                                       const KernelSignature& signature,
+                                                       RewrittenKernel rewritten) {
   return std::make_shared<CompiledKernel>(program, signature, std::move(rewritten));
 }
 

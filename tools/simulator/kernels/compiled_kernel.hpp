@@ -8,6 +8,7 @@ namespace zemem::sim {
 
 // Throws OpenClError.
 std::shared_ptr<const KernelCode> make_compiled_kernel(const std::shared_ptr<const EngineProgram>& program,
-                                                       const KernelSignature& signature, RewrittenKernel rewritten);
+                                                       const KernelSignature& signature,
+                                                       RewrittenKernel rewritten);
 
 }  // namespace zemem::sim

@@ -2,8 +2,8 @@
 // module they crash, abort or call exit. Only the finished binary is loaded into the program's process.
 #pragma once
 
-#include "simulator/kernels/engine.hpp"
 #include "simulator/instrument/build_failure.hpp"
+#include "simulator/kernels/engine.hpp"
 
 namespace zemem::sim {
 

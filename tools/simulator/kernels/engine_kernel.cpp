@@ -14,7 +14,8 @@ void refuse_after_fork(const Engine& engine) {
 
 }  // namespace
 
-EngineProgram::EngineProgram(Engine& chosen, std::string_view binary, const std::string& options) : engine(chosen) {
+EngineProgram::EngineProgram(Engine& chosen, std::string_view binary, const std::string& options)
+    : engine(chosen) {
   const SignalHandlersKept handlers;
   const ProgramSignalsBlocked inherited_by_the_engines_threads;
   handle = engine.opencl.load(binary, options);
@@ -38,12 +39,13 @@ EngineKernel::~EngineKernel() {
 
 std::uint32_t EngineKernel::query(cl_kernel_work_group_info what) const {
   std::uint64_t value = 0;
-  api().clGetKernelWorkGroupInfo(kernel_, program_->engine.opencl.device, what, sizeof value, &value, nullptr);
+  api().clGetKernelWorkGroupInfo(kernel_, program_->engine.opencl.device, what, sizeof value, &value,
+                                 nullptr);
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(value, UINT32_MAX));
 }
 
-void EngineKernel::launch(std::span<const Parameter> parameters, const Launch& launch, const void* last_argument,
-                          bool is_scheduled) const {
+void EngineKernel::launch(std::span<const Parameter> parameters, const Launch& launch,
+                          const void* last_argument, bool is_scheduled) const {
   refuse_after_fork(program_->engine);
   std::array<std::size_t, 3> offset{}, global{}, local{};
   cl_uint dimensions = 1;  // as Intel's driver counts them
@@ -51,7 +53,8 @@ void EngineKernel::launch(std::span<const Parameter> parameters, const Launch& l
     offset[axis] = launch.global_offset[axis];
     local[axis] = is_scheduled ? 1 : launch.group_size[axis];
     global[axis] = local[axis] * launch.group_count[axis];
-    if (launch.group_size[axis] > 1 || launch.group_count[axis] > 1 || offset[axis] != 0) dimensions = axis + 1;
+    if (launch.group_size[axis] > 1 || launch.group_count[axis] > 1 || offset[axis] != 0)
+      dimensions = axis + 1;
   }
   program_->engine.run([&](cl_command_queue queue) {
     // The arguments belong to the kernel object until the launch has copied them.
@@ -61,14 +64,16 @@ void EngineKernel::launch(std::span<const Parameter> parameters, const Launch& l
     for (cl_uint index = 0; index < count && result == CL_SUCCESS; ++index)
       result = set_argument(index, parameters[index].kind, launch.arguments[index]);
     if (result != CL_SUCCESS) return result;
-    return api().clEnqueueNDRangeKernel(queue, kernel_, dimensions, offset.data(), global.data(), local.data(), 0,
-                                        nullptr, nullptr);
+    return api().clEnqueueNDRangeKernel(queue, kernel_, dimensions, offset.data(), global.data(),
+                                        local.data(), 0, nullptr, nullptr);
   });
 }
 
 cl_int EngineKernel::set_argument(cl_uint index, ParameterKind kind, const Argument& argument) const {
-  if (kind == ParameterKind::buffer) return api().clSetKernelArgSVMPointer(kernel_, index, pointer_to(argument.word()));
-  if (kind == ParameterKind::local) return api().clSetKernelArg(kernel_, index, argument.local_size + local_padding, nullptr);
+  if (kind == ParameterKind::buffer)
+    return api().clSetKernelArgSVMPointer(kernel_, index, pointer_to(argument.word()));
+  if (kind == ParameterKind::local)
+    return api().clSetKernelArg(kernel_, index, argument.local_size + local_padding, nullptr);
   return api().clSetKernelArg(kernel_, index, argument.bytes.size(), argument.bytes.data());
 }
 

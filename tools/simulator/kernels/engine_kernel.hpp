@@ -25,8 +25,8 @@ class EngineKernel {
   ~EngineKernel();
 
   std::uint32_t query(cl_kernel_work_group_info what) const;
-  // `last_argument` follows those of the launch. With `is_scheduled`, a group is one of the engine's work items.
-  // Returns when the kernel has ended.
+  // `last_argument` follows those of the launch. With `is_scheduled`, a group is one of the engine's work
+  // items. Returns when the kernel has ended.
   void launch(std::span<const Parameter> parameters, const Launch& launch, const void* last_argument,
               bool is_scheduled) const;
 

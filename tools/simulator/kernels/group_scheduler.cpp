@@ -54,7 +54,8 @@ class RunningGroup {
     for (const WorkItem* item : items) {
       if (item->step == earliest || item->step >= plan_->steps.size()) continue;
       const GroupStep& step = plan_->steps[item->step];
-      if (step.is_for_whole_group == of_whole_group && (!earliest || step.rank < plan_->steps[*earliest].rank))
+      if (step.is_for_whole_group == of_whole_group &&
+          (!earliest || step.rank < plan_->steps[*earliest].rank))
         earliest = item->step;
     }
     return earliest;

@@ -1,5 +1,6 @@
-// Decides which work items of a group run next, for a kernel that was rewritten as in instrument/schedule.hpp.
-// The kernel calls this on the engine's threads, each of which runs one group at a time.
+// Decides which work items of a group run next, for a kernel that was rewritten as in
+// instrument/schedule.hpp. The kernel calls this on the engine's threads, each of which runs one group at a
+// time.
 #pragma once
 
 #include "simulator/instrument/group_steps.hpp"

@@ -23,7 +23,8 @@ const EngineChoice& engine_choice() {
 ModuleInput input_from(const std::uint8_t* bytes, std::size_t size, const char* flags,
                        const ze_module_constants_t* constants) {
   ModuleInput input{{bytes, bytes + (bytes != nullptr ? size : 0)}, flags != nullptr ? flags : ""};
-  if (constants == nullptr || constants->numConstants == 0 || !ir::looks_like_spirv(input.bytes)) return input;
+  if (constants == nullptr || constants->numConstants == 0 || !ir::looks_like_spirv(input.bytes))
+    return input;
   std::map<std::uint32_t, const void*> values;
   for (std::uint32_t index = 0; index < constants->numConstants; ++index)
     values[constants->pConstantIds[index]] = constants->pConstantValues[index];
@@ -144,7 +145,8 @@ ze_result_t get_global_pointer(ze_module_handle_t module, const char* name, std:
 ze_result_t get_function_pointer(ze_module_handle_t handle, const char* name, void** pointer) {
   const auto& program = object<Module>(handle).program;
   for (const Global& function : program ? std::span(program->functions) : std::span<const Global>()) {
-    if (std::ranges::count(function.names, std::string_view(name)) != 0) return hand_out(pointer, pointer_to(function.range.base));
+    if (std::ranges::count(function.names, std::string_view(name)) != 0)
+      return hand_out(pointer, pointer_to(function.range.base));
   }
   return ZE_RESULT_ERROR_INVALID_FUNCTION_NAME;
 }
@@ -244,8 +246,8 @@ ze_result_t make_kernel(const Program& program, std::size_t index, std::shared_p
 ze_result_t Module::find_kernel(std::string_view name, std::shared_ptr<const KernelCode>& code) const {
   if (program) {
     const auto signature = std::ranges::find(program->kernels, name, &KernelSignature::name);
-    if (signature != program->kernels.end()) 
- return make_kernel(*program, static_cast<std::size_t>(signature - program->kernels.begin()), code);
+    if (signature != program->kernels.end())
+      return make_kernel(*program, static_cast<std::size_t>(signature - program->kernels.begin()), code);
   }
   const bool wide = std::ranges::any_of(inputs, [](const ModuleInput& input) {
     return input.flags.find("-greater-than-4GB-buffer-required") != std::string::npos;

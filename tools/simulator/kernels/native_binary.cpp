@@ -1,7 +1,7 @@
 #include "simulator/kernels/native_binary.hpp"
 
-#include "simulator/kernels/records.hpp"
 #include "simulator/instrument/build_failure.hpp"
+#include "simulator/kernels/records.hpp"
 
 namespace zemem::sim {
 namespace {

@@ -36,7 +36,9 @@ bool has_biased_pointers(std::string_view kernel) {
 }  // namespace
 
 PointerOrigins::PointerOrigins(const Launch& launch)
-    : launch_(launch), number_(++launches_with_origins), may_be_biased_(has_biased_pointers(launch.code->signature.name)) {}
+    : launch_(launch),
+      number_(++launches_with_origins),
+      may_be_biased_(has_biased_pointers(launch.code->signature.name)) {}
 
 const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
   struct Recent {
@@ -52,7 +54,8 @@ const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
   if (entry.launch == number_ && entry.pointer == pointer) return *entry.object;
   const MemoryObject found = look_up(pointer, is_from_host);
   const std::lock_guard hold(lock_);
-  const auto kept = objects_.try_emplace({found.extent.base, found.extent.size, found.range.size, found.memory}, found);
+  const auto kept =
+      objects_.try_emplace({found.extent.base, found.extent.size, found.range.size, found.memory}, found);
   entry = {number_, pointer, &kept.first->second};
   return *entry.object;
 }
@@ -69,7 +72,8 @@ MemoryObject PointerOrigins::look_up(Address pointer, bool is_from_host) const {
   if (const auto block = observer()->find_block(pointer)) {
     // A biased pointer lies before its own block, and so may be inside another.
     if (may_be_biased_ && pointer > block->range.base) return unknown_object;
-    return {{block->range.base, block->is_freed ? 0 : block->range.size}, guards::Memory::block, block->range};
+    return {
+        {block->range.base, block->is_freed ? 0 : block->range.size}, guards::Memory::block, block->range};
   }
   {
     const std::lock_guard hold(state().lock);
@@ -78,11 +82,14 @@ MemoryObject PointerOrigins::look_up(Address pointer, bool is_from_host) const {
     if (allocation != nullptr && allocation->origin == Origin::file && !may_be_biased_)
       return {allocation->range(), guards::Memory::block, allocation->range()};
     // The end of a module's variable or of an imported range may be the start of the next.
-    if (allocation != nullptr || heap.holding(pointer - 1) != nullptr || heap.protection().is_in_arena(pointer))
+    if (allocation != nullptr || heap.holding(pointer - 1) != nullptr ||
+        heap.protection().is_in_arena(pointer))
       return unknown_object;
   }
-  if (!is_host_readable(pointer) && !is_host_readable(pointer - 1)) return may_be_biased_ ? unknown_object : MemoryObject{};
-  return is_from_host || is_argument(pointer) ? MemoryObject{.memory = guards::Memory::system} : unknown_object;
+  if (!is_host_readable(pointer) && !is_host_readable(pointer - 1))
+    return may_be_biased_ ? unknown_object : MemoryObject{};
+  return is_from_host || is_argument(pointer) ? MemoryObject{.memory = guards::Memory::system}
+                                              : unknown_object;
 }
 
 }  // namespace zemem::sim

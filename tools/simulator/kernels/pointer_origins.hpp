@@ -14,7 +14,8 @@ class PointerOrigins {
  public:
   explicit PointerOrigins(const Launch& launch);
 
-  // `is_from_host` says that the kernel cannot have made the pointer itself. The result lives as long as this.
+  // `is_from_host` says that the kernel cannot have made the pointer itself. The result lives as long as
+  // this.
   const MemoryObject& find(Address pointer, bool is_from_host);
 
  private:

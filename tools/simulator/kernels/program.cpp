@@ -37,7 +37,10 @@ bool wants_all_functions(std::string_view flags) {
 }  // namespace
 
 Program::Program(Engine& engine, ir::Module module, std::string_view build_flags)
-    : engine_(engine), module_(std::move(module)), options_(engine_options(engine, build_flags)), builds_(module_.entry_points.size()) {
+    : engine_(engine),
+      module_(std::move(module)),
+      options_(engine_options(engine, build_flags)),
+      builds_(module_.entry_points.size()) {
   const bool builds_all = is_small(module_);
   const bool has_shared_variables = std::ranges::any_of(module_.globals(), ir::is_shared_variable);
   std::vector<ir::EntryPoint> first;
@@ -55,18 +58,24 @@ Program::Program(Engine& engine, ir::Module module, std::string_view build_flags
 Program::Build Program::build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
                               guards::KernelChecks checks) const {
   if (engine_.is_lost_to_fork())
-    throw BuildFailure("The engine was opened before this process was forked, and does not work in the child.");
+    throw BuildFailure(
+        "The engine was opened before this process was forked, and does not work in the child.");
   const bool is_optimised = options_.find("-cl-opt-disable") == std::string::npos;
   RewrittenModule rewritten = rewrite(module_, entries, symbols, {checks, is_optimised});
   if (rewritten.code.empty()) return {.kernels = std::move(rewritten.kernels)};
   if (const char* dump = getenv("ZEMEM_DUMP")) {
-    FILE* file = fopen((std::string(dump) + "/" + std::to_string(std::hash<std::string>()(entries.empty() ? "" : entries[0].name)) + ".spv").c_str(), "w");
+    FILE* file =
+        fopen((std::string(dump) + "/" +
+               std::to_string(std::hash<std::string>()(entries.empty() ? "" : entries[0].name)) + ".spv")
+                  .c_str(),
+              "w");
     fwrite(rewritten.code.data(), 4, rewritten.code.size(), file);
     fclose(file);
   }
   Compiled compiled = compile(engine_, {&rewritten.code, 1}, options_);
   try {
-    return {std::make_shared<EngineProgram>(engine_, compiled.binary, options_), std::move(rewritten.kernels), std::move(compiled.log)};
+    return {std::make_shared<EngineProgram>(engine_, compiled.binary, options_), std::move(rewritten.kernels),
+            std::move(compiled.log)};
   } catch (const OpenClError& error) {
     throw BuildFailure(engine_.name + " could not load this module: " + error.what());
   }
@@ -81,7 +90,8 @@ std::shared_ptr<const Program::Build> Program::build_with_checks(const std::vect
     if (!checks.bounds || getenv("ZEMEM_DUMP")) throw;
   }
   Build unchecked = build(entries, symbols, {});
-  for (auto& [name, kernel] : unchecked.kernels) kernel.unchecked_because = "the engine could not build the checks";
+  for (auto& [name, kernel] : unchecked.kernels)
+    kernel.unchecked_because = "the engine could not build the checks";
   return std::make_shared<Build>(std::move(unchecked));
 }
 
@@ -106,7 +116,9 @@ std::shared_ptr<const KernelCode> Program::make_kernel(std::size_t index) const 
   LazyBuild& own = builds_[index];
   const std::lock_guard hold(own.lock);
   if (!own.build) {
-    own.build = first_build_->kernels.contains(signature.name) ? first_build_ : build_with_checks({module_.entry_points[index]}, {});
+    own.build = first_build_->kernels.contains(signature.name)
+                    ? first_build_
+                    : build_with_checks({module_.entry_points[index]}, {});
   }
   const RewrittenKernel& kernel = own.build->kernels.at(signature.name);
   if (!kernel.refusal.empty()) throw Unsupported(kernel.refusal);

@@ -1,7 +1,7 @@
 // A module of SPIR-V, and those of its kernels that have been built.
 //
-// A small module is built at once, and so are the kernels that share a variable. Each other kernel is built when
-// it is first asked for, as a program may use few of a large module's kernels.
+// A small module is built at once, and so are the kernels that share a variable. Each other kernel is built
+// when it is first asked for, as a program may use few of a large module's kernels.
 #pragma once
 
 #include "simulator/kernels/compiled_kernel.hpp"
@@ -39,8 +39,10 @@ class Program {
     std::shared_ptr<const Build> build;
   };
 
-  Build build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols, guards::KernelChecks checks) const;
-  std::shared_ptr<const Build> build_with_checks(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols) const;
+  Build build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
+              guards::KernelChecks checks) const;
+  std::shared_ptr<const Build> build_with_checks(const std::vector<ir::EntryPoint>& entries,
+                                                 std::span<const ir::Symbol> symbols) const;
   void locate(const Build& build, std::span<const ir::Symbol> symbols);
 
   Engine& engine_;
