@@ -51,7 +51,7 @@ bool is_rewritten(std::string input, const std::string& linked_with, std::mt1993
 }
 
 // Only the first kernel that has this in its name, so that most damage hits code that the passes read.
-std::string with_one_kernel(const std::string& spirv, std::string_view name) {
+std::string with_one_kernel(const std::string& spirv, const std::string& name) {
   const sim::ir::Module module = sim::ir::read_module(spirv);
   const auto entry =
       std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
