@@ -180,8 +180,8 @@ INSTANTIATE_TEST_SUITE_P(With, FieldCases,
                                          FieldRun{"field-O0", Engine::intel, Adapter::v2},
                                          FieldRun{"field-O2", Engine::pocl, Adapter::v2},
                                          FieldRun{"field-O0", Engine::pocl, Adapter::v1}),
-                         [](const auto& info) {
-                           const FieldRun& run = info.param;
+                         [](const auto& tested) {
+                           const FieldRun& run = tested.param;
                            return run.program.substr(run.program.find('O')) + name_of(run.engine) +
                                   name_of(run.adapter);
                          });
