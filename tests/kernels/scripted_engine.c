@@ -90,8 +90,10 @@ static cl_int get_info(cl_platform_id platform, cl_platform_info query, size_t r
 
 static cl_int get_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
   (void)room;
+  void* library = dlopen(getenv("REAL_ENGINE"), RTLD_NOW);
+  if (library == NULL) return CL_INVALID_PLATFORM;
   void* (*find)(const char*) = NULL;
-  *(void**)&find = dlsym(dlopen(getenv("REAL_ENGINE"), RTLD_NOW), "clGetExtensionFunctionAddress");
+  *(void**)&find = dlsym(library, "clGetExtensionFunctionAddress");
   cl_int (*get_real)(cl_uint, cl_platform_id*, cl_uint*) = NULL;
   *(void**)&get_real = find("clIcdGetPlatformIDsKHR");
   get_real(1, &real_platform, count);
