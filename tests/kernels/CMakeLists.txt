@@ -46,6 +46,8 @@ endfunction()
 
 opencl_module(features)
 opencl_module(groups)
+opencl_module(indices)
+opencl_module(rewriting)
 opencl_module(caller)
 opencl_module(callee)
 opencl_module(image)

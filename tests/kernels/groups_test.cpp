@@ -221,8 +221,7 @@ std::string with_opcode(spv::Op old_opcode, spv::Op new_opcode) {
     sim::ir::for_each_instruction(
         function, [&](auto& in) { in.opcode = in.opcode == old_opcode ? new_opcode : in.opcode; });
   }
-  const sim::SpirvWords words = sim::ir::write_module(module);
-  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+  return bytes_of(sim::ir::write_module(module));
 }
 
 using Groups = testing::TestWithParam<Engine>;

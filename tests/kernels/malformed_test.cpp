@@ -55,8 +55,7 @@ std::string with_one_kernel(const std::string& spirv, const std::string& name) {
   const sim::ir::Module module = sim::ir::read_module(spirv);
   const auto entry =
       std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
-  const sim::SpirvWords words = sim::ir::write_module(sim::ir::prune(module, {*entry}));
-  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+  return bytes_of(sim::ir::write_module(sim::ir::prune(module, {*entry})));
 }
 
 // ZEMEM_FUZZ_ROUNDS makes it longer, which is best done under AddressSanitizer.
@@ -83,7 +82,7 @@ TEST_P(MalformedSpirvOnEngines, GetsABuildFailureWithALog) {
   NEEDS(GetParam());
   EXPECT_SILENT(in_child(on(GetParam()), [] {
     const Gpu gpu;
-    const std::string whole = spirv_of("image");
+    const std::string whole = spirv_of("no_lines");
     EXPECT_HAS(try_build(gpu, "junk" + whole.substr(4)).log, "does not begin with the magic number");
     std::mt19937 random(1);
     int refused_by_the_engine = 0;

@@ -38,6 +38,10 @@ inline Built try_build(const Gpu& gpu, std::string_view input, const BuildOption
   return built;
 }
 
+inline std::string bytes_of(const std::vector<std::uint32_t>& words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+}
+
 // Sets a kernel's first arguments.
 template <typename... Values>
 ze_kernel_handle_t with_arguments(ze_kernel_handle_t kernel, const Values&... values) {

@@ -12,6 +12,12 @@ struct ArgumentPointer {
   Bytes offset = 0;  // in a struct that is passed by value
 };
 
+// What a launch gives for such a pointer. A local one has no address yet.
+struct ArgumentFacts {
+  Address pointer = 0;
+  PointerBounds bounds{};
+};
+
 // A variable of the kernel, or the object of one of its arguments.
 struct KernelObject {
   guards::Memory memory = guards::Memory::unknown;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "simulator/instrument/builder.hpp"
+#include "simulator/instrument/link.hpp"
 
 namespace zemem::sim::ir {
 namespace {
@@ -51,6 +52,13 @@ bool is_shared_variable(const Instruction& global) {
   return global.opcode == spv::OpVariable && global[0] == spv::StorageClassCrossWorkgroup &&
          !global.is_imported() && global.decoration(spv::DecorationBuiltIn) == nullptr &&
          global.decoration(spv::DecorationConstant) == nullptr;
+}
+
+bool uses_shared_variable(const Module& module, const EntryPoint& entry) {
+  return std::ranges::any_of(reachable_from(module, {entry.function}), [&](Id id) {
+    const Instruction* global = module.find_global(id);
+    return global != nullptr && is_shared_variable(*global);
+  });
 }
 
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions) {

@@ -18,6 +18,7 @@ struct Symbol {
 
 // Whether all kernels of the module must see the same bytes in it.
 bool is_shared_variable(const Instruction& global);
+bool uses_shared_variable(const Module& module, const EntryPoint& entry);
 
 // The shared variables that have a name, and the functions that are meant to be called through a pointer.
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions);

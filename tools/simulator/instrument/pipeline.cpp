@@ -67,18 +67,28 @@ bool needs_inlining(const ir::Module& module, const Instruction& in) {
          in.opcode == spv::OpSubgroupBlockWriteINTEL;
 }
 
-RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOptions options) {
-  RewrittenKernel result;
+std::uint32_t sub_group_size_of(const ir::Module& module, const EntryPoint& entry) {
   const std::uint32_t required = signature_of(module, entry).required_sub_group_size;
-  result.sub_group_size = required != 0 ? required : usual_sub_group_size;
-  refuse_unsupported(module, entry);
-  if (!std::has_single_bit(result.sub_group_size) || result.sub_group_size > usual_sub_group_size)
+  if (required == 0) return usual_sub_group_size;
+  if (!std::has_single_bit(required) || required > usual_sub_group_size)
     throw Unsupported("it needs sub-groups of " + std::to_string(required) + " work items");
+  return required;
+}
 
+Function& flatten(ir::Module& module, EntryPoint& entry) {
   Function& kernel = add_wrapper(module, entry.function);
   entry.function = kernel.id();
   inline_calls(module, kernel);
-  split_group_accesses(module, kernel, result.sub_group_size);
+  split_group_accesses(module, kernel, sub_group_size_of(module, entry));
+  return kernel;
+}
+
+RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOptions options) {
+  refuse_unsupported(module, entry);
+  RewrittenKernel result{.sub_group_size = sub_group_size_of(module, entry)};
+  if (options.checks.bounds && options.is_optimised && !uses_shared_variable(module, entry))
+    result.source = write_module(prune(module, {entry}));
+  Function& kernel = flatten(module, entry);
   const bool is_scheduled = needs_scheduler(module, kernel, options);
   for (const Id id : reachable_from(module, {kernel.id()})) {
     if (const Instruction* global = module.find_global(id)) {
@@ -171,6 +181,12 @@ RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, R
 }
 
 }  // namespace
+
+ir::Module flattened(ir::Module module) {
+  for (auto& [id, function] : module.functions) promote_variables(module, function);
+  flatten(module, module.entry_points.at(0));
+  return module;
+}
 
 RewrittenModule rewrite(const ir::Module& source, std::vector<EntryPoint> kernels,
                         std::span<const Symbol> symbols, RewriteOptions options) {

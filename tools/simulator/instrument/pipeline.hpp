@@ -23,6 +23,8 @@ struct RewrittenKernel {
   std::optional<GroupPlan> groups;  // if the simulator schedules its work items
   std::optional<BoundsPlan> bounds;
   std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for
+  // A module with only this kernel as it came, if a second build could run in its place. For a BoundsProof.
+  SpirvWords source;
 };
 
 struct RewrittenModule {
@@ -33,5 +35,8 @@ struct RewrittenModule {
 // With symbols, the code also has their locator. Throws BuildFailure.
 RewrittenModule rewrite(const ir::Module& source, std::vector<ir::EntryPoint> kernels,
                         std::span<const ir::Symbol> symbols, RewriteOptions options);
+
+// A module with one kernel, as the bounds pass would get it.
+ir::Module flattened(ir::Module module);
 
 }  // namespace zemem::sim

@@ -24,6 +24,7 @@ class Provenance {
   // False if the access is always in bounds, or if nothing can be known of it.
   bool needs_check(const MemoryAccess& access) const;
   bool may_be_private(Id pointer) const;
+  bool is_object(Id root) const { return objects_.contains(root); }
   std::optional<std::size_t> constant_object_of(Id pointer) const;
 
   // While the kernel is rewritten: at its start, and after each old instruction.

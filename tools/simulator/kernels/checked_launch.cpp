@@ -1,7 +1,6 @@
 #include "simulator/kernels/checked_launch.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "simulator/faults/watch.hpp"
@@ -26,17 +25,9 @@ CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const
                              LaunchData& data)
     : launch_(launch), plan_(plan), fault_(fault), origins_(launch) {
   for (const ArgumentPointer& place : plan.arguments) {
-    const Argument& argument = launch.arguments[place.parameter];
-    Address pointer = 0;
-    if (launch.code->signature.parameters[place.parameter].kind == ParameterKind::local) {
-      argument_objects_.push_back(
-          {{0, argument.local_size}, guards::Memory::local, {0, argument.local_size}});
-    } else {
-      std::memcpy(&pointer, &argument.bytes[place.offset], sizeof pointer);
-      argument_objects_.push_back(origins_.find(pointer, true));
-    }
-    const Range extent = argument_objects_.back().extent;
-    argument_bounds_.push_back({pointer - extent.base, extent.size});
+    const auto [object, facts] = origins_.of_argument(place);
+    argument_objects_.push_back(object);
+    argument_bounds_.push_back(facts.bounds);
   }
   data.checks = this;
   data.arguments = argument_bounds_.data();

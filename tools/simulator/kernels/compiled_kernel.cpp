@@ -6,6 +6,7 @@
 #include "simulator/faults/watch.hpp"
 #include "simulator/kernels/checked_launch.hpp"
 #include "simulator/kernels/group_scheduler.hpp"
+#include "simulator/kernels/proven_launches.hpp"
 #include "simulator/state.hpp"
 #include "support/text.hpp"
 
@@ -14,9 +15,11 @@ namespace {
 
 class CompiledKernel : public KernelCode {
  public:
-  CompiledKernel(const std::shared_ptr<const EngineProgram>& program, const KernelSignature& own,
-                 RewrittenKernel rewritten)
-      : kernel_(program, own.name), rewritten_(std::move(rewritten)) {
+  CompiledKernel(const BuildSettings& settings, const std::shared_ptr<const EngineProgram>& program,
+                 const KernelSignature& own, RewrittenKernel rewritten)
+      : kernel_(program, own.name),
+        rewritten_(std::move(rewritten)),
+        proven_(settings, std::move(rewritten_.source)) {
     const ComputeLimits& limits = program->engine.limits;
     const auto& groups = rewritten_.groups;
     const auto narrow = [](Bytes size) {
@@ -46,13 +49,7 @@ class CompiledKernel : public KernelCode {
       const WatchedLaunch watched(launch, execution,
                                   rewritten_.bounds ? Checking::bounds : Checking::guards_only);
       const Unlocked unlocked(execution.on_worker);
-      if (!rewritten_.unchecked_because.empty() && !has_told_.exchange(true))
-        observer()->on_unchecked_kernel(signature.name, rewritten_.unchecked_because);
-      LaunchData data{.group_size = {launch.group_size[0], launch.group_size[1], launch.group_size[2]}};
-      if (rewritten_.groups) schedule_groups(data, *rewritten_.groups);
-      std::optional<CheckedLaunch> checks;
-      if (rewritten_.bounds) checks.emplace(launch, *rewritten_.bounds, watched.fault(), data);
-      kernel_.launch(signature.parameters, launch, &data, rewritten_.groups.has_value());
+      run_unlocked(launch, watched);
     } catch (const std::exception& error) {
       // A program that waits for an event would not learn of the fault, and go on with wrong numbers.
       say("kernel " + printable(signature.name) + " did not run: " + error.what());
@@ -65,17 +62,30 @@ class CompiledKernel : public KernelCode {
   std::optional<Bytes> cost(const Launch& /*launch*/) const override { return std::nullopt; }
 
  private:
+  void run_unlocked(const Launch& launch, const WatchedLaunch& watched) const {
+    if (!rewritten_.unchecked_because.empty() && !has_told_.exchange(true))
+      observer()->on_unchecked_kernel(signature.name, rewritten_.unchecked_because);
+    LaunchData data{.group_size = {launch.group_size[0], launch.group_size[1], launch.group_size[2]}};
+    if (proven_.try_to_run(launch, data)) return;
+    if (rewritten_.groups) schedule_groups(data, *rewritten_.groups);
+    std::optional<CheckedLaunch> checks;
+    if (rewritten_.bounds) checks.emplace(launch, *rewritten_.bounds, watched.fault(), data);
+    kernel_.launch(signature.parameters, launch, &data, rewritten_.groups.has_value());
+  }
+
   EngineKernel kernel_;
   RewrittenKernel rewritten_;
+  mutable ProvenLaunches proven_;
   mutable std::atomic<bool> has_told_{false};
 };
 
 }  // namespace
 
-std::shared_ptr<const KernelCode> make_compiled_kernel(const std::shared_ptr<const EngineProgram>& program,
+std::shared_ptr<const KernelCode> make_compiled_kernel(const BuildSettings& settings,
+                                                       const std::shared_ptr<const EngineProgram>& program,
                                                        const KernelSignature& signature,
                                                        RewrittenKernel rewritten) {
-  return std::make_shared<CompiledKernel>(program, signature, std::move(rewritten));
+  return std::make_shared<CompiledKernel>(settings, program, signature, std::move(rewritten));
 }
 
 }  // namespace zemem::sim

@@ -60,6 +60,18 @@ const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
   return *entry.object;
 }
 
+PointerOrigins::OfArgument PointerOrigins::of_argument(ArgumentPointer place) {
+  const Argument& argument = launch_.arguments[place.parameter];
+  if (launch_.code->signature.parameters[place.parameter].kind == ParameterKind::local) {
+    const Range whole{0, argument.local_size};
+    return {{whole, guards::Memory::local, whole}, {.bounds = {0, whole.size}}};
+  }
+  Address pointer = 0;
+  std::memcpy(&pointer, &argument.bytes[place.offset], sizeof pointer);
+  const MemoryObject& object = find(pointer, true);
+  return {object, {pointer, {pointer - object.extent.base, object.extent.size}}};
+}
+
 bool PointerOrigins::is_argument(Address pointer) const {
   return std::ranges::any_of(launch_.arguments, [&](const Argument& argument) {
     return memmem(argument.bytes.data(), argument.bytes.size(), &pointer, sizeof pointer) != nullptr;

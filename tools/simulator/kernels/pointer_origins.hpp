@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "simulator/instrument/launch_data.hpp"
+#include "simulator/instrument/bounds_plan.hpp"
 #include "simulator/work/command.hpp"
 
 namespace zemem::sim {
@@ -17,6 +17,12 @@ class PointerOrigins {
   // `is_from_host` says that the kernel cannot have made the pointer itself. The result lives as long as
   // this.
   const MemoryObject& find(Address pointer, bool is_from_host);
+
+  struct OfArgument {
+    MemoryObject object;
+    ArgumentFacts facts;
+  };
+  OfArgument of_argument(ArgumentPointer place);
 
  private:
   MemoryObject look_up(Address pointer, bool is_from_host) const;

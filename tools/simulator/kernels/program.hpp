@@ -4,7 +4,7 @@
 // when it is first asked for, as a program may use few of a large module's kernels.
 #pragma once
 
-#include "simulator/kernels/compiled_kernel.hpp"
+#include "simulator/kernels/build.hpp"
 
 namespace zemem::sim {
 
@@ -29,25 +29,15 @@ class Program {
   std::string log;
 
  private:
-  struct Build {
-    std::shared_ptr<const EngineProgram> program;  // null if all its kernels are refused
-    std::map<std::string, RewrittenKernel> kernels;
-    std::string log;
-  };
   struct LazyBuild {
     std::mutex lock;
     std::shared_ptr<const Build> build;
   };
 
-  Build build(const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
-              guards::KernelChecks checks) const;
-  std::shared_ptr<const Build> build_with_checks(const std::vector<ir::EntryPoint>& entries,
-                                                 std::span<const ir::Symbol> symbols) const;
   void locate(const Build& build, std::span<const ir::Symbol> symbols);
 
-  Engine& engine_;
+  BuildSettings settings_;
   ir::Module module_;  // empty once all kernels are built
-  std::string options_;
   std::shared_ptr<const Build> first_build_;
   mutable std::deque<LazyBuild> builds_;  // for each kernel
 };

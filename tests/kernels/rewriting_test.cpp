@@ -1,0 +1,102 @@
+// What the simulator does to a module before an engine builds it. The kernels are in opencl/rewriting.cl.
+#include <filesystem>
+
+#include "kernels/module.hpp"
+#include "simulator/instrument/binary.hpp"
+
+namespace zemem::test {
+namespace {
+
+using Numbers = std::vector<std::int32_t>;
+
+ze_result_t try_kernel(ze_module_handle_t module, const char* name) {
+  const ze_kernel_desc_t desc{ZE_STRUCTURE_TYPE_KERNEL_DESC, nullptr, 0, name};
+  ze_kernel_handle_t kernel = nullptr;
+  const ze_result_t result = zeKernelCreate(module, &desc, &kernel);
+  if (kernel != nullptr) EXPECT_OK(zeKernelDestroy(kernel));
+  return result;
+}
+
+using Rewriting = testing::TestWithParam<Engine>;
+INSTANTIATE_TEST_SUITE_P(On, Rewriting, testing::Values(Engine::intel, Engine::pocl), by_name);
+
+TEST_P(Rewriting, KeepsCopiesApartAndLetsNoDivisionTrap) {
+  NEEDS(GetParam());
+  EXPECT_SILENT(in_child(on(GetParam(), {.flags = {"--check=full"}}), [] {
+    Gpu gpu;
+    auto* module = gpu.new_module("", spirv_of("rewriting"));
+    const OnDevice numbers(gpu, Numbers{5, 0, INT32_MIN, -1});
+    launch(gpu, with_arguments(gpu.new_kernel("divide_all", module), numbers.pointer));
+    EXPECT_EQ(numbers.read()[1], 7);
+
+    const OnDevice out(gpu, Numbers(6));
+    auto* kernel =
+        with_arguments(gpu.new_kernel("by_value", module), out.pointer, std::array{10, 20, 30, 40});
+    EXPECT_OK(zeKernelSetGroupSize(kernel, 6, 1, 1));
+    launch(gpu, kernel);
+    EXPECT_EQ(out.read(), (Numbers{28, 50, 72, 94, 36, 58}));
+  }));
+}
+
+TEST(Rewriting, SaysWhatItCannotCheckOrRunInARecursiveFunction) {
+  NEEDS(Engine::intel);
+  const Outcome run = in_child(on(Engine::intel, {.flags = {"--check=full"}}), [] {
+    Gpu gpu;
+    auto* module = gpu.new_module("", spirv_of("rewriting"));
+    const OnDevice numbers(gpu, Numbers{10, 1});
+    launch(gpu, with_arguments(gpu.new_kernel("recursive", module), numbers.pointer));
+    EXPECT_EQ(numbers.read()[0], 55);
+    EXPECT_EQ(try_kernel(module, "recursive_sum"), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+  });
+  EXPECT_HAS(run.err, "some functions are recursive");
+  EXPECT_HAS(
+      run.err,
+      "kernel recursive_sum cannot be created: it works with its group in a function that is recursive");
+}
+
+TEST(Rewriting, RefusesEsimdByName) {
+  NEEDS(Engine::intel);
+  const Outcome run = in_child(on(Engine::intel), [] {
+    sim::ir::Module esimd = sim::ir::read_module(spirv_of("rewriting"));
+    const auto entry = std::ranges::find(esimd.entry_points, "divide_all", &sim::ir::EntryPoint::name);
+    esimd.function(entry->function).head.decorate({spv::DecorationVectorComputeFunctionINTEL});
+    Gpu gpu;
+    auto* module = gpu.new_module("", bytes_of(sim::ir::write_module(esimd)));
+    EXPECT_EQ(try_kernel(module, "divide_all"), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    EXPECT_OK(try_kernel(module, "by_value"));
+  });
+  EXPECT_HAS(run.err, "kernel divide_all cannot be created: it is written in ESIMD");
+}
+
+// The engine's code runs on this processor, so the test can call it.
+TEST(Rewriting, GivesAFunctionsAddressIfTheFlagsAskForIt) {
+  NEEDS(Engine::intel);
+  EXPECT_SILENT(in_child(on(Engine::intel), [] {
+    Gpu gpu;
+    auto* module = gpu.new_module("-ze-take-global-address", spirv_of("callee"));
+    void* address = nullptr;
+    EXPECT_EQ(zeModuleGetFunctionPointer(module, "missing", &address), ZE_RESULT_ERROR_INVALID_FUNCTION_NAME);
+    REQUIRE_ZE(zeModuleGetFunctionPointer(module, "triple", &address));
+    EXPECT_EQ(reinterpret_cast<int (*)(int)>(address)(7), 21);
+  }));
+}
+
+TEST(Rewriting, BuildsALargeModulesKernelsWhenTheyAreAskedFor) {
+  NEEDS(Engine::intel);
+  const std::string cache = scratch("cache");
+  EXPECT_SILENT(in_child(on(Engine::intel, {.env = {{"ZEMEM_SIM_CACHE", cache}}}), [&] {
+    const auto files = [&] {
+      return std::ranges::count_if(std::filesystem::recursive_directory_iterator(cache),
+                                   [](const auto& entry) { return entry.is_regular_file(); });
+    };
+    Gpu gpu;
+    auto* module = gpu.new_module("", spirv_of("groups"));
+    EXPECT_OK(try_kernel(module, "block_write"));
+    const auto before = files();
+    for (const char* name : {"rotation", "block_write", "rotation"}) EXPECT_OK(try_kernel(module, name));
+    EXPECT_EQ(files(), before + 1);
+  }));
+}
+
+}  // namespace
+}  // namespace zemem::test
