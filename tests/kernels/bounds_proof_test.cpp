@@ -35,7 +35,7 @@ const std::map<std::string, void (*)(Indexing&)> index_models{
     {"masked", [](Indexing& a) { a(((a.id + a.m) & a.n) | (a.id << 1)); }},
     {"chosen", [](Indexing& a) { a(a.id % 2 != 0 ? a.n : a.m); }},
     {"of_group", [](Indexing& a) { a(a.id + a.items - a.n); }},
-    // -1 stands for the misaligned access.
+    // The array is misaligned if m has this bit, and -1 stands for that.
     {"vector", [](Indexing& a) { a((a.m & 8) != 0 ? -1 : 16 * (a.n & 1)); a(16 * (a.n & 1) + 15); }}};
 // clang-format on
 
@@ -70,11 +70,11 @@ TEST(BoundsProof, HoldsOnlyForLaunchesThatStayInBounds) {
                                {unsigned(group), 1, 1},
                                {unsigned(groups), 1, 1}};
       if (!proof.holds(launch, [&](sim::ArgumentPointer) {
-            return sim::ArgumentFacts{4096, {0, Bytes(size)}};
+            return sim::ArgumentFacts{4096U + (model.m & 8), {0, Bytes(size)}};
           }))
         continue;
       ++proved;
-      ASSERT_THAT(model.touched, testing::Each(testing::AllOf(testing::Ge(0), testing::Lt(size))))
+      ASSERT_TRUE(std::ranges::all_of(model.touched, [&](auto index) { return index >= 0 && index < size; }))
           << entry.name << " with n = " << model.n << ", m = " << model.m << " and " << model.items
           << " items";
     }
@@ -85,7 +85,7 @@ TEST(BoundsProof, HoldsOnlyForLaunchesThatStayInBounds) {
 
 TEST(BoundsProof, LeavesTheChecksInALargeLaunchThatGoesOneTooFar) {
   NEEDS(Engine::intel);
-  constexpr int count = 1 << 17;
+  static constexpr int count = 1 << 17;
   const Outcome run = in_child(on(Engine::intel, {.flags = {"--check=full"}}), [] {
     Gpu gpu;
     const OnDevice bytes(gpu, Data(count - 1));

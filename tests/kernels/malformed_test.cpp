@@ -75,6 +75,15 @@ TEST(MalformedSpirv, IsRewrittenOrRefused) {
   }
 }
 
+// The simulator passes this damage on to the engine.
+std::string with_unknown_instruction(const std::string& spirv) {
+  sim::ir::Module module = sim::ir::read_module(spirv);
+  std::vector<sim::ir::Instruction>& code =
+      module.function(module.entry_points.at(0).function).blocks[0].body;
+  code.insert(code.end() - 1, {static_cast<spv::Op>(60000)});
+  return bytes_of(sim::ir::write_module(module));
+}
+
 using MalformedSpirvOnEngines = testing::TestWithParam<Engine>;
 INSTANTIATE_TEST_SUITE_P(On, MalformedSpirvOnEngines, testing::Values(Engine::intel, Engine::pocl), by_name);
 
@@ -87,7 +96,8 @@ TEST_P(MalformedSpirvOnEngines, GetsABuildFailureWithALog) {
     std::mt19937 random(1);
     int refused_by_the_engine = 0;
     for (int round = 0; round < (GetParam() == Engine::intel ? 40 : 8); ++round) {
-      const Built built = try_build(gpu, damaged(whole, random));
+      const Built built =
+          try_build(gpu, round == 0 ? with_unknown_instruction(whole) : damaged(whole, random));
       if (built.result == ZE_RESULT_SUCCESS) {
         EXPECT_OK(zeModuleDestroy(built.module));
         continue;

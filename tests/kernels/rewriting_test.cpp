@@ -13,7 +13,7 @@ ze_result_t try_kernel(ze_module_handle_t module, const char* name) {
   const ze_kernel_desc_t desc{ZE_STRUCTURE_TYPE_KERNEL_DESC, nullptr, 0, name};
   ze_kernel_handle_t kernel = nullptr;
   const ze_result_t result = zeKernelCreate(module, &desc, &kernel);
-  if (kernel != nullptr) EXPECT_OK(zeKernelDestroy(kernel));
+  if (kernel != nullptr) REQUIRE_ZE(zeKernelDestroy(kernel));
   return result;
 }
 
@@ -38,20 +38,18 @@ TEST_P(Rewriting, KeepsCopiesApartAndLetsNoDivisionTrap) {
   }));
 }
 
-TEST(Rewriting, SaysWhatItCannotCheckOrRunInARecursiveFunction) {
+TEST(Rewriting, SaysWhatItCannotCheckOrRunInAFunctionThatIsNotInlined) {
   NEEDS(Engine::intel);
   const Outcome run = in_child(on(Engine::intel, {.flags = {"--check=full"}}), [] {
     Gpu gpu;
     auto* module = gpu.new_module("", spirv_of("rewriting"));
-    const OnDevice numbers(gpu, Numbers{10, 1});
-    launch(gpu, with_arguments(gpu.new_kernel("recursive", module), numbers.pointer));
+    const OnDevice numbers(gpu, Numbers{10, 55});
+    launch(gpu, with_arguments(gpu.new_kernel("deep", module), numbers.pointer));
     EXPECT_EQ(numbers.read()[0], 55);
-    EXPECT_EQ(try_kernel(module, "recursive_sum"), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    EXPECT_EQ(try_kernel(module, "deep_sum"), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
   });
-  EXPECT_HAS(run.err, "some functions are recursive");
-  EXPECT_HAS(
-      run.err,
-      "kernel recursive_sum cannot be created: it works with its group in a function that is recursive");
+  EXPECT_HAS(run.err, "some functions are called through pointers, or are too large to inline");
+  EXPECT_HAS(run.err, "kernel deep_sum cannot be created: it works with its group in a function");
 }
 
 TEST(Rewriting, RefusesEsimdByName) {

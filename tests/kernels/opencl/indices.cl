@@ -17,4 +17,4 @@ KERNEL(divided) { if (m != 0) a[(I + n) / m + (I + n) % m] = 1; }
 KERNEL(masked) { a[((I + m) & n) | (I << 1)] = 1; }
 KERNEL(chosen) { int i = m; if (I & 1) i = n; a[i] = 1; }
 KERNEL(of_group) { a[get_group_id(0) * get_local_size(0) + get_local_id(0) + get_global_size(0) - n] = 1; }
-KERNEL(vector) { *(global char16*)(a + 16 * (n & 1) + (m & 8)) = 1; }
+KERNEL(vector) { ((global char16*)a)[n & 1] = 1; }

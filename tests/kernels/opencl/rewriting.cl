@@ -5,11 +5,20 @@ kernel void divide_all(global int* numbers) {
   numbers[1] = 7;
 }
 
-int fibonacci(global const int* one, int n) { return n < 2 ? n * *one : fibonacci(one, n - 1) + fibonacci(one, n - 2); }
-kernel void recursive(global int* numbers) { numbers[0] = fibonacci(numbers + 1, numbers[0]); }
+// Calls that are nested 128 deep, which is too deep to inline.
+#define NEST1(outer, inner) int outer(global int* numbers) { return inner(numbers); }
+#define NEST2(outer, inner) NEST1(outer##a, inner) NEST1(outer, outer##a)
+#define NEST8(outer, inner) NEST2(outer##b, inner) NEST2(outer##c, outer##b) NEST2(outer##d, outer##c) NEST2(outer, outer##d)
+#define NEST32(outer, inner) NEST8(outer##e, inner) NEST8(outer##f, outer##e) NEST8(outer##g, outer##f) NEST8(outer, outer##g)
+#define NEST128(outer, inner) NEST32(outer##h, inner) NEST32(outer##i, outer##h) NEST32(outer##j, outer##i) NEST32(outer, outer##j)
 
-int summed(int n) { return n == 0 ? 0 : sub_group_reduce_add(n) + summed(n - 1); }
-kernel void recursive_sum(global int* numbers) { numbers[0] = summed(numbers[0]); }
+int second(global int* numbers) { return numbers[1]; }
+NEST128(second_, second)
+kernel void deep(global int* numbers) { numbers[0] = second_(numbers); }
+
+int summed(global int* numbers) { return sub_group_reduce_add(numbers[1]); }
+NEST128(summed_, summed)
+kernel void deep_sum(global int* numbers) { numbers[0] = summed_(numbers); }
 
 typedef struct { int numbers[4]; } Four;
 int changed(Four own, int index) { return ++own.numbers[index]; }

@@ -69,8 +69,8 @@ Id Module::add_global(Instruction global) {
   const Id id = global.result;
   if (global.opcode == spv::OpTypeForwardPointer) layouts_[global[0]] = {sizeof(Address), sizeof(Address)};
   if (id != 0) {
-    if (!positions_.emplace(id, globals_.size()).second) malformed("an id is defined twice");
     if (global.type == 0) layouts_[id] = layout_of(global);
+    if (!positions_.emplace(id, globals_.size()).second) malformed("an id is defined twice");
     // SPIR-V forbids a second declaration of most types, but two structs or variables are different things.
     const bool is_shared = (global.type == 0 && global.opcode != spv::OpTypeStruct) ||
                            global.opcode == spv::OpConstant || global.opcode == spv::OpConstantNull;

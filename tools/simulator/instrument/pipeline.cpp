@@ -98,12 +98,11 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
       if (is_scheduled ? depends_on_group(module, other)
                        : has_instruction(other, [&](const auto& in) { return needs_inlining(module, in); })) {
         throw Unsupported(
-            "it works with its group in a function that is recursive, called through a pointer, or too large "
-            "to inline");
+            "it works with its group in a function that is called through a pointer, or is too large to "
+            "inline");
       }
       if (options.checks.bounds)
-        result.unchecked_because =
-            "some functions are recursive, called through pointers, or too large to inline";
+        result.unchecked_because = "some functions are called through pointers, or are too large to inline";
     }
   }
 
