@@ -14,7 +14,7 @@ Build build_rewritten(const BuildSettings& settings, RewrittenModule rewritten) 
     fwrite(rewritten.code.data(), 4, rewritten.code.size(), file);
     fclose(file);
   }
-  Compiled compiled = compile(settings.engine, {&rewritten.code, 1}, settings.options);
+  Compiled compiled = compile(settings.engine, rewritten.code, settings.options);
   try {
     return {std::make_shared<EngineProgram>(settings.engine, compiled.binary, settings.options),
             std::move(rewritten.kernels), std::move(compiled.log)};

@@ -13,6 +13,9 @@
 namespace zemem::sim {
 namespace {
 
+// Of one scheduled group together. Each of the engine's threads has such a group.
+constexpr Bytes largest_frames = 1 * GiB;
+
 class CompiledKernel : public KernelCode {
  public:
   CompiledKernel(const BuildSettings& settings, const std::shared_ptr<const EngineProgram>& program,
@@ -26,10 +29,10 @@ class CompiledKernel : public KernelCode {
       return static_cast<std::uint32_t>(std::min<Bytes>(size, UINT32_MAX));
     };
     signature = own;
+    const Bytes most_items =
+        groups ? largest_frames / groups->frame_size : kernel_.query(CL_KERNEL_WORK_GROUP_SIZE);
     resources = {
-        .max_group_size = groups
-                              ? limits.group_size
-                              : std::clamp(kernel_.query(CL_KERNEL_WORK_GROUP_SIZE), 1U, limits.group_size),
+        .max_group_size = std::clamp(narrow(most_items), 1U, limits.group_size),
         .max_local_memory = limits.local_memory,
         .sub_group_size = rewritten_.sub_group_size,
         .local_memory = narrow(rewritten_.local_memory),

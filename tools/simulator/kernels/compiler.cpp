@@ -12,10 +12,8 @@ namespace zemem::sim {
 namespace {
 
 std::string cache_key(const Engine& engine, const CompilerRequest& request) {
-  std::string key = joined_records({"module 1", engine.compilers->identity.key, engine.name,
-                                    engine.opencl.text(CL_DEVICE_VERSION), request.options});
-  for (const std::string& module : request.modules) append_record(key, module);
-  return key;
+  return joined_records({"module 1", engine.compilers->identity.key, engine.name,
+                         engine.opencl.text(CL_DEVICE_VERSION), request.options, request.module});
 }
 
 Compiled compile_anew(const Engine& engine, CompilerRequest request) {
@@ -57,10 +55,10 @@ std::string engine_options(const Engine& engine, std::string_view build_flags) {
   return options;
 }
 
-Compiled compile(const Engine& engine, std::span<const SpirvWords> inputs, const std::string& options) {
-  CompilerRequest request{CompilerTask::build, options, {}};
-  for (const SpirvWords& words : inputs)
-    request.modules.emplace_back(reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]);
+Compiled compile(const Engine& engine, const SpirvWords& module, const std::string& options) {
+  CompilerRequest request{CompilerTask::build,
+                          options,
+                          {reinterpret_cast<const char*>(module.data()), module.size() * sizeof module[0]}};
   const std::string key = cache_key(engine, request);
   if (const auto entry = engine.cache.find(key)) {
     if (const auto parts = split_records(*entry); parts && parts->size() == 2)

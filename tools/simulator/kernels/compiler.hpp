@@ -15,8 +15,8 @@ struct Compiled {
   std::string log;
 };
 
-// Several inputs are linked. The result may come from the cache. Any thread may call this. Throws
+// The result may come from the cache. Any thread may call this. Throws
 // BuildFailure, with the engine's messages.
-Compiled compile(const Engine& engine, std::span<const SpirvWords> inputs, const std::string& options);
+Compiled compile(const Engine& engine, const SpirvWords& module, const std::string& options);
 
 }  // namespace zemem::sim

@@ -60,7 +60,7 @@ std::optional<ChannelMessage> receive_message(const CompilerChannel& channel) {
 }  // namespace
 
 bool CompilerChannel::send(const CompilerRequest& request) const {
-  return send_message(*this, static_cast<int>(request.task), request.options, request.modules);
+  return send_message(*this, static_cast<int>(request.task), request.options, {&request.module, 1});
 }
 
 bool CompilerChannel::send(const CompilerReply& reply) const {
@@ -71,8 +71,9 @@ bool CompilerChannel::send(const CompilerReply& reply) const {
 
 std::optional<CompilerRequest> CompilerChannel::receive_request() const {
   auto message = receive_message(*this);
-  if (!message) return std::nullopt;
-  return CompilerRequest{CompilerTask{message->number}, std::move(message->text), std::move(message->rest)};
+  if (!message || message->rest.size() != 1) return std::nullopt;
+  return CompilerRequest{CompilerTask{message->number}, std::move(message->text),
+                         std::move(message->rest[0])};
 }
 
 std::optional<CompilerReply> CompilerChannel::receive_reply() const {

@@ -13,7 +13,7 @@ enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_
 struct CompilerRequest {
   CompilerTask task = CompilerTask::build;
   std::string options;
-  std::vector<std::string> modules;
+  std::string module;
 };
 
 struct CompilerReply {

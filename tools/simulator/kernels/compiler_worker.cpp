@@ -13,33 +13,15 @@
 namespace zemem::sim {
 namespace {
 
-void check_build(const OpenCl& opencl, cl_program program, cl_int result, const char* call) {
-  if (result != CL_SUCCESS && program != nullptr) std::puts(opencl.build_log(program).c_str());
-  check(result, call);
-}
-
-cl_program build(const OpenCl& opencl, const std::vector<std::string>& inputs, const char* options) {
-  const cl_icd_dispatch& api = *opencl.api;
-  std::vector<cl_program> programs;
+cl_program build(const OpenCl& opencl, std::string_view module, const char* options) {
   cl_int result = CL_SUCCESS;
-  for (const std::string_view input : inputs) {
-    cl_program program = api.clCreateProgramWithIL(opencl.context, input.data(), input.size(), &result);
-    check(result, "clCreateProgramWithIL");
-    if (inputs.size() == 1) {
-      result = api.clBuildProgram(program, 1, &opencl.device, options, nullptr, nullptr);
-      check_build(opencl, program, result, "clBuildProgram");
-      return program;
-    }
-    result = api.clCompileProgram(program, 1, &opencl.device, options, 0, nullptr, nullptr, nullptr, nullptr);
-    check_build(opencl, program, result, "clCompileProgram");
-    programs.push_back(program);
-  }
-  cl_program linked =
-      api.clLinkProgram(opencl.context, 1, &opencl.device, "", static_cast<cl_uint>(programs.size()),
-                        programs.data(), nullptr, nullptr, &result);
-  check_build(opencl, linked, result, "clLinkProgram");
-  for (cl_program program : programs) api.clReleaseProgram(program);
-  return linked;
+  cl_program program =
+      opencl.api->clCreateProgramWithIL(opencl.context, module.data(), module.size(), &result);
+  check(result, "clCreateProgramWithIL");
+  result = opencl.api->clBuildProgram(program, 1, &opencl.device, options, nullptr, nullptr);
+  if (result != CL_SUCCESS) std::puts(opencl.build_log(program).c_str());
+  check(result, "clBuildProgram");
+  return program;
 }
 
 std::string binary_of(const OpenCl& opencl, cl_program program) {
@@ -57,8 +39,7 @@ std::string binary_of(const OpenCl& opencl, cl_program program) {
 
 // A malformed module can also send an engine into an endless loop. No real one comes near this limit.
 void limit_time_for(const CompilerRequest& request) {
-  rlim_t seconds = 20 + std::clock() / CLOCKS_PER_SEC;
-  for (const std::string& module : request.modules) seconds += module.size() / 1024;
+  const rlim_t seconds = 20 + std::clock() / CLOCKS_PER_SEC + request.module.size() / 1024;
   rlimit processor_time{};
   getrlimit(RLIMIT_CPU, &processor_time);
   processor_time.rlim_cur = std::min(seconds, processor_time.rlim_max);
@@ -67,8 +48,8 @@ void limit_time_for(const CompilerRequest& request) {
 
 CompilerReply reply_to(const CompilerRequest& request, const OpenCl& opencl) {
   const bool is_check = request.task == CompilerTask::check_answers;
-  cl_program built = build(opencl, is_check ? std::vector{known_answers_module(opencl)} : request.modules,
-                           request.options.c_str());
+  cl_program built =
+      build(opencl, is_check ? known_answers_module(opencl) : request.module, request.options.c_str());
   const std::string binary = binary_of(opencl, built);
   // If loading crashes, it should be this process.
   cl_program loaded = opencl.load(binary, request.options);
