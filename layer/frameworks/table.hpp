@@ -13,6 +13,8 @@ using enum Framework::Kind;
 
 inline constexpr std::string_view check_own_views =
     "Check the shape and strides of any view that you built yourself. If there is none, the fault is in {}.";
+inline constexpr std::string_view check_own_tensors =
+    "Check the shapes of any tensor or view that you built yourself. If there is none, the fault is in {}.";
 inline constexpr std::string_view keep_owner_alive =
     "Keep an array alive until the work on any view that you built from its address has ended. If there is none, "
     "the fault is in {} or below it.";
@@ -219,8 +221,7 @@ inline constexpr Framework llama_cpp{
                  {"output buffer", {"output_reserve"}}},
     .how_to_use_less = "Put fewer layers on the device (-ngl), or use a shorter context (-c), a smaller batch (-ub) or "
                        "a smaller quantization.",
-    .advice = {{Mistake::librarys_kernel, "Check the shapes of any tensor or view that you built yourself. If "
-                                          "there is none, the fault is in {}."}}};
+    .advice = {{Mistake::librarys_kernel, check_own_tensors}, {Mistake::bad_copy, check_own_tensors}}};
 
 inline constexpr Framework pytorch{
     .name = "PyTorch",

@@ -127,7 +127,7 @@ TEST_P(CrashAtExit, ThatAOneShotHandlerRepairsIsNone) {
 }
 
 TEST_P(CrashAtExit, FindsNoHandlerOfTheLayers) {
-  in_child(ending_with(own_status, {"--guard=off"}), [] {
+  in_child(ending_with(own_status, {"--guard=off", "--kernel-checks=off"}), [] {
     const Gpu gpu;
     set_finaliser([] {
       for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) {

@@ -97,7 +97,7 @@ TEST_P(Heap, AFreeCallbackDoesNotRunForAFreeThatFails) {
 
 TEST(FreePolicies, AnOverrunIsFoundAfterADeferredFreeToo) {
   for (const std::int64_t size : {1000, 1 << 20}) {
-    const Outcome run = in_child({.flags = {"--check=full", "--guard=off"}}, [&] {
+    const Outcome run = in_child({.flags = {"--check=full", "--guard=off", "--kernel-checks=off"}}, [&] {
       Gpu gpu;
       void* block = gpu.allocate(Kind::device, size);
       auto* kernel = gpu.new_kernel("store");

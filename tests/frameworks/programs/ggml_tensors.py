@@ -1,7 +1,7 @@
 """Uses ggml, llama.cpp's tensor library, as someone does who writes a new model.
 
-A view of two rows has a stride that is too long for its tensor, unless the last argument is "right". The first
-argument says what is done with it: "copy" it to the host, or "compute" with it.
+A view of two rows has a stride that is too long for its tensor, unless the last argument is "right". The
+first argument says what is done with it: "copy" it to the host, or "compute" with it.
 """
 
 import ctypes
