@@ -131,7 +131,8 @@ TEST(Registration, TheLayerBorrowsNeitherTheLoaderNorALogger) {
   const Words symbols = output_words({"nm", "-Dj", "--undefined-only", layer});
   EXPECT_FALSE(symbols.empty());
   for (const std::string& symbol : symbols) {
-    if (symbol == "zememPreloadFacts") continue;
+    // These two variables are the preload's.
+    if (symbol == "zememPreloadFacts" || symbol == "zememBeforeBareExit") continue;
     EXPECT_FALSE(symbol.starts_with("ze") || contains(symbol, "spdlog") || contains(symbol, "3fmt"))
         << symbol;
   }
@@ -176,6 +177,22 @@ TEST_P(Refill, OfTheLoadersTableLetsNoFreePassTheLayerBy) {
       EXPECT_SILENT(run);
     }
   }
+}
+
+TEST(SymbolicLoader, HasItsRefillsHiddenToo) {
+  const Outcome run =
+      run_under_zemem({.flags = {"--log-level=info"}}, {test_file("has_loader_with_called_getter")});
+  EXPECT_EQ(run.out, "hidden\n");
+  EXPECT_HAS(run.err, "pooling up to 64 KiB");
+}
+
+TEST(SymbolicLoader, WhoseRefillsCannotBeHiddenGetsNoPoolUnasked) {
+  const Words program{test_file("has_loader_with_inlined_getter")};
+  const Outcome run = run_under_zemem({.flags = {"--log-level=info"}}, program);
+  EXPECT_EQ(run.out, "exposed\n");
+  EXPECT_HAS(run.err, "no pooling (with this loader, a free could pass the layer by");
+  EXPECT_HAS(run_under_zemem({.flags = {"--log-level=info", "--pool=on"}}, program).err,
+             "pooling up to 64 KiB");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 # Tests with real kernels. Those that need an engine are skipped unless its prefix is given.
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(zemem_kernel_tests ${kernel_test_sources} ../e2e/main.cpp)
-target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_spirv)
+target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instrument)
 target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\"")
@@ -10,6 +10,15 @@ set_source_files_properties(planted_bugs_test.cpp PROPERTIES COMPILE_DEFINITIONS
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
 gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS kernels)
+
+# zemem-compile opens this, and has no sanitizer's runtime.
+add_library(scripted_engine MODULE scripted_engine.c)
+target_compile_options(scripted_engine PRIVATE -fno-sanitize=all)
+target_link_options(scripted_engine PRIVATE -fno-sanitize=all)
+target_link_libraries(scripted_engine PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(scripted_engine PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(zemem_kernel_tests scripted_engine)
+target_link_libraries(zemem_kernel_tests PRIVATE zemem_build_cache)
 
 # opencl_module(NAME [OPTIONS]) makes SPIR-V from opencl/NAME.cl, for spirv_of("NAME").
 find_program(OCLOC ocloc REQUIRED)
@@ -36,6 +45,7 @@ function(sycl_test_program name)
 endfunction()
 
 opencl_module(features)
+opencl_module(groups)
 opencl_module(caller)
 opencl_module(callee)
 opencl_module(image)

@@ -7,28 +7,43 @@ add_library(zemem_engine_search STATIC kernels/engine_search.cpp)
 target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 
 # The tests fuzz this without an engine.
-add_library(zemem_spirv STATIC kernels/spirv.cpp kernels/spirv_rewrite.cpp)
-target_link_libraries(zemem_spirv PUBLIC zemem_support level_zero_headers)
+add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cpp instrument/builder.cpp
+  instrument/control_flow.cpp instrument/debug_info.cpp instrument/inline.cpp instrument/interface.cpp
+  instrument/item_ids.cpp instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
+  instrument/operands.cpp instrument/pipeline.cpp instrument/pointers.cpp instrument/promote.cpp
+  instrument/provenance.cpp instrument/reader.cpp instrument/repairs.cpp instrument/schedule.cpp
+  instrument/unsupported.cpp instrument/writer.cpp)
+target_precompile_headers(zemem_instrument PRIVATE instrument/builder.hpp <algorithm> <unordered_set>)
+target_link_libraries(zemem_instrument PUBLIC zemem_support level_zero_headers)
 
-add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp injection.cpp state.cpp
+# The tests use this without an engine.
+add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
+target_link_libraries(zemem_build_cache PUBLIC zemem_support)
+
+add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
+  state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
   memory/protection.cpp memory/sharing.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
-  kernels/opencl.cpp kernels/program.cpp
-  faults/guard_functions.cpp faults/interrupted_thread.cpp faults/running_kernel.cpp
-  faults/signal_chain.cpp faults/watch.cpp)
-target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_engine_search zemem_spirv Threads::Threads
-  ${CMAKE_DL_LIBS})
+  kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
+  kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp
+  kernels/engine_identity.cpp kernels/engine_kernel.cpp kernels/group_scheduler.cpp kernels/kernels.cpp
+  kernels/modules.cpp kernels/native_binary.cpp kernels/opencl.cpp kernels/pointer_origins.cpp kernels/program.cpp
+  faults/guard_functions.cpp faults/interrupted_thread.cpp faults/running_kernel.cpp faults/signal_chain.cpp
+  faults/watch.cpp)
+target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_build_cache zemem_engine_search zemem_frameworks
+  zemem_instrument Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
 # An engine may need a newer C++ library than the system's. It can load its own only into a process that has
 # none yet, so this program keeps a private copy, and no sanitizer's runtime may bring one in.
-add_executable(zemem-compile kernels/compiler_main.cpp kernels/opencl.cpp)
+add_executable(zemem-compile kernels/compiler_channel.cpp kernels/compiler_main.cpp kernels/compiler_worker.cpp
+  kernels/known_answers.cpp kernels/opencl.cpp)
 target_compile_options(zemem-compile PRIVATE -fno-sanitize=all)
 target_link_options(zemem-compile PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+target_include_directories(zemem-compile PRIVATE ${PROJECT_SOURCE_DIR}/layer)
 target_link_libraries(zemem-compile PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(zemem-compile PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 add_dependencies(zemem_simulator zemem-compile)

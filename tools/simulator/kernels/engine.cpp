@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "simulator/kernels/engine_search.hpp"
+#include "simulator/kernels/records.hpp"
 #include "simulator/signals.hpp"
 #include "support/text.hpp"
 
@@ -20,10 +21,6 @@ ComputeLimits limits_of(const OpenCl& opencl) {
   lower(limits.local_memory, opencl.value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE));
   lower(limits.arguments_size, opencl.value<std::size_t>(CL_DEVICE_MAX_PARAMETER_SIZE));
   lower(limits.printf_buffer, opencl.value<std::size_t>(CL_DEVICE_PRINTF_BUFFER_SIZE));
-  const auto sub_groups = opencl.list<std::size_t>(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
-  std::erase_if(limits.sub_group_sizes,
-                [&](std::size_t size) { return std::ranges::count(sub_groups, size) == 0; });
-  if (limits.sub_group_sizes.empty()) limits.sub_group_sizes = {1};
 
   const std::string versions = opencl.text(CL_DEVICE_IL_VERSION);
   for (std::uint32_t minor = 0; minor <= 9; ++minor) {
@@ -36,14 +33,36 @@ ComputeLimits limits_of(const OpenCl& opencl) {
   return limits;
 }
 
-EngineChoice open_first(const std::string& setting) {
-  const SignalHandlersKept handlers;
-  const ProgramSignalsBlocked inherited_by_the_engines_threads;
+// The compiler's process runs the check, so that an engine which fails never enters the program.
+void check_answers(CompilerPool& compilers, const BuildCache& cache) {
+  // The number must change with the questions in known_answers.cpp.
+  const std::string key = joined_records({"known answers 2", compilers.identity.key});
+  std::optional<std::string> wrong = cache.find(key);
+  if (!wrong) {
+    const CompilerReply reply = compilers.ask({CompilerTask::check_answers, {}, {}});
+    if (reply.signal != 0)
+      throw OpenClError("it ended with signal " + std::to_string(reply.signal) + " on a small test kernel");
+    if (!reply.result) throw OpenClError(std::string(trimmed(reply.log)));
+    wrong = reply.result;
+    cache.store(key, *wrong);
+  }
+  if (wrong->empty()) return;
+  throw OpenClError("it computes wrongly on this processor, where " + *wrong +
+                    ". Install intel-opencl-rt 2025.3 or later");
+}
+
+EngineChoice open_first(const EngineSettings& settings) {
+  const std::string& setting = settings.choice;
+  const BuildCache cache(settings.cache_folder.value_or(default_cache_folder()), settings.cache_size);
   std::string refusals;
   for (const auto& library : engine_candidates(setting)) {
     try {
-      return {new Engine(library)};
-    } catch (const OpenClError& error) {
+      auto compilers = std::make_unique<CompilerPool>(EngineIdentity(library));
+      check_answers(*compilers, cache);
+      const SignalHandlersKept handlers;
+      const ProgramSignalsBlocked inherited_by_the_engines_threads;
+      return {new Engine(library, std::move(compilers), cache)};
+    } catch (const std::runtime_error& error) {
       refusals += " Tried " + printable(library.native()) + ": " + printable(error.what()) + '.';
     }
   }
@@ -58,11 +77,13 @@ EngineChoice open_first(const std::string& setting) {
 
 }  // namespace
 
-Engine::Engine(const std::string& library)
+Engine::Engine(const std::string& library, std::unique_ptr<CompilerPool> own_compilers, BuildCache built)
     : opencl(library),
       path(library),
       name(opencl.platform_name() + ' ' + opencl.text(CL_DRIVER_VERSION)),
       limits(limits_of(opencl)),
+      compilers(std::move(own_compilers)),
+      cache(std::move(built)),
       process_(getpid()) {}
 
 bool Engine::is_lost_to_fork() const { return getpid() != process_; }
@@ -86,8 +107,8 @@ void Engine::give_back(cl_command_queue queue) {
   idle_queues_.push_back(queue);
 }
 
-const EngineChoice& choose_engine(const std::string& setting) {
-  static const auto* const choice = new EngineChoice(open_first(setting));
+const EngineChoice& choose_engine(const EngineSettings& settings) {
+  static const auto* const choice = new EngineChoice(open_first(settings));
   return *choice;
 }
 
