@@ -55,8 +55,7 @@ std::string with_one_kernel(const std::string& spirv, const std::string& name) {
   const sim::ir::Module module = sim::ir::read_module(spirv);
   const auto entry =
       std::ranges::find_if(module.entry_points, [&](const auto& one) { return contains(one.name, name); });
-  const sim::SpirvWords words = sim::ir::write_module(sim::ir::prune(module, {*entry}));
-  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+  return bytes_of(sim::ir::write_module(sim::ir::prune(module, {*entry})));
 }
 
 // ZEMEM_FUZZ_ROUNDS makes it longer, which is best done under AddressSanitizer.
@@ -76,6 +75,15 @@ TEST(MalformedSpirv, IsRewrittenOrRefused) {
   }
 }
 
+// The simulator passes this damage on to the engine.
+std::string with_unknown_instruction(const std::string& spirv) {
+  sim::ir::Module module = sim::ir::read_module(spirv);
+  std::vector<sim::ir::Instruction>& code =
+      module.function(module.entry_points.at(0).function).blocks[0].body;
+  code.insert(code.end() - 1, {static_cast<spv::Op>(60000)});
+  return bytes_of(sim::ir::write_module(module));
+}
+
 using MalformedSpirvOnEngines = testing::TestWithParam<Engine>;
 INSTANTIATE_TEST_SUITE_P(On, MalformedSpirvOnEngines, testing::Values(Engine::intel, Engine::pocl), by_name);
 
@@ -83,12 +91,13 @@ TEST_P(MalformedSpirvOnEngines, GetsABuildFailureWithALog) {
   NEEDS(GetParam());
   EXPECT_SILENT(in_child(on(GetParam()), [] {
     const Gpu gpu;
-    const std::string whole = spirv_of("image");
+    const std::string whole = spirv_of("no_lines");
     EXPECT_HAS(try_build(gpu, "junk" + whole.substr(4)).log, "does not begin with the magic number");
     std::mt19937 random(1);
     int refused_by_the_engine = 0;
     for (int round = 0; round < (GetParam() == Engine::intel ? 40 : 8); ++round) {
-      const Built built = try_build(gpu, damaged(whole, random));
+      const Built built =
+          try_build(gpu, round == 0 ? with_unknown_instruction(whole) : damaged(whole, random));
       if (built.result == ZE_RESULT_SUCCESS) {
         EXPECT_OK(zeModuleDestroy(built.module));
         continue;
