@@ -128,24 +128,24 @@ Target BoundsFindings::find_target(const guards::Fault& fault, const CheckedAcce
   Target target{access, access.object.base + static_cast<Address>(access.offset)};
   if (access.memory == Memory::unknown || access.memory == Memory::system)
     target.address = fault.address.value_or(0);
-  if (access.memory == Memory::unknown) {
-    // A block that is too large for the quarantine has gone to the driver.
-    if (const auto gone = heap_.find_gone(target.address); gone && gone->range.contains(target.address)) {
-      target.block = gone;
-      target.is_freed = true;
-    }
-  } else if (access.memory == Memory::block) {
-    auto block = heap_.find(access.object.base);
-    if (!block) block = heap_.find_gone(access.object.base);
-    if (block && block->range.covers(access.object)) target.block = block;
-    target.is_freed = target.block && target.block->is_closed;
-    if (target.block && !target.is_freed)
-      target.inner = carved_.find_by_reach(access.object, *target.block, target.address);
+  if (access.memory != Memory::block) return target;
+  const auto is_it = [&](const std::optional<Block>& block) {
+    return block && block->range.covers(access.object);
+  };
+  if (const auto held = heap_.find(access.object.base); is_it(held)) {
+    target.block = held;
+    target.is_freed = held->is_closed;
+  } else if (const auto gone = heap_.find_gone(access.object.base); is_it(gone)) {
+    target.block = gone;
+    // Otherwise it may have been live when the kernel started.
+    target.is_freed = gone->range.covers({target.address, access.size}) && access.broken_alignment == 0 &&
+                      gone->range.size == access.object.size;
+  } else {
+    return target;
   }
-  if (target.block) {
-    target.access.object = target.inner ? target.inner->range : target.block->range;
-    target.access.offset = static_cast<std::int64_t>(target.address - target.access.object.base);
-  }
+  if (!target.is_freed) target.inner = carved_.find_by_reach(access.object, *target.block, target.address);
+  target.access.object = target.inner ? target.inner->range : target.block->range;
+  target.access.offset = static_cast<std::int64_t>(target.address - target.access.object.base);
   return target;
 }
 

@@ -79,6 +79,11 @@ void Guards::note_launch() {
   }
 }
 
+std::optional<Range> Guards::find_gone_block(Address pointer) noexcept {
+  const auto gone = heap_.find_gone(pointer);
+  return gone && gone->range.contains(pointer) ? std::optional(gone->range) : std::nullopt;
+}
+
 void Guards::on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept {
   constexpr std::size_t most_reasons = 3;
   best_effort([&] {
@@ -87,10 +92,8 @@ void Guards::on_unchecked_kernel(std::string_view kernel, std::string_view reaso
     const bool is_first = told_reasons_.size() == 1;
     guard.unlock();
     const std::string sentence =
-        fmt::format("Some kernels, such as {}, ran {}: {}", printable(readable_kernel_name(kernel)),
-                    diagnostics_.settings.checks.wants_guards ? "under guards alone, with no bounds checks"
-                                                              : "with no bounds checks",
-                    printable(reason));
+        fmt::format("Some kernels, such as {}, were not fully checked for bounds: {}",
+                    printable(readable_kernel_name(kernel)), printable(reason));
     diagnostics_.runtimes.tell_of_blind_spot(sentence, is_first ? std::string_view(sentence) : "");
   });
 }

@@ -44,6 +44,7 @@ class Guards final : guards::Observer {
   std::optional<guards::FoundBlock> find_block(Address pointer) noexcept override {
     return finder_.find(pointer);
   }
+  std::optional<Range> find_gone_block(Address pointer) noexcept override;
   void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
   void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
   void end_run() noexcept override;

@@ -86,6 +86,8 @@ class Observer {
   // holds it within 4 KiB. It may be a carved block, or a freed one that is still in the quarantine. Kernels
   // call this on the engine's threads, without the simulator's lock.
   virtual std::optional<FoundBlock> find_block(Address pointer) noexcept = 0;
+  // A block that lay here and has lately gone back to the driver, such as one too large for the quarantine.
+  virtual std::optional<Range> find_gone_block(Address pointer) noexcept = 0;
   // The set of running kernels has changed. These are the epochs of their launches.
   virtual void on_running_kernels(Epochs epochs) noexcept = 0;
   // The kernel runs without the checks that were asked for.

@@ -77,7 +77,8 @@ const std::vector<Bug> field_bugs{
      "local memory, in work item 0\n  That looks like a 32-bit overflow: without it, the offset would be "
      "-4.\n"},
     {"too_many_rows", "out-of-bounds", "a 16384-byte variable in private memory"},
-    {"odd_rows", "misaligned", "reads 16 bytes at offset # of a 2112-byte device block"},
+    {"odd_rows", "misaligned",
+     "bytes at offset 532 of a 2112-byte device block on device 0, in work item 1\n"},
     {"captured_iterator", "wild-access", "reads 4 bytes of ordinary host memory"},
     {"carved_tensors", "out-of-bounds",
      "reads 4 bytes at offset 80 of the 80-byte block \"scores\", in work item 1\n"},
@@ -119,7 +120,7 @@ void expect_found(const Outcome& run, const std::string& path, const std::vector
   std::vector<Finding> errors = run.findings();
   std::erase_if(errors, [](const Finding& finding) { return finding.severity != "error"; });
   EXPECT_EQ(errors.size(), bugs.size() + others) << run;
-  EXPECT_FALSE(run.says(":0)") || run.says("no bounds checks")) << run;
+  EXPECT_FALSE(run.says(":0)") || run.says("not fully checked")) << run;
   for (const Bug& bug : bugs) {
     const std::string line = marked_line(path, bug.name);
     const auto found =
@@ -211,6 +212,29 @@ TEST_P(FieldCases, AreNamedAtTheirLinesAndTheirCorrectedTwinsAreSilent) {
              "reads 4 bytes at offset 4004 of a 4004-byte device block on device 0, in work item 1000\n");
 }
 
+TEST(CheckCommand, NamesAKernelsLineInItsSarifFileAndInASuppressionThatWorks) {
+  NEEDS(Engine::intel);
+  const std::string sarif = scratch("findings.sarif");
+  const std::string rules = scratch("rules");
+  const auto check = [&](const std::string& flag) {
+    return run_program(
+        {zemem_command(), "check", "--simulate", flag, "--", test_file("sycl/field-O2"), "odd_rows"},
+        on(Engine::intel).env);
+  };
+  const Outcome failed = check("--sarif=" + sarif);
+  EXPECT_EQ(failed.status, 1) << failed;
+  const std::string line = marked_line("sycl/field.cpp", "odd_rows");
+  const std::string rule = "misaligned:odd_rows::lambda (" + line;
+  EXPECT_HAS(failed.err, "to suppress: " + rule);
+  std::string text = read_file(sarif);
+  std::erase(text, ' ');
+  EXPECT_HAS(text, R"("ruleId":"misaligned")");
+  EXPECT_HAS(text, R"("startLine":)" + std::to_string(std::stoi(line.substr(line.find(':') + 1))));
+  write_file(rules, rule);
+  const Outcome passed = check("--suppressions=" + rules);
+  EXPECT_EQ(passed.status, 0) << passed;
+}
+
 class OpenClBugs : public testing::TestWithParam<Engine> {
   void SetUp() override { NEEDS(GetParam()); }
 };
@@ -279,6 +303,22 @@ TEST_P(OpenClBugs, ARunawayIsNamedAndEndsTheRunWithItsReportWritten) {
   EXPECT_HAS(read_file(report), "kernel endless_search reads");
 }
 
+TEST(UncheckedKernel, ComputesAndIsToldOfOnce) {
+  NEEDS(Engine::intel);
+  const Outcome run = in_child(on(Engine::intel, {.flags = {"--check=full"}}), [] {
+    Gpu gpu;
+    const OnDevice data(gpu, std::vector<int>(2));
+    const OnDevice result(gpu, std::vector<int>(1));
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      auto* kernel = gpu.new_kernel("count_paths", gpu.new_module("", spirv_of("recursive")));
+      launch(gpu, with_arguments(kernel, data.pointer, result.pointer));
+    }
+    EXPECT_EQ(result.read(), std::vector{8});
+  });
+  EXPECT_TRUE(run.err.starts_with("zemem: Some kernels, such as count_paths, were not fully checked")) << run;
+  EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run;
+}
+
 const Words guards_only{"--check=full", "--kernel-checks=off"};
 
 TEST_P(OpenClBugs, UnderGuardsAloneNameTheLaunchAndGoOnUntilAPageCannotBeOpened) {
@@ -290,14 +330,16 @@ TEST_P(OpenClBugs, UnderGuardsAloneNameTheLaunchAndGoOnUntilAPageCannotBeOpened)
     for (const char* name : {"read_past_end", "write_past_end", "read_after_free", "null_write"})
       MARKED("launch", launch_over_array(gpu, module, name));
   });
-  ASSERT_EQ(run.ids(), (Words{"out-of-bounds", "out-of-bounds", "use-after-free", "wild-access"})) << run;
+  ASSERT_EQ(run.ids(),
+            (Words{"out-of-bounds", "out-of-bounds", "stale-argument", "use-after-free", "wild-access"}))
+      << run;
   EXPECT_HAS(run.err,
              "kernel read_past_end reads 0 bytes past the end of a 4000-byte device block on device 0\n  "
              "launched at ");
   EXPECT_HAS(run.err, "kernel write_past_end writes 0 bytes past the end");
   EXPECT_HAS(run.err, "kernel null_write writes through a null pointer");
-  for (const Finding& finding : run.findings())
-    EXPECT_TRUE(finding.stack_has("launched at", run.place("launch"))) << run;
+  for (const char* id : {"out-of-bounds", "use-after-free", "wild-access"})
+    EXPECT_STACK(run, id, "launched at", "launch");
 }
 
 TEST(KernelFault, UnderGuardsAloneIsNamedWhileTheKernelRunsAndIsToldFromTheHosts) {

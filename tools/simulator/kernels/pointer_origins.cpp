@@ -93,6 +93,10 @@ MemoryObject PointerOrigins::look_up(Address pointer, bool is_from_host) const {
     const Allocation* allocation = heap.holding(pointer);
     if (allocation != nullptr && allocation->origin == Origin::file && !may_be_biased_)
       return {allocation->range(), guards::Memory::block, allocation->range()};
+    if (heap.is_vacant(pointer) && !may_be_biased_) {
+      if (const auto gone = observer()->find_gone_block(pointer))
+        return {{gone->base, 0}, guards::Memory::block, *gone};
+    }
     // The end of a module's variable or of an imported range may be the start of the next.
     if (allocation != nullptr || heap.holding(pointer - 1) != nullptr ||
         heap.protection().is_in_arena(pointer))

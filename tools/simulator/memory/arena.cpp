@@ -47,6 +47,11 @@ std::optional<Range> Arena::take_last(Bytes size) {
   return cut({base, length}, {base, size});
 }
 
+bool Arena::is_free(Address address) const {
+  const auto next = by_address_.upper_bound(address);
+  return next != by_address_.begin() && address - std::prev(next)->first < std::prev(next)->second;
+}
+
 void Arena::give_back(Range pages) {
   madvise(pointer_to(pages.base), pages.size, MADV_DONTNEED);
   if (const auto after = by_address_.find(pages.end()); after != by_address_.end()) {

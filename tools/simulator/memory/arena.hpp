@@ -24,6 +24,8 @@ class Arena {
   // The pages read as zero afterwards.
   void give_back(Range pages);
 
+  bool is_free(Address address) const;
+
   static bool map_file(Range pages, int file, Bytes offset);
   static void unmap_file(Range pages);
 

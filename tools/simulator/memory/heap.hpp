@@ -68,6 +68,10 @@ class Heap {
   // Also finds those whose free is deferred, which work in flight still uses.
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);
+  // Whether the address is in an arena, and nothing has taken its page.
+  bool is_vacant(Address address) const {
+    return device_arena_.is_free(host_view(address)) || host_arena_.is_free(address);
+  }
   // Also finds one by an address in its red zones or guards.
   Allocation* around(Address address);
   // Whether it is in a guarded allocation's pages, and outside the allocation. The layer fills those bytes.
