@@ -44,6 +44,7 @@ struct FoundBlock {
 // The checks that are built into each module.
 struct KernelChecks {
   bool bounds = false;
+  bool order = false;  // kernels record their footprints, which needs `bounds`
 };
 
 // The layer's count of changes to the blocks that the program has carved from larger ones. A kernel may run
@@ -77,6 +78,29 @@ struct Fault {
   bool is_within_call = false;
 };
 
+// The layer's number for a launch that was appended. 0 is none.
+using LaunchTag = std::uint64_t;
+
+// Bytes of a block that a kernel has certainly read or written.
+struct TouchedRange {
+  Range range;
+  Access access = Access::read;
+  std::span<const KernelFrame> frames;
+};
+
+// A block on which a kernel uses atomics or volatile accesses, and so may signal or wait.
+struct SignalBlock {
+  Address base = 0;
+  bool is_host_visible = false;
+};
+
+struct Footprint {
+  LaunchTag tag = 0;
+  std::string_view kernel;
+  std::span<const TouchedRange> ranges;  // not all that it has touched
+  std::span<const SignalBlock> signal_blocks;
+};
+
 class Observer {
  public:
   // For the host this runs in a signal handler on the faulting thread. For a kernel it runs before the
@@ -90,6 +114,13 @@ class Observer {
   virtual std::optional<Range> find_gone_block(Address pointer) noexcept = 0;
   // The set of running kernels has changed. These are the epochs of their launches.
   virtual void on_running_kernels(Epochs epochs) noexcept = 0;
+  // Before a launch runs: whether something that is not ordered with it shares a block. All its groups then
+  // record their footprint, and else only a few.
+  virtual bool wants_whole_footprint(LaunchTag tag) noexcept = 0;
+  // Once for each run of a launch with a tag, before its event is signalled.
+  virtual void on_footprint(const Footprint& footprint) noexcept = 0;
+  // The host has touched a watched block. This runs in a signal handler, and the access is then carried out.
+  virtual void on_host_touch(Address address, Address instruction, Access access) noexcept = 0;
   // The kernel runs without the checks that were asked for.
   virtual void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept = 0;
   // Writes the reports and ends the process with the error status. It follows a runaway's finding.
@@ -109,6 +140,13 @@ struct Functions {
   void (*seal)(Address base);
   // For this thread's next launches. The site comes back in their faults.
   void (*set_launch_site)(std::uint32_t site, Epoch epoch);
+  // The same, for the tag that comes back in their footprints.
+  void (*set_launch_tag)(LaunchTag tag);
+  // A command that may write this block is about to be submitted, or the host has waited for such a command.
+  // While there are more of the first than of the second, the host's first access to a guarded host or shared
+  // block goes to on_host_touch. Each new command arms it again. Other blocks are ignored.
+  void (*watch_host)(Address base);
+  void (*unwatch_host)(Address base);
   // Whether the driver limits the number of live allocations.
   bool (*limits_allocations)();
 };
