@@ -45,7 +45,7 @@ std::string together(Bytes bytes) {
 std::vector<std::pair<std::string, StackId>> Finding::places() const {
   std::vector<std::pair<std::string, StackId>> places{{"at", origin.at},
                                                       {explanation.other_label, origin.other},
-                                                      {"freed at", origin.freed_at},
+                                                      {explanation.freed_label, origin.freed_at},
                                                       {"allocated at", origin.allocated_at}};
   std::erase_if(places, [](const auto& place) { return place.second == StackId::none; });
   return places;

@@ -41,6 +41,7 @@ enum class FindingId : std::uint8_t {
   no_peer_access,
   wild_access,
   misaligned,
+  missing_wait,
 };
 
 struct FindingKind {
@@ -49,7 +50,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 31> finding_kinds{{
+inline constexpr std::array<FindingKind, 32> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -65,7 +66,7 @@ inline constexpr std::array<FindingKind, 31> finding_kinds{{
     {"nothing-checked", Severity::warning},  {"freed-in-flight", Severity::error},
     {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
     {"no-peer-access", Severity::failure},   {"wild-access", Severity::error},
-    {"misaligned", Severity::error},
+    {"misaligned", Severity::error},{"missing-wait", Severity::error},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

@@ -90,6 +90,9 @@ enum class Mistake : std::uint8_t {
   stale_use,         // after the free
   users_kernel,      // a kernel that the user wrote leaves its block
   librarys_kernel,   // a kernel that came with a library does
+  unordered_commands,  // two commands meet on the same bytes
+  early_host_access,  // the host touches what a command writes
+  short_lived_source,  // a copy's host memory changes before the wait
   any_other_misuse,  // comes last in a row, and stands for all that the row has not named
 };
 
@@ -99,7 +102,7 @@ struct Advice {
   Names if_calls;         // if given, only where a function in the stack starts with one of these
 };
 
-using AdviceList = Few<Advice, 8>;
+using AdviceList = Few<Advice, 12>;
 
 // The architecture of an Intel GPU, as its driver reports it. All zero names none.
 struct IpVersion {

@@ -85,6 +85,11 @@ inline constexpr Framework sycl{
         {Mistake::bad_copy,
          "Check the size and the offset: queue::memcpy and memset count bytes, and copy and fill count "
          "elements."},
+        {Mistake::unordered_commands,
+         "Nothing orders the two. Pass the earlier command's event to depends_on, or use one in-order queue."},
+        {Mistake::early_host_access, "Call wait() on the queue or on the command's event first."},
+        {Mistake::short_lived_source,
+         "queue::memcpy and copy only start the copy: call wait() before its source changes or goes out of scope."},
         {Mistake::early_free,
          "sycl::free does not wait: call wait() on the queue or on the command's event first."}}};
 
@@ -126,6 +131,9 @@ inline constexpr Framework openmp{
          "Check the array section against the one that was mapped. omp_target_memcpy counts bytes."},
         {Mistake::users_kernel, check_maps},
         {Mistake::overrun, check_maps},
+        {Mistake::unordered_commands, "Nothing orders the two. Give both a depend clause, or put a taskwait between them."},
+        {Mistake::early_host_access, "Wait for the 'nowait' region first, with taskwait or a depend clause."},
+        {Mistake::short_lived_source, "Wait for the 'nowait' construct, with taskwait, before its data changes."},
         {Mistake::early_free, "Wait for the 'nowait' region, with taskwait or a depend clause, before the free."},
         {Mistake::stale_use, "Call omp_target_free, or end the mapping, after the last region that uses it."}}};
 
@@ -146,6 +154,8 @@ inline constexpr Framework kokkos{
         {Mistake::overrun, "Check the policy's range and the indices against the View's extents."},
         {Mistake::librarys_kernel, "Check the extents of any View that you made from a pointer."},
         {Mistake::bad_copy, "Check the extents of any View that you made from a pointer."},
+        {Mistake::unordered_commands, "Nothing orders the two. Use one execution space instance, or call fence between them."},
+        {Mistake::early_host_access, "Call Kokkos::fence before the host uses the View."},
         {Mistake::early_free, "Call Kokkos::fence before the View's last copy goes."},
         {Mistake::stale_use, "Keep the View alive while a pointer or an unmanaged View refers to its data."}}};
 

@@ -89,7 +89,7 @@ ze_result_t query_timestamps(List list, std::uint32_t results, Event* events, vo
     if (results == 0) return;
     const Bytes last =
         offsets != nullptr ? *std::max_element(offsets, offsets + results) : (results - 1) * result_size;
-    check.touch(Access::write, {address_of(to), last + result_size});
+    check.touch(Access::write, {address_of(to), last + result_size}, address_of(to));
   };
   const Append call{"zeCommandListAppendQueryKernelTimestamps", list, signals_of(signal, count, waits)};
   const auto instead = [&](PooledOperands& operands) {

@@ -194,7 +194,7 @@ ze_result_t CommandLists::record(const Append& call, ListRecord& list, const Mem
   if (call.signals.signal != nullptr) services_.work.note_recorded_signal(call.signals.signal);
   const ze_result_t result = in_driver();
   const auto add = [&] {
-    if (needs_stack || !recording.merge(call.signals, memory))
+    if (needs_stack || services_.checks.follows_order || !recording.merge(call.signals, memory))
       recording.add(make_command(call, memory, needs_stack));
   };
   if (result != ZE_RESULT_SUCCESS || best_effort(add)) return result;
@@ -236,6 +236,7 @@ ze_result_t CommandLists::append(const Append& call, Describe describe, DriverCa
   if (driver->carved.is_in_use() && services_.checks.finds_mistakes) scope.carved = &driver->carved;
   if (record != nullptr) {
     if (record->history) scope.history = &*record->history;
+    if (services_.checks.follows_order) scope.transfers_in = record->context;
     if (drivers_.has_had_several_contexts()) scope.context = record->context;
   }
   MemoryUse of_unknown_list;

@@ -93,7 +93,8 @@ ze_result_t Kernels::set_indirect_access(Kernel kernel, IndirectAccess kinds, Dr
   return result;
 }
 
-void Kernels::note_launch() {
+void Kernels::note_launch(CommandCheck& check) {
+  check.set_launch_tag(services_.missing_waits.tag_next_launch());
   services_.diagnostics.run_log.count_launch();
   for (Driver* driver : drivers_.all()) {
     if (driver->sanitizer) driver->sanitizer->note_launch();
@@ -103,7 +104,7 @@ void Kernels::note_launch() {
 // A kernel with indirect access to all memory, as SYCL's are, uses every block anyway. Only the checks are
 // then interested in its arguments.
 bool Kernels::needs_arguments(const Record& record) const {
-  return record.indirect != all_indirect_access || services_.checks.follows_every_use ||
+  return record.indirect != all_indirect_access || services_.checks.follows_every_use || services_.checks.follows_order ||
          drivers_.has_had_several_contexts();
 }
 
@@ -114,14 +115,14 @@ void Kernels::describe(CommandCheck& check, const Record* record) const {
   for (const auto& [index, argument] : record->arguments) {
     if (const auto* pointer = std::get_if<PointerArgument>(&argument)) {
       check.pass(index, *pointer);
-    } else if (record->indirect != all_indirect_access) {
+    } else if (record->indirect != all_indirect_access || services_.checks.in_kernels.order) {
       check.pass_bytes(index, std::get<std::vector<std::byte>>(argument));
     }
   }
 }
 
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel) {
-  note_launch();
+  note_launch(check);
   describe(check, kernels_.find(kernel));
 }
 
@@ -149,7 +150,7 @@ bool Kernels::read_arguments(Record& record, Kernel kernel, const Driver* driver
 }
 
 void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values) {
-  note_launch();
+  note_launch(check);
   Record* record = kernels_.find(kernel);
   if (record != nullptr && values != nullptr) {
     // The driver keeps these in the kernel, in place of those that were set.

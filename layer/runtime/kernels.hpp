@@ -42,7 +42,7 @@ class Kernels {
     IndirectAccess indirect = 0;
   };
 
-  void note_launch();
+  void note_launch(CommandCheck& check);
   void note_argument(Record& record, std::uint32_t index, std::size_t size, const void* value);
   bool read_arguments(Record& record, Kernel kernel, const Driver* driver, void** values);
   bool needs_arguments(const Record& record) const;

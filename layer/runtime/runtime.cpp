@@ -81,6 +81,7 @@ Runtime::Runtime(Settings chosen)
                trace,
                small_offsets,
                in_flight,
+               missing_waits,
                allocation_calls_} {}
 
 bool Runtime::keeps_freed_blocks(const Settings& settings) {
@@ -100,6 +101,13 @@ void Runtime::on_block(const Block& block, std::int64_t bytes) {
 
 void Runtime::on_overlap(const Segment& fresh, const Segment& live) {
   if (services.checks.finds_mistakes) report_overlap(fresh, live, diagnostics);
+}
+
+std::optional<Block> Runtime::find_block(Address address) const {
+  for (Heap* heap : heaps()) {
+    if (auto block = heap->find(address); block && block->range.contains(address)) return block;
+  }
+  return std::nullopt;
 }
 
 std::vector<Heap*> Runtime::heaps() const {

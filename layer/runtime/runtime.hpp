@@ -25,7 +25,8 @@ class Runtime final : HeapObserver {
   FailureLog failures;
   LiveObjects objects{diagnostics};
   SmallOffsets small_offsets{diagnostics};
-  InFlight in_flight{diagnostics, work};
+  MissingWaits missing_waits{diagnostics, work, [this](Address address) { return find_block(address); }};
+  InFlight in_flight{diagnostics, work, missing_waits};
 
  private:
   const HeapEnvironment heap_environment_{
@@ -61,6 +62,7 @@ class Runtime final : HeapObserver {
   void on_memory_kept() override { cache_decay.wake(); }
   void on_overlap(const Segment& fresh, const Segment& live) override;
   std::vector<Heap*> heaps() const;
+  std::optional<Block> find_block(Address address) const;
   bool decay_caches(std::uint32_t age) const;
 };
 

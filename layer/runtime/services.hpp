@@ -20,6 +20,7 @@ struct Services {
   CallTrace& trace;
   SmallOffsets& small_offsets;
   InFlight& in_flight;
+  MissingWaits& missing_waits;
   std::atomic<std::uint64_t>& allocation_calls;  // for --fail-at
 };
 

@@ -22,9 +22,10 @@ class CommandCheck {
     VirtualRanges* virtual_ranges = nullptr;
     CheckedBlocks* followed = nullptr;  // always there with a history
     CarvedBlocks* carved = nullptr;
+    ze_context_handle_t transfers_in = nullptr;  // the list's context, if the order is checked
 
     bool needs_look_up() const {
-      return history != nullptr || context != nullptr || virtual_ranges != nullptr || carved != nullptr;
+      return history != nullptr || context != nullptr || virtual_ranges != nullptr || carved != nullptr || transfers_in != nullptr;
     }
   };
 
@@ -42,12 +43,17 @@ class CommandCheck {
 
   // For a command that names a second context, whose memory it may then use too.
   void allow(ze_context_handle_t context) { other_context_ = context; }
-  void touch(Access access, Range range) { touch(access, range, range.base); }
-  // `pointer` is what the program passed; the range may start after it.
+  // It touches all of these bytes.
+  void touch(Access access, Range range) {
+    touch(access, range, range.base);
+    add_transfer(access, range);
+  }
+  // It touches some of them. `pointer` is what the program passed; the range may start after it.
   void touch(Access access, Range range, Address pointer);
   void copy(Range to, Range from);
   void copy(const Region& to, Address to_pointer, const Region& from, Address from_pointer);
   // For a kernel: that it is one, an argument with the size of a pointer, and any other argument.
+  void set_launch_tag(std::uint64_t tag) { memory_.launch = tag; }
   void launch(IndirectAccess indirect) { memory_.widen(Reach::kernel, indirect); }
   void pass(std::uint32_t index, const PointerArgument& argument);
   void pass_bytes(std::uint32_t index, std::span<const std::byte> argument);
@@ -60,6 +66,7 @@ class CommandCheck {
   void record();
 
  private:
+  void add_transfer(Access access, Range range);
   void remember(const PointerArgument& target, Role role);
   void name(Heap::Home home, Role role);
   void may_use(Address address);

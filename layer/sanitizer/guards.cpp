@@ -24,7 +24,8 @@ void Guards::start(const guards::Functions* simulator, Reactions reactions) {
   must_tell_of_real_driver_ =
       simulator == nullptr && settings.kernel_checks && checks.in_kernels.bounds && device->is_gpu();
   if (simulator_ != nullptr) {
-    simulator_->watch(this, {.bounds = checks.in_kernels.bounds});
+    simulator_->watch(this, {checks.in_kernels.bounds, checks.in_kernels.order});
+    if (checks.in_kernels.order) reactions.missing_waits->use_simulator(simulator_);
     if (checks.wants_guards) simulator_->close_unused_pages();
   } else if (checks.wants_guards && settings.guard != GuardMode::automatic) {
     diagnostics_.log.write(
@@ -107,6 +108,26 @@ void Guards::end_run() noexcept {
         "A process was ended early, as a kernel kept looping after a bad access.");
   });
   reactions_.end_run();
+}
+
+void Guards::on_footprint(const guards::Footprint& footprint) noexcept {
+  best_effort([&] {
+    reactions_.missing_waits->add_footprint(footprint);
+    reactions_.after_fault();
+  });
+}
+
+void Guards::on_host_touch(Address address, Address instruction, guards::Access access) noexcept {
+  if (Lock::any_held_by_this_thread()) return;
+  const NoCancellation no_cancellation;
+  best_effort([&] {
+    const StackId stack = diagnostics_.stacks.capture_at_fault(instruction);
+    run_on_large_stack([&] {
+      if (const auto block = heap_.find_live(address))
+        reactions_.missing_waits->add_host_touch(block->range.base, {{address, 1}, access, stack});
+      reactions_.after_fault();
+    });
+  });
 }
 
 void Guards::on_fault(const guards::Fault& fault) noexcept {

@@ -6,6 +6,7 @@
 #include "sanitizer/block_finder.hpp"
 #include "sanitizer/bounds_findings.hpp"
 #include "sanitizer/fault_findings.hpp"
+#include "sanitizer/missing_waits.hpp"
 
 namespace zemem {
 
@@ -15,6 +16,7 @@ class Guards final : guards::Observer {
   struct Reactions {
     void (*after_fault)() = nullptr;
     void (*end_run)() = nullptr;
+    MissingWaits* missing_waits = nullptr;
   };
 
   // Null for any driver but zemem's simulator.
@@ -48,6 +50,9 @@ class Guards final : guards::Observer {
   void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
   void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
   void end_run() noexcept override;
+  bool wants_whole_footprint(guards::LaunchTag tag) noexcept override { return reactions_.missing_waits->wants_whole_footprint(tag); }
+  void on_footprint(const guards::Footprint& footprint) noexcept override;
+  void on_host_touch(Address address, Address instruction, guards::Access access) noexcept override;
 
   Heap& heap_;
   CarvedBlocks& carved_;

@@ -21,6 +21,7 @@ const char* in_words(Proof proof) {
 
 bool InFlight::needs_stack(const Signals& signals, const MemoryUse& memory, bool is_behind_wait) const {
   const CheckOptions& checks = diagnostics_.settings.checks;
+  if (!memory.transfers.empty() || memory.launch != 0) return true;
   const auto is_certain = [](const NamedBlock& block) { return block.role != Role::possible; };
   if (!checks.finds_mistakes || std::ranges::none_of(memory.blocks, is_certain)) return false;
   return checks.follows_every_use || is_behind_wait || signals.signal != nullptr || !signals.waits.empty();
@@ -29,24 +30,28 @@ bool InFlight::needs_stack(const Signals& signals, const MemoryUse& memory, bool
 // A free with a policy is correct. But SYCL's second adapter makes a blocking one of a sycl::free that its
 // pool, had it been on, would have served with no wait.
 void InFlight::check_free(const FreeCall& call, const Block& block, Heap& heap) {
-  if (work_.progress().may_be_named(block.range.base) &&
-      (call.policy == FreePolicy::plain ||
-       (call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl))))
-    check(call, block, heap, nullptr);
+  const bool may_be_sycls = call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl);
+  const bool may_be_early = call.policy == FreePolicy::plain || may_be_sycls;
+  const bool is_reported = may_be_early && work_.progress().may_be_named(block.range.base) && check(call, block, heap, nullptr);
+  if (!diagnostics_.settings.checks.follows_order) return;
+  const bool is_sycls = may_be_sycls && diagnostics_.sycl.is_programs_free(diagnostics_.stacks.capture());
+  missing_waits_.note_free(block, call.function, !is_reported && (call.policy == FreePolicy::plain || is_sycls));
+  // After a blocking free the program may read the results of the work that it has waited for.
+  if (call.policy == FreePolicy::blocking && !may_be_sycls) missing_waits_.assume_all_ended();
 }
 
 // The driver is asked first. To name a stack takes long, and the command could end meanwhile.
-void InFlight::check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from) {
+bool InFlight::check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from) {
   const BlockFacts facts = heap.facts_of(block);
   std::optional<UnfinishedUse> use = work_.find_unfinished_use(facts, Role::argument, evicted_from);
-  if (!use) return;
+  if (!use) return false;
   const StackId at = diagnostics_.stacks.capture();
-  if (call.policy != FreePolicy::plain && !diagnostics_.sycl.is_programs_free(at)) return;
+  if (call.policy != FreePolicy::plain && !diagnostics_.sycl.is_programs_free(at)) return false;
   // SYCL frees a buffer's memory once no kernel needs it, though an unfinished one may have it as an
   // argument.
   if (use->role == Role::argument && diagnostics_.sycl.has_freed_by_itself(at))
     use = work_.find_unfinished_use(facts, Role::operand, evicted_from);
-  if (!use) return;
+  if (!use) return false;
   diagnostics_.findings.add(
       {.id = FindingId::freed_in_flight,
        .at = at,
@@ -63,6 +68,7 @@ void InFlight::check(const FreeCall& call, const Block& block, Heap& heap, const
             block.owner.device_index(),
             "appended at"};
       });
+  return true;
 }
 
 }  // namespace zemem

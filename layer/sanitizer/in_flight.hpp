@@ -3,12 +3,13 @@
 
 #include "diagnostics/diagnostics.hpp"
 #include "heap/heap.hpp"
+#include "sanitizer/missing_waits.hpp"
 
 namespace zemem {
 
 class InFlight {
  public:
-  InFlight(Diagnostics& diagnostics, WorkModel& work) : diagnostics_(diagnostics), work_(work) {}
+  InFlight(Diagnostics& diagnostics, WorkModel& work, MissingWaits& missing_waits) : diagnostics_(diagnostics), work_(work), missing_waits_(missing_waits) {}
 
   // Whether a finding could be about this command, so that it is worth a stack. Outside full mode only an
   // event can show that a command is unfinished: its own, or one that it or an earlier command waits for.
@@ -21,10 +22,12 @@ class InFlight {
   }
 
  private:
-  void check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from);
+  // Gives whether there is a finding.
+  bool check(const FreeCall& call, const Block& block, Heap& heap, const Device* evicted_from);
 
   Diagnostics& diagnostics_;
   WorkModel& work_;
+  MissingWaits& missing_waits_;
 };
 
 }  // namespace zemem

@@ -106,16 +106,17 @@ GuardMode parse_guard(std::string_view text) {
 std::optional<KernelCheckSet> parse_kernel_checks(std::string_view text) {
   if (is_one_of(text, {"auto"})) return std::nullopt;
   if (is_none(text)) return KernelCheckSet{};
-  if (is_one_of(text, {"all"})) return KernelCheckSet{.bounds = true};
+  if (is_one_of(text, {"all"})) return KernelCheckSet{.bounds = true, .order = true};
   KernelCheckSet checks;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find_first_of(", ", start), text.size());
     const std::string word = lowercase(text.substr(start, end - start));
     start = end + 1;
-    if (is_one_of(word, {"race", "init", "order"}))
+    if (is_one_of(word, {"race", "init"}))
       throw BadValue(fmt::format("this version of zemem has no {} check", word));
-    if (!word.empty() && word != "bounds") throw BadValue("it is not a list of known checks");
-    checks.bounds |= word == "bounds";
+    if (!word.empty() && !is_one_of(word, {"bounds", "order"})) throw BadValue("it is not a list of known checks");
+    checks.bounds |= !word.empty();
+    checks.order |= word == "order";
   }
   if (!checks.bounds) throw BadValue("it names no check");
   return checks;
@@ -164,7 +165,7 @@ constexpr auto table = std::to_array<Setting>({
     {"guard", ValueKind::word, "auto|after|before|off", "auto", "auto, after, before or off",
      "The end of a block that touches a guard region, on the simulator; auto is after in full mode",
      [](std::string_view value, Settings& into) { into.guard = parse_guard(value); }},
-    {"kernel-checks", ValueKind::word, "auto|all|off|LIST", "auto", "auto, all, off or bounds",
+    {"kernel-checks", ValueKind::word, "auto|all|off|LIST", "auto", "auto, all, off, or a list of bounds and order",
      "The checks that the simulator builds into kernels; auto is bounds in full mode",
      [](std::string_view value, Settings& into) { into.kernel_checks = parse_kernel_checks(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",

@@ -41,6 +41,7 @@ struct ReportedMax {
 // The checks that the simulator builds into kernels.
 struct KernelCheckSet {
   bool bounds = false;
+  bool order = false;  // needs `bounds`
 };
 
 // What the check mode and the settings near it come to. The layer's sanitizer fills it in at the start, and
@@ -51,6 +52,7 @@ struct CheckOptions {
   bool follows_every_use = false;  // of a block, in recorded lists and kernel arguments too
   bool leaks_are_errors = false;
   bool pads_blocks = false;  // with red zones or guards; freed blocks then wait in the quarantine
+  bool follows_order = false;  // of copies and fills, at least
   bool wants_guards = false;
   KernelCheckSet in_kernels;
   bool gives_every_block_a_stack = false;

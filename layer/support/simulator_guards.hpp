@@ -85,7 +85,7 @@ using LaunchTag = std::uint64_t;
 struct TouchedRange {
   Range range;
   Access access = Access::read;
-  std::span<const KernelFrame> frames;
+  std::span<const KernelFrame> frames;  // these last as long as the process
 };
 
 // A block on which a kernel uses atomics or volatile accesses, and so may signal or wait.

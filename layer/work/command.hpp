@@ -50,10 +50,21 @@ inline constexpr IndirectAccess all_indirect_access = ZE_KERNEL_INDIRECT_ACCESS_
                                                       ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
                                                       ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
 
+// Bytes that a copy or fill certainly touches.
+struct Transfer {
+  Range range;
+  Address block = 0;  // its base; 0 for memory that is in no block
+  bool is_write = false;
+  bool is_ordinary = false;  // the host's own memory, which the driver does not know
+};
+
 struct MemoryUse {
   std::vector<NamedBlock> blocks;
   Reach reach = Reach::none;
   IndirectAccess indirect = 0;
+  // These two are only for the check of the order, and only of a single command.
+  std::vector<Transfer> transfers;
+  std::uint64_t launch = 0;  // the tag of a kernel that will tell its footprint
 
   static MemoryUse unknown() { return {{}, Reach::unknown, all_indirect_access}; }
   bool is_empty() const { return blocks.empty() && reach == Reach::none; }
@@ -66,6 +77,8 @@ struct MemoryUse {
     blocks.clear();
     reach = Reach::none;
     indirect = 0;
+    transfers.clear();
+    launch = 0;
   }
 };
 

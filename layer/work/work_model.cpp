@@ -69,6 +69,7 @@ ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
 
 void WorkModel::forget(const QueueRef& queue) {
   best_effort([&] { destroy_markers(*queue); });
+  change_order([&](ProgramOrder& order) { order.forget(*queue); });
   const LockGuard guard(lock_);
   ledger_.drop_all(*queue);
   if (const auto found = queues_.find(queue->description.context); found != queues_.end())
@@ -110,6 +111,7 @@ void WorkModel::forget_context(ze_context_handle_t context) {
 
 // The parent's work is not this process's to wait for.
 void WorkModel::restart_in_child() {
+  order_ = nullptr;
   for (const auto& [context, queues] : queues_) {
     for (const QueueRef& queue : queues) ledger_.drop_all(*queue);
   }
@@ -130,6 +132,7 @@ void WorkModel::add_event(ze_event_handle_t event, ze_event_pool_handle_t pool) 
 }
 
 void WorkModel::add_event(const void* handle, EventKind kind, bool is_set) {
+  if (is_set) change_order([&](ProgramOrder& order) { order.note_host_signal(handle); });
   const LockGuard guard(lock_);
   events_.add(handle, kind, is_set);
 }
@@ -141,6 +144,7 @@ void WorkModel::settle(Guard& guard, const EventRef& event) {
 }
 
 void WorkModel::remove_event(const void* handle) {
+  change_order([&](ProgramOrder& order) { order.forget_event(handle, true); });
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event) return;
@@ -156,6 +160,7 @@ void WorkModel::remove_event_pool(ze_event_pool_handle_t pool) {
 }
 
 void WorkModel::note_host_reset(const void* handle) {
+  change_order([&](ProgramOrder& order) { order.forget_event(handle, false); });
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event) return;
@@ -165,6 +170,7 @@ void WorkModel::note_host_reset(const void* handle) {
 }
 
 void WorkModel::note_host_signal(ze_event_handle_t handle) {
+  change_order([&](ProgramOrder& order) { order.note_host_signal(handle); });
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event) return;
@@ -187,6 +193,14 @@ void WorkModel::distrust(const void* handle) {
   if (!event) return;
   event->is_trusted = false;
   keep_off(guard, *event);
+  guard.unlock();
+  change_order([&](ProgramOrder& order) { order.distrust(handle); });
+}
+
+ze_result_t WorkModel::submit_programs(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver) {
+  const auto in_model = [&] { return submit(queue, lists, last, in_driver); };
+  if (order_ == nullptr || queue.description.is_layers_own) return in_model();
+  return order_->submit(queue, lists, last.command, last.signal, in_model);
 }
 
 ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver) {
@@ -300,9 +314,13 @@ ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, Dri
   const auto shared = std::make_shared<const Command>(std::move(command));
   const Last last{shared, shared->signal};
   const std::lock_guard turn(list.turn);
-  if (has_captures_) return append_during_capture(list, lists, last, in_driver);
+  if (has_captures_) {
+    // Only the driver knows whether the command runs, so its place in the order is not known.
+    change_order([&](ProgramOrder& order) { order.distrust(shared->signal); order.assume_all_ended(); });
+    return append_during_capture(list, lists, last, in_driver);
+  }
   prepare(list, *shared, !lists.empty());
-  return submit(list, lists, last, in_driver);
+  return submit_programs(list, lists, last, in_driver);
 }
 
 ze_result_t WorkModel::execute(WorkQueue& queue, Lists lists, ze_fence_handle_t fence,
@@ -317,7 +335,7 @@ ze_result_t WorkModel::execute(WorkQueue& queue, Lists lists, ze_fence_handle_t 
     if (fence == nullptr && decides_frees_) best_effort([&] { last.marker = take_marker(queue); });
   }
   if (last.marker) fence = static_cast<ze_fence_handle_t>(const_cast<void*>(last.marker->handle));
-  return submit(queue, lists, last, [&] { return in_driver(fence); });
+  return submit_programs(queue, lists, last, [&] { return in_driver(fence); });
 }
 
 ze_result_t WorkModel::let_driver_append(DriverCall in_driver) {
@@ -328,6 +346,7 @@ ze_result_t WorkModel::let_driver_append(DriverCall in_driver) {
 void WorkModel::add_to_every_list(const MemoryUse& memory) {
   const auto command = std::make_shared<const Command>("", Signals{}, memory);
   const auto end_of_run = std::make_shared<const Command>("", Signals{}, MemoryUse::unknown());
+  change_order([](ProgramOrder& order) { order.assume_all_ended(); });
   const LockGuard guard(lock_);
   if (!memory.is_empty()) end_of_run_ = end_of_run;
   for (const auto& [context, queues] : queues_) {
@@ -351,12 +370,12 @@ ze_result_t WorkModel::learn_from(WorkQueue& queue, DriverCall wait) {
 
 ze_result_t WorkModel::synchronize(WorkQueue& queue, DriverCall in_driver) {
   const WorkQueue::ProgramWait waiting(queue);
-  return learn_from(queue, in_driver);
+  return programs_wait([&](const ProgramOrder& order) { return order.clock_of(queue); }, [&] { return learn_from(queue, in_driver); });
 }
 
 ze_result_t WorkModel::synchronize(ze_device_handle_t device, DriverCall in_driver) {
   const Ledger::Moment moment = ledger_.now();
-  const ze_result_t result = in_driver();
+  const ze_result_t result = programs_wait([&](const ProgramOrder& order) { return order.clock_of(device); }, in_driver);
   if (result != ZE_RESULT_SUCCESS) return result;
   const LockGuard guard(lock_);
   for (const auto& [context, queues] : queues_) {
@@ -372,7 +391,7 @@ ze_result_t WorkModel::await_event(const void* handle, DriverCall in_driver) {
   EventRef event = events_.find(handle);
   const Witness before = event && event->signaller != nullptr ? Witness{event, event->version} : Witness{};
   guard.unlock();
-  const ze_result_t result = in_driver();
+  const ze_result_t result = programs_wait([&](const ProgramOrder& order) { return order.clock_of_event(handle); }, in_driver);
   if (result != ZE_RESULT_SUCCESS || !before.event) return result;
   guard.lock();
   if (before.still_holds() && event->signaller != nullptr) ledger_.end(*event->signaller);

@@ -18,6 +18,7 @@
 #include "provider/request.hpp"
 #include "work/graphs.hpp"
 #include "work/ledger.hpp"
+#include "work/program_order.hpp"
 
 namespace zemem {
 
@@ -59,6 +60,9 @@ class WorkModel {
   // Unless `decides_frees`, every free goes straight to the driver. The model then only serves findings, and
   // adds nothing to the program's work.
   explicit WorkModel(bool decides_frees) : decides_frees_(decides_frees) {}
+
+  // Before the first call of the program's.
+  void set_order_listener(OrderListener& listener) { order_ = &listener; }
 
   // The lives of queues and immediate lists.
   QueueRef add(const QueueDescription& description);
@@ -150,6 +154,13 @@ class WorkModel {
   ze_result_t place_marker(WorkQueue& list);
   EventRef take_marker(WorkQueue& queue);
   bool destroy_markers(WorkQueue& queue);
+  ze_result_t submit_programs(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver);
+  ze_result_t programs_wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered, DriverCall in_driver) {
+    return order_ != nullptr ? order_->wait(covered, in_driver) : in_driver();
+  }
+  void change_order(FunctionRef<void(ProgramOrder&)> apply) {
+    if (order_ != nullptr) order_->change(apply);
+  }
   void forget(const QueueRef& queue);
   bool uses_memory(const WorkQueue& queue);
   void note_captured(const WorkQueue& list, const Command& command, Lists lists);
@@ -169,6 +180,7 @@ class WorkModel {
   void accept(const Ledger::Batch& batch);
 
   const bool decides_frees_;
+  OrderListener* order_ = nullptr;
   const std::shared_ptr<const Command> barrier_ =
       std::make_shared<Command>("", Signals{.is_barrier = true, .holds_up_later = true}, MemoryUse{});
 
