@@ -1,5 +1,7 @@
 #include "simulator/faults/guard_functions.hpp"
 
+#include <utility>
+
 #include "simulator/faults/watch.hpp"
 #include "simulator/tables.hpp"
 
@@ -9,6 +11,7 @@ namespace {
 thread_local guards::Layout* layout = nullptr;
 thread_local std::uint32_t launch_site = 0;
 thread_local guards::Epoch launch_epoch = 0;
+thread_local guards::LaunchTag launch_tag = 0;
 
 ze_result_t watch(guards::Observer* observer, guards::KernelChecks checks) {
   start_watching(*observer, checks);
@@ -36,6 +39,9 @@ constinit guards::Functions functions{
           launch_site = site;
           launch_epoch = epoch;
         },
+    .set_launch_tag = [](guards::LaunchTag tag) { launch_tag = tag; },
+    .watch_host = [](Address) {},
+    .unwatch_host = [](Address) {},
     .limits_allocations =
         [] {
           const std::lock_guard hold(state().lock);
@@ -47,6 +53,7 @@ constinit guards::Functions functions{
 guards::Layout* wanted_layout() { return layout; }
 std::uint32_t current_launch_site() { return launch_site; }
 guards::Epoch current_launch_epoch() { return launch_epoch; }
+guards::LaunchTag current_launch_tag() { return std::exchange(launch_tag, 0); }
 
 void* guard_extension(std::string_view name) { return name == guards::extension_name ? &functions : nullptr; }
 

@@ -9,6 +9,8 @@ namespace zemem::sim {
 guards::Layout* wanted_layout();
 std::uint32_t current_launch_site();
 guards::Epoch current_launch_epoch();
+// A tag is for one launch, so the next call gives 0.
+guards::LaunchTag current_launch_tag();
 
 void* guard_extension(std::string_view name);
 

@@ -186,6 +186,7 @@ ze_result_t append(ze_command_list_handle_t list, Launch launch, Events events) 
   }
   if (local_memory > launch.code->resources.max_local_memory) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   launch.site = current_launch_site();
+  launch.tag = current_launch_tag();
   launch.epoch = current_launch_epoch();
   return object<List>(list).append({std::move(launch)}, events);
 }
@@ -307,8 +308,10 @@ ze_result_t update_kernels(ze_command_list_handle_t list, std::uint32_t count, s
     if (launch == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     const Dimensions group_count = launch->group_count;
     const std::uint32_t site = launch->site;
+    const guards::LaunchTag tag = launch->tag;
     *launch = object<Launch>(kernels[index]);
     launch->site = site;
+    launch->tag = tag;
     launch->group_count = group_count;
   }
   return ZE_RESULT_SUCCESS;

@@ -142,6 +142,7 @@ struct Launch {
   std::uint32_t position = 0;
   std::uint32_t site = 0;   // the layer's number for the place that launched it
   std::uint64_t epoch = 0;  // see guards::Epoch
+  std::uint64_t tag = 0;    // see guards::LaunchTag
 };
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;
