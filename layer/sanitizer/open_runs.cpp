@@ -24,7 +24,7 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
   const MemoryUse& memory = command->memory;
   if (memory.transfers.empty() && memory.launch == 0) return;
   const auto run = std::make_shared<Run>(Run{point, {.name = std::string(command->function), .submitted_at = command->appended_at}});
-  for (const Transfer& transfer : memory.transfers) {
+  for (const ExactAccess& transfer : memory.transfers) {
     const ByteUse use{transfer.range, transfer.is_write ? Access::write : Access::read};
     run->uses.push_back(use);
     run->blocks.push_back(transfer.block);

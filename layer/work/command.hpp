@@ -51,7 +51,7 @@ inline constexpr IndirectAccess all_indirect_access = ZE_KERNEL_INDIRECT_ACCESS_
                                                       ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
 
 // Bytes that a copy or fill certainly touches.
-struct Transfer {
+struct ExactAccess {
   Range range;
   Address block = 0;  // its base; 0 for memory that is in no block
   bool is_write = false;
@@ -63,7 +63,7 @@ struct MemoryUse {
   Reach reach = Reach::none;
   IndirectAccess indirect = 0;
   // These two are only for the check of the order, and only of a single command.
-  std::vector<Transfer> transfers;
+  std::vector<ExactAccess> transfers;
   std::uint64_t launch = 0;  // the tag of a kernel that will tell its footprint
 
   static MemoryUse unknown() { return {{}, Reach::unknown, all_indirect_access}; }
