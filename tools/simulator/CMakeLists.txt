@@ -24,8 +24,8 @@ target_link_libraries(zemem_build_cache PUBLIC zemem_support)
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
   state.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
-  memory/protection.cpp memory/sharing.cpp
-  work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
+  memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp
+  work/events.cpp work/execute.cpp work/holds.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/build.cpp kernels/proven_launches.cpp
   kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
   kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp

@@ -29,6 +29,29 @@ ze_result_t seal(Address base) {
   return ZE_RESULT_SUCCESS;
 }
 
+// Only a guarded block has its pages to itself.
+std::optional<Range> pages_to_watch(Address base) {
+  const Allocation* allocation = state().heap.holding(base);
+  if (!is_watching() || allocation == nullptr || allocation->with_guards.size == 0 || allocation->is_sealed ||
+      allocation->type == ZE_MEMORY_TYPE_DEVICE) {
+    return std::nullopt;
+  }
+  return allocation->pages;
+}
+
+ze_result_t watch_block(Address base) {
+  if (const auto pages = pages_to_watch(base)) {
+    catch_host_touches();
+    state().heap.host_watch().watch(*pages, launch_site);
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t unwatch_block(Address base) {
+  if (const auto pages = pages_to_watch(base)) state().heap.host_watch().unwatch(*pages);
+  return ZE_RESULT_SUCCESS;
+}
+
 constinit guards::Functions functions{
     .set_layout = [](guards::Layout* wanted) { layout = wanted; },
     .watch = [](guards::Observer* observer, guards::KernelChecks checks) { entry<watch>(observer, checks); },
@@ -40,8 +63,8 @@ constinit guards::Functions functions{
           launch_epoch = epoch;
         },
     .set_launch_tag = [](guards::LaunchTag tag) { launch_tag = tag; },
-    .watch_host = [](Address) {},
-    .unwatch_host = [](Address) {},
+    .watch_host = [](Address base) { entry<watch_block>(base); },
+    .unwatch_host = [](Address base) { entry<unwatch_block>(base); },
     .limits_allocations =
         [] {
           const std::lock_guard hold(state().lock);

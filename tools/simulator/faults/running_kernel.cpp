@@ -1,7 +1,6 @@
 #include "simulator/faults/running_kernel.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "simulator/state.hpp"
@@ -10,16 +9,6 @@ namespace zemem::sim {
 namespace {
 
 std::uint64_t launch_count = 0;  // under the simulator's lock
-
-// SYCL passes some pointers inside a struct.
-std::vector<Address> words_of(const Launch& launch) {
-  std::vector<Address> words;
-  for (const Argument& argument : launch.arguments) {
-    for (std::size_t at = 0; at + sizeof(Address) <= argument.bytes.size(); at += sizeof(Address))
-      std::memcpy(&words.emplace_back(), &argument.bytes[at], sizeof(Address));
-  }
-  return words;
-}
 
 Bytes distance(Address address, Range range) {
   return address < range.base ? range.base - address : address - std::min(address, range.end());
@@ -55,7 +44,7 @@ RunningKernel::RunningKernel(const Launch& launch)
       number(++launch_count),
       launch_site(launch.site),
       epoch(launch.epoch),
-      argument_words(words_of(launch)) {}
+      argument_words(launch.argument_words()) {}
 
 guards::Fault RunningKernel::fault() const {
   return {.actor = guards::Fault::Actor::kernel,

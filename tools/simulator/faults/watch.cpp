@@ -26,6 +26,9 @@ constexpr std::size_t most_sampled_addresses = 1024;
 // A kernel that goes on for longer than this after a fault may never end, so its report does not wait.
 constexpr auto longest_delay_of_report = 1s;
 
+// Whether this thread has submitted work, which the engine's own threads never do.
+thread_local bool has_had_block_watched = false;
+
 // A debugger takes the signal that ends a single step for its own.
 bool is_debugged() {
   std::ifstream status("/proc/self/status");
@@ -79,6 +82,7 @@ class Watch {
   };
 
   bool on_fault(InterruptedThread& thread, const Touch& touch);
+  bool on_watched_block(const InterruptedThread& thread, const Touch& touch, bool may_run_kernel);
   bool on_host_fault(InterruptedThread& thread, const Touch& touch);
   bool end_step(InterruptedThread& thread);
   // These need the lock.
@@ -171,6 +175,7 @@ bool Watch::end_step(InterruptedThread& thread) {
 
 bool Watch::on_fault(InterruptedThread& thread, const Touch& touch) {
   const bool may_run_kernel = thread.may_run_kernel();
+  if (on_watched_block(thread, touch, may_run_kernel)) return true;
   std::unique_lock held(lock_);
   if (running_.empty() || !may_run_kernel) {
     held.unlock();
@@ -195,6 +200,19 @@ bool Watch::on_fault(InterruptedThread& thread, const Touch& touch) {
   observer.on_fault(last);
   say("the program ends here, as the kernel cannot go on after that access");
   return false;
+}
+
+// A kernel may call a library on a thread that the program has started, and then looks like the host.
+bool Watch::on_watched_block(const InterruptedThread& thread, const Touch& touch, bool may_run_kernel) {
+  if (!touch.address) return false;
+  const HostWatch::Verdict verdict =
+      state().heap.host_watch().on_fault(*touch.address, has_had_block_watched && !may_run_kernel);
+  if (verdict == HostWatch::Verdict::host_touch) {
+    observer.on_host_touch(*touch.address, thread.instruction(), touch.access);
+    // The host may be polling a flag that a kernel is to set.
+    state().scheduler.holds().release_all();
+  }
+  return verdict != HostWatch::Verdict::unrelated;
 }
 
 bool Watch::on_host_fault(InterruptedThread& thread, const Touch& touch) {
@@ -267,6 +285,11 @@ void rearm_guards() {
 // The handler stays, because a fault's signal may be delivered after the pages have thawed.
 void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
+void catch_host_touches() {
+  has_had_block_watched = true;
+  handle_first(SIGSEGV, Watch::on_signal);
+}
+
 bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,
                           Execution execution) {
   if (!is_watching() || range.size == 0) return true;
@@ -306,6 +329,7 @@ WatchedLaunch::WatchedLaunch(const Launch& launch, Execution execution, Checking
   if (checking == Checking::guards_only) check_arguments(launch, *kernel_, execution);
   rearm_guards();
   the_watch.load()->add(kernel_);
+  state().heap.host_watch().kernel_starts(kernel_->argument_words);
 }
 
 guards::Fault WatchedLaunch::fault() const { return kernel_->fault(); }
@@ -313,6 +337,7 @@ guards::Fault WatchedLaunch::fault() const { return kernel_->fault(); }
 WatchedLaunch::~WatchedLaunch() {
   if (!kernel_) return;
   Watch& watch = *the_watch;
+  state().heap.host_watch().kernel_ends(kernel_->argument_words);
   watch.remove(kernel_);
   {
     const std::lock_guard hold(kernel_->lock);

@@ -28,6 +28,9 @@ void rearm_guards();
 // From now on a thread that writes to frozen pages waits until they thaw. This needs no start_watching().
 void catch_writes_to_frozen_pages();
 
+// Before this thread has a block watched.
+void catch_host_touches();
+
 // For the built-in kernels, which check before they touch. `range` was reached from `pointer`. False if the
 // access must be skipped.
 bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,

@@ -127,6 +127,7 @@ void Heap::withdraw(Allocation& allocation) {
   if (std::exchange(allocation.is_sealed, true)) return;
   protection_.remove_used(used_pages(allocation));
   if (allocation.with_guards.size == 0) return;
+  host_watch_.forget(allocation.pages);
   --guarded_count_;
   if (allocation.type == ZE_MEMORY_TYPE_DEVICE) --guarded_on_device_;
 }

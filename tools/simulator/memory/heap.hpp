@@ -8,6 +8,7 @@
 #include "simulator/config.hpp"
 #include "simulator/inspect.hpp"
 #include "simulator/memory/arena.hpp"
+#include "simulator/memory/host_watch.hpp"
 #include "simulator/memory/mapping_allowance.hpp"
 #include "simulator/memory/protection.hpp"
 #include "support/simulator_guards.hpp"
@@ -89,6 +90,7 @@ class Heap {
   Address device_view(Address address) const { return address + device_shift_; }
   Arena& device_arena() { return device_arena_; }
   Protection& protection() { return protection_; }
+  HostWatch& host_watch() { return host_watch_; }
 
   // Puts a part of a file in place of an arena's pages, and fresh pages back.
   bool map_file(Range pages, int file, Bytes offset);
@@ -108,6 +110,7 @@ class Heap {
   Arena device_arena_;
   Arena host_arena_;
   Protection protection_;
+  HostWatch host_watch_{protection_};
   Address device_shift_;
   std::multimap<Address, Allocation> allocations_;
   std::size_t alias_count_ = 0;

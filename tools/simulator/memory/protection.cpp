@@ -126,7 +126,7 @@ void Protection::start_guarding() {
 void Protection::add_used(Range pages) {
   const std::lock_guard hold(lock_);
   if (!is_guarding_ || pages.size == 0) return;
-  used_.emplace(pages.base, pages.size);
+  used_.emplace(pages.base, Used{pages.size});
   if (is_open_where_used(pages)) open_pages(pages);
 }
 
@@ -135,13 +135,22 @@ void Protection::remove_used(Range pages) {
   if (used_.erase(pages.base) != 0 && is_open_where_used(pages)) protect_as_due(pages);
 }
 
-std::vector<Range> Protection::used_parts_of(Range pages) const {
+void Protection::set_hidden(Range pages, bool is_hidden) {
+  const std::lock_guard hold(lock_);
+  const auto used = used_.find(pages.base);
+  if (used == used_.end()) return;
+  used->second.is_hidden = is_hidden;
+  is_hidden ? protect_as_due(pages) : open_pages(pages);
+}
+
+std::vector<Range> Protection::used_parts_of(Range pages, Hidden hidden) const {
   if (!is_guarding_) return {pages};
   std::vector<Range> parts;
   auto used = used_.upper_bound(pages.base);
   if (used != used_.begin()) --used;
   for (; used != used_.end() && used->first < pages.end(); ++used) {
-    if (const Range one{used->first, used->second}; one.overlaps(pages))
+    if (used->second.is_hidden && hidden == Hidden::left_out) continue;
+    if (const Range one{used->first, used->second.size}; one.overlaps(pages))
       parts.push_back(common_part(one, pages));
   }
   return parts;
@@ -151,7 +160,7 @@ std::optional<Address> Protection::first_off_limits(Range range) {
   if (!is_in_arena(range.base)) return std::nullopt;
   const std::lock_guard hold(lock_);
   Address from = range.base;
-  for (const Range& part : used_parts_of(range)) {
+  for (const Range& part : used_parts_of(range, Hidden::included)) {
     if (part.base == from) from = part.end();
   }
   return from < range.end() ? std::optional(from) : std::nullopt;

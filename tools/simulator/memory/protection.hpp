@@ -52,6 +52,8 @@ class Protection {
   void start_guarding();
   void add_used(Range pages);
   void remove_used(Range pages);
+  // Closes pages that were added as used, except for windows, or opens them again. They are not off limits.
+  void set_hidden(Range pages, bool is_hidden);
   std::optional<Address> first_off_limits(Range range);
   bool is_off_limits(Address address) { return first_off_limits({address, 1}).has_value(); }
 
@@ -72,10 +74,16 @@ class Protection {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Used {
+    Bytes size = 0;
+    bool is_hidden = false;
+  };
+  enum class Hidden : std::uint8_t { left_out, included };
+
   // These need the lock.
   Range pages_of(Range range) const;
   bool is_open_where_used(Range pages) const { return all_open_ || !is_device_memory(pages.base); }
-  std::vector<Range> used_parts_of(Range pages) const;
+  std::vector<Range> used_parts_of(Range pages, Hidden hidden = Hidden::left_out) const;
   void protect_as_due(Range pages);
   void open_pages(Range pages);
   void set_all_open(bool open);
@@ -85,8 +93,8 @@ class Protection {
   std::mutex lock_;
   std::vector<Range> windows_;  // whole pages; they may overlap
   bool is_guarding_ = false;
-  std::map<Address, Bytes> used_;  // only while it is guarding; disjoint
-  bool all_open_ = false;          // device memory, for kernels
+  std::map<Address, Used> used_;  // only while it is guarding; disjoint
+  bool all_open_ = false;         // device memory, for kernels
   std::uint32_t running_kernels_ = 0;
   std::uint64_t freezes_ = 0;
   Clock::time_point paid_until_;  // when the switches so far will have had no more than their share

@@ -143,6 +143,9 @@ struct Launch {
   std::uint32_t site = 0;   // the layer's number for the place that launched it
   std::uint64_t epoch = 0;  // see guards::Epoch
   std::uint64_t tag = 0;    // see guards::LaunchTag
+
+  // Every aligned word of the arguments, because SYCL passes some pointers inside a struct.
+  std::vector<Address> argument_words() const;
 };
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;

@@ -138,6 +138,15 @@ std::uint64_t Argument::word() const {
   return value;
 }
 
+std::vector<Address> Launch::argument_words() const {
+  std::vector<Address> words;
+  for (const Argument& argument : arguments) {
+    for (std::size_t at = 0; at + sizeof(Address) <= argument.bytes.size(); at += sizeof(Address))
+      std::memcpy(&words.emplace_back(), &argument.bytes[at], sizeof(Address));
+  }
+  return words;
+}
+
 bool execute(Action& action, Execution execution) { return std::visit(Executor{execution}, action); }
 
 bool execute(const Copy& copy, Execution execution) {
