@@ -7,9 +7,9 @@
 namespace zemem::sim {
 namespace {
 
-// Hiding may take a fortieth of the time, and 5 ms of it may be spent ahead. What it costs other threads, and
-// the windows of copies, come on top.
-constexpr int hiding_share_divisor = 40;
+// Hiding may take a hundredth of the time, and 5 ms of it may be spent ahead. What it costs other threads,
+// and the windows of copies, come on top.
+constexpr int hiding_share_divisor = 100;
 constexpr auto hiding_debt = std::chrono::milliseconds(5) * hiding_share_divisor;
 constexpr std::uint64_t sure_commands_per_site = 4;
 // A block is hidden again after each kernel that has borrowed it.
