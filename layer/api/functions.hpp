@@ -24,6 +24,7 @@ using GetIpcHandleWithProperties = ze_result_t (*)(Context, const void*, void*, 
 using PutIpcHandle = ze_result_t (*)(Context, ze_ipc_mem_handle_t);
 using GetIpcHandleOfFile = ze_result_t (*)(Context, std::uint64_t, ze_ipc_mem_handle_t*);
 using GetFileOfIpcHandle = ze_result_t (*)(Context, ze_ipc_mem_handle_t, std::uint64_t*);
+using GetImageOffset = Get<ze_image_handle_t, std::uint64_t>;
 using GetImagePitch = ze_result_t (*)(Context, Device, std::size_t, std::size_t, unsigned, std::size_t*);
 using SetAtomicAccess = ze_result_t (*)(Context, Device, const void*, std::size_t, std::uint32_t);
 using GetAtomicAccess = ze_result_t (*)(Context, Device, const void*, std::size_t, std::uint32_t*);

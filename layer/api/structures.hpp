@@ -23,6 +23,7 @@ inline constexpr std::uint32_t mutable_group_size_type = 0x2001b;
 inline constexpr std::uint32_t mutable_global_offset_type = 0x2001c;
 inline constexpr std::uint32_t pitched_image_type = 0x2001f;
 inline constexpr std::uint32_t init_drivers_type = 0x20021;
+inline constexpr std::uint32_t cooperative_launch_type = 0x20036;
 inline constexpr std::uint32_t external_memory_map_type = 0x20037;
 inline constexpr std::uint32_t counter_based_event_type = 0x2003a;
 inline constexpr std::uint32_t external_sync_type = 0x2003b;
@@ -71,6 +72,11 @@ struct FlagsDesc {
 struct DeviceIpVersion {
   Node node{device_ip_version_type, nullptr};
   std::uint32_t version = 0;
+};
+
+struct CooperativeDesc {
+  Node node;
+  ze_bool_t is_cooperative;
 };
 
 struct UsableMemory {

@@ -1,4 +1,5 @@
-add_library(zemem_preload MODULE preload.cpp old_loader.cpp runtime_pools.cpp sycl_free.cpp watched_calls.cpp)
+add_library(zemem_preload MODULE preload.cpp old_loader.cpp runtime_pools.cpp sycl_aspects.cpp
+  sycl_binding.cpp sycl_free.cpp watched_calls.cpp)
 add_library(zemem_dispatch MODULE dispatcher.cpp redirect.cpp table_refills.cpp)
 target_link_libraries(zemem_dispatch PRIVATE level_zero_headers)
 # The loader's dlopen of Intel's validation layer matches this name once the preload has opened the file.

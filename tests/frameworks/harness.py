@@ -47,6 +47,11 @@ class Outcome:
         assert id in self.ids, self
         return self.findings[self.ids.index(id)]
 
+    def assert_passed(self):
+        """For `zemem check`: it has seen kernels run, and has found nothing."""
+        assert (self.status, self.findings) == (0, []), self
+        assert re.search(r"^zemem: check passed: .* [1-9][\d,]* launch", self.err, re.MULTILINE), self
+
     def assert_silent(self):
         assert (self.status, self.lines) == (0, []), self
 

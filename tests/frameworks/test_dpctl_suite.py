@@ -1,8 +1,10 @@
 """dpctl's own tests, as its wheel has them. They show one real leak, and must get no other finding."""
 
+import pytest
 from harness import first_frame, on_both_adapters, under_zemem
 
 
+@pytest.mark.slow
 @on_both_adapters
 def test_only_dpctls_real_leak_is_found(adapter):
     command = ["pytest", "-q", "-p", "no:cacheprovider", "--pyargs", "dpctl"]

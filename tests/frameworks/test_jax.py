@@ -1,4 +1,4 @@
-"""What a user of JAX is told."""
+"""What a user of JAX is told, and that JAX computes on the simulator."""
 
 import pytest
 from harness import PROGRAMS, ZEMEM, execute, first_frame, place, under_zemem
@@ -26,3 +26,14 @@ def test_a_request_that_never_fits_is_explained_once():
     assert outcome.out == "refused\n[0 2 4 6]\n"
     assert outcome.ids == ["over-max-alloc"]
     assert f"{place('jax_arrays.py', 'huge')}, via jax.numpy.zeros [" in first_frame(outcome.findings[0])
+
+
+@pytest.mark.parametrize(
+    "sizes", [[33, 1000], pytest.param([*range(1, 131), 100_000], marks=pytest.mark.slow)], ids=["few", "all"]
+)
+def test_sums_a_softmax_and_a_product_equal_numpys(sizes):
+    outcome = under_zemem(
+        "jax", ["python", PROGRAMS / "jax_results.py", *map(str, sizes)], ["check"], timeout=1000
+    )
+    outcome.assert_passed()
+    assert outcome.out == "compared\n"

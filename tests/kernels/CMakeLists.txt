@@ -42,6 +42,13 @@ function(sycl_test_program name)
   endif()
 endfunction()
 
+foreach(caller user builder)
+  add_library(opencl_${caller} MODULE opencl/platform_counter.cpp)
+  set_target_properties(opencl_${caller} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(zemem_kernel_tests opencl_${caller})
+endforeach()
+target_compile_definitions(opencl_builder PRIVATE AS_BUILDER)
+
 opencl_module(features)
 opencl_module(caller)
 opencl_module(callee)

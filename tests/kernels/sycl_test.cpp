@@ -7,6 +7,7 @@ namespace {
 // Each answer follows from the scenario's text. shortest_paths also compares with the host's own result.
 const std::map<std::string, Words> answers{
     {"selectors", {"zemem simulator 1", "zemem simulator 1"}},
+    {"gpus", {"zemem simulator 0 0 1 1"}},
     {"usm", {"6321126", "6321126", "6321126"}},
     {"buffers", {"-256", "260111232"}},
     {"reductions", {"4999950000 1008"}},
@@ -26,9 +27,10 @@ const std::map<std::string, Words> answers{
     {"shortest_paths", {"1 225521", "1 217989", "1 225769"}},
 };
 
-const Words on_one_device{"selectors",  "usm",        "buffers",  "reductions", "atomics",
-                          "sub_groups", "host_tasks", "queues",   "threads",    "waits_for_the_host",
-                          "values",     "globals",    "printing", "graphs",     "shortest_paths"};
+const Words on_one_device{
+    "selectors",  "gpus",       "usm",    "buffers",       "reductions",         "atomics",
+    "sub_groups", "host_tasks", "queues", "threads",       "waits_for_the_host", "values",
+    "globals",    "printing",   "graphs", "shortest_paths"};
 
 // With the layer on, its summary also shows that the requests went through it.
 Outcome expect_answers(const Words& scenarios, Options options, Adapter adapter) {

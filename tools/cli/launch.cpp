@@ -138,6 +138,17 @@ void plan_runtimes(Launch& launch) {
   const auto unless_set = [&](const char* name, const char* value) {
     if (current(launch, name).empty()) launch.variables[name] = value;
   };
+  // The simulator is also an OpenCL layer, which gives oneMKL and oneDNN a device to compile their kernels
+  // on.
+  const std::string drivers = current(launch, "ZE_ENABLE_ALT_DRIVERS");
+  add_to_list(launch, "OPENCL_LAYERS", drivers.substr(drivers.rfind(',') + 1), ":");
+  // JAX gives matrix products to a copy of oneDNN that can only generate native code: its OpenCL C lacks a
+  // header. With this, XLA compiles them itself. A value that is no list of flags is the name of a file.
+  const std::string xla_flags = current(launch, "XLA_FLAGS");
+  const std::string threshold = "--xla_gpu_gemm_rewrite_size_threshold";
+  if ((trimmed(xla_flags).empty() || trimmed(xla_flags).starts_with("--")) &&
+      xla_flags.find(threshold) == std::string::npos)
+    add_to_list(launch, "XLA_FLAGS", threshold + '=' + std::to_string(INT32_MAX), " ");
   // Otherwise PoCL compiles a kernel again for each group size, inside the program: it starts a linker there
   // and installs signal handlers, and if that fails, it skips the kernel and reports success.
   unless_set("POCL_WORK_GROUP_SPECIALIZATION", "0");

@@ -16,9 +16,10 @@ add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
 target_link_libraries(zemem_build_cache PUBLIC zemem_support)
 
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
-  state.cpp
+  callers.cpp refusals.cpp state.cpp
+  opencl_device/devices.cpp opencl_device/front_end.cpp opencl_device/layer.cpp opencl_device/programs.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
-  memory/protection.cpp memory/sharing.cpp
+  memory/protection.cpp memory/sharing.cpp memory/virtual_memory.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/builtins.cpp kernels/compiler.cpp kernels/engine.cpp kernels/kernels.cpp kernels/modules.cpp
   kernels/native_binary.cpp kernels/opencl.cpp kernels/program.cpp
@@ -35,7 +36,7 @@ install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 # An engine may need a newer C++ library than the system's. It can load its own only into a process that has
 # none yet, so this program keeps a private copy, and no sanitizer's runtime may bring one in.
 add_executable(zemem-compile kernels/compiler_channel.cpp kernels/compiler_main.cpp kernels/compiler_worker.cpp
-  kernels/known_answers.cpp kernels/opencl.cpp)
+  kernels/known_answers.cpp kernels/opencl.cpp kernels/opencl_clang.cpp)
 target_compile_options(zemem-compile PRIVATE -fno-sanitize=all)
 target_link_options(zemem-compile PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 target_include_directories(zemem-compile PRIVATE ${PROJECT_SOURCE_DIR}/layer)

@@ -93,7 +93,7 @@ ze_result_t get_memory_access(ze_device_handle_t /*device*/, ze_device_memory_ac
 ze_result_t get_caches(ze_device_handle_t /*device*/, std::uint32_t* count,
                        ze_device_cache_properties_t* caches) {
   return enumerate(1, count, caches, [](auto& cache, auto) {
-    cache = {cache.stype, cache.pNext, 0, 4 * MiB};
+    cache = {cache.stype, cache.pNext, 0, cache_size};
   });
 }
 

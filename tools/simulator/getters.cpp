@@ -1,4 +1,5 @@
-// The library's only exports. A loader drops a driver that lacks a getter, even for a table left empty.
+// The library's exports to Level Zero. A loader drops a driver that lacks a getter, even for a table left
+// empty.
 #include "simulator/tables.hpp"
 
 namespace zemem::sim {
@@ -74,7 +75,7 @@ GETTER(zes, Memory, fill_sysman_memory, refuse_rest<4, 3>)
 
 GETTER(ze, DeviceExp, refuse_rest<4, 1>)
 GETTER(ze, ImageExp, fill_image_exp, refuse_rest<4, 2, 9, 3>)
-GETTER(ze, Sampler, refuse_rest<4, 2>)
+GETTER(ze, Sampler, fill_sampler, refuse_rest<4, 2>)
 GETTER(zes, Diagnostics, refuse_rest<4, 3>)
 GETTER(zes, Engine, refuse_rest<4, 2>)
 GETTER(zes, FabricPort, refuse_rest<4, 6>)

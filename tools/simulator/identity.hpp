@@ -9,6 +9,7 @@ inline constexpr const char* device_name = "zemem simulator";
 // SYCL drops a Level Zero device of any other vendor.
 inline constexpr std::uint32_t intel_vendor_id = 0x8086;
 inline constexpr std::uint32_t units_per_subslice = 8;
+inline constexpr Bytes cache_size = 4 * MiB;
 
 // A subslice runs a work group, as one of the host's processors does here.
 std::uint32_t subslice_count();

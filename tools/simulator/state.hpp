@@ -26,6 +26,12 @@ struct Context {
   std::uint64_t roots = 0;  // the bits of its root devices; none once it is destroyed
 };
 
+// A range of virtual memory.
+struct Reservation {
+  Range range;
+  std::map<Address, ze_memory_access_attribute_t> access_from;  // each holds up to the next
+};
+
 struct State {
   State();
 
@@ -47,7 +53,7 @@ struct State {
   std::deque<Context> contexts;
   std::vector<Context*> destroyed_contexts;
   Context default_context{UINT64_MAX};
-  std::vector<Range> reservations;  // of virtual memory
+  std::vector<Reservation> reservations;
   std::uint32_t api_version = ZE_API_VERSION_1_4;
 };
 

@@ -31,12 +31,14 @@ void* memory_extension(std::string_view name);
 // memory/sharing.cpp
 void fill_ipc(Table table);
 void fill_ipc_exp(Table table);
-void fill_physical_memory(Table table);
-void fill_virtual_memory(Table table);
 void* ipc_extension(std::string_view name);
 // The file through which other processes reach the allocation, or -1.
 int export_file(Allocation& allocation);
 ze_result_t import_file(int file, Device* device, void** pointer);
+
+// memory/virtual_memory.cpp
+void fill_physical_memory(Table table);
+void fill_virtual_memory(Table table);
 
 // work/queues.cpp
 void fill_queue(Table table);
@@ -56,6 +58,7 @@ void* list_extension(std::string_view name);
 // memory/images.cpp
 void fill_image(Table table);
 void fill_image_exp(Table table);
+void fill_sampler(Table table);
 void fill_image_copies(Table table);
 
 // kernels/modules.cpp

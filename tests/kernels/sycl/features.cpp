@@ -44,6 +44,19 @@ SCENARIO(selectors) {
   }
 }
 
+// The names of all GPUs, and whether each has ESIMD by either of SYCL's queries.
+SCENARIO(gpus) {
+  for (const sycl::device& device : sycl::device::get_devices(sycl::info::device_type::gpu)) {
+    const auto aspects = device.get_info<sycl::info::device::aspects>();
+    const auto is_listed = [&](sycl::aspect aspect) {
+      return std::count(aspects.begin(), aspects.end(), aspect);
+    };
+    answer(device.get_info<sycl::info::device::name>(), device.has(sycl::aspect::ext_intel_esimd),
+           is_listed(sycl::aspect::ext_intel_esimd), device.has(sycl::aspect::gpu),
+           is_listed(sycl::aspect::gpu));
+  }
+}
+
 SCENARIO(usm) {
   sycl::queue queue(in_order);
   for (const auto kind : {sycl::usm::alloc::device, sycl::usm::alloc::shared, sycl::usm::alloc::host}) {

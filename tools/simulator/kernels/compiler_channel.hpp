@@ -8,7 +8,9 @@
 
 namespace zemem::sim {
 
-enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers };
+// For `translate`, the process's library is opencl-clang and not an engine. The two "modules" are then a
+// source in OpenCL C and the options that describe the device.
+enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers, translate };
 
 struct CompilerRequest {
   CompilerTask task = CompilerTask::build;

@@ -9,6 +9,7 @@
 
 #include "simulator/kernels/known_answers.hpp"
 #include "simulator/kernels/opencl.hpp"
+#include "simulator/kernels/opencl_clang.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -91,13 +92,15 @@ void serve_requests(const char* engine, const CompilerChannel& channel) {
     std::optional<OpenCl> opencl;
     while (const auto request = channel.receive_request()) {
       limit_time_for(*request);
-      if (!opencl) {
+      const bool is_translation = request->task == CompilerTask::translate;
+      if (!opencl && !is_translation) {
         opencl.emplace(engine);
         // Intel's engine calls exit on some malformed modules, and its exit handler then waits for that same
         // build.
         std::atexit(exit_at_once);
       }
-      const CompilerReply reply = reply_to(*request, *opencl);
+      const CompilerReply reply =
+          is_translation ? run_opencl_clang(engine, *request) : reply_to(*request, *opencl);
       std::fflush(nullptr);
       channel.send(reply);
     }

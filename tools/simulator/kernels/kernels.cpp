@@ -5,6 +5,7 @@
 #include "simulator/faults/guard_functions.hpp"
 #include "simulator/intel_builds.hpp"
 #include "simulator/kernels/module.hpp"
+#include "simulator/refusals.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
 
@@ -201,7 +202,10 @@ ze_result_t append_cooperative_launch(ze_command_list_handle_t list, ze_kernel_h
                                       const ze_group_count_t* groups, ze_event_handle_t signal,
                                       std::uint32_t count, ze_event_handle_t* waits) {
   const bool is_compiled = !code_of(kernel).cost(object<Launch>(kernel));
-  if (is_compiled && std::ranges::max(dimensions_of(*groups)) > 1) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (is_compiled && std::ranges::max(dimensions_of(*groups)) > 1) {
+    explain_refusal(Lack::root_group, "a cooperative launch of several groups");
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  }
   return append_launch(list, kernel, groups, signal, count, waits);
 }
 
@@ -229,15 +233,18 @@ ze_result_t append_indirect_launches(ze_command_list_handle_t list, std::uint32_
 }
 
 ze_result_t append_launch_with(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
-                               const ze_group_count_t* groups, const void* /*next*/, ze_event_handle_t signal,
+                               const ze_group_count_t* groups, const void* next, ze_event_handle_t signal,
                                std::uint32_t count, ze_event_handle_t* waits) {
-  return append_launch(list, kernel, groups, signal, count, waits);
+  const auto* wish = find_in_chain<newer::CooperativeDesc>(next, newer::cooperative_launch_type);
+  const auto append_it =
+      wish != nullptr && wish->is_cooperative != 0 ? append_cooperative_launch : append_launch;
+  return append_it(list, kernel, groups, signal, count, waits);
 }
 
 // The argument for local memory points to its size.
 ze_result_t append_launch_with_arguments(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
                                          ze_group_count_t groups, newer::GroupSize size, void** arguments,
-                                         const void* /*next*/, ze_event_handle_t signal, std::uint32_t count,
+                                         const void* next, ze_event_handle_t signal, std::uint32_t count,
                                          ze_event_handle_t* waits) {
   const ze_result_t result = set_group_size(kernel, size.x, size.y, size.z);
   if (result != ZE_RESULT_SUCCESS) return result;
@@ -249,7 +256,7 @@ ze_result_t append_launch_with_arguments(ze_command_list_handle_t list, ze_kerne
     }
     set_argument(kernel, index, length, arguments[index]);
   }
-  return append_launch(list, kernel, &groups, signal, count, waits);
+  return append_launch_with(list, kernel, &groups, next, signal, count, waits);
 }
 
 ze_result_t next_command_id(ze_command_list_handle_t list, const newer::FlagsDesc* /*desc*/,

@@ -8,6 +8,7 @@
 #include "simulator/kernels/native_binary.hpp"
 #include "simulator/kernels/program.hpp"
 #include "simulator/kernels/spirv_rewrite.hpp"
+#include "simulator/refusals.hpp"
 #include "simulator/tables.hpp"
 #include "support/text.hpp"
 
@@ -108,6 +109,7 @@ ze_result_t create_module(ze_context_handle_t /*context*/, ze_device_handle_t de
     return desc->format == ZE_MODULE_FORMAT_NATIVE ? ZE_RESULT_ERROR_INVALID_NATIVE_BINARY
                                                    : ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
   }
+  note_module_made();
   // A global variable is device memory to the calls that take its address.
   for (const Global& global : globals_of(*module)) {
     state().heap.insert({{.base = global.range.base,

@@ -1,6 +1,7 @@
 #include "simulator/memory/arena.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace zemem::sim {
 namespace {
@@ -61,6 +62,13 @@ void Arena::give_back(Range pages) {
     }
   }
   add_run(pages);
+}
+
+int Arena::create_file(Bytes size) {
+  const int file = memfd_create("zemem simulator", MFD_CLOEXEC);
+  if (file < 0 || ftruncate(file, static_cast<off_t>(size)) == 0) return file;
+  close(file);
+  return -1;
 }
 
 bool Arena::map_file(Range pages, int file, Bytes offset) {

@@ -26,6 +26,8 @@ class Arena {
 
   static bool map_file(Range pages, int file, Bytes offset);
   static void unmap_file(Range pages);
+  // A file of zeroes in memory, or -1.
+  static int create_file(Bytes size);
 
  private:
   Range cut(Range run, Range pages);

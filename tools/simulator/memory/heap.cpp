@@ -178,6 +178,24 @@ Allocation* Heap::holding(Address address) {
   return nullptr;
 }
 
+Allocation* Heap::first_in(Range range) {
+  if (range.size == 0) return nullptr;
+  if (Allocation* allocation = holding(range.base)) return allocation;
+  const auto next = allocations_.upper_bound(range.base);
+  return next != allocations_.end() && range.contains(next->first) ? &next->second : nullptr;
+}
+
+bool Heap::is_backed(Range range) {
+  const auto is_mapping = [](const Allocation* one) {
+    return one != nullptr && one->origin == Origin::virtual_map;
+  };
+  const Allocation* part = live(pointer_to(range.base));
+  if (!is_mapping(part)) return part != nullptr && part->range().covers(range);
+  while (is_mapping(part) && part->range().end() - range.base < range.size)
+    part = holding(part->range().end());
+  return is_mapping(part);
+}
+
 Allocation* Heap::around(Address address) {
   if (Allocation* allocation = holding(address)) return allocation;
   auto entry = allocations_.upper_bound(address);

@@ -68,6 +68,9 @@ class Heap {
   // Also finds those whose free is deferred, which work in flight still uses.
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);
+  Allocation* first_in(Range range);
+  // Whether it lies in one live allocation, or in mappings of virtual memory with no gap between them.
+  bool is_backed(Range range);
   // Also finds one by an address in its red zones or guards.
   Allocation* around(Address address);
   // Whether it is in a guarded allocation's pages, and outside the allocation. The layer fills those bytes.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "simulator/intel_builds.hpp"
+#include "simulator/refusals.hpp"
 #include "simulator/tables.hpp"
 #include "simulator/work/queues.hpp"
 
@@ -59,6 +60,18 @@ ze_result_t get_image_memory(ze_image_handle_t handle, ze_image_memory_propertie
   memory->rowPitch = image.pixel_size * image.whole.width;
   memory->slicePitch = memory->rowPitch * image.whole.height;
   return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t create_sampler(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
+                           const ze_sampler_desc_t* /*desc*/, ze_sampler_handle_t* /*sampler*/) {
+  explain_refusal(Lack::images, "zeSamplerCreate");
+  return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+// The offset is how a kernel reaches a bindless image.
+ze_result_t get_bindless_offset(ze_image_handle_t /*image*/, std::uint64_t* /*offset*/) {
+  explain_refusal(Lack::images, "zeImageGetDeviceOffsetExp");
+  return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
 
 enum class Direction { to_image, to_memory };
@@ -126,7 +139,10 @@ void fill_image(Table table) {
 
 void fill_image_exp(Table table) {
   table.as<ze_image_exp_dditable_t>().pfnGetMemoryPropertiesExp = entry<get_image_memory>;
+  table.put(newer_entry::zeImageGetDeviceOffsetExp, entry<get_bindless_offset>);
 }
+
+void fill_sampler(Table table) { table.as<ze_sampler_dditable_t>().pfnCreate = entry<create_sampler>; }
 
 void fill_image_copies(Table table) {
   auto& list = table.as<ze_command_list_dditable_t>();

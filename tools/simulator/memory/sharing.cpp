@@ -1,4 +1,4 @@
-// Memory that lives in a file: what other processes can open, and the physical memory behind virtual ranges.
+// Memory that lives in a file, so that other processes can open it.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -47,13 +47,6 @@ ze_result_t pack_handle(ze_context_handle_t /*context*/, std::uint64_t file, ze_
 ze_result_t file_of_handle(ze_context_handle_t /*context*/, ze_ipc_mem_handle_t handle, std::uint64_t* file) {
   *file = static_cast<std::uint64_t>(unpack(handle).file);
   return ZE_RESULT_SUCCESS;
-}
-
-int create_file(Bytes size) {
-  const int file = memfd_create("zemem simulator", MFD_CLOEXEC);
-  if (file < 0 || ftruncate(file, static_cast<off_t>(size)) == 0) return file;
-  close(file);
-  return -1;
 }
 
 bool write_at(int file, Bytes offset, const void* bytes, Bytes size) {
@@ -111,96 +104,13 @@ ze_result_t open_ipc_handles(ze_context_handle_t context, ze_device_handle_t /*d
   return open_ipc_handle(context, first_device, *handles, flags, pointer);
 }
 
-struct PhysicalMemory {
-  int file;
-  Device* device;
-  Bytes size;
-  Device* charged_root;  // null for host memory
-};
-
-ze_result_t create_physical(ze_context_handle_t /*context*/, ze_device_handle_t device,
-                            ze_physical_mem_desc_t* desc, ze_physical_mem_handle_t* handle) {
-  if (desc->size == 0 || desc->size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-  Device* owner = device != nullptr ? &object<Device>(device) : &state().devices.front();
-  Device* root = (desc->flags & newer::physical_on_host_flag) != 0 ? nullptr : owner->root;
-  if (!state().heap.charge(root, desc->size))
-    return root != nullptr ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  const int file = create_file(desc->size);
-  if (file >= 0) return hand_out(handle, new PhysicalMemory{file, owner, desc->size, root});
-  state().heap.refund(root, desc->size);
-  return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-}
-
-ze_result_t destroy_physical(ze_context_handle_t /*context*/, ze_physical_mem_handle_t handle) {
-  const auto& physical = object<PhysicalMemory>(handle);
-  close(physical.file);
-  state().heap.refund(physical.charged_root, physical.size);
-  return destroy<PhysicalMemory>(handle);
-}
-
-ze_result_t query_page_size(ze_context_handle_t /*context*/, ze_device_handle_t /*device*/,
-                            std::size_t /*size*/, std::size_t* page) {
-  *page = device_page_size;
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t reserve_virtual(ze_context_handle_t /*context*/, const void* /*hint*/, std::size_t size,
-                            void** pointer) {
-  if (size == 0 || size % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
-  const auto pages = state().heap.device_arena().take(size, device_page_size);
-  if (!pages) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-  const Address base = state().heap.device_view(pages->base);
-  state().reservations.push_back({base, size});
-  return hand_out(pointer, pointer_to(base));
-}
-
-ze_result_t map_virtual(ze_context_handle_t /*context*/, const void* pointer, std::size_t size,
-                        ze_physical_mem_handle_t handle, std::size_t offset,
-                        ze_memory_access_attribute_t /*access*/) {
-  Heap& heap = state().heap;
-  const auto& physical = object<PhysicalMemory>(handle);
-  const Range range{address_of(pointer), size};
-  if ((range.base | size | offset) % device_page_size != 0) return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
-  const bool mapped =
-      std::ranges::any_of(state().reservations, [&](Range reserved) { return reserved.covers(range); }) &&
-      heap.holding(range.base) == nullptr && Range{0, physical.size}.covers({offset, size}) &&
-      heap.map_file({heap.host_view(range.base), size}, physical.file, offset);
-  if (!mapped) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  heap.insert({{.base = range.base, .size = size, .type = ZE_MEMORY_TYPE_DEVICE},
-               Origin::virtual_map,
-               physical.device});
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t unmap_virtual(ze_context_handle_t /*context*/, const void* pointer, std::size_t size) {
-  Heap& heap = state().heap;
-  for (Bytes offset = 0; offset < size; offset += device_page_size) {
-    Allocation* mapping = heap.holding(address_of(pointer) + offset);
-    if (mapping == nullptr) continue;
-    if (mapping->origin != Origin::virtual_map) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    heap.unmap_file({heap.host_view(mapping->base), mapping->size});
-    heap.release(*mapping);
-  }
-  return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t free_virtual(ze_context_handle_t context, const void* pointer, std::size_t size) {
-  const auto is_it = [&](Range reserved) {
-    return reserved.base == address_of(pointer) && reserved.size == size;
-  };
-  if (std::erase_if(state().reservations, is_it) == 0) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  unmap_virtual(context, pointer, size);
-  state().heap.device_arena().give_back({state().heap.host_view(address_of(pointer)), size});
-  return ZE_RESULT_SUCCESS;
-}
-
 }  // namespace
 
 // Moves the allocation's pages into a file, which is then mapped in their place.
 int export_file(Allocation& allocation) {
   const Range pages = allocation.pages;
   if (allocation.file >= 0 || pages.size == 0 || allocation.aliases) return allocation.file;
-  const int file = create_file(page_size + pages.size);
+  const int file = Arena::create_file(page_size + pages.size);
   const FileHeader header{file_mark, allocation.size, state().heap.host_view(allocation.base) - pages.base,
                           allocation.type};
   const bool host_can_write = allocation.type != ZE_MEMORY_TYPE_DEVICE || allocation.mapped_to_host;
@@ -243,20 +153,6 @@ void fill_ipc(Table table) {
 void fill_ipc_exp(Table table) {
   table.put(newer_entry::zeMemGetIpcHandleFromFileDescriptorExp, entry<pack_handle>);
   table.put(newer_entry::zeMemGetFileDescriptorFromIpcHandleExp, entry<file_of_handle>);
-}
-
-void fill_physical_memory(Table table) {
-  table.as<ze_physical_mem_dditable_t>().pfnCreate = entry<create_physical>;
-  table.as<ze_physical_mem_dditable_t>().pfnDestroy = entry<destroy_physical>;
-}
-
-void fill_virtual_memory(Table table) {
-  auto& memory = table.as<ze_virtual_mem_dditable_t>();
-  memory.pfnQueryPageSize = entry<query_page_size>;
-  memory.pfnReserve = entry<reserve_virtual>;
-  memory.pfnFree = entry<free_virtual>;
-  memory.pfnMap = entry<map_virtual>;
-  memory.pfnUnmap = entry<unmap_virtual>;
 }
 
 void* ipc_extension(std::string_view name) {

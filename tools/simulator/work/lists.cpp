@@ -137,9 +137,8 @@ ze_result_t append_fill(ze_command_list_handle_t list, void* to, const void* pat
                         std::size_t pattern_size, std::size_t size, ze_event_handle_t signal,
                         std::uint32_t count, ze_event_handle_t* waits) {
   const Range range{address_of(to), size};
-  const Allocation* allocation = state().heap.live(to);
-  const bool is_inside = allocation != nullptr && allocation->range().covers(range);
-  if (!is_inside && !state().heap.is_red_zone(range)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (!state().heap.is_backed(range) && !state().heap.is_red_zone(range))
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (pattern_size == 0) return ZE_RESULT_ERROR_INVALID_SIZE;
   const auto* bytes = static_cast<const std::byte*>(pattern);
   return object<List>(list).append({Fill{range, {bytes, bytes + pattern_size}}}, {signal, count, waits});
