@@ -53,6 +53,8 @@ target_compile_definitions(opencl_builder PRIVATE AS_BUILDER)
 
 opencl_module(features)
 opencl_module(groups)
+opencl_module(indices)
+opencl_module(rewriting)
 opencl_module(caller)
 opencl_module(callee)
 opencl_module(image)
