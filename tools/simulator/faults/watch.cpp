@@ -275,7 +275,8 @@ bool check_builtin_access(const Launch& launch, Address pointer, Range range, gu
   guards::Fault fault = kernel->fault();
   fault.access = access;
   watch.add(kernel);
-  const auto block = watch.checks.bounds ? watch.observer.find_block(pointer) : std::nullopt;
+  std::optional<guards::FoundBlock> block;
+  if (watch.checks.bounds) block = watch.observer.find_block(pointer);
   watch.remove(kernel);
   if (block) {
     if (!block->is_freed && block->range.covers(range)) return true;
