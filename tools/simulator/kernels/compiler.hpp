@@ -2,6 +2,8 @@
 // module they crash, abort or call exit. Only the finished binary is loaded into the program's process.
 #pragma once
 
+#include <span>
+
 #include "simulator/instrument/build_failure.hpp"
 #include "simulator/kernels/engine.hpp"
 
@@ -15,8 +17,8 @@ struct Compiled {
   std::string log;
 };
 
-// Several inputs are linked. The result may come from the cache. Any thread may call this. Throws
+// The result may come from the cache. Any thread may call this. Throws
 // BuildFailure, with the engine's messages.
-Compiled compile(const Engine& engine, std::span<const SpirvWords> inputs, const std::string& options);
+Compiled compile(const Engine& engine, const SpirvWords& module, const std::string& options);
 
 }  // namespace zemem::sim

@@ -8,14 +8,14 @@
 
 namespace zemem::sim {
 
-// For `translate`, the process's library is opencl-clang and not an engine. The two "modules" are then a
-// source in OpenCL C and the options that describe the device.
+// For `translate`, the process's library is opencl-clang and not an engine. The "module" is then a line with the
+// options that describe the device, followed by a source in OpenCL C.
 enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers, translate };
 
 struct CompilerRequest {
   CompilerTask task = CompilerTask::build;
   std::string options;
-  std::vector<std::string> modules;
+  std::string module;
 };
 
 struct CompilerReply {

@@ -71,6 +71,10 @@ class Heap {
   Allocation* first_in(Range range);
   // Whether it lies in one live allocation, or in mappings of virtual memory with no gap between them.
   bool is_backed(Range range);
+  // Whether the address is in an arena, and nothing has taken its page.
+  bool is_vacant(Address address) const {
+    return device_arena_.is_free(host_view(address)) || host_arena_.is_free(address);
+  }
   // Also finds one by an address in its red zones or guards.
   Allocation* around(Address address);
   // Whether it is in a guarded allocation's pages, and outside the allocation. The layer fills those bytes.

@@ -81,7 +81,7 @@ struct FrontEnd {
       append_record(key, part);
     if (auto spirv = is_cached ? cache->find(key) : std::nullopt) return {std::move(spirv)};
     CompilerReply reply =
-        processes.ask({CompilerTask::translate, options, {source, own_options + for_device}});
+        processes.ask({CompilerTask::translate, options, own_options + for_device + '\n' + source});
     if (is_cached && reply.result) cache->store(key, *reply.result);
     return reply;
   }
