@@ -8,8 +8,8 @@
 
 namespace zemem::sim {
 
-// For `translate`, the process's library is opencl-clang and not an engine. The "module" is then a line with the
-// options that describe the device, followed by a source in OpenCL C.
+// For `translate`, the process's library is opencl-clang and not an engine. The "module" is then a line with
+// the options that describe the device, followed by a source in OpenCL C.
 enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers, translate };
 
 struct CompilerRequest {

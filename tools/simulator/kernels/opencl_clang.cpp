@@ -35,8 +35,8 @@ CompilerReply run_opencl_clang(const char* library, const CompilerRequest& reque
   const std::string for_device = request.module.substr(0, line_end);
   const std::string source = request.module.substr(line_end + 1);
   ClangResult* result = nullptr;
-  const int status = compile(source.c_str(), nullptr, 0, nullptr, nullptr, 0,
-                             request.options.c_str(), for_device.c_str(), "300", &result);
+  const int status = compile(source.c_str(), nullptr, 0, nullptr, nullptr, 0, request.options.c_str(),
+                             for_device.c_str(), "300", &result);
   if (result == nullptr) throw std::runtime_error("opencl-clang gave error " + std::to_string(status));
   const ClangResult::Functions& call = *result->functions;
   const char* log = call.log(result);
