@@ -42,6 +42,7 @@ class AccessFinder {
         if (in_.type != 0 && in_.opcode != spv::OpAtomicFlagTestAndSet)
           access.size = module_.layout(in_.type).size;
         access.is_atomic = true;
+        if (std::has_single_bit(access.size)) access.number_alignment = access.size;
         return {access};
     }
   }
@@ -63,8 +64,8 @@ class AccessFinder {
     const Bytes promised = (mask & spv::MemoryAccessAlignedMask) != 0 ? in_[at + 1] : 1;
     // The compiler may have split a vector's access into numbers. The first of them keeps the alignment.
     const Bytes of_number = std::max<Bytes>(module_.layout(module_.component_type(type)).size, 4);
-    if (promised > std::min<Bytes>(of_number, 8) && std::has_single_bit(promised))
-      access.alignment = promised;
+    if (std::has_single_bit(promised))
+      (promised > std::min<Bytes>(of_number, 8) ? access.alignment : access.number_alignment) = promised;
     return access;
   }
 

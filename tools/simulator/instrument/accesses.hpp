@@ -15,7 +15,8 @@ struct MemoryAccess {
   // vloadn and vstoren start index * stride bytes after their pointer.
   Id index = 0;
   Bytes stride = 0;
-  Bytes alignment = 1;  // that the code relies on, if it is more than that of one number
+  Bytes alignment = 1;         // that the code relies on, if it is more than that of one number
+  Bytes number_alignment = 1;  // that it relies on otherwise
   bool is_atomic = false;
   bool is_volatile = false;
 };

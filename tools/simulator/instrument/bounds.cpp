@@ -10,8 +10,8 @@
 namespace zemem::sim::ir {
 namespace {
 
-// A skipped access can keep a work item in a loop for ever. No GPU would let one run for this many rounds.
-constexpr std::uint32_t rounds_of_a_runaway = 1U << 28;
+// A skipped access can keep a work item in a loop for ever, so it tells the simulator after this many rounds.
+constexpr std::uint32_t rounds_between_reports = 1U << 16;
 
 class BoundsChecks {
  public:
@@ -49,6 +49,7 @@ class BoundsChecks {
   std::vector<MemoryAccess> checked_accesses(const Instruction& in) const {
     std::vector<MemoryAccess> accesses = accesses_of(code_.old, in);
     std::erase_if(accesses, [&](const MemoryAccess& access) { return !provenance_.needs_check(access); });
+    for (MemoryAccess& access : accesses) access.alignment = provenance_.alignment_to_check(access);
     return accesses;
   }
 
@@ -106,7 +107,7 @@ class BoundsChecks {
     note_failure(access.kind == guards::Access::read ? Failure::read : Failure::write, is_bad, access, bounds,
                  size);
 
-    if (access.alignment > 1 && access.computed_size == 0 && !provenance_.may_be_private(access.pointer)) {
+    if (access.alignment > 1) {
       const Id address = code_.add(spv::OpConvertPtrToU, code_.word_type, {access.pointer});
       const Id rest = code_.compute(spv::OpBitwiseAnd, address, code_.word(access.alignment - 1));
       const Id is_misaligned = code_.compare(spv::OpINotEqual, rest, code_.word(0));
@@ -144,11 +145,12 @@ class BoundsChecks {
     if (has_value) code_.replace(result, value);
   }
 
-  void tell_host(Bytes function, const Note& note) {
+  void tell_host(Bytes function, const Note& note, const Words& more = {}) {
     const Id site = code_.convert(code_.load(note.site), code_.word_type);
-    call_host(code_, launch_data_of(kernel_), function,
-              {site, code_.load(note.object), code_.load(note.offset), code_.load(note.size),
-               code_.convert(load_built_in(code_, spv::BuiltInGlobalLinearId), code_.word_type)});
+    Words arguments{site, code_.load(note.object), code_.load(note.offset), code_.load(note.size),
+                    code_.convert(load_built_in(code_, spv::BuiltInGlobalLinearId), code_.word_type)};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    call_host(code_, launch_data_of(kernel_), function, arguments);
   }
 
   void report_notes() {
@@ -161,11 +163,14 @@ class BoundsChecks {
     const Id before = code_.load(rounds_);
     const Id rounds = code_.compute(spv::OpIAdd, before, module_.constant(type, 1));
     code_.store(rounds_, rounds);
-    const Id rest = code_.compute(spv::OpBitwiseAnd, rounds, module_.constant(type, rounds_of_a_runaway - 1));
+    const Id rest =
+        code_.compute(spv::OpBitwiseAnd, rounds, module_.constant(type, rounds_between_reports - 1));
     code_.when(code_.compare(spv::OpIEqual, rest, module_.constant(type, 0)), [&] {
       for (const Failure failure : {Failure::read, Failure::write}) {
         const Note& note = notes_[static_cast<std::size_t>(failure)];
-        code_.when(has_failed(note), [&] { tell_host(offsetof(LaunchData, stop_runaway), note); });
+        code_.when(has_failed(note), [&] {
+          tell_host(offsetof(LaunchData, report_looping), note, {code_.convert(rounds, code_.word_type)});
+        });
       }
     });
   }

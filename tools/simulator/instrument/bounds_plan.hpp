@@ -39,6 +39,8 @@ struct BoundsPlan {
   std::vector<ArgumentPointer> arguments;
   std::vector<KernelObject> objects;
   std::vector<CheckSite> sites;  // the kernel counts them from 1
+  // A later kernel could then load the address of this module's constant, which is in the host's memory.
+  bool may_store_own_address = false;
 };
 
 // Each local argument is followed by this many bytes, so that a pointer to its end is none to the next one.

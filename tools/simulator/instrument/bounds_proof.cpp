@@ -31,7 +31,7 @@ bool BoundsProof::add_goal(const ir::Provenance& provenance, ir::MemoryAccess ac
   constexpr int most_steps = 256;
   const std::optional<std::size_t> object = provenance.constant_object_of(access.pointer);
   if (!object || access.computed_size != 0) return false;
-  if (provenance.may_be_private(access.pointer)) access.alignment = 1;
+  access.alignment = provenance.alignment_to_check(access);
   ir::PointerStep whole{access.pointer};
   if (access.index != 0) whole.terms.push_back({access.index, access.stride});
   for (int count = 0; count < most_steps; ++count) {

@@ -123,6 +123,14 @@ Id Builder::at(Id pointer, Bytes offset, Id type) {
   return convert(pointer, module.pointer_type(storage, type), spv::OpBitcast);
 }
 
+void add_barrier(Builder& code, Id scope) {
+  const std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
+                                   spv::MemorySemanticsWorkgroupMemoryMask |
+                                   spv::MemorySemanticsCrossWorkgroupMemoryMask;
+  code.add(spv::OpControlBarrier, 0,
+           {scope, scope, code.module.constant(code.module.int_type(32), all_memory)});
+}
+
 Id add_parameter(Module& module, Function& function, Id type) {
   Words signature = module.global(function.head[1]).operands;
   signature.push_back(type);

@@ -72,6 +72,9 @@ class Builder {
   Replacements replacements_;
 };
 
+// `scope` is a constant. It orders local and global memory.
+void add_barrier(Builder& code, Id scope);
+
 // Gives a function one more parameter, after all others.
 Id add_parameter(Module& module, Function& function, Id type);
 

@@ -32,6 +32,14 @@ std::vector<std::string> names_of(const Instruction& definition) {
   return names;
 }
 
+// OpenMP's runtime reads tables of this kind, which describe the module's kernels and variables.
+bool is_exported_constant(const Instruction& global) {
+  const Words* linkage =
+      global.opcode == spv::OpVariable ? global.decoration(spv::DecorationLinkageAttributes) : nullptr;
+  return linkage != nullptr && linkage->back() == spv::LinkageTypeExport &&
+         (global[0] == spv::StorageClassCrossWorkgroup || global[0] == spv::StorageClassUniformConstant);
+}
+
 }  // namespace
 
 KernelSignature signature_of(const Module& module, const EntryPoint& entry) {
@@ -64,7 +72,9 @@ bool uses_shared_variable(const Module& module, const EntryPoint& entry) {
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions) {
   std::vector<Symbol> symbols;
   for (const Instruction& global : module.globals()) {
-    const Bytes size = is_shared_variable(global) ? module.layout(module.pointee(global.type)).size : 0;
+    const Bytes size = is_shared_variable(global) || is_exported_constant(global)
+                           ? module.layout(module.pointee(global.type)).size
+                           : 0;
     if (size != 0) symbols.push_back({global.result, names_of(global), size});
   }
   std::set<std::string> kernels;

@@ -20,7 +20,8 @@ struct Symbol {
 bool is_shared_variable(const Instruction& global);
 bool uses_shared_variable(const Module& module, const EntryPoint& entry);
 
-// The shared variables that have a name, and the functions that are meant to be called through a pointer.
+// The shared variables that have a name, the exported constants, and the functions that are meant to be
+// called through a pointer.
 std::vector<Symbol> symbols_of(const Module& module, bool with_all_functions);
 
 // Adds a kernel that writes the address of each symbol into the array that is its argument. Standard OpenCL

@@ -13,7 +13,7 @@ struct KnownBuiltIn {
   std::uint32_t bits, components;
 };
 
-constexpr std::array<KnownBuiltIn, 12> known_built_ins{{
+constexpr std::array<KnownBuiltIn, 15> known_built_ins{{
     {spv::BuiltInLocalInvocationId, "LocalInvocationId", 64, 3},
     {spv::BuiltInGlobalInvocationId, "GlobalInvocationId", 64, 3},
     {spv::BuiltInWorkgroupId, "WorkgroupId", 64, 3},
@@ -26,6 +26,9 @@ constexpr std::array<KnownBuiltIn, 12> known_built_ins{{
     {spv::BuiltInLocalInvocationIndex, nullptr, 64, 1},
     {spv::BuiltInSubgroupLocalInvocationId, nullptr, 32, 1},
     {spv::BuiltInSubgroupSize, nullptr, 32, 1},
+    {spv::BuiltInSubgroupMaxSize, nullptr, 32, 1},
+    {spv::BuiltInSubgroupId, nullptr, 32, 1},
+    {spv::BuiltInNumSubgroups, nullptr, 32, 1},
 }};
 
 Id built_in_variable(Module& module, spv::BuiltIn kind) {

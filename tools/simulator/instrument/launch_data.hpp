@@ -49,9 +49,17 @@ struct LaunchData {
   // These give the first of the work items that are to run now, or null once the group has ended.
   WorkItem* (*start_group)(const LaunchData* launch);
   WorkItem* (*next_items)(const LaunchData* launch);
-  const MemoryObject* (*find_object)(const LaunchData* launch, Address pointer, std::uint64_t is_from_host);
+  // `source` is the object that the pointer was loaded from, given as to a Report.
+  const MemoryObject* (*find_object)(const LaunchData* launch, Address pointer, std::uint64_t source);
   Report report_failure;
-  Report stop_runaway;
+  // From a loop, now and then, for a work item that has had a failure.
+  void (*report_looping)(const LaunchData* launch, std::uint64_t site, std::uint64_t object,
+                         std::uint64_t offset, Bytes size, std::uint64_t work_item, std::uint64_t rounds);
+  std::uint64_t (*is_threads_own)(const LaunchData* launch, Address address);
+  void (*fail_assertion)(const LaunchData* launch, const char* expression, const char* file,
+                         std::uint64_t line, const char* function, std::uint64_t x, std::uint64_t y,
+                         std::uint64_t z);
+  const Bytes* local_sizes;  // for each parameter
   std::array<std::uint64_t, 3> group_size;
   const PointerBounds* arguments;  // one for each of BoundsPlan::arguments
 

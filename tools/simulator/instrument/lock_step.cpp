@@ -140,31 +140,30 @@ void keep_lock_step(Module& module, Function& kernel) {
   std::vector<std::size_t> pause_at_end(kernel.blocks.size());
   std::array<std::size_t, area_count> last_read{}, last_write{}, last_atomic{};
   std::size_t number = 0, block = 0, pause = 0;
-  code.rewrite(
-      [] {},
-      [&](const Instruction& instruction) {
-        ++number;
-        if (&instruction == kernel.blocks[block].body.data()) pause = pause_at_end[passed[block]];
-        if (is_group_step(instruction.opcode)) pause = number;
-        const std::vector<MemoryAccess> accesses = accesses_of(code.old, instruction);
-        for (const MemoryAccess& access : accesses) {
-          const Areas areas = shared.of(access);
-          const bool only_reads = access.kind == guards::Access::read && !access.is_atomic;
-          for (std::size_t area = 0; area < area_count; ++area) {
-            if (!areas[area]) continue;
-            const std::size_t conflict = std::max({last_write[area], only_reads ? 0 : last_read[area],
-                                                   access.is_atomic ? 0 : last_atomic[area]});
-            if (conflict != 0 && conflict >= pause && pause != number) {
-              const Id scope = module.constant(module.int_type(32), spv::ScopeSubgroup);
-              code.add(spv::OpControlBarrier, 0, {scope, scope, module.constant(module.int_type(32), 0)});
-              pause = number;
-            }
-            (only_reads ? last_read : access.is_atomic ? last_atomic : last_write)[area] = number;
-          }
-        }
-        if (&instruction == &kernel.blocks[block].body.back()) pause_at_end[block++] = pause;
-        code.keep(instruction);
-      });
+  code.rewrite([] {},
+               [&](const Instruction& instruction) {
+                 ++number;
+                 if (&instruction == kernel.blocks[block].body.data()) pause = pause_at_end[passed[block]];
+                 if (is_group_step(instruction.opcode)) pause = number;
+                 const std::vector<MemoryAccess> accesses = accesses_of(code.old, instruction);
+                 for (const MemoryAccess& access : accesses) {
+                   const Areas areas = shared.of(access);
+                   const bool only_reads = access.kind == guards::Access::read && !access.is_atomic;
+                   for (std::size_t area = 0; area < area_count; ++area) {
+                     if (!areas[area]) continue;
+                     const std::size_t conflict =
+                         std::max({last_write[area], only_reads ? 0 : last_read[area],
+                                   access.is_atomic ? 0 : last_atomic[area]});
+                     if (conflict != 0 && conflict >= pause && pause != number) {
+                       add_barrier(code, module.constant(module.int_type(32), spv::ScopeSubgroup));
+                       pause = number;
+                     }
+                     (only_reads ? last_read : access.is_atomic ? last_atomic : last_write)[area] = number;
+                   }
+                 }
+                 if (&instruction == &kernel.blocks[block].body.back()) pause_at_end[block++] = pause;
+                 code.keep(instruction);
+               });
 }
 
 }  // namespace zemem::sim::ir

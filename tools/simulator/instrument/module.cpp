@@ -157,7 +157,6 @@ TypeLayout Module::layout_of(const Instruction& type) const {
     case spv::OpTypeArray:
       return repeated(layout(type[0]), static_cast<std::uint64_t>(number(type[1]).value_or(0)));
     case spv::OpTypePointer:
-    case spv::OpTypeEvent:
       return {sizeof(Address), sizeof(Address)};
     case spv::OpTypeStruct: {
       const bool is_packed = type.decoration(spv::DecorationCPacked) != nullptr;

@@ -7,6 +7,7 @@
 #include "simulator/instrument/bounds.hpp"
 #include "simulator/instrument/flatten.hpp"
 #include "simulator/instrument/item_ids.hpp"
+#include "simulator/instrument/library_calls.hpp"
 #include "simulator/instrument/link.hpp"
 #include "simulator/instrument/lock_step.hpp"
 #include "simulator/instrument/repairs.hpp"
@@ -42,8 +43,7 @@ bool is_step(const Instruction& in) { return is_group_step(in.opcode); }
 
 // The engines' own barriers are right for whole groups, and several times as fast as the scheduler.
 bool needs_scheduler(ir::Module& module, const Function& kernel, RewriteOptions options) {
-  // Without optimisation an engine keeps so much across a barrier that it allows only small groups.
-  if (!options.is_optimised && has_instruction(kernel, is_step)) return true;
+  if (options.schedules_barriers && has_instruction(kernel, is_step)) return true;
   return has_instruction(kernel,
                          [&](const Instruction& in) {
                            return is_step(in) && (in.opcode != spv::OpControlBarrier ||
@@ -75,6 +75,11 @@ std::uint32_t sub_group_size_of(const ir::Module& module, const EntryPoint& entr
   return required;
 }
 
+void simplify_functions(ir::Module& module) {
+  replace_library_calls(module);
+  for (auto& [id, function] : module.functions) promote_variables(module, function);
+}
+
 Function& flatten(ir::Module& module, EntryPoint& entry) {
   Function& kernel = add_wrapper(module, entry.function);
   entry.function = kernel.id();
@@ -90,6 +95,7 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
     result.source = write_module(prune(module, {entry}));
   Function& kernel = flatten(module, entry);
   const bool is_scheduled = needs_scheduler(module, kernel, options);
+  result.has_engines_barrier = !is_scheduled && has_instruction(kernel, is_step);
   for (const Id id : reachable_from(module, {kernel.id()})) {
     if (const Instruction* global = module.find_global(id)) {
       if (global->opcode == spv::OpVariable && (*global)[0] == spv::StorageClassWorkgroup)
@@ -110,6 +116,7 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
   kernel.parameters.back().decorate({spv::DecorationFuncParamAttr, spv::FunctionParameterAttributeNoAlias});
   if (is_scheduled) keep_lock_step(module, kernel);
   if (options.checks.bounds) result.bounds = check_bounds(module, kernel);
+  leave_to_simulator(module, kernel);
   remove_traps(module, kernel);
   lower_item_ids(module, kernel, {result.sub_group_size, is_scheduled});
   std::erase_if(entry.modes, [](const auto& mode) {
@@ -158,7 +165,7 @@ void drop_group_extensions(ir::Module& module) {
 }
 
 RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, RewriteOptions options) {
-  for (auto& [id, function] : module.functions) promote_variables(module, function);
+  simplify_functions(module);
   RewrittenModule result;
   std::vector<EntryPoint> entries;
   for (EntryPoint entry : module.entry_points) {
@@ -182,7 +189,7 @@ RewrittenModule run_passes(ir::Module module, std::span<const Symbol> symbols, R
 }  // namespace
 
 ir::Module flattened(ir::Module module) {
-  for (auto& [id, function] : module.functions) promote_variables(module, function);
+  simplify_functions(module);
   flatten(module, module.entry_points.at(0));
   return module;
 }

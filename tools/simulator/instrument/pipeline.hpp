@@ -12,7 +12,8 @@ inline constexpr std::uint32_t usual_sub_group_size = 32;
 
 struct RewriteOptions {
   guards::KernelChecks checks;
-  bool is_optimised = true;  // by the engine
+  bool is_optimised = true;         // by the engine
+  bool schedules_barriers = false;  // also in a kernel that the engine could run itself
 };
 
 // Each has one more parameter than its signature, for its LaunchData.
@@ -21,6 +22,7 @@ struct RewrittenKernel {
   std::uint32_t sub_group_size = 0;
   Bytes local_memory = 0;           // of its own variables
   std::optional<GroupPlan> groups;  // if the simulator schedules its work items
+  bool has_engines_barrier = false;
   std::optional<BoundsPlan> bounds;
   std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for
   // A module with only this kernel as it came, if a second build could run in its place. For a BoundsProof.

@@ -1,6 +1,7 @@
 #include "simulator/instrument/provenance.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "simulator/instrument/host_calls.hpp"
 #include "simulator/instrument/item_ids.hpp"
@@ -32,6 +33,15 @@ Provenance::Provenance(Builder& code, const Function& kernel, BoundsPlan& plan)
   };
   std::ranges::for_each(kernel.parameters, note_if_escaped);
   std::ranges::for_each(module_.globals(), note_if_escaped);
+  // A virtual function's table is stored from a constant expression.
+  plan_.may_store_own_address =
+      std::ranges::any_of(escaped_objects_,
+                          [&](Id object) {
+                            return module_.storage(code_.type_of(object)) == spv::StorageClassCrossWorkgroup;
+                          }) ||
+      std::ranges::any_of(module_.globals(), [](const Instruction& global) {
+        return global.opcode == spv::OpConstantFunctionPointerINTEL;
+      });
   find_needed();
 }
 
@@ -58,6 +68,39 @@ bool Provenance::may_be_private(Id pointer) const {
   return std::ranges::any_of(roots_.of(pointer), [&](Id root) {
     return root == PointerRoots::any || module_.storage(code_.old.type_of(root)) == spv::StorageClassFunction;
   });
+}
+
+// A single number is checked only if its address was computed in steps that are too small for it.
+Bytes Provenance::alignment_to_check(const MemoryAccess& access) const {
+  constexpr int most_steps = 16;
+  if (access.computed_size != 0 || may_be_private(access.pointer)) return 1;
+  Id pointer = access.pointer;
+  for (int count = 0; access.number_alignment > 1 && count < most_steps; ++count) {
+    const std::optional<PointerStep> step = step_of(code_.old, code_.old[pointer]);
+    if (!step) break;
+    const auto is_too_small = [&](Bytes bytes) { return bytes % access.number_alignment != 0; };
+    if (is_too_small(step->constant) ||
+        std::ranges::any_of(step->terms, is_too_small, &PointerStep::Term::stride))
+      return access.number_alignment;
+    pointer = step->base;
+  }
+  return access.alignment;
+}
+
+bool Provenance::is_always_inside(Id pointer) const {
+  const PointerStep fixed = fixed_part_of(code_.old, pointer);
+  if (const std::optional<Bytes> size = size_of_variable(fixed.base)) return fixed.constant <= *size;
+  return fixed.constant == 0 && roots_.sources_of(code_.old[fixed.base]).empty();
+}
+
+// One that the instruction stores or makes a number of, and that a look-up might later take for another
+// object's.
+Id Provenance::escaping_pointer(const Instruction& in) const {
+  if (in.opcode != spv::OpStore && in.opcode != spv::OpConvertPtrToU) return 0;
+  const Instruction* value = code_.old.find(in[in.opcode == spv::OpStore ? 1 : 0]);
+  const bool may_stray =
+      value != nullptr && module_.is_pointer(value->type) && !is_always_inside(value->result);
+  return may_stray && !may_be_private(value->result) ? value->result : 0;
 }
 
 std::optional<std::size_t> Provenance::constant_object_of(Id pointer) const {
@@ -114,13 +157,14 @@ void Provenance::add_object(Id root) {
 }
 
 void Provenance::find_needed() {
-  std::vector<Id> pending;
+  std::vector<Id> pending, escaping;
   std::multimap<Slot, Id> stored;
   if (escaped_objects_.size() <= most_escaped_objects) pending = escaped_objects_;
   for_each_instruction(kernel_, [&](const Instruction& in) {
     for (const MemoryAccess& access : accesses_of(code_.old, in)) {
       if (needs_check(access)) pending.push_back(access.pointer);
     }
+    if (const Id pointer = escaping_pointer(in)) escaping.push_back(pointer);
     const Instruction* value = in.opcode == spv::OpStore ? code_.old.find(in[1]) : nullptr;
     if (value == nullptr || !module_.is_pointer(value->type)) return;
     if (const std::optional<Slot> slot = slot_of(in[0])) stored.emplace(*slot, value->result);
@@ -134,6 +178,8 @@ void Provenance::find_needed() {
       continue;
     }
     add_object(pointer.result);
+    if (!objects_.contains(pointer.result) && !std::exchange(has_look_ups_, true))
+      pending.insert(pending.end(), escaping.begin(), escaping.end());
     const Instruction* load = objects_.contains(pointer.result) ? nullptr : load_behind(pointer);
     const std::optional<Slot> slot = load != nullptr ? slot_of((*load)[0]) : std::nullopt;
     if (!slot || !stored.contains(*slot) || !memories_.emplace(*slot, 0).second) continue;
@@ -160,6 +206,8 @@ void Provenance::start() {
     if (!bounds_.contains(pointer) && module_.find_global(pointer) != nullptr)
       bounds_[pointer] = unknown(pointer);
   }
+  has_stray_pointer_ = code_.add_variable(code_.word_type);
+  code_.store(has_stray_pointer_, code_.word(0));
   for (auto& [slot, memory] : memories_) {
     memory = code_.add_variable(module_.declare(spv::OpTypeArray, 0, {code_.word_type, code_.word(4)}));
     code_.store(code_.at(memory, 0, code_.word_type), code_.word(UINT64_MAX));
@@ -236,17 +284,12 @@ Bounds Provenance::looked_up(const Instruction& root) {
   }
   if (storage == spv::StorageClassWorkgroup) return found;
 
-  // Only the host can have put a pointer into a buffer, unless the kernel has stored one of its own there.
   const Instruction* load = load_behind(root);
-  const bool is_from_buffer =
-      load != nullptr && std::ranges::all_of(roots_.of((*load)[0]), [&](Id source) {
-        return objects_.contains(source) && plan_.objects[objects_.at(source)].argument &&
-               module_.storage(code_.old.type_of(source)) != spv::StorageClassWorkgroup;
-      });
-  const bool is_from_host = knows_own_objects && is_from_buffer;
+  const bool has_source = knows_own_objects && load != nullptr && needed_.contains((*load)[0]);
+  const Id source = has_source ? of((*load)[0]).object : code_.word(0);
   return branch(code_.compare(spv::OpINotEqual, matches, code_.word(0)), found, [&] {
-    const Id object = call_host(code_, launch_data_of(kernel_), offsetof(LaunchData, find_object),
-                                {address, code_.word(is_from_host ? 1 : 0)});
+    const Id object =
+        call_host(code_, launch_data_of(kernel_), offsetof(LaunchData, find_object), {address, source});
     const Id record = as_pointer(code_, object, spv::StorageClassCrossWorkgroup);
     const Id base = word_at(code_, record, offsetof(MemoryObject, extent.base));
     const Id offset = code_.compute(spv::OpISub, address, base);
@@ -258,23 +301,45 @@ Bounds Provenance::looked_up(const Instruction& root) {
 Bounds Provenance::remembered_or_looked_up(const Instruction& root) {
   const Instruction* load = load_behind(root);
   const std::optional<Slot> slot = load != nullptr ? slot_of((*load)[0]) : std::nullopt;
-  if (!slot || !memories_.contains(*slot)) return looked_up(root);
+  const auto look_up = [&] {
+    const Id flag = code_.load(has_stray_pointer_);
+    const Id is_unsure = code_.compare(spv::OpINotEqual, flag, code_.word(0));
+    return branch(is_unsure, unknown(root.result), [&] { return looked_up(root); });
+  };
+  if (!slot || !memories_.contains(*slot)) return look_up();
   const auto word = [&](Bytes index) { return word_at(code_, memories_.at(*slot), index * sizeof(Address)); };
   const Id address = code_.add(spv::OpConvertPtrToU, code_.word_type, {root.result});
   const Id is_same = code_.compare(spv::OpIEqual, address, word(0));
-  return branch(is_same, {word(1), word(2), word(3)}, [&] { return looked_up(root); });
+  return branch(is_same, {word(1), word(2), word(3)}, look_up);
+}
+
+void Provenance::remember(const Instruction& in) {
+  if (const Id pointer = has_look_ups_ ? escaping_pointer(in) : 0) {
+    const Bounds bounds = of(pointer);
+    const Id is_outside = code_.compare(spv::OpUGreaterThan, bounds.offset, bounds.size);
+    const Id before = code_.load(has_stray_pointer_);
+    code_.store(has_stray_pointer_, code_.select(is_outside, code_.word(1), before));
+  }
+  if (in.opcode == spv::OpCopyMemory || in.opcode == spv::OpCopyMemorySized) {
+    // The copy may bring a pointer with the same address and another object.
+    for (const Id root : roots_.of(in[0])) {
+      for (auto slot = memories_.lower_bound({root, 0}); slot != memories_.end() && slot->first.first == root;
+           ++slot)
+        code_.store(code_.at(slot->second, 0, code_.word_type), code_.word(UINT64_MAX));
+    }
+  }
+  const std::optional<Slot> slot =
+      in.opcode == spv::OpStore && needed_.contains(in[1]) ? slot_of(in[0]) : std::nullopt;
+  if (!slot || !memories_.contains(*slot)) return;
+  const Bounds bounds = of(in[1]);
+  const std::array words{code_.add(spv::OpConvertPtrToU, code_.word_type, {in[1]}), bounds.object,
+                         bounds.offset, bounds.size};
+  for (std::size_t index = 0; index < words.size(); ++index)
+    code_.store(code_.at(memories_.at(*slot), index * sizeof(Address), code_.word_type), words[index]);
 }
 
 void Provenance::follow(const Instruction& in) {
-  if (in.opcode == spv::OpStore && needed_.contains(in[1])) {
-    const std::optional<Slot> slot = slot_of(in[0]);
-    if (!slot || !memories_.contains(*slot)) return;
-    const Bounds bounds = of(in[1]);
-    const std::array words{code_.add(spv::OpConvertPtrToU, code_.word_type, {in[1]}), bounds.object,
-                           bounds.offset, bounds.size};
-    for (std::size_t index = 0; index < words.size(); ++index)
-      code_.store(code_.at(memories_.at(*slot), index * sizeof(Address), code_.word_type), words[index]);
-  }
+  remember(in);
   if (!needed_.contains(in.result) || objects_.contains(in.result)) return;
   Bounds bounds;
   if (const std::optional<PointerStep> step = step_of(code_.old, in)) {

@@ -23,7 +23,8 @@ class Provenance {
 
   // False if the access is always in bounds, or if nothing can be known of it.
   bool needs_check(const MemoryAccess& access) const;
-  bool may_be_private(Id pointer) const;
+  // 1 if there is no need.
+  Bytes alignment_to_check(const MemoryAccess& access) const;
   bool is_object(Id root) const { return objects_.contains(root); }
   std::optional<std::size_t> constant_object_of(Id pointer) const;
 
@@ -41,7 +42,11 @@ class Provenance {
   std::optional<ArgumentPointer> argument_behind(const Instruction& root) const;
   const Instruction* load_behind(const Instruction& root) const;
   std::optional<Slot> slot_of(Id pointer) const;
+  bool may_be_private(Id pointer) const;
+  bool is_always_inside(Id pointer) const;
+  Id escaping_pointer(const Instruction& instruction) const;
   void find_needed();
+  void remember(const Instruction& instruction);
   void add_object(Id root);
   Bounds unknown(Id pointer);
   Bounds looked_up(const Instruction& root);
@@ -60,6 +65,10 @@ class Provenance {
   std::vector<Id> escaped_objects_;    // local ones and the module's variables
   // The last pointer that was stored in each slot, and its bounds: an array of four words.
   std::map<Slot, Id> memories_;
+  bool has_look_ups_ = false;
+  // A variable: whether the work item has put away a pointer that was outside its object. Such a pointer may
+  // lie in another object, so from then on an address tells nothing.
+  Id has_stray_pointer_ = 0;
   std::unordered_map<Id, Bounds> bounds_;
 };
 

@@ -178,6 +178,13 @@ class Reader {
         break;
     }
     flush_global();
+    // No instruction that needs a real event reaches the engine, which can crash on one in memory.
+    if (in.opcode == spv::OpTypeEvent) {
+      Words name;
+      append_text(name, "event");
+      in.opcode = spv::OpTypePointer;
+      in.operands = {spv::StorageClassFunction, module_.declare(spv::OpTypeOpaque, 0, name)};
+    }
     if (function_) return take_in_function(*function_, std::move(in));
     if (in.opcode == spv::OpFunction) {
       function_ = Function{std::move(in)};

@@ -99,14 +99,8 @@ void split_group_accesses(Module& module, Function& kernel, std::uint32_t sub_gr
                    case spv::OpGroupAsyncCopy:
                      return split_async_copy(code, in);
                    case spv::OpGroupWaitEvents:
-                   case spv::OpControlBarrierWaitINTEL: {
-                     const std::uint32_t all_memory = spv::MemorySemanticsAcquireReleaseMask |
-                                                      spv::MemorySemanticsWorkgroupMemoryMask |
-                                                      spv::MemorySemanticsCrossWorkgroupMemoryMask;
-                     code.add(spv::OpControlBarrier, 0,
-                              {in[0], in[0], module.constant(module.int_type(32), all_memory)});
-                     return;
-                   }
+                   case spv::OpControlBarrierWaitINTEL:
+                     return add_barrier(code, in[0]);
                    case spv::OpControlBarrierArriveINTEL:
                    case block_prefetch:
                      return;

@@ -44,7 +44,8 @@ void refuse_opcode(const Instruction& instruction) {
 void refuse_import(const std::string& name) {
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
   if (name.starts_with("llvm.genx.") || has("__esimd")) throw Unsupported(esimd);
-  if (has("__builtin_IB_") || has("sub_group_") || has("Subgroup") || has("__spirv_Group"))
+  if (has("__builtin_IB_") || has("sub_group_") || has("work_group_") || has("__spirv_BuiltIn") ||
+      has("Subgroup") || has("__spirv_Group"))
     throw Unsupported("it calls " + name + ", which only Intel's compiler for GPUs has");
 }
 

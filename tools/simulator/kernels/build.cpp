@@ -1,5 +1,7 @@
 #include "simulator/kernels/build.hpp"
 
+#include <algorithm>
+
 #include "simulator/kernels/compiler.hpp"
 
 namespace zemem::sim {
@@ -23,6 +25,20 @@ Build build_rewritten(const BuildSettings& settings, RewrittenModule rewritten) 
   }
 }
 
+// An engine keeps each work item's values across a barrier in a buffer of fixed size. A kernel with much
+// private memory, as any has without optimisation, is then allowed only small groups.
+bool has_small_groups(const Build& build) {
+  try {
+    return std::ranges::any_of(build.kernels, [&](const auto& kernel) {
+      return kernel.second.has_engines_barrier &&
+             EngineKernel(build.program, kernel.first).query(CL_KERNEL_WORK_GROUP_SIZE) <
+                 build.program->engine.limits.group_size;
+    });
+  } catch (const OpenClError&) {
+    return false;  // zeKernelCreate will fail in the same way, and say so
+  }
+}
+
 }  // namespace
 
 Build build_kernels(const BuildSettings& settings, const ir::Module& module,
@@ -32,13 +48,18 @@ Build build_kernels(const BuildSettings& settings, const ir::Module& module,
     throw BuildFailure(
         "The engine was opened before this process was forked, and does not work in the child.");
   const bool is_optimised = settings.options.find("-cl-opt-disable") == std::string::npos;
+  const auto build_with = [&](guards::KernelChecks wanted) {
+    Build build =
+        build_rewritten(settings, rewrite(module, entries, symbols, {wanted, is_optimised, !is_optimised}));
+    if (!has_small_groups(build)) return build;
+    return build_rewritten(settings, rewrite(module, entries, symbols, {wanted, is_optimised, true}));
+  };
   try {
-    return build_rewritten(settings, rewrite(module, entries, symbols, {checks, is_optimised}));
+    return build_with(checks);
   } catch (const BuildFailure&) {
     if (!checks.bounds || getenv("ZEMEM_DUMP")) throw;
   }
-  Build unchecked =
-      build_rewritten(settings, rewrite(module, entries, symbols, {.is_optimised = is_optimised}));
+  Build unchecked = build_with({});
   for (auto& [name, kernel] : unchecked.kernels)
     kernel.unchecked_because = "the engine could not build the checks";
   return unchecked;

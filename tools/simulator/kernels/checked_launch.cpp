@@ -1,6 +1,7 @@
 #include "simulator/kernels/checked_launch.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "simulator/faults/watch.hpp"
@@ -11,6 +12,11 @@ namespace {
 
 // Other work items may wait for ever for one that has failed, so a report is held back no longer than this.
 constexpr std::chrono::seconds longest_wait_for_end{2};
+
+// No GPU would let a work item loop for so long. The items of a scheduled group share this.
+constexpr std::uint64_t rounds_of_a_runaway = 1U << 28;
+
+std::atomic<bool> has_kernel_stored_own_address{false};
 
 Bytes distance_from_object(const guards::CheckedAccess& access) {
   const auto offset = static_cast<std::uint64_t>(access.offset);
@@ -29,12 +35,20 @@ CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const
     argument_objects_.push_back(object);
     argument_bounds_.push_back(facts.bounds);
   }
+  if (plan.may_store_own_address) has_kernel_stored_own_address = true;
   data.checks = this;
   data.arguments = argument_bounds_.data();
-  data.report_failure = on_failure<false>;
-  data.stop_runaway = on_failure<true>;
-  data.find_object = [](const LaunchData* own, Address pointer, std::uint64_t is_from_host) noexcept {
-    return &own->checks->origins_.find(pointer, is_from_host != 0);
+  data.report_failure = [](const LaunchData* own, std::uint64_t site, std::uint64_t object,
+                           std::uint64_t offset, Bytes size, std::uint64_t work_item) noexcept {
+    on_failure(own, site, object, offset, size, work_item, 0);
+  };
+  data.report_looping = on_failure;
+  data.find_object = [](const LaunchData* own, Address pointer, std::uint64_t source) noexcept {
+    // Only the host can have put a pointer into a block, unless a kernel has stored one of its own there.
+    CheckedLaunch& checks = *own->checks;
+    const bool is_from_host =
+        checks.object_of(source).memory == guards::Memory::block && !has_kernel_stored_own_address;
+    return &checks.origins_.find(pointer, is_from_host);
   };
 }
 
@@ -47,19 +61,20 @@ CheckedLaunch::~CheckedLaunch() {
   if (reporter_.joinable()) reporter_.join();
 }
 
+MemoryObject CheckedLaunch::object_of(std::uint64_t object) const {
+  if (object >= plan_.objects.size()) return *static_cast<const MemoryObject*>(pointer_to(object));
+  const KernelObject& own = plan_.objects[object];
+  if (own.argument) return argument_objects_[*own.argument];
+  return own.memory == guards::Memory::unknown ? unknown_object
+                                               : MemoryObject{{0, own.size}, own.memory, {0, own.size}};
+}
+
 CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint64_t object,
                                                std::uint64_t offset) const {
   object = site.object.value_or(object);
-  MemoryObject memory = unknown_object;
-  std::string_view name;
-  if (object >= plan_.objects.size()) {
-    memory = *static_cast<const MemoryObject*>(pointer_to(object));
-  } else if (const KernelObject& own = plan_.objects[object]; own.argument) {
-    memory = argument_objects_[*own.argument];
-  } else if (own.memory != guards::Memory::unknown) {
-    memory = {{0, own.size}, own.memory, {0, own.size}};
-    name = own.name;
-  }
+  const MemoryObject memory = object_of(object);
+  const std::string_view name =
+      object < plan_.objects.size() ? std::string_view(plan_.objects[object].name) : "";
   return {{.memory = memory.memory,
            .object = memory.range,
            .offset = static_cast<std::int64_t>(offset),
@@ -68,9 +83,12 @@ CheckedLaunch::Failure CheckedLaunch::describe(const CheckSite& site, std::uint6
           memory.extent.base + offset};
 }
 
-template <bool is_runaway>
 void CheckedLaunch::on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object,
-                               std::uint64_t offset, Bytes size, std::uint64_t work_item) noexcept {
+                               std::uint64_t offset, Bytes size, std::uint64_t work_item,
+                               std::uint64_t rounds) noexcept {
+  const auto [width, height, depth] = data->group_size;
+  const bool is_runaway =
+      rounds * (data->groups != nullptr ? width * height * depth : 1) >= rounds_of_a_runaway;
   CheckedLaunch& checks = *data->checks;
   const CheckSite& place = checks.plan_.sites[site - 1];
   Failure failure = checks.describe(place, object, offset);

@@ -28,9 +28,10 @@ class CheckedLaunch {
     bool is_reported = false;
   };
 
-  template <bool is_runaway>
   static void on_failure(const LaunchData* data, std::uint64_t site, std::uint64_t object,
-                         std::uint64_t offset, Bytes size, std::uint64_t work_item) noexcept;
+                         std::uint64_t offset, Bytes size, std::uint64_t work_item,
+                         std::uint64_t rounds) noexcept;
+  MemoryObject object_of(std::uint64_t object) const;
   Failure describe(const CheckSite& site, std::uint64_t object, std::uint64_t offset) const;
   void note(std::size_t site, const Failure& failure);
   void report();

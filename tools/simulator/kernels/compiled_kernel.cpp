@@ -6,6 +6,7 @@
 #include "simulator/faults/watch.hpp"
 #include "simulator/kernels/checked_launch.hpp"
 #include "simulator/kernels/group_scheduler.hpp"
+#include "simulator/kernels/kernel_services.hpp"
 #include "simulator/kernels/proven_launches.hpp"
 #include "simulator/state.hpp"
 #include "support/text.hpp"
@@ -68,7 +69,8 @@ class CompiledKernel : public KernelCode {
   void run_unlocked(const Launch& launch, const WatchedLaunch& watched) const {
     if (!rewritten_.unchecked_because.empty() && !has_told_.exchange(true))
       observer()->on_unchecked_kernel(signature.name, rewritten_.unchecked_because);
-    LaunchData data{.group_size = {launch.group_size[0], launch.group_size[1], launch.group_size[2]}};
+    KernelServices services(launch);
+    LaunchData& data = services.data;
     if (proven_.try_to_run(launch, data)) return;
     if (rewritten_.groups) schedule_groups(data, *rewritten_.groups);
     std::optional<CheckedLaunch> checks;

@@ -1,13 +1,11 @@
 #include "simulator/kernels/pointer_origins.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstring>
 
 #include "frameworks/table.hpp"
 #include "simulator/faults/watch.hpp"
-#include "simulator/kernels/group_scheduler.hpp"
+#include "simulator/kernels/kernel_services.hpp"
 #include "simulator/state.hpp"
 #include "support/host_readable.hpp"
 
@@ -15,17 +13,6 @@ namespace zemem::sim {
 namespace {
 
 std::atomic<std::uint64_t> launches_with_origins{0};
-
-// An engine keeps private and local memory there.
-Range own_stack() {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
-  void* start = nullptr;
-  std::size_t size = 0;
-  pthread_attr_getstack(&attributes, &start, &size);
-  pthread_attr_destroy(&attributes);
-  return {address_of(start), size};
-}
 
 bool has_biased_pointers(std::string_view kernel) {
   return std::ranges::any_of(frameworks::all, [&](const Framework* framework) {
@@ -46,10 +33,9 @@ const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
     Address pointer;
     const MemoryObject* object;
   };
-  thread_local const Range stack = own_stack();
   // On the heap, as the process has little room for the thread-local variables of libraries that it opens.
   thread_local std::vector<Recent> recent(61);
-  if (stack.contains(pointer) || is_in_own_frames(pointer)) return unknown_object;
+  if (is_threads_own(pointer)) return unknown_object;
   Recent& entry = recent[pointer % recent.size()];
   if (entry.launch == number_ && entry.pointer == pointer) return *entry.object;
   const MemoryObject found = look_up(pointer, is_from_host);
@@ -102,8 +88,9 @@ MemoryObject PointerOrigins::look_up(Address pointer, bool is_from_host) const {
         heap.protection().is_in_arena(pointer))
       return unknown_object;
   }
+  // It is garbage, or the host has moved it far from its block. Then its accesses land among the blocks.
   if (!is_host_readable(pointer) && !is_host_readable(pointer - 1))
-    return may_be_biased_ ? unknown_object : MemoryObject{};
+    return may_be_biased_ ? unknown_object : MemoryObject{state().heap.protection().both_arenas()};
   return is_from_host || is_argument(pointer) ? MemoryObject{.memory = guards::Memory::system}
                                               : unknown_object;
 }

@@ -59,6 +59,11 @@ class Protection {
   bool is_in_arena(Address address) const {
     return is_device_memory(address) || host_arena_.contains(address);
   }
+  // With what lies between them.
+  Range both_arenas() const {
+    const Address start = std::min(device_arena_.base, host_arena_.base);
+    return {start, std::max(device_arena_.end(), host_arena_.end()) - start};
+  }
   bool is_device_memory_open();
 
   void kernel_starts();
