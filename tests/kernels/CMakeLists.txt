@@ -53,7 +53,7 @@ opencl_module(callee)
 opencl_module(image)
 opencl_module(bugs -g)
 opencl_module(no_lines)
-opencl_module(recursive)
+opencl_module(deep_calls)
 sycl_test_program(features)
 sycl_test_program(mistakes)
 # Optimised as users' kernels are, and in one module, since a run has them all.

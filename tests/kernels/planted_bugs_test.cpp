@@ -310,12 +310,12 @@ TEST(UncheckedKernel, ComputesAndIsToldOfOnce) {
     const OnDevice data(gpu, std::vector<int>(2));
     const OnDevice result(gpu, std::vector<int>(1));
     for (int repeat = 0; repeat < 2; ++repeat) {
-      auto* kernel = gpu.new_kernel("count_paths", gpu.new_module("", spirv_of("recursive")));
+      auto* kernel = gpu.new_kernel("count_calls", gpu.new_module("", spirv_of("deep_calls")));
       launch(gpu, with_arguments(kernel, data.pointer, result.pointer));
     }
-    EXPECT_EQ(result.read(), std::vector{8});
+    EXPECT_EQ(result.read(), std::vector{128});
   });
-  EXPECT_TRUE(run.err.starts_with("zemem: Some kernels, such as count_paths, were not fully checked")) << run;
+  EXPECT_TRUE(run.err.starts_with("zemem: Some kernels, such as count_calls, were not fully checked")) << run;
   EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run;
 }
 
