@@ -1,4 +1,4 @@
-"""What a user of JAX is told."""
+"""What a user of JAX is told, and that JAX computes on the simulator."""
 
 import pytest
 from harness import PROGRAMS, ZEMEM, execute, first_frame, place, under_zemem
@@ -33,3 +33,14 @@ def test_without_its_pool_it_computes_on_blocks_that_are_aligned_as_on_a_gpu():
     assert outcome.out == "[2, 42, 4160, 999000]\n[0 2 4 6]\n"
     # Its plugin frees some blocks under running work.
     assert set(outcome.ids) <= {"freed-in-flight"}
+
+
+@pytest.mark.parametrize(
+    "sizes", [[33, 1000], pytest.param([*range(1, 131), 100_000], marks=pytest.mark.slow)], ids=["few", "all"]
+)
+def test_sums_a_softmax_and_a_product_equal_numpys(sizes):
+    outcome = under_zemem(
+        "jax", ["python", PROGRAMS / "jax_results.py", *map(str, sizes)], ["check"], timeout=1000
+    )
+    outcome.assert_passed()
+    assert outcome.out == "compared\n"
