@@ -123,6 +123,31 @@ TEST(KernelChecks, RefuseACheckThatDoesNotExist) {
   }
 }
 
+TEST(KernelChecks, SayOnceThatARealDriverHasNoneIfTheyWereAskedFor) {
+  const auto body = [] {
+    Gpu gpu;
+    auto* kernel = gpu.new_kernel("any", gpu.new_module("", spirv_with_kernel("any")));
+    auto* list = gpu.new_list();
+    for (int repeat = 0; repeat < 2; ++repeat)
+      EXPECT_OK(zeCommandListAppendLaunchKernel(list, kernel, &one_group, nullptr, 0, nullptr));
+  };
+  EXPECT_EQ(in_child({.flags = {"--kernel-checks=all"}, .model = "tgllp"}, body).err,
+            "zemem: Kernels' own accesses are checked only on zemem's own simulator\n");
+}
+
+TEST(CarvedBlocks, HoldAFillWithBasicChecksAndLetItRun) {
+  const Outcome run = in_child({}, [] {
+    Gpu gpu;
+    void* outer = gpu.allocate(Kind::device, 1024);
+    EXPECT_OK(Carver(gpu).carve(outer, 8, nullptr));
+    gpu.fill(outer, 7, 9);
+    EXPECT_EQ(gpu.read(offset(outer, 8), 1), Data{7});
+    gpu.free(outer);
+  });
+  EXPECT_EQ(run.ids(), Words{"out-of-bounds"}) << run;
+  EXPECT_HAS(run.err, "writes 9 bytes at offset 0 of a 8-byte inner block: 1 byte past its end");
+}
+
 TEST(CarvedBlocks, HoldKernelsAndCopiesAndGiveThemTheirName) {
   const Outcome run = in_child(with_bounds, [] {
     Gpu gpu;

@@ -72,6 +72,14 @@ int main() {
       });
     });
   });
+  // Its index comes from memory, so nothing can prove that it is in bounds.
+  auto* order = sycl::malloc_device<unsigned>(count, queue);
+  queue.parallel_for(count, [=](sycl::id<1> i) { order[i] = static_cast<unsigned>(i) ^ 5U; });
+  show("gather", queue, [&] {
+    for (int step = 0; step < 5; ++step)
+      queue.parallel_for(count, [=](sycl::id<1> i) { to[i] = from[order[i]]; });
+  });
+  sycl::free(order, queue);
   // Not bound by its kernels: this is the price of a guarded block.
   show("allocations", queue, [&] {
     for (int block = 0; block < 1000; ++block) sycl::free(sycl::malloc_device(1000, queue), queue);
