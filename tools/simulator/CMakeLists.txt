@@ -10,7 +10,8 @@ target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cpp instrument/bounds_proof.cpp
   instrument/builder.cpp instrument/ranges.cpp
   instrument/control_flow.cpp instrument/debug_info.cpp instrument/inline.cpp instrument/interface.cpp
-  instrument/item_ids.cpp instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
+  instrument/item_ids.cpp instrument/library_calls.cpp
+  instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
   instrument/operands.cpp instrument/pipeline.cpp instrument/pointers.cpp instrument/promote.cpp
   instrument/provenance.cpp instrument/reader.cpp instrument/repairs.cpp instrument/schedule.cpp
   instrument/unsupported.cpp instrument/writer.cpp)
@@ -22,11 +23,12 @@ add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
 target_link_libraries(zemem_build_cache PUBLIC zemem_support)
 
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
-  state.cpp
+  callers.cpp refusals.cpp state.cpp
+  opencl_device/devices.cpp opencl_device/front_end.cpp opencl_device/layer.cpp opencl_device/programs.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
-  memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp
+  memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp memory/virtual_memory.cpp
   work/events.cpp work/execute.cpp work/holds.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/build.cpp kernels/proven_launches.cpp
+  kernels/build.cpp kernels/kernel_services.cpp kernels/proven_launches.cpp
   kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
   kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp
   kernels/engine_identity.cpp kernels/engine_kernel.cpp kernels/group_scheduler.cpp kernels/kernels.cpp
@@ -42,7 +44,7 @@ install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 # An engine may need a newer C++ library than the system's. It can load its own only into a process that has
 # none yet, so this program keeps a private copy, and no sanitizer's runtime may bring one in.
 add_executable(zemem-compile kernels/compiler_channel.cpp kernels/compiler_main.cpp kernels/compiler_worker.cpp
-  kernels/known_answers.cpp kernels/opencl.cpp)
+  kernels/known_answers.cpp kernels/opencl.cpp kernels/opencl_clang.cpp)
 target_compile_options(zemem-compile PRIVATE -fno-sanitize=all)
 target_link_options(zemem-compile PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 target_include_directories(zemem-compile PRIVATE ${PROJECT_SOURCE_DIR}/layer)

@@ -8,7 +8,9 @@
 
 namespace zemem::sim {
 
-enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers };
+// For `translate`, the process's library is opencl-clang and not an engine. The "module" is then a line with
+// the options that describe the device, followed by a source in OpenCL C.
+enum class CompilerTask : std::uint8_t { build, build_without_vectoriser, check_answers, translate };
 
 struct CompilerRequest {
   CompilerTask task = CompilerTask::build;

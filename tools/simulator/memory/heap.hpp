@@ -69,6 +69,9 @@ class Heap {
   // Also finds those whose free is deferred, which work in flight still uses.
   Allocation* holding(Address address);
   Allocation* live(const void* pointer);
+  Allocation* first_in(Range range);
+  // Whether it lies in one live allocation, or in mappings of virtual memory with no gap between them.
+  bool is_backed(Range range);
   // Whether the address is in an arena, and nothing has taken its page.
   bool is_vacant(Address address) const {
     return device_arena_.is_free(host_view(address)) || host_arena_.is_free(address);
