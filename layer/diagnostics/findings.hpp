@@ -37,9 +37,9 @@ struct Explanation {
   std::vector<std::string> details;
   std::string advice;
   snapshot::DeviceIndex device;
-  std::string other_label;       // for the origin's other stack
-  bool is_advice_final = false;  // the remedies for its id, which speak of allocations, do not fit
-  Address block = 0;             // the start of the block of `allocated_at`, if one is meant
+  std::string other_label;               // for the origin's other stack
+  bool is_advice_final = false;          // the remedies for its id, which speak of allocations, do not fit
+  Address block = 0;                     // the start of the block of `allocated_at`, if one is meant
   std::string freed_label = "freed at";  // for a finding whose third stack is not that of a free
 };
 

@@ -66,7 +66,7 @@ inline constexpr std::array<FindingKind, 32> finding_kinds{{
     {"nothing-checked", Severity::warning},  {"freed-in-flight", Severity::error},
     {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
     {"no-peer-access", Severity::failure},   {"wild-access", Severity::error},
-    {"misaligned", Severity::error},{"missing-wait", Severity::error},
+    {"misaligned", Severity::error},         {"missing-wait", Severity::error},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

@@ -84,16 +84,16 @@ enum class Mistake : std::uint8_t {
   interior_free,
   foreign_free,
   wrong_context,
-  bad_copy,          // a copy or fill leaves its block
-  overrun,           // something has written just outside a block
-  early_free,        // under work that has not ended
-  stale_use,         // after the free
-  users_kernel,      // a kernel that the user wrote leaves its block
-  librarys_kernel,   // a kernel that came with a library does
+  bad_copy,            // a copy or fill leaves its block
+  overrun,             // something has written just outside a block
+  early_free,          // under work that has not ended
+  stale_use,           // after the free
+  users_kernel,        // a kernel that the user wrote leaves its block
+  librarys_kernel,     // a kernel that came with a library does
   unordered_commands,  // two commands meet on the same bytes
-  early_host_access,  // the host touches what a command writes
+  early_host_access,   // the host touches what a command writes
   short_lived_source,  // a copy's host memory changes before the wait
-  any_other_misuse,  // comes last in a row, and stands for all that the row has not named
+  any_other_misuse,    // comes last in a row, and stands for all that the row has not named
 };
 
 struct Advice {
@@ -143,7 +143,8 @@ struct Framework {
 
   Names kernel_namespaces;  // of its own kernels
   bool runs_users_kernels = false;
-  // The starts of the names of kernels that may get a pointer far before its block, to be used with large indices.
+  // The starts of the names of kernels that may get a pointer far before its block, to be used with large
+  // indices.
   Names kernels_with_biased_pointers;
 
   FrameworkPool pool;

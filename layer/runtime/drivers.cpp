@@ -68,7 +68,8 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   const std::uint32_t device_count = driver->facts.discover(handle, device_count_);
   for (const Device& device : driver->facts.devices) services_.statistics.open(device);
   if (simulator != nullptr) driver->provider.use_layouts(simulator->set_layout);
-  if (driver->sanitizer) driver->sanitizer->start_guards(simulator, {end_call, end_run_now, &services_.missing_waits});
+  if (driver->sanitizer)
+    driver->sanitizer->start_guards(simulator, {end_call, end_run_now, &services_.missing_waits});
   device_count_ = device_count;
   ++count_;
   announce(driver->facts);

@@ -104,8 +104,8 @@ void Kernels::note_launch(CommandCheck& check) {
 // A kernel with indirect access to all memory, as SYCL's are, uses every block anyway. Only the checks are
 // then interested in its arguments.
 bool Kernels::needs_arguments(const Record& record) const {
-  return record.indirect != all_indirect_access || services_.checks.follows_every_use || services_.checks.follows_order ||
-         drivers_.has_had_several_contexts();
+  return record.indirect != all_indirect_access || services_.checks.follows_every_use ||
+         services_.checks.follows_order || drivers_.has_had_several_contexts();
 }
 
 void Kernels::describe(CommandCheck& check, const Record* record) const {

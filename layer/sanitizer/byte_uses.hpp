@@ -15,7 +15,7 @@ namespace zemem {
 struct ByteUse {
   Range range;
   guards::Access access = guards::Access::read;
-  StackId line = StackId::none;  // of the host
+  StackId line = StackId::none;                 // of the host
   std::span<const guards::KernelFrame> frames;  // of a kernel
 };
 
@@ -36,7 +36,8 @@ struct Conflict {
 };
 
 // The first bytes that both touch and that one writes. Both lists are sorted by address.
-std::optional<std::pair<ByteUse, ByteUse>> find_conflict(std::span<const ByteUse> one, std::span<const ByteUse> other);
+std::optional<std::pair<ByteUse, ByteUse>> find_conflict(std::span<const ByteUse> one,
+                                                         std::span<const ByteUse> other);
 
 // Of host memory that may be gone. Only the two ends of a large range count.
 std::uint64_t checksum_of(Range host_memory);

@@ -20,7 +20,7 @@ inline CheckOptions choose_check_options(const Settings& settings, bool has_pool
                        .follows_every_use = is_full,
                        .leaks_are_errors = is_full,
                        .pads_blocks = pads_blocks,
-.follows_order = is_full || in_kernels.order,
+                       .follows_order = is_full || in_kernels.order,
                        .wants_guards = pads_blocks && settings.guard != GuardMode::off,
                        .in_kernels = in_kernels};
   // Each block costs such a runtime far more than a stack does.

@@ -57,7 +57,8 @@ void CommandCheck::add_transfer(Access access, Range range) {
   if (block && !block->range.covers(range)) return;
   void* base = nullptr;
   std::size_t size = 0;
-  const bool is_ordinary = !block && next::address_range(scope_.transfers_in, pointer_to(range.base), &base, &size) != ZE_RESULT_SUCCESS;
+  const bool is_ordinary = !block && next::address_range(scope_.transfers_in, pointer_to(range.base), &base,
+                                                         &size) != ZE_RESULT_SUCCESS;
   memory_.transfers.push_back({range, block ? block->range.base : 0, access == Access::write, is_ordinary});
 }
 
@@ -193,7 +194,8 @@ void CommandCheck::copy(const Region& to, Address to_pointer, const Region& from
   touch(Access::read, from.bounds(), from_pointer);
   constexpr std::uint64_t most_rows_in_order = 64;
   for (const auto& [access, region] : {std::pair(Access::write, to), std::pair(Access::read, from)}) {
-    for (std::uint64_t row = 0; row < std::min(region.row_count(), most_rows_in_order); ++row) add_transfer(access, region.row(row));
+    for (std::uint64_t row = 0; row < std::min(region.row_count(), most_rows_in_order); ++row)
+      add_transfer(access, region.row(row));
   }
   if (stays_inside_ && share_bytes(to, from)) report_overlap(to.bounds(), from.bounds());
 }

@@ -25,7 +25,8 @@ class CommandCheck {
     ze_context_handle_t transfers_in = nullptr;  // the list's context, if the order is checked
 
     bool needs_look_up() const {
-      return history != nullptr || context != nullptr || virtual_ranges != nullptr || carved != nullptr || transfers_in != nullptr;
+      return history != nullptr || context != nullptr || virtual_ranges != nullptr || carved != nullptr ||
+             transfers_in != nullptr;
     }
   };
 

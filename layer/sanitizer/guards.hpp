@@ -50,7 +50,9 @@ class Guards final : guards::Observer {
   void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
   void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
   void end_run() noexcept override;
-  bool wants_whole_footprint(guards::LaunchTag tag) noexcept override { return reactions_.missing_waits->wants_whole_footprint(tag); }
+  bool wants_whole_footprint(guards::LaunchTag tag) noexcept override {
+    return reactions_.missing_waits->wants_whole_footprint(tag);
+  }
   void on_footprint(const guards::Footprint& footprint) noexcept override;
   void on_host_touch(Address address, Address instruction, guards::Access access) noexcept override;
 

@@ -30,12 +30,15 @@ bool InFlight::needs_stack(const Signals& signals, const MemoryUse& memory, bool
 // A free with a policy is correct. But SYCL's second adapter makes a blocking one of a sycl::free that its
 // pool, had it been on, would have served with no wait.
 void InFlight::check_free(const FreeCall& call, const Block& block, Heap& heap) {
-  const bool may_be_sycls = call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl);
+  const bool may_be_sycls =
+      call.policy == FreePolicy::blocking && block.would_stay_in_own_pool(diagnostics_.sycl);
   const bool may_be_early = call.policy == FreePolicy::plain || may_be_sycls;
-  const bool is_reported = may_be_early && work_.progress().may_be_named(block.range.base) && check(call, block, heap, nullptr);
+  const bool is_reported =
+      may_be_early && work_.progress().may_be_named(block.range.base) && check(call, block, heap, nullptr);
   if (!diagnostics_.settings.checks.follows_order) return;
   const bool is_sycls = may_be_sycls && diagnostics_.sycl.is_programs_free(diagnostics_.stacks.capture());
-  missing_waits_.note_free(block, call.function, !is_reported && (call.policy == FreePolicy::plain || is_sycls));
+  missing_waits_.note_free(block, call.function,
+                           !is_reported && (call.policy == FreePolicy::plain || is_sycls));
   // After a blocking free the program may read the results of the work that it has waited for.
   if (call.policy == FreePolicy::blocking && !may_be_sycls) missing_waits_.assume_all_ended();
 }

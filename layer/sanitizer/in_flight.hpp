@@ -9,7 +9,8 @@ namespace zemem {
 
 class InFlight {
  public:
-  InFlight(Diagnostics& diagnostics, WorkModel& work, MissingWaits& missing_waits) : diagnostics_(diagnostics), work_(work), missing_waits_(missing_waits) {}
+  InFlight(Diagnostics& diagnostics, WorkModel& work, MissingWaits& missing_waits)
+      : diagnostics_(diagnostics), work_(work), missing_waits_(missing_waits) {}
 
   // Whether a finding could be about this command, so that it is worth a stack. Outside full mode only an
   // event can show that a command is unfinished: its own, or one that it or an earlier command waits for.

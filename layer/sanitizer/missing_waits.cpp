@@ -23,19 +23,21 @@ guards::LaunchTag MissingWaits::tag_next_launch() {
 }
 
 void MissingWaits::close_assumed() {
-  if (std::exchange(closed_assumptions_, order_.assumptions()) != order_.assumptions()) runs_.close(order_.host(), true);
+  if (std::exchange(closed_assumptions_, order_.assumptions()) != order_.assumptions())
+    runs_.close(order_.host(), true);
 }
 
 void MissingWaits::update(FunctionRef<void()> apply) {
   std::unique_lock guard(lock_);
   has_lost_track_ = has_lost_track_ || !best_effort([&] {
-    apply();
-    close_assumed();
-  });
+                      apply();
+                      close_assumed();
+                    });
   const OpenRuns::Consequences consequences = runs_.take_consequences();
   guard.unlock();
   if (const guards::Functions* simulator = simulator_) {
-    std::ranges::for_each(consequences.to_watch, simulator->watch_host);
+    for (const auto& [block, site] : consequences.to_watch)
+      simulator->watch_host(block, static_cast<std::uint32_t>(site));
     std::ranges::for_each(consequences.to_unwatch, simulator->unwatch_host);
   }
   for (const Conflict& conflict : consequences.conflicts) best_effort([&] { findings_.report(conflict); });
@@ -51,22 +53,26 @@ void MissingWaits::assume_all_ended() {
 
 // The commands are entered first, as a kernel may end before the driver's call returns.
 ze_result_t MissingWaits::submit(const WorkQueue& queue, std::span<const RecordingRef> lists,
-                                 const std::shared_ptr<const Command>& last, const void* signal, DriverCall in_driver) {
+                                 const std::shared_ptr<const Command>& last, const void* signal,
+                                 DriverCall in_driver) {
   update([&] {
-    order_.submit(queue, lists, last, signal, [&](const auto& command, OrderPoint point, const Clock& before) {
-      close_assumed();
-      runs_.add(command, point, before);
-    });
+    order_.submit(queue, lists, last, signal,
+                  [&](const auto& command, OrderPoint point, const Clock& before) {
+                    close_assumed();
+                    runs_.add(command, point, before);
+                  });
   });
-  const ze_result_t result = queue.description.is_synchronous
-                                 ? wait([&](const ProgramOrder& order) { return order.clock_of(queue); }, in_driver)
-                                 : in_driver();
+  const ze_result_t result =
+      queue.description.is_synchronous
+          ? wait([&](const ProgramOrder& order) { return order.clock_of(queue); }, in_driver)
+          : in_driver();
   if (result != ZE_RESULT_SUCCESS) assume_all_ended();
   return result;
 }
 
 // Another thread may change what an event stands for during the wait, so both meanings count.
-ze_result_t MissingWaits::wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered, DriverCall in_driver) {
+ze_result_t MissingWaits::wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered,
+                               DriverCall in_driver) {
   std::unique_lock guard(lock_);
   const std::optional<Clock> before = covered(order_);
   guard.unlock();
@@ -105,8 +111,10 @@ bool MissingWaits::wants_whole_footprint(guards::LaunchTag tag) {
 }
 
 void MissingWaits::add_footprint(const guards::Footprint& footprint) {
-  OpenRuns::KernelBytes bytes{std::string(footprint.kernel), {}, {footprint.signal_blocks.begin(), footprint.signal_blocks.end()}};
-  for (const guards::TouchedRange& touched : footprint.ranges) bytes.uses.push_back({touched.range, touched.access, StackId::none, touched.frames});
+  OpenRuns::KernelBytes bytes{
+      std::string(footprint.kernel), {}, {footprint.signal_blocks.begin(), footprint.signal_blocks.end()}};
+  for (const guards::TouchedRange& touched : footprint.ranges)
+    bytes.uses.push_back({touched.range, touched.access, StackId::none, touched.frames});
   std::ranges::sort(bytes.uses, {}, [](const ByteUse& use) { return use.range.base; });
   update([&] { runs_.complete(footprint.tag, std::move(bytes)); });
 }

@@ -24,8 +24,10 @@ class MissingWaits final : public OrderListener {
   void add_host_touch(Address block, ByteUse use);
 
   ze_result_t submit(const WorkQueue& queue, std::span<const RecordingRef> lists,
-                     const std::shared_ptr<const Command>& last, const void* signal, DriverCall in_driver) override;
-  ze_result_t wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered, DriverCall in_driver) override;
+                     const std::shared_ptr<const Command>& last, const void* signal,
+                     DriverCall in_driver) override;
+  ze_result_t wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered,
+                   DriverCall in_driver) override;
   void change(FunctionRef<void(ProgramOrder&)> apply) override;
 
  private:

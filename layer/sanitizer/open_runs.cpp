@@ -3,8 +3,6 @@
 namespace zemem {
 namespace {
 
-using guards::Access;
-
 // These keep the memory flat in a program that never waits. The oldest entries go first.
 constexpr std::size_t most_runs_of_chain = 1024, most_users_of_block = 32, most_host_ranges = 256;
 constexpr std::size_t most_incomplete_launches = 65'536, most_peers = 256;
@@ -15,7 +13,8 @@ bool share_signals(std::span<const guards::SignalBlock> one, std::span<const gua
   // Through a block that the host can poll, a kernel may be ordered with anything.
   const auto is_polled = &guards::SignalBlock::is_host_visible;
   return std::ranges::any_of(one, is_polled) || std::ranges::any_of(other, is_polled) ||
-         std::ranges::find_first_of(one, other, {}, &guards::SignalBlock::base, &guards::SignalBlock::base) != one.end();
+         std::ranges::find_first_of(one, other, {}, &guards::SignalBlock::base, &guards::SignalBlock::base) !=
+             one.end();
 }
 
 }  // namespace
@@ -23,9 +22,10 @@ bool share_signals(std::span<const guards::SignalBlock> one, std::span<const gua
 void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint point, const Clock& before) {
   const MemoryUse& memory = command->memory;
   if (memory.transfers.empty() && memory.launch == 0) return;
-  const auto run = std::make_shared<Run>(Run{point, {.name = std::string(command->function), .submitted_at = command->appended_at}});
+  const auto run = std::make_shared<Run>(
+      Run{point, {.name = std::string(command->function), .submitted_at = command->appended_at}});
   for (const ExactAccess& transfer : memory.transfers) {
-    const ByteUse use{transfer.range, transfer.is_write ? Access::write : Access::read};
+    const ByteUse use{transfer.range, transfer.is_write ? guards::Access::write : guards::Access::read};
     run->uses.push_back(use);
     run->blocks.push_back(transfer.block);
     if (transfer.is_write && transfer.block != 0) run->watched.push_back(transfer.block);
@@ -47,7 +47,7 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
     std::ranges::sort(*blocks);
     blocks->erase(std::unique(blocks->begin(), blocks->end()), blocks->end());
   }
-  std::ranges::copy(run->watched, std::back_inserter(consequences_.to_watch));
+  for (const Address block : run->watched) consequences_.to_watch.emplace_back(block, command->appended_at);
 
   std::vector<RunRef> unordered;
   for (const Address block : run->blocks) {
@@ -74,13 +74,15 @@ void OpenRuns::pair(const RunRef& earlier, const RunRef& later) {
 }
 
 void OpenRuns::judge(const Run& one, const Run& other) {
-  const auto [earlier, later] = one.point.position < other.point.position ? std::tie(one, other) : std::tie(other, one);
+  const auto [earlier, later] =
+      one.point.position < other.point.position ? std::tie(one, other) : std::tie(other, one);
   if (share_signals(earlier.signal_blocks, later.signal_blocks)) return;
   std::vector<ByteUse> uses;
   const bool is_hosts = later.party.kind == Party::Kind::host;
   if (is_hosts) {
     std::ranges::copy_if(earlier.uses, std::back_inserter(uses), [&](const ByteUse& use) {
-      return use.access == Access::write && (earlier.party.kind == Party::Kind::kernel || use.range.size > largest_flag);
+      return use.access == guards::Access::write &&
+             (earlier.party.kind == Party::Kind::kernel || use.range.size > largest_flag);
     });
   }
   if (const auto found = find_conflict(is_hosts ? uses : earlier.uses, later.uses))
@@ -117,15 +119,15 @@ void OpenRuns::add_host_use(Address block, const Party& host, ByteUse use) {
 
 // The bytes of a copy's source must stay as they are, unless another command writes them.
 void OpenRuns::add_host_range(const RunRef& run, ByteUse use) {
-  bool is_written = has_forgotten_writers_ || use.access == Access::write;
+  bool is_written = has_forgotten_writers_ || use.access == guards::Access::write;
   for (HostRange& other : host_ranges_) {
     if (!other.use.range.overlaps(use.range)) continue;
-    is_written |= other.use.access == Access::write;
-    if (use.access == Access::write) other.checksum.reset();
+    is_written |= other.use.access == guards::Access::write;
+    if (use.access == guards::Access::write) other.checksum.reset();
   }
   host_ranges_.push_back({run, use, is_written ? std::nullopt : std::optional(checksum_of(use.range))});
   if (host_ranges_.size() <= most_host_ranges) return;
-  if (host_ranges_.front().use.access == Access::write) {
+  if (host_ranges_.front().use.access == guards::Access::write) {
     forgotten_writers_.add(host_ranges_.front().run->point);
     has_forgotten_writers_ = true;
   }
@@ -146,14 +148,16 @@ void OpenRuns::close(const Clock& awaited, bool is_assumed) {
   bool has_open_writer = false;
   for (std::size_t index = 0; index < chain_count; ++index) {
     std::deque<RunRef>& chain = chains_[index];
-    for (; !chain.empty() && awaited.includes(chain.front()->point); chain.pop_front()) retire(*chain.front());
+    for (; !chain.empty() && awaited.includes(chain.front()->point); chain.pop_front())
+      retire(*chain.front());
     has_open_writer |= !awaited.includes({index, forgotten_writers_.position_in(index)});
   }
   has_forgotten_writers_ = has_open_writer;
   std::erase_if(host_ranges_, [&](const HostRange& source) {
     if (!awaited.includes(source.run->point)) return false;
     if (!is_assumed && source.checksum && source.checksum != checksum_of(source.use.range))
-      consequences_.conflicts.push_back({source.run->party, {Party::Kind::host}, source.use, source.use, true});
+      consequences_.conflicts.push_back(
+          {source.run->party, {Party::Kind::host}, source.use, source.use, true});
     return true;
   });
 }

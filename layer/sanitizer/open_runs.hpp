@@ -1,6 +1,6 @@
-// The runs of commands that the host has not waited for, and the conflicts among them. Two runs are paired when the
-// later one is submitted, and so by the program's order alone. A pair is judged once the bytes of both are known,
-// which for a kernel is when it has run. The caller provides the lock.
+// The runs of commands that the host has not waited for, and the conflicts among them. Two runs are paired
+// when the later one is submitted, and so by the program's order alone. A pair is judged once the bytes of
+// both are known, which for a kernel is when it has run. The caller provides the lock.
 #pragma once
 
 #include <deque>
@@ -14,7 +14,9 @@ class OpenRuns {
   // What the caller is to do once it has let go of the lock.
   struct Consequences {
     std::vector<Conflict> conflicts;
-    std::vector<Address> to_watch, to_unwatch;  // blocks, for the host's accesses
+    // Blocks, for the host's accesses, and where the command was submitted.
+    std::vector<std::pair<Address, StackId>> to_watch;
+    std::vector<Address> to_unwatch;
   };
   struct KernelBytes {
     std::string name;

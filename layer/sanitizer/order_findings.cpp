@@ -8,7 +8,9 @@
 namespace zemem {
 namespace {
 
-std::string_view verb_of(const ByteUse& use) { return use.access == guards::Access::read ? "reads" : "writes"; }
+std::string_view verb_of(const ByteUse& use) {
+  return use.access == guards::Access::read ? "reads" : "writes";
+}
 
 std::string_view noun_of(const Party& party) {
   if (party.kind == Party::Kind::kernel) return "kernel";
@@ -29,7 +31,8 @@ std::string OrderFindings::subject_of(const Party& party) {
 }
 
 StackId OrderFindings::line_of(const Party& party, const ByteUse& use) {
-  if (party.kind != Party::Kind::kernel) return party.kind == Party::Kind::command ? party.submitted_at : use.line;
+  if (party.kind != Party::Kind::kernel)
+    return party.kind == Party::Kind::command ? party.submitted_at : use.line;
   return diagnostics_.stacks.store_named(kernel_stack({.kernel = party.name, .frames = use.frames}));
 }
 
@@ -53,24 +56,30 @@ void OrderFindings::report(const Conflict& conflict) {
   diagnostics_.findings.add(origin, [&] {
     const bool is_by_host = later.kind == Party::Kind::host;
     Explanation explanation{
-        .message = fmt::format("{} {} {} that {} {}", subject_of(later), verb_of(conflict.later_use),
-                               block ? describe_briefly(*block, false) : fmt::format("memory at {:#x}", address),
-                               earlier.kind == Party::Kind::kernel ? "the unfinished " + subject_of(earlier)
-                                                                   : fmt::format("an unfinished {}", noun_of(earlier)),
-                               verb_of(conflict.earlier_use)),
-        .advice = is_by_host ? advice_for(Mistake::early_host_access, earlier.submitted_at,
-                                          "Wait for the command's event, list or queue before the host uses its results.")
-                             : advice_for(Mistake::unordered_commands, later.submitted_at,
-                                          "Nothing orders the two. Let the later one wait for the earlier one's event, or use a barrier or an in-order list."),
+        .message = fmt::format(
+            "{} {} {} that {} {}", subject_of(later), verb_of(conflict.later_use),
+            block ? describe_briefly(*block, false) : fmt::format("memory at {:#x}", address),
+            earlier.kind == Party::Kind::kernel ? "the unfinished " + subject_of(earlier)
+                                                : fmt::format("an unfinished {}", noun_of(earlier)),
+            verb_of(conflict.earlier_use)),
+        .advice =
+            is_by_host
+                ? advice_for(Mistake::early_host_access, earlier.submitted_at,
+                             "Wait for the command's event, list or queue before the host uses its results.")
+                : advice_for(Mistake::unordered_commands, later.submitted_at,
+                             "Nothing orders the two. Let the later one wait for the earlier one's event, or "
+                             "use a barrier or an in-order list."),
         .other_label = "launched at",
         .is_advice_final = true,
-        .freed_label = (earlier.kind == Party::Kind::kernel && is_by_kernel ? "earlier kernel " : "") + label_of(earlier)};
+        .freed_label = (earlier.kind == Party::Kind::kernel && is_by_kernel ? "earlier kernel " : "") +
+                       label_of(earlier)};
     if (block) {
       explanation.device = block->owner.device_index();
       explanation.block = block->range.base;
       explanation.details.push_back(fmt::format("They meet at offset {}.", address - block->range.base));
     }
-    const std::vector<SourceLocation> lines = kernel_stack({.kernel = earlier.name, .frames = conflict.earlier_use.frames});
+    const std::vector<SourceLocation> lines =
+        kernel_stack({.kernel = earlier.name, .frames = conflict.earlier_use.frames});
     if (block && !lines.back().file.empty()) {
       explanation.details.back() += fmt::format(" The earlier kernel's access is at {}:{}.",
                                                 printable(file_name(lines.back().file)), lines.back().line);
@@ -85,26 +94,29 @@ void OrderFindings::report_free(const Conflict& conflict, const Block& block) {
                       .allocated_at = block.allocated_at,
                       .other = conflict.earlier.submitted_at};
   diagnostics_.findings.add(origin, [&] {
-    return Explanation{fmt::format("{} of a {}, which {} {}", conflict.later.name, describe(block),
-                                   subject_of(conflict.earlier), verb_of(conflict.earlier_use)),
-                       {"The program has not waited for that command, which need not have ended."},
-                       "Wait for the command first, or free with zeMemFreeExt and the deferred or blocking policy.",
-                       block.owner.device_index(),
-                       "appended at"};
+    return Explanation{
+        fmt::format("{} of a {}, which {} {}", conflict.later.name, describe(block),
+                    subject_of(conflict.earlier), verb_of(conflict.earlier_use)),
+        {"The program has not waited for that command, which need not have ended."},
+        "Wait for the command first, or free with zeMemFreeExt and the deferred or blocking policy.",
+        block.owner.device_index(),
+        "appended at"};
   });
 }
 
 void OrderFindings::report_changed_source(const Conflict& conflict) {
   const StackId copy = conflict.earlier.submitted_at;
-  diagnostics_.findings.add({.id = FindingId::missing_wait, .at = copy, .variant = 1, .other = diagnostics_.stacks.capture()}, [&] {
-    return Explanation{
-        .message = fmt::format("a copy reads {} of host memory that changed or went away before the program waited for it",
-                               counted(conflict.earlier_use.range.size, "byte")),
-        .advice = advice_for(Mistake::short_lived_source, copy,
-                             "Keep the source alive and unchanged until the copy has been waited for."),
-        .other_label = "waited for at",
-        .is_advice_final = true};
-  });
+  diagnostics_.findings.add(
+      {.id = FindingId::missing_wait, .at = copy, .variant = 1, .other = diagnostics_.stacks.capture()}, [&] {
+        return Explanation{
+            .message = fmt::format(
+                "a copy reads {} of host memory that changed or went away before the program waited for it",
+                counted(conflict.earlier_use.range.size, "byte")),
+            .advice = advice_for(Mistake::short_lived_source, copy,
+                                 "Keep the source alive and unchanged until the copy has been waited for."),
+            .other_label = "waited for at",
+            .is_advice_final = true};
+      });
 }
 
 }  // namespace zemem

@@ -13,7 +13,8 @@ class OrderFindings {
   // In the heap of any driver.
   using FindBlock = std::function<std::optional<Block>(Address)>;
 
-  OrderFindings(Diagnostics& diagnostics, FindBlock find_block) : diagnostics_(diagnostics), find_block_(std::move(find_block)) {}
+  OrderFindings(Diagnostics& diagnostics, FindBlock find_block)
+      : diagnostics_(diagnostics), find_block_(std::move(find_block)) {}
 
   void report(const Conflict& conflict);
 

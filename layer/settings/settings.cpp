@@ -114,7 +114,8 @@ std::optional<KernelCheckSet> parse_kernel_checks(std::string_view text) {
     start = end + 1;
     if (is_one_of(word, {"race", "init"}))
       throw BadValue(fmt::format("this version of zemem has no {} check", word));
-    if (!word.empty() && !is_one_of(word, {"bounds", "order"})) throw BadValue("it is not a list of known checks");
+    if (!word.empty() && !is_one_of(word, {"bounds", "order"}))
+      throw BadValue("it is not a list of known checks");
     checks.bounds |= !word.empty();
     checks.order |= word == "order";
   }

@@ -51,7 +51,7 @@ struct CheckOptions {
   bool finds_mistakes = false;
   bool follows_every_use = false;  // of a block, in recorded lists and kernel arguments too
   bool leaks_are_errors = false;
-  bool pads_blocks = false;  // with red zones or guards; freed blocks then wait in the quarantine
+  bool pads_blocks = false;    // with red zones or guards; freed blocks then wait in the quarantine
   bool follows_order = false;  // of copies and fills, at least
   bool wants_guards = false;
   KernelCheckSet in_kernels;

@@ -145,7 +145,7 @@ struct Functions {
   // A command that may write this block is about to be submitted, or the host has waited for such a command.
   // While there are more of the first than of the second, the host's first access to a guarded host or shared
   // block goes to on_host_touch. Each new command arms it again. Other blocks are ignored.
-  void (*watch_host)(Address base);
+  void (*watch_host)(Address base, std::uint32_t site);
   void (*unwatch_host)(Address base);
   // Whether the driver limits the number of live allocations.
   bool (*limits_allocations)();

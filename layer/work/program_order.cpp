@@ -6,20 +6,23 @@ namespace {
 // Beyond this, the oldest counts as closed.
 constexpr std::size_t most_gates = 1024;
 
-bool has(std::string_view function, std::string_view part) { return function.find(part) != std::string_view::npos; }
+bool has(std::string_view function, std::string_view part) {
+  return function.find(part) != std::string_view::npos;
+}
 
-// Intel's driver makes every barrier a full one, also one that names events, and signals an event only after the
-// list's earlier commands. The specification promises less, but runtimes may rely on the driver.
+// Intel's driver makes every barrier a full one, also one that names events, and signals an event only after
+// the list's earlier commands. The specification promises less, but runtimes may rely on the driver.
 bool is_full_barrier(const Command& command) { return has(command.function, "Barrier"); }
 bool follows_whole_list(const Command& command) {
-  return is_full_barrier(command) || has(command.function, "AppendSignal") || has(command.function, "WriteToMemory");
+  return is_full_barrier(command) || has(command.function, "AppendSignal") ||
+         has(command.function, "WriteToMemory");
 }
 
 bool waits_in_its_own_way(const Command& command) {
   return command.memory.reach == Reach::unknown || has(command.function, "WaitExternal") ||
-         has(command.function, "WaitOnMemory") || has(command.function, "Graph") || has(command.function, "Visit") ||
-         has(command.function, "HostFunction") || has(command.function, "WriteToMemory") ||
-         has(command.function, "SignalExternal");
+         has(command.function, "WaitOnMemory") || has(command.function, "Graph") ||
+         has(command.function, "Visit") || has(command.function, "HostFunction") ||
+         has(command.function, "WriteToMemory") || has(command.function, "SignalExternal");
 }
 
 }  // namespace
@@ -39,7 +42,8 @@ void ProgramOrder::submit(const WorkQueue& queue, std::span<const RecordingRef> 
   signal(signalled, own.all);
 }
 
-void ProgramOrder::add(Queue& queue, const std::shared_ptr<const Command>& command, bool is_in_order, Visit visit) {
+void ProgramOrder::add(Queue& queue, const std::shared_ptr<const Command>& command, bool is_in_order,
+                       Visit visit) {
   Clock own = is_in_order || follows_whole_list(*command) ? queue.all : queue.floor;
   std::vector<const void*> unknown_causes;
   if (waits_in_its_own_way(*command)) unknown_causes.push_back(nullptr);
@@ -69,7 +73,8 @@ void ProgramOrder::add(Queue& queue, const std::shared_ptr<const Command>& comma
 OrderPoint ProgramOrder::extend_chain(const Clock& own) {
   const auto cost = [&](std::size_t chain) {
     const OrderPoint end{chain, ends_.position_in(chain)};
-    const bool has_gate = std::ranges::any_of(gates_, [&](const Gate& gate) { return gate.point.chain == chain; });
+    const bool has_gate =
+        std::ranges::any_of(gates_, [&](const Gate& gate) { return gate.point.chain == chain; });
     const int rank = end.position != 0 && own.includes(end) ? 0 : has_gate ? 3 : host_.includes(end) ? 1 : 2;
     return std::pair(rank, end.position);
   };
@@ -116,12 +121,13 @@ void ProgramOrder::forget_event(const void* event, bool is_destroyed) {
 }
 
 void ProgramOrder::distrust(const void* event) {
- if (event != nullptr) distrusted_.insert(event);
+  if (event != nullptr) distrusted_.insert(event);
 }
 
 void ProgramOrder::note_host_wait(const Clock& awaited) {
   host_.add(awaited);
-  if (std::erase_if(gates_, [&](const Gate& gate) { return awaited.includes(gate.point); }) != 0) assume_all_ended();
+  if (std::erase_if(gates_, [&](const Gate& gate) { return awaited.includes(gate.point); }) != 0)
+    assume_all_ended();
 }
 
 void ProgramOrder::assume_all_ended() {

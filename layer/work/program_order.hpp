@@ -1,9 +1,9 @@
 // The order that the program has asked for among its commands, and between those and the host. It follows the
-// program's own events, barriers, lists and waits. The Ledger cannot tell this order, as it also learns that work
-// has ended from the layer's questions, and so from timing.
+// program's own events, barriers, lists and waits. The Ledger cannot tell this order, as it also learns that
+// work has ended from the layer's questions, and so from timing.
 //
-// Each command extends one of a few chains of ordered commands, and has a vector clock with a place for each chain.
-// In doubt, commands count as ordered. The caller provides the lock.
+// Each command extends one of a few chains of ordered commands, and has a vector clock with a place for each
+// chain. In doubt, commands count as ordered. The caller provides the lock.
 #pragma once
 
 #include <array>
@@ -43,8 +43,8 @@ class ProgramOrder {
   using Visit = FunctionRef<void(const std::shared_ptr<const Command>&, OrderPoint, const Clock& before)>;
 
   // One call that submits. `last` is null for a command queue, and `signal` is the call's event or fence.
-  void submit(const WorkQueue& queue, std::span<const RecordingRef> lists, const std::shared_ptr<const Command>& last,
-              const void* signal, Visit visit);
+  void submit(const WorkQueue& queue, std::span<const RecordingRef> lists,
+              const std::shared_ptr<const Command>& last, const void* signal, Visit visit);
   void forget(const WorkQueue& queue) { queues_.erase(&queue); }
 
   // What a wait for it covers. Nothing for an event that no known command signals.
@@ -71,8 +71,8 @@ class ProgramOrder {
     Clock all;    // all its commands
     Clock floor;  // what each further one waits for
   };
-  // A command that waits for something whose cause is not known: for an event that nothing signals yet, or in a
-  // way of its own. Any later command might be that cause, so no order is known while a gate is open.
+  // A command that waits for something whose cause is not known: for an event that nothing signals yet, or in
+  // a way of its own. Any later command might be that cause, so no order is known while a gate is open.
   struct Gate {
     OrderPoint point;
     const void* event = nullptr;
@@ -96,9 +96,11 @@ class ProgramOrder {
 class OrderListener {
  public:
   virtual ze_result_t submit(const WorkQueue& queue, std::span<const RecordingRef> lists,
-                             const std::shared_ptr<const Command>& last, const void* signal, DriverCall in_driver) = 0;
+                             const std::shared_ptr<const Command>& last, const void* signal,
+                             DriverCall in_driver) = 0;
   // `covered` gives what the wait is for, or nothing if that is not known.
-  virtual ze_result_t wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered, DriverCall in_driver) = 0;
+  virtual ze_result_t wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered,
+                           DriverCall in_driver) = 0;
   virtual void change(FunctionRef<void(ProgramOrder&)> apply) = 0;
 
  protected:

@@ -197,7 +197,8 @@ void WorkModel::distrust(const void* handle) {
   change_order([&](ProgramOrder& order) { order.distrust(handle); });
 }
 
-ze_result_t WorkModel::submit_programs(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver) {
+ze_result_t WorkModel::submit_programs(WorkQueue& queue, Lists lists, const Last& last,
+                                       DriverCall in_driver) {
   const auto in_model = [&] { return submit(queue, lists, last, in_driver); };
   if (order_ == nullptr || queue.description.is_layers_own) return in_model();
   return order_->submit(queue, lists, last.command, last.signal, in_model);
@@ -316,7 +317,10 @@ ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, Dri
   const std::lock_guard turn(list.turn);
   if (has_captures_) {
     // Only the driver knows whether the command runs, so its place in the order is not known.
-    change_order([&](ProgramOrder& order) { order.distrust(shared->signal); order.assume_all_ended(); });
+    change_order([&](ProgramOrder& order) {
+      order.distrust(shared->signal);
+      order.assume_all_ended();
+    });
     return append_during_capture(list, lists, last, in_driver);
   }
   prepare(list, *shared, !lists.empty());
@@ -370,12 +374,14 @@ ze_result_t WorkModel::learn_from(WorkQueue& queue, DriverCall wait) {
 
 ze_result_t WorkModel::synchronize(WorkQueue& queue, DriverCall in_driver) {
   const WorkQueue::ProgramWait waiting(queue);
-  return programs_wait([&](const ProgramOrder& order) { return order.clock_of(queue); }, [&] { return learn_from(queue, in_driver); });
+  return programs_wait([&](const ProgramOrder& order) { return order.clock_of(queue); },
+                       [&] { return learn_from(queue, in_driver); });
 }
 
 ze_result_t WorkModel::synchronize(ze_device_handle_t device, DriverCall in_driver) {
   const Ledger::Moment moment = ledger_.now();
-  const ze_result_t result = programs_wait([&](const ProgramOrder& order) { return order.clock_of(device); }, in_driver);
+  const ze_result_t result =
+      programs_wait([&](const ProgramOrder& order) { return order.clock_of(device); }, in_driver);
   if (result != ZE_RESULT_SUCCESS) return result;
   const LockGuard guard(lock_);
   for (const auto& [context, queues] : queues_) {
@@ -391,7 +397,8 @@ ze_result_t WorkModel::await_event(const void* handle, DriverCall in_driver) {
   EventRef event = events_.find(handle);
   const Witness before = event && event->signaller != nullptr ? Witness{event, event->version} : Witness{};
   guard.unlock();
-  const ze_result_t result = programs_wait([&](const ProgramOrder& order) { return order.clock_of_event(handle); }, in_driver);
+  const ze_result_t result =
+      programs_wait([&](const ProgramOrder& order) { return order.clock_of_event(handle); }, in_driver);
   if (result != ZE_RESULT_SUCCESS || !before.event) return result;
   guard.lock();
   if (before.still_holds() && event->signaller != nullptr) ledger_.end(*event->signaller);

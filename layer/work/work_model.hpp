@@ -155,7 +155,8 @@ class WorkModel {
   EventRef take_marker(WorkQueue& queue);
   bool destroy_markers(WorkQueue& queue);
   ze_result_t submit_programs(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver);
-  ze_result_t programs_wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered, DriverCall in_driver) {
+  ze_result_t programs_wait(FunctionRef<std::optional<Clock>(const ProgramOrder&)> covered,
+                            DriverCall in_driver) {
     return order_ != nullptr ? order_->wait(covered, in_driver) : in_driver();
   }
   void change_order(FunctionRef<void(ProgramOrder&)> apply) {

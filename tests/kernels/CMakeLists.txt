@@ -4,9 +4,7 @@ add_executable(zemem_kernel_tests ${kernel_test_sources} ../e2e/main.cpp)
 target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instrument)
 target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\"")
-set_source_files_properties(planted_bugs_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
+  "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\";ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
 gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS kernels)
@@ -63,6 +61,7 @@ opencl_module(no_lines)
 opencl_module(deep_calls)
 sycl_test_program(features)
 sycl_test_program(mistakes)
+sycl_test_program(order -Xarch_device -g -fno-system-debug)
 # Optimised as users' kernels are, and in one module, since a run has them all.
 sycl_test_program(bugs -O2 -Xarch_host -O0 -Xarch_device -g -fsycl-device-code-split=off)
 foreach(level -O2 -O0)

@@ -1,5 +1,7 @@
 #include "kernels/harness.hpp"
 
+#include <sstream>
+
 namespace zemem::test {
 
 std::string name_of(Engine engine) { return engine == Engine::intel ? "Intel" : "PoCL"; }
@@ -23,6 +25,16 @@ Outcome run_sycl(const std::string& program, const Words& scenarios, Options opt
   Words argv{test_file("sycl/" + program)};
   argv.insert(argv.end(), scenarios.begin(), scenarios.end());
   return run_under_zemem(options, argv);
+}
+
+std::string marked_line(const std::string& path, const std::string& name) {
+  std::istringstream source(read_file(ZEMEM_KERNEL_SOURCES "/" + path));
+  std::string line;
+  for (int number = 1; std::getline(source, line); ++number) {
+    if (line.ends_with("// BUG " + name))
+      return path.substr(path.find('/') + 1) + ':' + std::to_string(number) + ')';
+  }
+  throw std::runtime_error("no line is marked for " + name);
 }
 
 std::string spirv_of(const std::string& name) {

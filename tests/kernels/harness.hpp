@@ -33,6 +33,9 @@ Options on(Engine engine, Options options = {});
 Outcome run_sycl(const std::string& program, const Words& scenarios, Options options = {},
                  Adapter adapter = Adapter::v1);
 
+// "bugs.cpp:70)", as a frame ends.
+std::string marked_line(const std::string& path, const std::string& name);
+
 // The SPIR-V of opencl/NAME.cl.
 std::string spirv_of(const std::string& name);
 

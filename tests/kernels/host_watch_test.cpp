@@ -50,10 +50,7 @@ struct WatchedGpu : Gpu {
   static void* plain(volatile int* block) { return const_cast<int*>(block); }
 
   // Each is from a new place, so that none is skipped to save time.
-  void watch(volatile int* block) {
-    functions.set_launch_site(++site, 0);
-    functions.watch_host(address_of(plain(block)));
-  }
+  void watch(volatile int* block) { functions.watch_host(address_of(plain(block)), ++site); }
   void unwatch(volatile int* block) const { functions.unwatch_host(address_of(plain(block))); }
   // How many touches a read of it is reported as.
   static int touches_by_read(const volatile int* place) {

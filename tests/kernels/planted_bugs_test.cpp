@@ -95,17 +95,6 @@ const std::vector<Bug> opencl_bugs{
     {"null_list", "wild-access", "reads 8 bytes through a null pointer, at address 0x8"},
 };
 
-// "bugs.cpp:70)", as a frame ends.
-std::string marked_line(const std::string& path, const std::string& name) {
-  std::istringstream source(read_file(ZEMEM_KERNEL_SOURCES "/" + path));
-  std::string line;
-  for (int number = 1; std::getline(source, line); ++number) {
-    if (line.ends_with("// BUG " + name))
-      return path.substr(path.find('/') + 1) + ':' + std::to_string(number) + ')';
-  }
-  throw std::runtime_error("no line is marked for " + name);
-}
-
 bool says(const Finding& finding, const std::string& pattern) {
   const std::size_t mark = pattern.find('#');
   const std::size_t start = finding.text.find(pattern.substr(0, mark));

@@ -8,7 +8,7 @@ target_link_libraries(zemem_engine_search PUBLIC zemem_support)
 
 # The tests fuzz this without an engine.
 add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cpp instrument/bounds_proof.cpp
-  instrument/builder.cpp instrument/ranges.cpp
+  instrument/builder.cpp instrument/footprints.cpp instrument/ranges.cpp
   instrument/control_flow.cpp instrument/debug_info.cpp instrument/inline.cpp instrument/interface.cpp
   instrument/item_ids.cpp instrument/library_calls.cpp
   instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
@@ -28,7 +28,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
   memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp memory/virtual_memory.cpp
   work/events.cpp work/execute.cpp work/holds.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/build.cpp kernels/kernel_services.cpp kernels/proven_launches.cpp
+  kernels/build.cpp kernels/footprint_maps.cpp kernels/kernel_services.cpp kernels/proven_launches.cpp
   kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
   kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp
   kernels/engine_identity.cpp kernels/engine_kernel.cpp kernels/group_scheduler.cpp kernels/kernels.cpp

@@ -8,6 +8,7 @@
 #include "cli/check/run_log_file.hpp"
 #include "cli/check/sarif.hpp"
 #include "cli/check/verdict.hpp"
+#include "frameworks/table.hpp"
 #include "settings/environment.hpp"
 #include "support/run_tally.hpp"
 #include "support/text.hpp"
@@ -104,6 +105,9 @@ int run_and_collect(Launch launch, const std::vector<std::string>& program) {
 int check_command(Launch launch, const std::vector<std::string>& program, const std::string& sarif_pattern) {
   if (launch.settings.error_exitcode.value_or(0) == 0)
     throw UsageError("a failed check needs a status: give --error-exitcode 1 to 255, or use zemem run");
+  // On one command queue, commands run in order even where the program has not asked for that.
+  const Variable immediate = frameworks::sycl.immediate_lists;
+  if (std::getenv(immediate.name) == nullptr) launch.variables.try_emplace(immediate.name, immediate.value);
   fill_closed_streams();
   std::optional<SarifFile> sarif;
   if (!sarif_pattern.empty()) sarif.emplace(sarif_pattern);

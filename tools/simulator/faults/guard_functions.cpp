@@ -39,10 +39,10 @@ std::optional<Range> pages_to_watch(Address base) {
   return allocation->pages;
 }
 
-ze_result_t watch_block(Address base) {
+ze_result_t watch_block(Address base, std::uint32_t site) {
   if (const auto pages = pages_to_watch(base)) {
     catch_host_touches();
-    state().heap.host_watch().watch(*pages, launch_site);
+    state().heap.host_watch().watch(*pages, site);
   }
   return ZE_RESULT_SUCCESS;
 }
@@ -63,7 +63,7 @@ constinit guards::Functions functions{
           launch_epoch = epoch;
         },
     .set_launch_tag = [](guards::LaunchTag tag) { launch_tag = tag; },
-    .watch_host = [](Address base) { entry<watch_block>(base); },
+    .watch_host = [](Address base, std::uint32_t site) { entry<watch_block>(base, site); },
     .unwatch_host = [](Address base) { entry<unwatch_block>(base); },
     .limits_allocations =
         [] {

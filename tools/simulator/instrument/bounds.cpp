@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "simulator/instrument/control_flow.hpp"
+#include "simulator/instrument/footprints.hpp"
 #include "simulator/instrument/host_calls.hpp"
 #include "simulator/instrument/item_ids.hpp"
 #include "simulator/instrument/provenance.hpp"
@@ -15,8 +16,12 @@ constexpr std::uint32_t rounds_between_reports = 1U << 16;
 
 class BoundsChecks {
  public:
-  BoundsChecks(Module& module, Function& kernel)
-      : module_(module), kernel_(kernel), code_(module, kernel), provenance_(code_, kernel, plan_) {}
+  BoundsChecks(Module& module, Function& kernel, guards::KernelChecks checks)
+      : checks_(checks),
+        module_(module),
+        kernel_(kernel),
+        code_(module, kernel),
+        provenance_(code_, kernel, plan_) {}
 
   BoundsPlan run() {
     const ControlFlow flow(kernel_);
@@ -25,14 +30,14 @@ class BoundsChecks {
     std::unordered_set<const Instruction*> ends_round;
     for (std::size_t block = 0; block < flow.size(); ++block) {
       for (const Instruction& in : kernel_.blocks[block].body) follows_check |= !checked_accesses(in).empty();
-      if (follows_check &&
+      if (checks_.bounds && follows_check &&
           std::ranges::any_of(flow.successors[block], [&](auto next) { return next <= block; }))
         ends_round.insert(&kernel_.blocks[block].body.back());
     }
     code_.rewrite([&] { start(); },
                   [&](const Instruction& in) {
                     if (ends_round.contains(&in)) count_round();
-                    if (in.opcode == spv::OpReturn) report_notes();
+                    if (checks_.bounds && in.opcode == spv::OpReturn) report_notes();
                     keep_checked(in);
                     provenance_.follow(in);
                   });
@@ -61,6 +66,7 @@ class BoundsChecks {
 
   void start() {
     provenance_.start();
+    if (checks_.order) marks_.emplace(code_, kernel_, provenance_, plan_);
     rounds_ = new_variable(module_.int_type(32));
     for (Note& note : notes_) {
       note = {new_variable(module_.int_type(32)), new_variable(code_.word_type),
@@ -119,13 +125,21 @@ class BoundsChecks {
   }
 
   void keep_checked(Instruction in) {
+    const std::vector<MemoryAccess> accesses = checked_accesses(in);
+    const auto carry_out = [&] {
+      for (const MemoryAccess& access : accesses) {
+        if (marks_) marks_->mark(access);
+      }
+      return code_.keep(in);
+    };
     Id is_bad = 0;
-    for (const MemoryAccess& access : checked_accesses(in)) {
+    for (const MemoryAccess& access :
+         checks_.bounds ? std::span(accesses) : std::span<const MemoryAccess>()) {
       const Id own = check(access);
       is_bad = is_bad == 0 ? own : code_.compute(spv::OpLogicalOr, is_bad, own);
     }
     if (is_bad == 0) {
-      code_.keep(std::move(in));
+      carry_out();
       return;
     }
     const bool has_value = in.type != 0 && module_.global(in.type).opcode != spv::OpTypeVoid;
@@ -139,7 +153,7 @@ class BoundsChecks {
                              : is_exchange ? in[5]
                                            : module_.zero(in.type); },
         [&] {
-          const Id own = code_.keep(in);
+          const Id own = carry_out();
           return has_value ? own : 0;
         });
     if (has_value) code_.replace(result, value);
@@ -175,17 +189,21 @@ class BoundsChecks {
     });
   }
 
+  const guards::KernelChecks checks_;
   Module& module_;
   Function& kernel_;
   BoundsPlan plan_;
   Builder code_;
   Provenance provenance_;
+  std::optional<FootprintMarks> marks_;
   std::array<Note, 3> notes_;
   Id rounds_ = 0;
 };
 
 }  // namespace
 
-BoundsPlan check_bounds(Module& module, Function& kernel) { return BoundsChecks(module, kernel).run(); }
+BoundsPlan check_bounds(Module& module, Function& kernel, guards::KernelChecks checks) {
+  return BoundsChecks(module, kernel, checks).run();
+}
 
 }  // namespace zemem::sim::ir

@@ -9,6 +9,8 @@
 
 namespace zemem::sim::ir {
 
-BoundsPlan check_bounds(Module& module, Function& kernel);
+// With `order` the kernel also marks its footprint. With only that, its accesses must be proved to be in
+// bounds.
+BoundsPlan check_bounds(Module& module, Function& kernel, guards::KernelChecks checks);
 
 }  // namespace zemem::sim::ir

@@ -38,7 +38,8 @@ struct CheckSite {
 struct BoundsPlan {
   std::vector<ArgumentPointer> arguments;
   std::vector<KernelObject> objects;
-  std::vector<CheckSite> sites;  // the kernel counts them from 1
+  std::vector<CheckSite> sites;        // the kernel counts them from 1
+  std::vector<ir::Line> marked_lines;  // a footprint counts them from 1
   // A later kernel could then load the address of this module's constant, which is in the host's memory.
   bool may_store_own_address = false;
 };

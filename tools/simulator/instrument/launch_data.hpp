@@ -26,11 +26,15 @@ struct alignas(64) WorkItem {
 // A mailbox has room for one value of each.
 enum class MailboxSlot : std::uint8_t { value, second_value, result, count };
 
+// `signal` has a single byte, for atomics and volatile accesses.
+enum class FootprintMap : std::uint8_t { reads, writes, signal };
+
 // The memory that a pointer was made for.
 struct MemoryObject {
   Range extent;  // what may be accessed; empty for a freed block
   guards::Memory memory = guards::Memory::unknown;
   Range range;
+  std::array<Address, 3> maps{};  // by FootprintMap; 0 if it has none
 };
 
 // The extent for a pointer of unknown origin: all addresses that a process can have.
@@ -61,7 +65,10 @@ struct LaunchData {
                          std::uint64_t z);
   const Bytes* local_sizes;  // for each parameter
   std::array<std::uint64_t, 3> group_size;
-  const PointerBounds* arguments;  // one for each of BoundsPlan::arguments
+  const PointerBounds* arguments;      // one for each of BoundsPlan::arguments
+  const MemoryObject* const* objects;  // one for each of BoundsPlan::objects
+  // A group marks its footprint if it is the last, or if its number has none of these bits.
+  std::uint64_t unmarked_groups;
 
   const GroupPlan* groups;
   CheckedLaunch* checks;

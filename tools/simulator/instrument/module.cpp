@@ -98,6 +98,7 @@ Id Module::declare(spv::Op opcode, Id type, const Words& operands) {
 
 Id Module::int_type(std::uint32_t bits) {
   if (bits == 8) require(spv::CapabilityInt8);
+  if (bits == 16) require(spv::CapabilityInt16);
   if (bits == 64) require(spv::CapabilityInt64);
   return declare(spv::OpTypeInt, 0, {bits, 0});
 }

@@ -115,7 +115,8 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
   add_parameter(module, kernel, module.pointer_type(spv::StorageClassCrossWorkgroup, module.int_type(8)));
   kernel.parameters.back().decorate({spv::DecorationFuncParamAttr, spv::FunctionParameterAttributeNoAlias});
   if (is_scheduled) keep_lock_step(module, kernel);
-  if (options.checks.bounds) result.bounds = check_bounds(module, kernel);
+  if (options.checks.bounds || options.checks.order)
+    result.bounds = check_bounds(module, kernel, options.checks);
   leave_to_simulator(module, kernel);
   remove_traps(module, kernel);
   lower_item_ids(module, kernel, {result.sub_group_size, is_scheduled});

@@ -29,13 +29,17 @@ std::string_view view_of(const ir::SharedText& text) { return text ? std::string
 
 CheckedLaunch::CheckedLaunch(const Launch& launch, const BoundsPlan& plan, const guards::Fault& fault,
                              LaunchData& data)
-    : launch_(launch), plan_(plan), fault_(fault), origins_(launch) {
+    : launch_(launch), plan_(plan), fault_(fault), origins_(launch, launch.tag != 0 ? &maps_ : nullptr) {
   for (const ArgumentPointer& place : plan.arguments) {
     const auto [object, facts] = origins_.of_argument(place);
     argument_objects_.push_back(object);
     argument_bounds_.push_back(facts.bounds);
   }
   if (plan.may_store_own_address) has_kernel_stored_own_address = true;
+  for (const KernelObject& own : plan.objects)
+    objects_.push_back(own.argument ? &argument_objects_[*own.argument] : &unknown_object);
+  data.objects = objects_.data();
+  data.unmarked_groups = launch.tag != 0 ? unmarked_groups_of(launch) : UINT64_MAX;
   data.checks = this;
   data.arguments = argument_bounds_.data();
   data.report_failure = [](const LaunchData* own, std::uint64_t site, std::uint64_t object,
@@ -59,6 +63,10 @@ CheckedLaunch::~CheckedLaunch() {
   }
   ended_.notify_all();
   if (reporter_.joinable()) reporter_.join();
+}
+
+void CheckedLaunch::report_footprint() const {
+  if (launch_.tag != 0) maps_.report(launch_, plan_.marked_lines);
 }
 
 MemoryObject CheckedLaunch::object_of(std::uint64_t object) const {

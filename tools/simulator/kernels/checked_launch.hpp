@@ -20,6 +20,9 @@ class CheckedLaunch {
   CheckedLaunch(const CheckedLaunch&) = delete;
   ~CheckedLaunch();
 
+  // Once the kernel has ended.
+  void report_footprint() const;
+
  private:
   struct Failure {
     guards::CheckedAccess access;
@@ -39,7 +42,9 @@ class CheckedLaunch {
   const Launch& launch_;
   const BoundsPlan& plan_;
   const guards::Fault fault_;
+  FootprintMaps maps_;
   PointerOrigins origins_;
+  std::vector<const MemoryObject*> objects_;  // for the kernel's marks
   std::vector<MemoryObject> argument_objects_;
   std::vector<PointerBounds> argument_bounds_;
 

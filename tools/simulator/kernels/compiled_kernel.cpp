@@ -21,23 +21,22 @@ class CompiledKernel : public KernelCode {
  public:
   CompiledKernel(const BuildSettings& settings, const std::shared_ptr<const EngineProgram>& program,
                  const KernelSignature& own, RewrittenKernel rewritten)
-      : kernel_(program, own.name),
-        rewritten_(std::move(rewritten)),
-        proven_(settings, std::move(rewritten_.source)) {
+      : built_{{program, own.name}, std::move(rewritten)},
+        proven_(settings, std::move(built_.rewritten.source)) {
     const ComputeLimits& limits = program->engine.limits;
-    const auto& groups = rewritten_.groups;
+    const auto& groups = built_.rewritten.groups;
     const auto narrow = [](Bytes size) {
       return static_cast<std::uint32_t>(std::min<Bytes>(size, UINT32_MAX));
     };
     signature = own;
     const Bytes most_items =
-        groups ? largest_frames / groups->frame_size : kernel_.query(CL_KERNEL_WORK_GROUP_SIZE);
-    resources = {
-        .max_group_size = std::clamp(narrow(most_items), 1U, limits.group_size),
-        .max_local_memory = limits.local_memory,
-        .sub_group_size = rewritten_.sub_group_size,
-        .local_memory = narrow(rewritten_.local_memory),
-        .private_memory = groups ? narrow(groups->frame_size) : kernel_.query(CL_KERNEL_PRIVATE_MEM_SIZE)};
+        groups ? largest_frames / groups->frame_size : built_.code.query(CL_KERNEL_WORK_GROUP_SIZE);
+    resources = {.max_group_size = std::clamp(narrow(most_items), 1U, limits.group_size),
+                 .max_local_memory = limits.local_memory,
+                 .sub_group_size = built_.rewritten.sub_group_size,
+                 .local_memory = narrow(built_.rewritten.local_memory),
+                 .private_memory =
+                     groups ? narrow(groups->frame_size) : built_.code.query(CL_KERNEL_PRIVATE_MEM_SIZE)};
   }
 
   bool run(const Launch& launch, Execution execution) const override {
@@ -51,7 +50,7 @@ class CompiledKernel : public KernelCode {
     state().heap.protection().kernel_starts();
     try {
       const WatchedLaunch watched(launch, execution,
-                                  rewritten_.bounds ? Checking::bounds : Checking::guards_only);
+                                  built_.rewritten.bounds ? Checking::bounds : Checking::guards_only);
       const Unlocked unlocked(execution.on_worker);
       run_unlocked(launch, watched);
     } catch (const std::exception& error) {
@@ -67,19 +66,20 @@ class CompiledKernel : public KernelCode {
 
  private:
   void run_unlocked(const Launch& launch, const WatchedLaunch& watched) const {
-    if (!rewritten_.unchecked_because.empty() && !has_told_.exchange(true))
-      observer()->on_unchecked_kernel(signature.name, rewritten_.unchecked_because);
+    if (!built_.rewritten.unchecked_because.empty() && !has_told_.exchange(true))
+      observer()->on_unchecked_kernel(signature.name, built_.rewritten.unchecked_because);
     KernelServices services(launch);
     LaunchData& data = services.data;
-    if (proven_.try_to_run(launch, data)) return;
-    if (rewritten_.groups) schedule_groups(data, *rewritten_.groups);
+    const BuiltKernel* proven = proven_.kernel_for(launch);
+    const auto& [code, rewritten] = proven != nullptr ? *proven : built_;
+    if (rewritten.groups) schedule_groups(data, *rewritten.groups);
     std::optional<CheckedLaunch> checks;
-    if (rewritten_.bounds) checks.emplace(launch, *rewritten_.bounds, watched.fault(), data);
-    kernel_.launch(signature.parameters, launch, &data, rewritten_.groups.has_value());
+    if (rewritten.bounds) checks.emplace(launch, *rewritten.bounds, watched.fault(), data);
+    code.launch(signature.parameters, launch, &data, rewritten.groups.has_value());
+    if (checks) checks->report_footprint();
   }
 
-  EngineKernel kernel_;
-  RewrittenKernel rewritten_;
+  BuiltKernel built_;
   mutable ProvenLaunches proven_;
   mutable std::atomic<bool> has_told_{false};
 };

@@ -22,8 +22,9 @@ bool has_biased_pointers(std::string_view kernel) {
 
 }  // namespace
 
-PointerOrigins::PointerOrigins(const Launch& launch)
+PointerOrigins::PointerOrigins(const Launch& launch, FootprintMaps* maps)
     : launch_(launch),
+      maps_(maps),
       number_(++launches_with_origins),
       may_be_biased_(has_biased_pointers(launch.code->signature.name)) {}
 
@@ -42,6 +43,7 @@ const MemoryObject& PointerOrigins::find(Address pointer, bool is_from_host) {
   const std::lock_guard hold(lock_);
   const auto kept =
       objects_.try_emplace({found.extent.base, found.extent.size, found.range.size, found.memory}, found);
+  if (kept.second && maps_ != nullptr) maps_->add(kept.first->second);
   entry = {number_, pointer, &kept.first->second};
   return *entry.object;
 }

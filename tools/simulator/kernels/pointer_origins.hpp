@@ -4,15 +4,15 @@
 #include <map>
 #include <mutex>
 
-#include "simulator/instrument/bounds_plan.hpp"
-#include "simulator/work/command.hpp"
+#include "simulator/kernels/footprint_maps.hpp"
 
 namespace zemem::sim {
 
 // Serves one launch, on any thread and without the simulator's lock.
 class PointerOrigins {
  public:
-  explicit PointerOrigins(const Launch& launch);
+  // With `maps`, each block that is found gets its own.
+  explicit PointerOrigins(const Launch& launch, FootprintMaps* maps = nullptr);
 
   // `is_from_host` says that the kernel cannot have made the pointer itself. The result lives as long as
   // this.
@@ -29,6 +29,7 @@ class PointerOrigins {
   bool is_argument(Address pointer) const;
 
   const Launch& launch_;
+  FootprintMaps* maps_;
   const std::uint64_t number_;
   const bool may_be_biased_;
   std::mutex lock_;

@@ -1,7 +1,7 @@
 #include "simulator/kernels/proven_launches.hpp"
 
+#include "simulator/faults/watch.hpp"
 #include "simulator/instrument/binary.hpp"
-#include "simulator/kernels/group_scheduler.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -27,10 +27,11 @@ bool ProvenLaunches::prepare(const Launch& launch) {
       return false;
     if (unchecked_) return true;
     const ir::Module module = source();
-    const Build build = build_kernels(settings_, module, module.entry_points, {}, {});
+    const Build build =
+        build_kernels(settings_, module, module.entry_points, {}, {.order = kernel_checks().order});
     const auto& [name, kernel] = *build.kernels.begin();
-    groups_ = kernel.groups;
-    unchecked_ = std::make_unique<EngineKernel>(build.program, name);
+    unchecked_.reset(new BuiltKernel{{build.program, name},
+                                     kernel});  // NOLINT(modernize-make-unique): it cannot be moved.
     return true;
   } catch (const std::runtime_error&) {
     has_failed_ = true;
@@ -38,14 +39,13 @@ bool ProvenLaunches::prepare(const Launch& launch) {
   }
 }
 
-bool ProvenLaunches::try_to_run(const Launch& launch, LaunchData data) {
+const BuiltKernel* ProvenLaunches::kernel_for(const Launch& launch) {
   const double group = items_in(launch.group_size);
   if (source_.empty() || group * items_in(launch.group_count) < items_of_large_launch || !prepare(launch))
-    return false;
-  if (!groups_ && group > unchecked_->query(CL_KERNEL_WORK_GROUP_SIZE)) return false;
-  if (groups_) schedule_groups(data, *groups_);
-  unchecked_->launch(launch.code->signature.parameters, launch, &data, groups_.has_value());
-  return true;
+    return nullptr;
+  const bool fits =
+      unchecked_->rewritten.groups || group <= unchecked_->code.query(CL_KERNEL_WORK_GROUP_SIZE);
+  return fits ? unchecked_.get() : nullptr;
 }
 
 }  // namespace zemem::sim

@@ -1,4 +1,5 @@
-// Runs a large launch of a checked kernel without its checks, if it can be proved that none would fail.
+// Gives a large launch of a checked kernel a build without the checks, if it can be proved that none would
+// fail.
 #pragma once
 
 #include "simulator/instrument/bounds_proof.hpp"
@@ -7,6 +8,11 @@
 
 namespace zemem::sim {
 
+struct BuiltKernel {
+  EngineKernel code;
+  RewrittenKernel rewritten;
+};
+
 // Any thread may use it, without the simulator's lock.
 class ProvenLaunches {
  public:
@@ -14,8 +20,8 @@ class ProvenLaunches {
   ProvenLaunches(BuildSettings settings, SpirvWords source)
       : settings_(std::move(settings)), source_(std::move(source)) {}
 
-  // False if the launch has not run, and so needs its checks. Throws OpenClError.
-  bool try_to_run(const Launch& launch, LaunchData data);
+  // Null if the launch needs its checks.
+  const BuiltKernel* kernel_for(const Launch& launch);
 
  private:
   bool prepare(const Launch& launch);
@@ -26,8 +32,7 @@ class ProvenLaunches {
   std::mutex lock_;
   // Both are made when they are first needed, as most kernels of a test suite never have a large launch.
   std::unique_ptr<BoundsProof> proof_;
-  std::unique_ptr<EngineKernel> unchecked_;
-  std::optional<GroupPlan> groups_;
+  std::unique_ptr<BuiltKernel> unchecked_;
   bool has_failed_ = false;
 };
 
