@@ -53,6 +53,12 @@ def test_the_runtimes_own_memory_for_a_reduction_is_no_blind_spot(run):
     assert outcome.out == "1024\n"
 
 
+def test_parallel_reductions_declared_variables_and_critical_sections_compute_right(run):
+    outcome = run("constructs")
+    outcome.assert_silent()
+    assert outcome.out == "2048 9 1\n"
+
+
 def test_the_notice_of_a_pool_names_openmp(run):
     (line,) = run("short_map", "right", flags=["run"]).lines
     assert line.startswith("zemem: OpenMP's own pool hides") and line.endswith(

@@ -212,6 +212,24 @@ TEST_P(FieldCases, AreNamedAtTheirLinesAndTheirCorrectedTwinsAreSilent) {
              "reads 4 bytes at offset 4004 of a 4004-byte device block on device 0, in work item 1000\n");
 }
 
+// The scenarios are in sycl/sound.hpp.
+TEST_P(FieldCases, HaveSoundNeighboursThatAreSilent) {
+  const auto& [program, engine, adapter] = GetParam();
+  NEEDS(Engine::intel);
+  NEEDS(engine);
+  const Outcome run = run_sycl(program,
+                               {"copied_cursor", "biased_tiles", "far_biased", "address_spaces",
+                                "asynchronous_copy", "large_private_array", "stored_constant"},
+                               on(engine, {.flags = {"--check=full"}}), adapter);
+  EXPECT_SILENT(run);
+  EXPECT_EQ(run.out,
+            "copied_cursor: 120\nbiased_tiles: 32\nfar_biased: 6\naddress_spaces: 21\nasynchronous_copy: 20\n"
+            "large_private_array: 512\nstored_constant: 10\n");
+  const Outcome failed =
+      run_sycl(program, {"failed_assertion"}, on(engine, {.status = 128 + SIGABRT}), adapter);
+  EXPECT_HAS(failed.err, "global id: [1,0,0] Assertion `item.get_local_id(0) == 0` failed.");
+}
+
 TEST(CheckCommand, NamesAKernelsLineInItsSarifFileAndInASuppressionThatWorks) {
   NEEDS(Engine::intel);
   const std::string sarif = scratch("findings.sarif");

@@ -47,6 +47,29 @@ void reduction() {
   std::printf("%g\n", sum);
 }
 
+#pragma omp declare target
+int declared = 5;
+#pragma omp end declare target
+
+// These need the runtime's tables, and its functions that ask for a work item's ids.
+void constructs() {
+  int sum = 0, seen = 0, entered = 0, threads = 0;
+#pragma omp target parallel for reduction(+ : sum)
+  for (int index = 0; index < count; ++index) sum += 2;
+  declared = 9;
+#pragma omp target update to(declared)
+#pragma omp target map(from : seen)
+  seen = declared;
+#pragma omp target parallel map(tofrom : entered, threads)
+  {
+#pragma omp critical
+    entered += 1;
+#pragma omp atomic
+    threads += 1;
+  }
+  std::printf("%d %d %d\n", sum, seen, entered == threads && threads > 1);
+}
+
 }  // namespace
 
 int main(int argument_count, char** arguments) {
@@ -55,5 +78,6 @@ int main(int argument_count, char** arguments) {
   if (words.at(1) == "short_map") short_map(is_right);
   if (words.at(1) == "no_exit_data") no_exit_data(is_right);
   if (words.at(1) == "early_free") early_free(is_right);
+  if (words.at(1) == "constructs") constructs();
   if (words.at(1) == "reduction") reduction();
 }

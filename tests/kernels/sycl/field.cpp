@@ -205,3 +205,5 @@ SCENARIO(carved_tensors) {
   });
   answer(buffer.sum());
 }
+
+#include "sound.hpp"

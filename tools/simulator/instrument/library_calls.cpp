@@ -125,9 +125,10 @@ void replace_library_calls(Module& module) {
   for (auto& [id, function] : module.functions) {
     const std::string name = function.head.linkage_name();
     has_any |= id_functions.contains(name) || scope_of_barrier(name).has_value();
-    if (name != assertion_function) continue;
-    Words linkage = *function.head.decoration(spv::DecorationLinkageAttributes);
-    linkage.back() = spv::LinkageTypeImport;
+    if (name != assertion_function && function.head.name() != assertion_function) continue;
+    Words linkage{spv::DecorationLinkageAttributes};
+    append_text(linkage, assertion_function);
+    linkage.push_back(spv::LinkageTypeImport);
     function.head.remove_decoration(spv::DecorationLinkageAttributes);
     function.head.decorate(std::move(linkage));
     function.blocks.clear();
