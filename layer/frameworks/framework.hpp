@@ -140,7 +140,11 @@ struct Framework {
 
   Names kernel_namespaces;  // of its own kernels
   bool runs_users_kernels = false;
-  // The starts of the names of kernels that may get a pointer far before its block, to be used with large indices.
+  // How far its kernels load ahead, past the end of a block that it has allocated for itself. They drop those
+  // values.
+  std::size_t read_ahead = 0;
+  // The starts of the names of kernels that may get a pointer far before its block, to be used with large
+  // indices.
   Names kernels_with_biased_pointers;
 
   FrameworkPool pool;

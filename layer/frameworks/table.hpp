@@ -156,6 +156,7 @@ inline constexpr Framework onemkl{
     .sources = {"/include/oneapi/mkl", "/include/oneapi/math"},
     .namespaces = {"oneapi::mkl::", "oneapi::math::"},
     .kernel_namespaces = {"oneapi::mkl::"},
+    .read_ahead = 4096,
     .opencl_builder_mark = "N6oneapi3mkl",
     .advice = {{Mistake::librarys_kernel,
                 "Check the sizes, strides and leading dimensions that you passed. If they are right, the fault "

@@ -1,6 +1,8 @@
 #include "sanitizer/bounds_findings.hpp"
 
 #include "format/function_name.hpp"
+#include "format/kernel_name.hpp"
+#include "format/user_frame.hpp"
 #include "sanitizer/fault_findings.hpp"
 #include "sanitizer/kernel_origin.hpp"
 #include "support/text.hpp"
@@ -106,6 +108,22 @@ std::optional<Mistake> mistake_of(FindingId id, const Target& target, const Kern
              : std::nullopt;
 }
 
+// Nothing that the user passes or could change has a part in such a read.
+bool is_librarys_read_ahead(const guards::Fault& fault, const Target& target, Symbolizer& symbols) {
+  if (fault.access != guards::Access::read || id_of(target) != FindingId::out_of_bounds || !target.block)
+    return false;
+  const Framework* author = author_of_kernel(whole_kernel_name(fault.kernel));
+  if (author == nullptr ||
+      target.address + target.access.size - target.block->range.end() - 1 >= author->read_ahead)
+    return false;
+  const snapshot::Stack allocation = symbols.resolve(target.block->allocated_at);
+  const std::vector<FrameOwner> owners = owners_of(allocation);
+  const auto allocator = std::ranges::find_if(owners, [](const FrameOwner& owner) {
+    return owner.framework == nullptr || owner.framework->kind == Framework::Kind::library;
+  });
+  return allocator != owners.end() && allocator->belongs_to(*author);
+}
+
 }  // namespace
 
 std::optional<std::int64_t> unwrapped_offset(const CheckedAccess& access) {
@@ -173,7 +191,8 @@ void BoundsFindings::report(const guards::Fault& fault, const CheckedAccess& acc
   if (target.block && target.is_freed) origin.freed_at = target.block->freed_at;
   // All lambdas of one function have the same readable name.
   if (lacks_lines) origin.variant |= std::hash<std::string_view>{}(fault.kernel) << 8;
-  if (!is_new_in_launch(fault.launch, origin)) return;
+  if (!is_new_in_launch(fault.launch, origin) || is_librarys_read_ahead(fault, target, diagnostics_.symbols))
+    return;
 
   diagnostics_.findings.add(origin, [&] {
     const KernelOrigin kernel(fault, diagnostics_.symbols.resolve(origin.other));

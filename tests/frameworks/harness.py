@@ -43,6 +43,13 @@ class Outcome:
         """All that zemem has printed."""
         return "\n".join(re.findall(r"^zemem[: ].*(?:\n  .*)*", self.err, re.MULTILINE)).splitlines()
 
+    @property
+    def printed(self):
+        """The lines of stdout, without the one in which oneMKL says that it does not use its tuned code."""
+        return [
+            line for line in self.out.splitlines() if not line.startswith("MKL Warning: Incompatible OpenCL")
+        ]
+
     def finding(self, id):
         assert id in self.ids, self
         return self.findings[self.ids.index(id)]

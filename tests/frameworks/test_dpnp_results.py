@@ -12,7 +12,7 @@ def assert_equals_numpy(operation, sizes, adapter=1):
     command = ["python", PROGRAMS / "dpnp_algebra.py", operation, *map(str, sizes)]
     outcome = under_zemem("dpnp", command, ["check"], adapter, timeout=3000)
     outcome.assert_passed()
-    assert outcome.out == "compared\n"
+    assert outcome.printed == ["compared"]
 
 
 @on_both_adapters

@@ -29,4 +29,4 @@ def test_all_layers_on_the_gpu_give_the_cpus_tokens(tmp_path, weights):
     outcome = generate("gpu", "check")
     outcome.assert_passed()
     assert "offloaded 3/3 layers to GPU" in outcome.err
-    assert outcome.out.split() == expected
+    assert outcome.printed[-1].split() == expected

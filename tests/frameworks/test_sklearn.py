@@ -11,4 +11,4 @@ def test_a_model_agrees_with_scikit_learns(model):
         "sklearn", ["python", PROGRAMS / "sklearn_models.py", model], ["check"], timeout=1000
     )
     outcome.assert_passed()
-    assert outcome.out == "compared\n"
+    assert outcome.printed == ["compared"]

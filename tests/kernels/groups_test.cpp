@@ -264,6 +264,21 @@ TEST_P(Groups, CopyBlocksAndRanges) {
   }));
 }
 
+TEST_P(Groups, KeepLockStepOnAGlobalAddressThatAllAccess) {
+  NEEDS(GetParam());
+  EXPECT_SILENT(in_child(on(GetParam()), [] {
+    Gpu gpu;
+    const OnDevice row(gpu, std::vector<std::int32_t>(33, 6));
+    auto* kernel =
+        with_arguments(gpu.new_kernel("common_address", gpu.new_module("", spirv_of("groups"))), row.pointer);
+    EXPECT_OK(zeKernelSetGroupSize(kernel, 32, 1, 1));
+    launch(gpu, kernel);
+    std::vector<std::int32_t> expected(33, 42);
+    expected[0] = 7;
+    EXPECT_EQ(row.read(), expected);
+  }));
+}
+
 TEST_P(Groups, HaveTheInstructionsOfTheKhronosExtensions) {
   NEEDS(GetParam());
   EXPECT_SILENT(in_child(on(GetParam()), [] {

@@ -96,3 +96,10 @@ kernel void block_write(global uint* out) { intel_sub_group_block_write2(out, (u
 // The test gives this instruction the opcodes that OpenCL C has no function for.
 kernel void any_opcode(PARAMETERS) { START GIVE(work_group_scan_inclusive_add(x)) }
 kernel void rotation(PARAMETERS) { START GIVE(sub_group_shuffle_down(x, 3)) }
+
+// One sub-group. All its work items read the first number before any of them replaces it.
+kernel void common_address(global int* row) {
+  const int first = row[0];
+  row[0] = first + 1;
+  row[1 + LANE] = sub_group_broadcast(row[0], 31) * first;
+}
