@@ -1,7 +1,6 @@
 #include "sanitizer/bounds_findings.hpp"
 
 #include "format/function_name.hpp"
-#include "format/kernel_name.hpp"
 #include "format/user_frame.hpp"
 #include "sanitizer/fault_findings.hpp"
 #include "sanitizer/kernel_origin.hpp"
@@ -112,10 +111,9 @@ std::optional<Mistake> mistake_of(FindingId id, const Target& target, const Kern
 bool is_librarys_read_ahead(const guards::Fault& fault, const Target& target, Symbolizer& symbols) {
   if (fault.access != guards::Access::read || id_of(target) != FindingId::out_of_bounds || !target.block)
     return false;
-  const Framework* author = author_of_kernel(whole_kernel_name(fault.kernel));
-  if (author == nullptr ||
-      target.address + target.access.size - target.block->range.end() - 1 >= author->read_ahead)
-    return false;
+  const Framework* author = KernelOrigin(fault, symbols.resolve(StackId{fault.launch_site})).author;
+  const Bytes last_past_end = target.address + target.access.size - 1 - target.block->range.end();
+  if (author == nullptr || last_past_end >= author->read_ahead) return false;
   const snapshot::Stack allocation = symbols.resolve(target.block->allocated_at);
   const std::vector<FrameOwner> owners = owners_of(allocation);
   const auto allocator = std::ranges::find_if(owners, [](const FrameOwner& owner) {
