@@ -203,6 +203,7 @@ inline constexpr Framework jax{
         .is_off_with = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"}},
         .slab_calls = {"BFCAllocator::Extend"},
         .retries = true},
+    .caches_objects = true,  // a module and its kernels for each function that it has compiled
     .ip_version = IpVersion{},  // it refuses every program on a GPU as old as the usual version
     .advice = advice_for_packages};
 inline constexpr Framework xla{

@@ -20,7 +20,7 @@ constexpr std::array<ObjectWords, 5> object_words{{{"command list", "zeCommandLi
                                                    {"module", "zeModuleDestroy"},
                                                    {"kernel", "zeKernelDestroy"}}};
 
-// SYCL and OpenMP keep their objects for reuse, and leave them to the end of the process.
+// SYCL, OpenMP and JAX keep their objects for reuse, and leave them to the end of the process.
 bool is_in_runtimes_cache(const snapshot::Stack& stack) {
   if (stack.empty()) return false;
   const Framework* creator = owner_of(stack.front()).framework;
