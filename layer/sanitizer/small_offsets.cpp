@@ -1,6 +1,7 @@
 #include "sanitizer/small_offsets.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "provider/relaxed.hpp"
 
@@ -13,6 +14,7 @@ bool SmallOffsets::can_meet(const Module& module, const LargeBlock& block) {
                                           : home->driver == module.device->driver;
 }
 
+// Without the lock, because a finding looks into other tables.
 void SmallOffsets::warn(const Module& module, const LargeBlock& block) {
   diagnostics_.findings.add(
       {.id = FindingId::small_offsets, .allocated_at = block.stack, .other = module.stack}, [&] {
@@ -34,11 +36,14 @@ void SmallOffsets::warn(const Module& module, const LargeBlock& block) {
 void SmallOffsets::add_module(ze_module_handle_t module, const Device& device, const ze_module_desc_t& desc) {
   if (device.forces_large_offsets || has_large_offsets(desc)) return;
   const Module added{&device, desc.format == ZE_MODULE_FORMAT_NATIVE, diagnostics_.stacks.capture()};
-  const LockGuard guard(lock_);
+  std::unique_lock guard(lock_);
   modules_[module] = added;
   const auto met =
       std::ranges::find_if(blocks_, [&](const auto& block) { return can_meet(added, block.second); });
-  if (met != blocks_.end()) warn(added, met->second);
+  if (met == blocks_.end()) return;
+  const LargeBlock block = met->second;
+  guard.unlock();
+  warn(added, block);
 }
 
 void SmallOffsets::remove_module(ze_module_handle_t module) {
@@ -49,11 +54,14 @@ void SmallOffsets::remove_module(ze_module_handle_t module) {
 void SmallOffsets::add_block(Range block, Owner owner, StackId stack) {
   if (block.size <= reach) return;
   const LargeBlock added{block.size, owner, stack};
-  const LockGuard guard(lock_);
+  std::unique_lock guard(lock_);
   blocks_[block.base] = added;
   const auto met =
       std::ranges::find_if(modules_, [&](const auto& module) { return can_meet(module.second, added); });
-  if (met != modules_.end()) warn(met->second, added);
+  if (met == modules_.end()) return;
+  const Module module = met->second;
+  guard.unlock();
+  warn(module, added);
 }
 
 void SmallOffsets::remove_block(Range block) {
