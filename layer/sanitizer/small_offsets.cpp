@@ -1,6 +1,7 @@
 #include "sanitizer/small_offsets.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "provider/relaxed.hpp"
 
@@ -13,6 +14,7 @@ bool SmallOffsets::can_meet(const Module& module, const LargeBlock& block) {
                                           : home->driver == module.device->driver;
 }
 
+// Without the lock, because a finding looks into other tables.
 void SmallOffsets::warn(const Module& module, const LargeBlock& block) {
   diagnostics_.findings.add(
       {.id = FindingId::small_offsets, .allocated_at = block.stack, .other = module.stack}, [&] {
