@@ -92,7 +92,7 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
   refuse_unsupported(module, entry);
   RewrittenKernel result{.sub_group_size = sub_group_size_of(module, entry)};
   if (options.checks.bounds && options.is_optimised && !uses_shared_variable(module, entry))
-    result.source = write_module(prune(module, {entry}));
+    result.source = std::make_shared<ir::Module>(prune(module, {entry}));
   Function& kernel = flatten(module, entry);
   const bool is_scheduled = needs_scheduler(module, kernel, options);
   result.has_engines_barrier = !is_scheduled && has_instruction(kernel, is_step);

@@ -26,7 +26,7 @@ struct RewrittenKernel {
   std::optional<BoundsPlan> bounds;
   std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for
   // A module with only this kernel as it came, if a second build could run in its place. For a BoundsProof.
-  SpirvWords source;
+  std::shared_ptr<const ir::Module> source;
 };
 
 struct RewrittenModule {

@@ -1,7 +1,6 @@
 #include "simulator/kernels/proven_launches.hpp"
 
 #include "simulator/faults/watch.hpp"
-#include "simulator/instrument/binary.hpp"
 
 namespace zemem::sim {
 namespace {
@@ -13,20 +12,16 @@ double items_in(const Dimensions& sizes) { return 1.0 * sizes[0] * sizes[1] * si
 
 }  // namespace
 
-ir::Module ProvenLaunches::source() const {
-  return ir::read_module({reinterpret_cast<const char*>(source_.data()), source_.size() * sizeof source_[0]});
-}
-
 bool ProvenLaunches::prepare(const Launch& launch) {
   const std::lock_guard hold(lock_);
   if (has_failed_) return false;
   try {
-    if (!proof_) proof_ = std::make_unique<BoundsProof>(flattened(source()));
+    if (!proof_) proof_ = std::make_unique<BoundsProof>(flattened(*source_));
     PointerOrigins origins(launch);
     if (!proof_->holds(launch, [&](ArgumentPointer place) { return origins.of_argument(place).facts; }))
       return false;
     if (unchecked_) return true;
-    const ir::Module module = source();
+    const ir::Module& module = *source_;
     const Build build =
         build_kernels(settings_, module, module.entry_points, {}, {.order = kernel_checks().order});
     const auto& [name, kernel] = *build.kernels.begin();
@@ -41,7 +36,7 @@ bool ProvenLaunches::prepare(const Launch& launch) {
 
 const BuiltKernel* ProvenLaunches::kernel_for(const Launch& launch) {
   const double group = items_in(launch.group_size);
-  if (source_.empty() || group * items_in(launch.group_count) < items_of_large_launch || !prepare(launch))
+  if (!source_ || group * items_in(launch.group_count) < items_of_large_launch || !prepare(launch))
     return nullptr;
   const bool fits =
       unchecked_->rewritten.groups || group <= unchecked_->code.query(CL_KERNEL_WORK_GROUP_SIZE);

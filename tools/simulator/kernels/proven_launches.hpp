@@ -17,7 +17,7 @@ struct BuiltKernel {
 class ProvenLaunches {
  public:
   // `source` is as in RewrittenKernel.
-  ProvenLaunches(BuildSettings settings, SpirvWords source)
+  ProvenLaunches(BuildSettings settings, std::shared_ptr<const ir::Module> source)
       : settings_(std::move(settings)), source_(std::move(source)) {}
 
   // Null if the launch needs its checks.
@@ -25,10 +25,9 @@ class ProvenLaunches {
 
  private:
   bool prepare(const Launch& launch);
-  ir::Module source() const;
 
   const BuildSettings settings_;
-  const SpirvWords source_;
+  const std::shared_ptr<const ir::Module> source_;
   std::mutex lock_;
   // Both are made when they are first needed, as most kernels of a test suite never have a large launch.
   std::unique_ptr<BoundsProof> proof_;
