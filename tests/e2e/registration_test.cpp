@@ -121,7 +121,10 @@ TEST(Registration, TheLayerAndTheSimulatorExportOnlyTheirEntryPoints) {
     EXPECT_NE(std::ranges::find(symbols, "zeGetMemProcAddrTable"), symbols.end());
     for (const std::string& symbol : symbols) {
       const bool is_layer_entry = symbol.starts_with("zelLoader") || symbol.starts_with("zememLayer");
-      EXPECT_TRUE(symbol.ends_with("ProcAddrTable") || (library == "layer" && is_layer_entry)) << symbol;
+      const bool is_opencl_entry = symbol.starts_with("cl") && contains(symbol, "Layer");
+      EXPECT_TRUE(symbol.ends_with("ProcAddrTable") ||
+                  (library == "layer" ? is_layer_entry : is_opencl_entry))
+          << symbol;
     }
   }
 }

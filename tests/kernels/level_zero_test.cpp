@@ -244,9 +244,9 @@ TEST_P(LevelZeroKernels, AreLinkedWithinAProgramAndNameWhatIsMissingOtherwise) {
     std::array<const char*, 5> names{};
     EXPECT_OK(zeModuleGetKernelNames(linked.module, &count, names.data()));
     EXPECT_EQ(Words(names.data(), names.data() + count), Words{"call"});
-    const OnDevice number(gpu, Ints{14});
+    const OnDevice number(gpu, Ints{0, 14, 5});
     launch(gpu, with_arguments(gpu.new_kernel("call", linked.module), number.pointer));
-    EXPECT_EQ(number.read(), Ints{42});
+    EXPECT_EQ(number.read(), (Ints{42, 14, 5}));
   }));
 }
 

@@ -4,6 +4,8 @@
 
 #include "simulator/instrument/operands.hpp"
 
+#include "simulator/instrument/builder.hpp"
+
 namespace zemem::sim::ir {
 namespace {
 
@@ -109,13 +111,48 @@ class Linker {
   std::map<std::string, std::vector<Linked>> symbols_;
 };
 
+// LLVM's pointers have no pointee, so SPIR-V's translator guesses one from their uses. Its guess for an
+// import can differ from that for the definition, whose address arithmetic depends on its own.
+void cast_pointers_at_calls(Module& module, Function& function) {
+  bool has_call = false;
+  for_each_instruction(function,
+                       [&](const Instruction& in) { has_call |= in.opcode == spv::OpFunctionCall; });
+  if (!has_call) return;
+  Builder code(module, function);
+  const auto needs_cast = [&](Id from, Id to) {
+    return from != to && module.is_pointer(from) && module.is_pointer(to);
+  };
+  code.rewrite([] {},
+               [&](const Instruction& in) {
+                 if (in.opcode != spv::OpFunctionCall) return static_cast<void>(code.keep(in));
+                 const Function& callee = module.function(in[0]);
+                 if (callee.parameters.size() + 1 != in.operands.size())
+                   malformed("a call has the wrong number of arguments");
+                 Instruction call = in;
+                 for (std::size_t index = 0; index < callee.parameters.size(); ++index) {
+                   Id& argument = call.operands[index + 1];
+                   const Id type = callee.parameters[index].type;
+                   const Instruction* definition = code.old.find(argument);
+                   if (definition != nullptr && needs_cast(definition->type, type))
+                     argument = code.add(spv::OpBitcast, type, {argument});
+                 }
+                 if (!needs_cast(callee.head.type, in.type))
+                   return static_cast<void>(code.keep(std::move(call)));
+                 code.replace(in.result,
+                              code.add(spv::OpBitcast, in.type,
+                                       {code.add(spv::OpFunctionCall, callee.head.type, call.operands)}));
+               });
+}
+
 }  // namespace
 
 Module link(std::vector<Module> inputs) {
   if (inputs.size() == 1) return std::move(inputs.front());
   Linker linker;
   for (Module& input : inputs) linker.add(std::move(input));
-  return linker.finish();
+  Module linked = linker.finish();
+  for (auto& [id, function] : linked.functions) cast_pointers_at_calls(linked, function);
+  return linked;
 }
 
 std::unordered_set<Id> reachable_from(const Module& module, std::vector<Id> roots) {
