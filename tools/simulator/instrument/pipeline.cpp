@@ -43,7 +43,15 @@ bool is_step(const Instruction& in) { return is_group_step(in.opcode); }
 
 // The engines' own barriers are right for whole groups, and several times as fast as the scheduler.
 bool needs_scheduler(ir::Module& module, const Function& kernel, RewriteOptions options) {
-  if (options.schedules_barriers && has_instruction(kernel, is_step)) return true;
+  // At a barrier PoCL keeps the variables of all work items on one thread's stack, and may overflow it.
+  constexpr Bytes most_private_memory = 4 * KiB;
+  Bytes private_memory = 0;
+  for (const Instruction& in : kernel.blocks.front().body) {
+    if (in.opcode == spv::OpVariable) private_memory += module.layout(module.pointee(in.type)).size;
+  }
+  if ((options.schedules_barriers || private_memory > most_private_memory) &&
+      has_instruction(kernel, is_step))
+    return true;
   return has_instruction(kernel,
                          [&](const Instruction& in) {
                            return is_step(in) && (in.opcode != spv::OpControlBarrier ||
