@@ -1,9 +1,10 @@
 """dpnp computes on the simulator, also where it calls oneMKL."""
 
 import json
+import re
 
 import pytest
-from harness import PROGRAMS, on_both_adapters, under_zemem
+from harness import CONDA, PROGRAMS, execute, on_both_adapters, under_zemem
 
 SAMPLE_SIZE = 3000
 
@@ -26,19 +27,57 @@ def test_kernels_that_assume_lock_step_equal_numpys(operation, sizes):
     assert_equals_numpy(operation, sizes)
 
 
+# oneMKL links the first from two modules, and swaps the second's rows in lock step.
+@pytest.mark.parametrize("operation", ["magnitude", "batched_solve"])
+def test_complex_functions_equal_numpys(operation):
+    assert_equals_numpy(operation, [5])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("operation", "largest"), [("fft", 256), ("cholesky", 70)])
 def test_every_size_equals_numpys(operation, largest):
     assert_equals_numpy(operation, range(1, largest + 1))
 
 
+def is_dpnps_own_bug(finding):
+    """Its masked copy reads past a local array and drops the value, and one of its distributions leaks."""
+    return bool(
+        re.search(r"kernel masked_extract_all_slices\w+<.* reads .* array in local memory", finding[0])
+        or ("[leak]" in finding[0] and "via dpnp.random.noncentral_chisquare" in "".join(finding))
+    )
+
+
+def failures_among(results):
+    return {name: result for name, result in results.items() if result["outcome"] == "failed"}
+
+
+def failures_on_opencl(tests, folder):
+    """Those that also fail without zemem, on SYCL's OpenCL device for the CPU."""
+    (folder / "chosen.json").write_text(json.dumps(tests))
+    prefix = CONDA / "dpnp"
+    variables = {"ONEAPI_DEVICE_SELECTOR": "opencl:cpu", "OCL_ICD_FILENAMES": f"{prefix}/lib/libintelocl.so"}
+    variables.update(LD_LIBRARY_PATH=f"{prefix}/lib", PYTHONPYCACHEPREFIX=str(CONDA / "pycache"))
+    files = [folder / "opencl.json", folder / "chosen.json"]
+    assert (
+        execute([prefix / "bin/python", PROGRAMS / "dpnp_sample.py", "0", *files], variables, 1000).status
+        == 0
+    )
+    return failures_among(json.loads(files[0].read_text()))
+
+
 @pytest.mark.slow
 def test_its_own_tests_pass_or_are_refused_with_a_reason(tmp_path):
     command = ["python", PROGRAMS / "dpnp_sample.py", str(SAMPLE_SIZE), tmp_path / "results.json"]
-    under_zemem("dpnp", command, ["check"], timeout=10000).assert_passed()
+    outcome = under_zemem("dpnp", command, ["check"], timeout=10000)
+    assert [finding for finding in outcome.findings if not is_dpnps_own_bug(finding)] == []
     results = json.loads((tmp_path / "results.json").read_text())
     assert len(results) == SAMPLE_SIZE
-    ran = {name: result for name, result in results.items() if result["outcome"] != "skipped"}
-    failed = {name: result for name, result in ran.items() if result["outcome"] == "failed"}
-    assert len(failed) <= len(ran) / 100, list(failed)
-    assert [name for name, result in failed.items() if "zemem simulator: " not in result["stderr"]] == []
+    failed = failures_among(results)
+    assert len(failed) <= sum(result["outcome"] != "skipped" for result in results.values()) / 100, list(
+        failed
+    )
+    unexplained = {
+        name: result for name, result in failed.items() if "zemem simulator: " not in result["stderr"]
+    }
+    # A few of its tests use what NumPy has removed.
+    assert not unexplained or failures_on_opencl(unexplained, tmp_path).keys() == unexplained.keys()

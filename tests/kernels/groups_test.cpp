@@ -264,7 +264,7 @@ TEST_P(Groups, CopyBlocksAndRanges) {
   }));
 }
 
-TEST_P(Groups, KeepLockStepOnAGlobalAddressThatAllAccess) {
+TEST_P(Groups, KeepLockStepOnABufferThatTheyUpdate) {
   NEEDS(GetParam());
   EXPECT_SILENT(in_child(on(GetParam()), [] {
     Gpu gpu;
@@ -275,6 +275,13 @@ TEST_P(Groups, KeepLockStepOnAGlobalAddressThatAllAccess) {
     launch(gpu, kernel);
     std::vector<std::int32_t> expected(33, 42);
     expected[0] = 7;
+    EXPECT_EQ(row.read(), expected);
+
+    kernel = with_arguments(gpu.new_kernel("reverse_in_place", gpu.new_module("", spirv_of("groups"))),
+                            row.pointer);
+    EXPECT_OK(zeKernelSetGroupSize(kernel, 32, 1, 1));
+    launch(gpu, kernel);
+    std::swap(expected[0], expected[31]);
     EXPECT_EQ(row.read(), expected);
   }));
 }

@@ -1,4 +1,4 @@
-"""dpnp_algebra.py fft|cholesky|product SIZE...: prints the sizes at which dpnp differs from NumPy."""
+"""dpnp_algebra.py OPERATION SIZE...: prints the sizes at which dpnp differs from NumPy."""
 
 import sys
 
@@ -8,8 +8,25 @@ import numpy
 random = numpy.random.default_rng(1)
 
 
+def complex_numbers(shape, real):
+    return (random.normal(size=shape) + 1j * random.normal(size=shape)).astype(numpy.result_type(real, 1j))
+
+
+def magnitude(size, real):
+    values = complex_numbers(size, real)
+    return dpnp.abs(dpnp.asarray(values)), numpy.abs(values)
+
+
+def batched_solve(size, real):
+    # The large numbers are off the diagonal, so the rows must be swapped.
+    matrices = complex_numbers((2, size, size), real) + 10 * numpy.eye(size, dtype=real)[::-1]
+    right = complex_numbers((2, size, 1), real)
+    factors = dpnp.scipy.linalg.lu_factor(dpnp.asarray(matrices))
+    return dpnp.scipy.linalg.lu_solve(factors, dpnp.asarray(right)), numpy.linalg.solve(matrices, right)
+
+
 def fft(size, real):
-    values = (random.normal(size=size) + 1j * random.normal(size=size)).astype(numpy.result_type(real, 1j))
+    values = complex_numbers(size, real)
     return dpnp.fft.fft(dpnp.asarray(values)), numpy.fft.fft(values)
 
 
@@ -25,7 +42,9 @@ def product(size, real):
 
 
 assert dpnp.ones(1).sycl_device.name == "zemem simulator"
-operation = {"fft": fft, "cholesky": cholesky, "product": product}[sys.argv[1]]
+(operation,) = (
+    one for one in (fft, cholesky, product, magnitude, batched_solve) if one.__name__ == sys.argv[1]
+)
 for size in map(int, sys.argv[2:]):
     for real in numpy.float32, numpy.float64:
         found, expected = operation(size, real)

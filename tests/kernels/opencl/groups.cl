@@ -103,3 +103,6 @@ kernel void common_address(global int* row) {
   row[0] = first + 1;
   row[1 + LANE] = sub_group_broadcast(row[0], 31) * first;
 }
+
+// One sub-group. Each work item reads another's number before that is replaced.
+kernel void reverse_in_place(global int* row) { row[LANE] = row[sub_group_shuffle(LANE, 31 - LANE)]; }

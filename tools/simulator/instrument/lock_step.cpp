@@ -7,7 +7,6 @@
 #include "simulator/instrument/accesses.hpp"
 #include "simulator/instrument/control_flow.hpp"
 #include "simulator/instrument/group_steps.hpp"
-#include "simulator/instrument/item_ids.hpp"
 #include "simulator/instrument/pointers.hpp"
 
 namespace zemem::sim::ir {
@@ -17,31 +16,6 @@ namespace {
 // rest.
 constexpr std::size_t area_count = 16;
 using Areas = std::bitset<area_count>;
-
-bool differs_in_sub_group(spv::BuiltIn kind) {
-  return kind == spv::BuiltInLocalInvocationId || kind == spv::BuiltInLocalInvocationIndex ||
-         kind == spv::BuiltInGlobalInvocationId || kind == spv::BuiltInGlobalLinearId ||
-         kind == spv::BuiltInSubgroupLocalInvocationId;
-}
-
-// The values that are computed from a work item's own id.
-std::unordered_set<Id> own_values(const Module& module, const Function& kernel) {
-  std::unordered_set<Id> own;
-  for (const Instruction& global : module.globals()) {
-    if (const auto kind = built_in_of(&global); kind && differs_in_sub_group(*kind))
-      own.insert(global.result);
-  }
-  for (std::size_t known = 0; std::exchange(known, own.size()) != own.size();) {
-    for_each_instruction(kernel, [&](const Instruction& in) {
-      // Most group instructions give one result to all, whatever each has put in.
-      if (in.result == 0 || is_group_step(in.opcode)) return;
-      for_each_use(in, [&](Id id) {
-        if (own.contains(id)) own.insert(in.result);
-      });
-    });
-  }
-  return own;
-}
 
 class SharedAreas {
  public:
@@ -61,20 +35,17 @@ class SharedAreas {
     }
   }
 
-  // Also counts the global memory that the kernel writes, and that all work items may access at one address.
-  // So each of them can read a value before any replaces it, as with the pivot in oneMKL's Cholesky kernel.
-  void add_common_addresses(const Function& kernel) {
-    const std::unordered_set<Id> own = own_values(definitions_.module, kernel);
+  // Also counts the global memory that the kernel both reads and writes. In oneMKL's LAPACK kernels all work
+  // items read a pivot, or each another's row, before any of them replaces it.
+  void add_updated_buffers(const Function& kernel) {
     std::unordered_set<Id> written;
     for_each_instruction(kernel, [&](const Instruction& in) {
       for (const MemoryAccess& access : accesses_of(definitions_, in)) {
-        for (const Id root : roots_.of(access.pointer)) {
-          if (!own.contains(access.pointer)) common_.insert(root);
-          if (access.kind == guards::Access::write) written.insert(root);
-        }
+        for (const Id root : roots_.of(access.pointer))
+          (access.kind == guards::Access::write ? written : updated_).insert(root);
       }
     });
-    std::erase_if(common_, [&](Id root) { return !written.contains(root); });
+    std::erase_if(updated_, [&](Id root) { return !written.contains(root); });
   }
 
   Areas of(const MemoryAccess& access) const {
@@ -89,7 +60,7 @@ class SharedAreas {
         areas |= Areas().set().reset(0);
       } else if (storage != spv::StorageClassFunction) {
         if (storage == spv::StorageClassGeneric) areas |= escaped_;
-        if (access.is_volatile || common_.contains(root)) areas.set(0);
+        if (access.is_volatile || updated_.contains(root)) areas.set(0);
       }
     }
     return areas;
@@ -100,7 +71,7 @@ class SharedAreas {
   const PointerRoots roots_;
   std::map<Id, Areas> locals_;
   Areas escaped_;
-  std::unordered_set<Id> common_;
+  std::unordered_set<Id> updated_;
 };
 
 // What may have happened to an area since the last barrier. A store in a loop does not conflict with itself,
@@ -179,7 +150,7 @@ bool may_rely_on_lock_step(Module& module, const Function& kernel) {
 void keep_lock_step(Module& module, Function& kernel) {
   Builder code(module, kernel);
   SharedAreas shared(code.old, kernel);
-  shared.add_common_addresses(kernel);
+  shared.add_updated_buffers(kernel);
   const std::vector<std::size_t> passed = passed_together(ControlFlow(kernel));
   std::vector<std::size_t> pause_at_end(kernel.blocks.size());
   std::array<std::size_t, area_count> last_read{}, last_write{}, last_atomic{};
