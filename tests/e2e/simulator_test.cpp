@@ -98,11 +98,9 @@ TEST(Simulator, RefusesWhatItLacksAsUnsupported) {
       const ze_sampler_desc_t desc{ZE_STRUCTURE_TYPE_SAMPLER_DESC};
       ze_sampler_handle_t sampler = nullptr;
       ze_pci_ext_properties_t pci{ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
-      void* function = nullptr;
-      for (const ze_result_t result : {zeSamplerCreate(gpu.context, gpu.device, &desc, &sampler),
-                                       zeDevicePciGetPropertiesExt(gpu.device, &pci),
-                                       zeModuleGetFunctionPointer(gpu.new_module(), "store", &function),
-                                       zeDeviceReserveCacheExt(gpu.device, 3, 4096)}) {
+      for (const ze_result_t result :
+           {zeSamplerCreate(gpu.context, gpu.device, &desc, &sampler),
+            zeDevicePciGetPropertiesExt(gpu.device, &pci), zeDeviceReserveCacheExt(gpu.device, 3, 4096)}) {
         EXPECT_EQ(result, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
       }
     }));

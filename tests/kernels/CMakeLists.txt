@@ -2,7 +2,6 @@
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(zemem_kernel_tests ${kernel_test_sources} ../e2e/main.cpp)
 target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instrument)
-target_precompile_headers(zemem_kernel_tests PRIVATE ../support/e2e.hpp)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\";ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)

@@ -1,5 +1,4 @@
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(zemem_unit ${unit_sources})
 target_link_libraries(zemem_unit PRIVATE zemem_telemetry GTest::gtest_main)
-target_precompile_headers(zemem_unit PRIVATE <deque> <list> <map> <random> <thread> <fmt/format.h> <gtest/gtest.h>)
 add_test(NAME unit COMMAND zemem_unit --gtest_brief=1)

@@ -15,7 +15,6 @@ add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cp
   instrument/operands.cpp instrument/pipeline.cpp instrument/pointers.cpp instrument/promote.cpp
   instrument/provenance.cpp instrument/reader.cpp instrument/repairs.cpp instrument/schedule.cpp
   instrument/unsupported.cpp instrument/writer.cpp)
-target_precompile_headers(zemem_instrument PRIVATE instrument/builder.hpp <algorithm> <unordered_set>)
 target_link_libraries(zemem_instrument PUBLIC zemem_support level_zero_headers)
 
 # The tests use this without an engine.

@@ -9,13 +9,6 @@ namespace {
 
 Build build_rewritten(const BuildSettings& settings, RewrittenModule rewritten) {
   if (rewritten.code.empty()) return {.kernels = std::move(rewritten.kernels)};
-  if (const char* dump = getenv("ZEMEM_DUMP")) {
-    const std::string name = rewritten.kernels.empty() ? "" : rewritten.kernels.begin()->first;
-    FILE* file = fopen(
-        (std::string(dump) + "/" + std::to_string(std::hash<std::string>()(name)) + ".spv").c_str(), "w");
-    fwrite(rewritten.code.data(), 4, rewritten.code.size(), file);
-    fclose(file);
-  }
   Compiled compiled = compile(settings.engine, rewritten.code, settings.options);
   try {
     return {std::make_shared<EngineProgram>(settings.engine, compiled.binary, settings.options),
@@ -57,7 +50,7 @@ Build build_kernels(const BuildSettings& settings, const ir::Module& module,
   try {
     return build_with(checks);
   } catch (const BuildFailure&) {
-    if (!checks.bounds || getenv("ZEMEM_DUMP")) throw;
+    if (!checks.bounds) throw;
   }
   Build unchecked = build_with({});
   for (auto& [name, kernel] : unchecked.kernels)
