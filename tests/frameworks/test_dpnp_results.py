@@ -40,10 +40,15 @@ def test_every_size_equals_numpys(operation, largest):
 
 
 def is_dpnps_own_bug(finding):
-    """Its masked copy reads past a local array and drops the value, and one of its distributions leaks."""
+    """Its masked copy reads past a local array and drops the value, one of its distributions leaks, and
+    oneMKL frees the device's copy of an operand in host memory without waiting for its kernel."""
     return bool(
-        re.search(r"kernel masked_extract_all_slices\w+<.* reads .* array in local memory", finding[0])
+        re.search(r"kernel masked_extract_\w+<.* reads .* array in local memory", finding[0])
         or ("[leak]" in finding[0] and "via dpnp.random.noncentral_chisquare" in "".join(finding))
+        or (
+            "[freed-in-flight]" in finding[0]
+            and re.search(r"allocated at .*test_usm_type.py.* oneMKL", "\n".join(finding))
+        )
     )
 
 
