@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "provider/next.hpp"
 #include "support/function_ref.hpp"
 #include "work/work_queue.hpp"
 

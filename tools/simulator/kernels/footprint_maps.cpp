@@ -69,8 +69,10 @@ std::span<const guards::KernelFrame> lasting_frames(const ir::Line& line) {
     frames.emplace_back(one->function ? *one->function : "", one->file ? *one->file : "", one->number);
   const std::lock_guard hold(lock);
   const auto [entry, is_new] = known.try_emplace(std::move(frames));
-  for (std::size_t index = 0; is_new && index < entry->first.size(); ++index)
-    entry->second.push_back(std::make_from_tuple<guards::KernelFrame>(entry->first[index]));
+  for (std::size_t index = 0; is_new && index < entry->first.size(); ++index) {
+    const auto& [function, file, number] = entry->first[index];
+    entry->second.push_back({function, file, number});
+  }
   return entry->second;
 }
 

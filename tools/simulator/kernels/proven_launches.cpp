@@ -25,8 +25,8 @@ bool ProvenLaunches::prepare(const Launch& launch) {
     const Build build =
         build_kernels(settings_, module, module.entry_points, {}, {.order = kernel_checks().order});
     const auto& [name, kernel] = *build.kernels.begin();
-    unchecked_.reset(new BuiltKernel{{build.program, name},
-                                     kernel});  // NOLINT(modernize-make-unique): it cannot be moved.
+    // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved.
+    unchecked_.reset(new BuiltKernel{{build.program, name}, kernel});
     return true;
   } catch (const std::runtime_error&) {
     has_failed_ = true;
