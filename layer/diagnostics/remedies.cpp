@@ -38,8 +38,9 @@ std::optional<std::string> find_advice(const FrameOwner& owner, Mistake mistake,
                                        std::span<const snapshot::Frame> called) {
   for (const Advice& advice : owner.framework->advice) {
     // No library is to blame for a kernel that the user wrote.
-    const bool fits = advice.mistake == mistake ||
-                      (advice.mistake == Mistake::any_other_misuse && mistake != Mistake::users_kernel);
+    const bool fits =
+        advice.mistake == mistake || (advice.mistake == Mistake::any_other_misuse &&
+                                      mistake != Mistake::users_kernel && mistake != Mistake::unset_read);
     const auto is_wanted = [&](const snapshot::Frame& frame) {
       return starts_with_any(frame.function, advice.if_calls);
     };

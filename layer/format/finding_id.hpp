@@ -42,6 +42,9 @@ enum class FindingId : std::uint8_t {
   wild_access,
   misaligned,
   missing_wait,
+  data_race,
+  barrier_divergence,
+  uninitialized_read,
 };
 
 struct FindingKind {
@@ -50,7 +53,7 @@ struct FindingKind {
 };
 
 // In the order of FindingId.
-inline constexpr std::array<FindingKind, 32> finding_kinds{{
+inline constexpr std::array<FindingKind, 35> finding_kinds{{
     {"over-max-alloc", Severity::failure},   {"out-of-memory", Severity::failure},
     {"alloc-failed", Severity::failure},     {"over-budget", Severity::failure},
     {"injected", Severity::failure},         {"pooled-export", Severity::failure},
@@ -67,6 +70,8 @@ inline constexpr std::array<FindingKind, 32> finding_kinds{{
     {"object-leak", Severity::warning},      {"device-lost", Severity::failure},
     {"no-peer-access", Severity::failure},   {"wild-access", Severity::error},
     {"misaligned", Severity::error},         {"missing-wait", Severity::error},
+    {"data-race", Severity::error},          {"barrier-divergence", Severity::error},
+    {"uninitialized-read", Severity::error},
 }};
 
 constexpr const FindingKind& kind_of(FindingId id) { return finding_kinds.at(static_cast<std::size_t>(id)); }

@@ -93,6 +93,7 @@ enum class Mistake : std::uint8_t {
   unordered_commands,  // two commands meet on the same bytes
   early_host_access,   // the host touches what a command writes
   short_lived_source,  // a copy's host memory changes before the wait
+  unset_read,          // a kernel reads a block that nothing has written
   any_other_misuse,    // comes last in a row, and stands for all that the row has not named
 };
 
@@ -102,7 +103,7 @@ struct Advice {
   Names if_calls;         // if given, only where a function in the stack starts with one of these
 };
 
-using AdviceList = Few<Advice, 12>;
+using AdviceList = Few<Advice, 14>;
 
 // The architecture of an Intel GPU, as its driver reports it. All zero names none.
 struct IpVersion {
@@ -143,6 +144,9 @@ struct Framework {
 
   Names kernel_namespaces;  // of its own kernels
   bool runs_users_kernels = false;
+  // Its kernels rely on lock step and compute with padding, so their races and reads of unset bytes are no
+  // findings.
+  bool has_kernels_for_hardware = false;
   // How far its kernels load ahead, past the end of a block that it has allocated for itself. They drop those
   // values.
   std::size_t read_ahead = 0;

@@ -33,26 +33,28 @@ ze_result_t create_fence(ze_command_queue_handle_t queue, const ze_fence_desc_t*
   return run_hook([&] { return runtime().events.create(queue, desc, fence); });
 }
 
-ze_result_t await_signal(std::string_view function, const void* signal, DriverCall in_driver) {
+ze_result_t await_signal(std::string_view function, const void* signal, std::uint64_t timeout,
+                         DriverCall in_driver) {
+  if (runtime().missing_waits.withholds(signal, timeout)) return ZE_RESULT_NOT_READY;
   return explained(runtime().work.await_event(signal, in_driver), [&] { return CallFacts{function}; });
 }
 
 ze_result_t synchronize_event(Event event, std::uint64_t timeout) {
-  return await_signal("zeEventHostSynchronize", event,
+  return await_signal("zeEventHostSynchronize", event, timeout,
                       [&] { return next::synchronize_event(event, timeout); });
 }
 
 ze_result_t synchronize_fence(Fence fence, std::uint64_t timeout) {
-  return await_signal("zeFenceHostSynchronize", fence,
+  return await_signal("zeFenceHostSynchronize", fence, timeout,
                       [&] { return next::synchronize_fence(fence, timeout); });
 }
 
 ze_result_t query_event(Event event) {
-  return await_signal("zeEventQueryStatus", event, [&] { return next_of<query_event>(event); });
+  return await_signal("zeEventQueryStatus", event, 0, [&] { return next_of<query_event>(event); });
 }
 
 ze_result_t query_fence(Fence fence) {
-  return await_signal("zeFenceQueryStatus", fence, [&] { return next_of<query_fence>(fence); });
+  return await_signal("zeFenceQueryStatus", fence, 0, [&] { return next_of<query_fence>(fence); });
 }
 
 ze_result_t reset_event(Event event) {

@@ -15,6 +15,7 @@ ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device
     return next_of<create_module>(context, device, sent, module, log);
   };
   return run_hook([&] {
+    const LateCompletion::Pause paused = runtime().missing_waits.pause();
     return runtime().calls.create(ObjectKind::module, {"zeModuleCreate", device}, module, [&] {
       return runtime().kernels.create_module(context, device, desc, module, in_driver);
     });
@@ -30,6 +31,7 @@ ze_result_t destroy_module(ze_module_handle_t module) {
 ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t* desc, Kernel* kernel) {
   const auto in_driver = [&] { return next_of<create_kernel>(module, desc, kernel); };
   return run_hook([&] {
+    const LateCompletion::Pause paused = runtime().missing_waits.pause();
     return runtime().calls.create(ObjectKind::kernel, {"zeKernelCreate"}, kernel,
                                   [&] { return runtime().kernels.create(kernel, in_driver); });
   });

@@ -4,6 +4,7 @@
 #include "format/user_frame.hpp"
 #include "sanitizer/fault_findings.hpp"
 #include "sanitizer/kernel_origin.hpp"
+#include "sanitizer/shadow_findings.hpp"
 #include "support/text.hpp"
 
 namespace zemem {
@@ -14,6 +15,7 @@ using guards::Memory;
 using Target = BoundsFindings::Target;
 
 FindingId id_of(const Target& target) {
+  if (target.access.problem != guards::Problem::bad_address) return id_of_problem(target.access.problem);
   if (target.is_freed) return FindingId::use_after_free;
   if (target.access.memory == Memory::unknown || target.access.memory == Memory::system)
     return FindingId::wild_access;
@@ -72,11 +74,8 @@ Explanation explain_access(FindingId id, const Target& target) {
   if (id == FindingId::wild_access) return explain_wild_address(target.address);
   Explanation explanation{.message =
                               fmt::format("at offset {} of {}", access.offset, describe_object(target))};
-  if (target.block) {
-    explanation.device = target.block->owner.device_index();
-    explanation.block = target.block->range.base;
-    if (target.inner) explanation.details.push_back(describe_position(*target.inner, *target.block));
-  }
+  if (target.block && target.inner)
+    explanation.details.push_back(describe_position(*target.inner, *target.block));
   if (id == FindingId::use_after_free) {
     explanation.advice = "Free the block after its last use, and wait for the work that uses it first.";
   } else if (id == FindingId::misaligned) {
@@ -172,6 +171,23 @@ bool BoundsFindings::is_new_in_launch(std::uint64_t launch, const Origin& origin
   return origins_.insert(origin).second;
 }
 
+// False if it is no finding.
+bool BoundsFindings::complete_shadow_origin(const guards::Fault& fault, const Target& target,
+                                            Origin& origin) {
+  const CheckedAccess& access = target.access;
+  if (access.memory == Memory::block && (!target.block || target.is_freed)) return false;
+  if (!access.other.frames.empty()) {
+    origin.freed_at = diagnostics_.stacks.store_named(
+        kernel_stack({.kernel = fault.kernel, .frames = access.other.frames}));
+    // Each of two lines may come first, and that is one race.
+    const LockGuard guard(lock_);
+    if (racing_lines_.contains({origin.freed_at, origin.at}) && origin.at != origin.freed_at) return false;
+    racing_lines_.emplace(origin.at, origin.freed_at);
+    origin.variant = 0;
+  }
+  return !KernelOrigin(fault, diagnostics_.symbols.resolve(origin.other)).is_written_for_hardware();
+}
+
 void BoundsFindings::report(const guards::Fault& fault, const CheckedAccess& access) {
   const Target target = find_target(fault, access);
   const std::vector<SourceLocation> frames = kernel_stack(fault);
@@ -187,6 +203,8 @@ void BoundsFindings::report(const guards::Fault& fault, const CheckedAccess& acc
   }
   if (target.block) origin.allocated_at = target.inner ? target.inner->carved_at : target.block->allocated_at;
   if (target.block && target.is_freed) origin.freed_at = target.block->freed_at;
+  const bool is_about_address = access.problem == guards::Problem::bad_address;
+  if (!is_about_address && !complete_shadow_origin(fault, target, origin)) return;
   // All lambdas of one function have the same readable name.
   if (lacks_lines) origin.variant |= std::hash<std::string_view>{}(fault.kernel) << 8;
   if (!is_new_in_launch(fault.launch, origin) || is_librarys_read_ahead(fault, target, diagnostics_.symbols))
@@ -194,12 +212,24 @@ void BoundsFindings::report(const guards::Fault& fault, const CheckedAccess& acc
 
   diagnostics_.findings.add(origin, [&] {
     const KernelOrigin kernel(fault, diagnostics_.symbols.resolve(origin.other));
-    Explanation explanation = explain_access(origin.id, target);
-    explanation.message =
-        fmt::format("{} {} {} {}, in work item {}", kernel.subject(),
-                    fault.access == guards::Access::read ? "reads" : "writes", counted(access.size, "byte"),
-                    explanation.message, describe_work_item(access));
-    const bool has_remedy = kernel.complete(explanation, mistake_of(origin.id, target, kernel));
+    Explanation explanation;
+    bool has_remedy = true;
+    if (is_about_address) {
+      explanation = explain_access(origin.id, target);
+      explanation.message =
+          fmt::format("{} {} {} {}, in work item {}", kernel.subject(),
+                      fault.access == guards::Access::read ? "reads" : "writes", counted(access.size, "byte"),
+                      explanation.message, describe_work_item(access));
+      has_remedy = kernel.complete(explanation, mistake_of(origin.id, target, kernel));
+    } else {
+      explanation = explain_shadow_problem(kernel, fault.access, target.access, describe_object(target));
+      const bool is_of_block = access.memory == Memory::block;
+      kernel.complete(explanation, is_of_block ? std::optional(Mistake::unset_read) : std::nullopt);
+    }
+    if (target.block && origin.id != FindingId::wild_access) {
+      explanation.device = target.block->owner.device_index();
+      explanation.block = target.block->range.base;
+    }
     // The user of a library's binary cannot compile its kernels.
     if (lacks_lines && (kernel.author == nullptr || !has_remedy))
       explanation.advice += " Compile the kernel with -g to see its line.";

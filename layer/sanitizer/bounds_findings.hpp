@@ -1,4 +1,4 @@
-// The findings about an access that a kernel's own checks have stopped.
+// The findings of a kernel's own checks.
 #pragma once
 
 #include <set>
@@ -29,6 +29,7 @@ class BoundsFindings {
 
  private:
   Target find_target(const guards::Fault& fault, const guards::CheckedAccess& access);
+  bool complete_shadow_origin(const guards::Fault& fault, const Target& target, Origin& origin);
   bool is_new_in_launch(std::uint64_t launch, const Origin& origin);
 
   Heap& heap_;
@@ -38,6 +39,7 @@ class BoundsFindings {
   Lock lock_{LockRank::table};
   std::uint64_t latest_launch_ = 0;
   std::set<Origin> origins_;  // of that launch
+  std::set<std::pair<StackId, StackId>> racing_lines_;
 };
 
 }  // namespace zemem

@@ -24,7 +24,8 @@ void Guards::start(const guards::Functions* simulator, Reactions reactions) {
   must_tell_of_real_driver_ =
       simulator == nullptr && settings.kernel_checks && checks.in_kernels.bounds && device->is_gpu();
   if (simulator_ != nullptr) {
-    simulator_->watch(this, {checks.in_kernels.bounds, checks.in_kernels.order});
+    simulator_->watch(this, {checks.in_kernels.bounds, checks.in_kernels.order, checks.in_kernels.race,
+                             checks.in_kernels.init});
     if (checks.in_kernels.order) reactions.missing_waits->use_simulator(simulator_);
     if (checks.wants_guards) simulator_->close_unused_pages();
   } else if (checks.wants_guards && settings.guard != GuardMode::automatic) {
@@ -71,6 +72,23 @@ std::optional<Allocation> Guards::allocate(const Request& request, StackId stack
   return std::nullopt;
 }
 
+// A framework's pool may take most of the device and use little of it. On the simulator that is the host's
+// memory.
+Range Guards::fill_lazily(Range block, std::byte value) {
+  constexpr Bytes smallest_lazy_block = 32 * MiB;
+  const Address start = round_up(block.base, page_size);
+  const Range pages{start, (block.end() & ~(page_size - 1)) - start};
+  const bool is_filled =
+      simulator_ != nullptr && block.size >= smallest_lazy_block && simulator_->fill_lazily(pages, value);
+  return is_filled ? pages : Range{block.end(), 0};
+}
+
+void Guards::mark_unset(const Block& block) {
+  if (simulator_ != nullptr && diagnostics_.settings.checks.in_kernels.init &&
+      block.owner.kind == Kind::device)
+    simulator_->mark_unset(block.range);
+}
+
 void Guards::note_launch() {
   if (simulator_ != nullptr) {
     simulator_->set_launch_site(static_cast<std::uint32_t>(diagnostics_.stacks.capture()), carved_.epoch());
@@ -92,9 +110,8 @@ void Guards::on_unchecked_kernel(std::string_view kernel, std::string_view reaso
     if (told_reasons_.size() == most_reasons || !told_reasons_.emplace(reason).second) return;
     const bool is_first = told_reasons_.size() == 1;
     guard.unlock();
-    const std::string sentence =
-        fmt::format("Some kernels, such as {}, were not fully checked for bounds: {}",
-                    printable(readable_kernel_name(kernel)), printable(reason));
+    const std::string sentence = fmt::format("Some kernels, such as {}, were not fully checked: {}",
+                                             printable(readable_kernel_name(kernel)), printable(reason));
     diagnostics_.runtimes.tell_of_blind_spot(sentence, is_first ? std::string_view(sentence) : "");
   });
 }

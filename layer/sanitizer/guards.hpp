@@ -37,9 +37,17 @@ class Guards final : guards::Observer {
   std::optional<Allocation> allocate(const Request& request, StackId stack);
   // After any block was allocated, guarded or not.
   void note_new_block() { finder_.forget_answers(); }
+  // These two are for a new block. The first gives the part that it has filled, which may be empty.
+  Range fill_lazily(Range block, std::byte value);
+  void mark_unset(const Block& block);
   // For a claimed guarded block that no work is using.
   void seal(const Block& block) { simulator_->seal(block.range.base); }
   void note_launch();
+  // For the time that the layer takes to prepare a block.
+  LateCompletion::Pause pause() {
+    return reactions_.missing_waits != nullptr ? reactions_.missing_waits->pause()
+                                               : LateCompletion::Pause(nullptr);
+  }
 
  private:
   void on_fault(const guards::Fault& fault) noexcept override;
@@ -50,8 +58,8 @@ class Guards final : guards::Observer {
   void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
   void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
   void end_run() noexcept override;
-  bool wants_whole_footprint(guards::LaunchTag tag) noexcept override {
-    return reactions_.missing_waits->wants_whole_footprint(tag);
+  bool wants_whole_footprint(guards::StartingLaunch launch) noexcept override {
+    return reactions_.missing_waits->wants_whole_footprint(launch);
   }
   void on_footprint(const guards::Footprint& footprint) noexcept override;
   void on_host_touch(Address address, Address instruction, guards::Access access) noexcept override;

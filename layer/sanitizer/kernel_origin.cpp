@@ -62,6 +62,12 @@ std::string KernelOrigin::subject() const {
                      printable(readable_kernel_name(kernel)));
 }
 
+bool KernelOrigin::is_written_for_hardware() const {
+  const auto says_so = [](const Framework* one) { return one != nullptr && one->has_kernels_for_hardware; };
+  const std::vector<FrameOwner> owners = owners_of(launch);
+  return says_so(author) || std::ranges::any_of(called_by_user(owners), says_so, &FrameOwner::framework);
+}
+
 bool KernelOrigin::complete(Explanation& explanation, std::optional<Mistake> mistake) const {
   explanation.other_label = "launched at";
   explanation.is_advice_final = true;

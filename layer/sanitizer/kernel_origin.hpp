@@ -18,6 +18,8 @@ struct KernelOrigin {
   // Adds what every finding about a kernel says of its launch. If a framework has advice for this mistake,
   // that replaces the explanation's own. Gives whether it did.
   bool complete(Explanation& explanation, std::optional<Mistake> mistake) const;
+  // Whether it comes from a library whose kernels rely on how a GPU runs them, and that no user can mend.
+  bool is_written_for_hardware() const;
   Mistake stray_access() const {
     return author != nullptr ? Mistake::librarys_kernel : Mistake::users_kernel;
   }

@@ -3,6 +3,13 @@
 #include "sanitizer/kernel_origin.hpp"
 
 namespace zemem {
+namespace {
+
+// The host is watched, and a command's end is held back, for this many commands from each place in the
+// program. Later ones are further rounds of the same code, and are spared the cost.
+constexpr std::uint64_t thorough_commands_per_site = 4;
+
+}  // namespace
 
 MissingWaits::MissingWaits(Diagnostics& diagnostics, WorkModel& work, OrderFindings::FindBlock find_block)
     : diagnostics_(diagnostics), findings_(diagnostics, std::move(find_block)) {
@@ -36,8 +43,7 @@ void MissingWaits::update(FunctionRef<void()> apply) {
   const OpenRuns::Consequences consequences = runs_.take_consequences();
   guard.unlock();
   if (const guards::Functions* simulator = simulator_) {
-    for (const auto& [block, site] : consequences.to_watch)
-      simulator->watch_host(block, static_cast<std::uint32_t>(site));
+    std::ranges::for_each(consequences.to_watch, simulator->watch_host);
     std::ranges::for_each(consequences.to_unwatch, simulator->unwatch_host);
   }
   for (const Conflict& conflict : consequences.conflicts) best_effort([&] { findings_.report(conflict); });
@@ -55,19 +61,48 @@ void MissingWaits::assume_all_ended() {
 ze_result_t MissingWaits::submit(const WorkQueue& queue, std::span<const RecordingRef> lists,
                                  const std::shared_ptr<const Command>& last, const void* signal,
                                  DriverCall in_driver) {
+  const guards::Functions* simulator = simulator_;
+  std::optional<OrderPoint> thorough;
+  std::vector<Address> blocks;
   update([&] {
-    order_.submit(queue, lists, last, signal,
-                  [&](const auto& command, OrderPoint point, const Clock& before) {
-                    close_assumed();
-                    runs_.add(command, point, before);
-                  });
+    order_.submit(
+        queue, lists, last, signal, [&](const auto& command, OrderPoint point, const Clock& before) {
+          close_assumed();
+          const MemoryUse& memory = command->memory;
+          const bool is_thorough = simulator != nullptr &&
+                                   (memory.launch != 0 || !memory.transfers.empty()) &&
+                                   ++submissions_by_site_[command->appended_at] <= thorough_commands_per_site;
+          runs_.add(command, point, before, is_thorough);
+          if (!is_thorough) return;
+          thorough = point;
+          std::ranges::transform(memory.blocks, std::back_inserter(blocks), &NamedBlock::base);
+        });
   });
+  if (simulator != nullptr) best_effort([&] { late_completion_.note_submission(signal, thorough); });
   const ze_result_t result =
       queue.description.is_synchronous
           ? wait([&](const ProgramOrder& order) { return order.clock_of(queue); }, in_driver)
           : in_driver();
   if (result != ZE_RESULT_SUCCESS) assume_all_ended();
+  // What a kernel writes is known only when it has run, and the host may touch that at once.
+  if (result == ZE_RESULT_SUCCESS && !blocks.empty()) {
+    const LateCompletion::Pause paused = pause();
+    simulator->let_work_end(blocks);
+  }
   return result;
+}
+
+bool MissingWaits::withholds(const void* event, std::uint64_t nanoseconds) {
+  const auto is_known = [&](OrderPoint point) {
+    const LockGuard guard(lock_);
+    const std::optional<Clock> covered = order_.clock_of_event(event);
+    return !covered || !covered->includes(point) || order_.host().includes(point);
+  };
+  const std::chrono::nanoseconds timeout(std::min<std::uint64_t>(nanoseconds, INT64_MAX));
+  bool is_withheld = false;
+  if (simulator_ != nullptr)
+    best_effort([&] { is_withheld = late_completion_.withholds(event, timeout, is_known); });
+  return is_withheld;
 }
 
 // Another thread may change what an event stands for during the wait, so both meanings count.
@@ -101,13 +136,14 @@ void MissingWaits::note_free(const Block& block, std::string_view function, bool
       runs_.add_host_use(block.range.base, {Party::Kind::free, std::string(function), at, block},
                          {block.range, guards::Access::write, at});
     }
-    runs_.forget_block(block.range.base);
+    runs_.forget_block(block.range);
   });
 }
 
-bool MissingWaits::wants_whole_footprint(guards::LaunchTag tag) {
-  const LockGuard guard(lock_);
-  return runs_.has_unordered_peer(tag);
+bool MissingWaits::wants_whole_footprint(guards::StartingLaunch launch) {
+  bool is_wanted = false;
+  update([&] { is_wanted = runs_.start(launch); });
+  return is_wanted;
 }
 
 void MissingWaits::add_footprint(const guards::Footprint& footprint) {

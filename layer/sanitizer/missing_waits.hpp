@@ -1,6 +1,7 @@
 // Finds two commands, or a command and the host, that meet on the same bytes with no order between them.
 #pragma once
 
+#include "sanitizer/late_completion.hpp"
 #include "sanitizer/open_runs.hpp"
 #include "sanitizer/order_findings.hpp"
 
@@ -17,9 +18,14 @@ class MissingWaits final : public OrderListener {
   // `is_early` says that the program has to wait for the block's work before this free.
   void note_free(const Block& block, std::string_view function, bool is_early);
   void assume_all_ended();
+  // Before the program waits for an event or a fence. See LateCompletion.
+  bool withholds(const void* event, std::uint64_t nanoseconds);
+  LateCompletion::Pause pause() {
+    return LateCompletion::Pause(simulator_ != nullptr ? &late_completion_ : nullptr);
+  }
 
   // For the simulator.
-  bool wants_whole_footprint(guards::LaunchTag tag);
+  bool wants_whole_footprint(guards::StartingLaunch launch);
   void add_footprint(const guards::Footprint& footprint);
   void add_host_touch(Address block, ByteUse use);
 
@@ -40,9 +46,12 @@ class MissingWaits final : public OrderListener {
   std::atomic<const guards::Functions*> simulator_{nullptr};
   std::atomic<guards::LaunchTag> last_tag_{0};
 
+  LateCompletion late_completion_;
+
   Lock lock_{LockRank::table};
   ProgramOrder order_;
   OpenRuns runs_;
+  std::unordered_map<StackId, std::uint64_t> submissions_by_site_;
   std::uint64_t closed_assumptions_ = 0;
   bool has_lost_track_ = false;  // for want of memory
 };

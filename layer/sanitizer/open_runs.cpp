@@ -6,6 +6,7 @@ namespace {
 // These keep the memory flat in a program that never waits. The oldest entries go first.
 constexpr std::size_t most_runs_of_chain = 1024, most_users_of_block = 32, most_host_ranges = 256;
 constexpr std::size_t most_incomplete_launches = 65'536, most_peers = 256;
+constexpr std::size_t most_watched_runs = 256, most_watched_ranges = 64;
 // A host may poll for a write that is as small as this.
 constexpr Bytes largest_flag = 8;
 
@@ -19,7 +20,8 @@ bool share_signals(std::span<const guards::SignalBlock> one, std::span<const gua
 
 }  // namespace
 
-void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint point, const Clock& before) {
+void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint point, const Clock& before,
+                   bool is_watched) {
   const MemoryUse& memory = command->memory;
   if (memory.transfers.empty() && memory.launch == 0) return;
   const auto run = std::make_shared<Run>(
@@ -28,7 +30,7 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
     const ByteUse use{transfer.range, transfer.is_write ? guards::Access::write : guards::Access::read};
     run->uses.push_back(use);
     run->blocks.push_back(transfer.block);
-    if (transfer.is_write && transfer.block != 0) run->watched.push_back(transfer.block);
+    if (transfer.is_write && transfer.range.size <= largest_flag) end_watches_before(point);
     if (transfer.is_ordinary) add_host_range(run, use);
   }
   std::ranges::sort(run->uses, {}, [](const ByteUse& use) { return use.range.base; });
@@ -36,18 +38,20 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
     run->party.kind = Party::Kind::kernel;
     run->is_complete = false;
     for (const NamedBlock& block : memory.blocks) run->blocks.push_back(block.base);
-    run->watched = run->blocks;
     incomplete_[run->tag = memory.launch].push_back(run);
     if (incomplete_.size() > most_incomplete_launches) {
       for (const RunRef& oldest : incomplete_.begin()->second) oldest->peers.clear();
       incomplete_.erase(incomplete_.begin());
     }
   }
-  for (std::vector<Address>* blocks : {&run->blocks, &run->watched}) {
-    std::ranges::sort(*blocks);
-    blocks->erase(std::unique(blocks->begin(), blocks->end()), blocks->end());
+  std::ranges::sort(run->blocks);
+  run->blocks.erase(std::unique(run->blocks.begin(), run->blocks.end()), run->blocks.end());
+  if (is_watched) {
+    if (watched_.size() == most_watched_runs) end_watch(*RunRef(watched_.front()));
+    watched_.push_back(run);
+    run->is_watched = true;
+    watch_writes(*run);
   }
-  for (const Address block : run->watched) consequences_.to_watch.emplace_back(block, command->appended_at);
 
   std::vector<RunRef> unordered;
   for (const Address block : run->blocks) {
@@ -65,6 +69,45 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
   if (chain.size() <= most_runs_of_chain) return;
   retire(*chain.front());
   chain.pop_front();
+}
+
+void OpenRuns::watch_writes(Run& run) {
+  if (!run.is_watched || share_signals(run.signal_blocks, {})) return;
+  std::vector<Range> written;
+  for (const ByteUse& use : run.uses) {
+    if (use.access != guards::Access::write ||
+        (run.party.kind != Party::Kind::kernel && use.range.size <= largest_flag))
+      continue;
+    if (written.empty() || written.back().end() < use.range.base) written.push_back(use.range);
+    written.back().size = std::max(written.back().size, use.range.end() - written.back().base);
+  }
+  std::ranges::sort(written, std::greater(), &Range::size);
+  written.resize(std::min(written.size(), most_watched_ranges));
+  std::ranges::copy(written, std::back_inserter(consequences_.to_watch));
+  run.watched = std::move(written);
+}
+
+void OpenRuns::end_watch(Run& run) {
+  if (!std::exchange(run.is_watched, false)) return;
+  std::ranges::copy(std::exchange(run.watched, {}), std::back_inserter(consequences_.to_unwatch));
+  std::erase_if(watched_, [&](const RunRef& one) { return one.get() == &run; });
+}
+
+// The command at this point may set a flag that the host polls, and so tell it that earlier commands have
+// ended.
+void OpenRuns::end_watches_before(OrderPoint point) {
+  while (!watched_.empty() && watched_.front()->point.position < point.position)
+    end_watch(*RunRef(watched_.front()));
+}
+
+void OpenRuns::forget_block(Range block) {
+  users_.erase(block.base);
+  for (const RunRef& run : watched_) {
+    std::erase_if(run->watched, [&](Range written) {
+      if (written.overlaps(block)) consequences_.to_unwatch.push_back(written);
+      return written.overlaps(block);
+    });
+  }
 }
 
 void OpenRuns::pair(const RunRef& earlier, const RunRef& later) {
@@ -89,9 +132,12 @@ void OpenRuns::judge(const Run& one, const Run& other) {
     consequences_.conflicts.push_back({earlier.party, later.party, found->first, found->second});
 }
 
-bool OpenRuns::has_unordered_peer(guards::LaunchTag tag) const {
-  const auto runs = incomplete_.find(tag);
-  return runs != incomplete_.end() && !runs->second.front()->peers.empty();
+bool OpenRuns::start(guards::StartingLaunch launch) {
+  const auto runs = incomplete_.find(launch.tag);
+  if (runs == incomplete_.end()) return false;
+  const Run& run = *runs->second.front();
+  if (launch.names_host_block && launch.may_signal) end_watches_before(run.point);
+  return !run.peers.empty() || (run.is_watched && launch.names_host_block);
 }
 
 // The runs of one recorded launch end in the order of their submission.
@@ -105,6 +151,7 @@ void OpenRuns::complete(guards::LaunchTag tag, KernelBytes bytes) {
   run->party.name = std::move(bytes.name);
   run->uses = std::move(bytes.uses);
   run->signal_blocks = std::move(bytes.signal_blocks);
+  watch_writes(*run);
   for (const RunRef& peer : std::exchange(run->peers, {})) {
     if (peer->is_complete) judge(*run, *peer);
   }
@@ -114,7 +161,9 @@ void OpenRuns::add_host_use(Address block, const Party& host, ByteUse use) {
   const auto users = users_.find(block);
   if (users == users_.end()) return;
   const auto own = std::make_shared<Run>(Run{.point = {0, UINT64_MAX}, .party = host, .uses = {use}});
-  for (const RunRef& user : users->second) pair(user, own);
+  for (const RunRef& user : users->second) {
+    if (user->is_watched || host.kind == Party::Kind::free) pair(user, own);
+  }
 }
 
 // The bytes of a copy's source must stay as they are, unless another command writes them.
@@ -141,7 +190,7 @@ void OpenRuns::retire(Run& run) {
     std::erase_if(users->second, [&](const RunRef& user) { return user.get() == &run; });
     if (users->second.empty()) users_.erase(users);
   }
-  std::ranges::copy(run.watched, std::back_inserter(consequences_.to_unwatch));
+  end_watch(run);
 }
 
 void OpenRuns::close(const Clock& awaited, bool is_assumed) {

@@ -14,9 +14,7 @@ class OpenRuns {
   // What the caller is to do once it has let go of the lock.
   struct Consequences {
     std::vector<Conflict> conflicts;
-    // Blocks, for the host's accesses, and where the command was submitted.
-    std::vector<std::pair<Address, StackId>> to_watch;
-    std::vector<Address> to_unwatch;
+    std::vector<Range> to_watch, to_unwatch;  // for the host's accesses
   };
   struct KernelBytes {
     std::string name;
@@ -24,13 +22,16 @@ class OpenRuns {
     std::vector<guards::SignalBlock> signal_blocks;
   };
 
-  void add(const std::shared_ptr<const Command>& command, OrderPoint point, const Clock& before);
-  bool has_unordered_peer(guards::LaunchTag tag) const;
+  // `is_watched` says that the host's accesses to what the command writes are to be caught.
+  void add(const std::shared_ptr<const Command>& command, OrderPoint point, const Clock& before,
+           bool is_watched);
+  // Just before a kernel runs. Gives whether all its bytes are needed, and not only a sample.
+  bool start(guards::StartingLaunch launch);
   void complete(guards::LaunchTag tag, KernelBytes bytes);
   // The host has touched these bytes of the block, or freed it.
   void add_host_use(Address block, const Party& host, ByteUse use);
   bool is_used(Address block) const { return users_.contains(block); }
-  void forget_block(Address block) { users_.erase(block); }
+  void forget_block(Range block);
   // If the wait is only assumed, the host's memory may have changed since the real one, and is not compared.
   void close(const Clock& awaited, bool is_assumed);
 
@@ -45,7 +46,9 @@ class OpenRuns {
     bool is_complete = true;
     std::vector<ByteUse> uses;
     std::vector<guards::SignalBlock> signal_blocks;
-    std::vector<Address> blocks, watched;
+    std::vector<Address> blocks;
+    bool is_watched = false;
+    std::vector<Range> watched;
     guards::LaunchTag tag = 0;
     std::vector<RunRef> peers;  // until it is complete: those that are not ordered with it
   };
@@ -59,11 +62,15 @@ class OpenRuns {
   void pair(const RunRef& earlier, const RunRef& later);
   void judge(const Run& one, const Run& other);
   void add_host_range(const RunRef& run, ByteUse use);
+  void watch_writes(Run& run);
+  void end_watch(Run& run);
+  void end_watches_before(OrderPoint point);
   void retire(Run& run);
 
   std::array<std::deque<RunRef>, chain_count> chains_;
   std::unordered_map<Address, std::vector<RunRef>> users_;  // by block; 0 is all other memory
   std::map<guards::LaunchTag, std::deque<RunRef>> incomplete_;
+  std::vector<RunRef> watched_;
   std::deque<HostRange> host_ranges_;
   Clock forgotten_writers_;
   bool has_forgotten_writers_ = false;

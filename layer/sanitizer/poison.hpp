@@ -10,6 +10,8 @@ namespace zemem {
 inline constexpr std::byte red_zone_byte{0xFA};
 inline constexpr std::byte freed_byte{0xFD};
 inline constexpr std::byte fill_pattern_byte{0xCD};
+// All ones are a NaN in every floating-point type that has one.
+inline constexpr std::byte nan_byte{0xFF};
 
 // A pooled block has at least this after it; more where its slot has room, up to the widest.
 inline constexpr Bytes narrowest_red_zone = 64;

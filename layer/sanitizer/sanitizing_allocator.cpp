@@ -75,6 +75,18 @@ Bytes SanitizingAllocator::red_zone_after_own_segment(const Request& request) co
   return request.size < limit && limit - request.size >= widest_red_zone ? widest_red_zone : 0;
 }
 
+Transfer SanitizingAllocator::fill_new_block(const Block& block, WorkMark& stalled) {
+  const FillMode fill = diagnostics_.settings.fill;
+  if (fill == FillMode::none) return Transfer::skipped;
+  const std::byte value = fill == FillMode::zero  ? std::byte{0}
+                          : fill == FillMode::nan ? nan_byte
+                                                  : fill_pattern_byte;
+  const Range whole = block.range, done = guards_.fill_lazily(whole, value);
+  const std::array rest{Range{whole.base, done.base - whole.base},
+                        Range{done.end(), whole.end() - done.end()}};
+  return access_.fill(block, rest, value, stalled);
+}
+
 // False if the block had to be given up, because a fill may still land and would destroy the program's own
 // bytes.
 bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
@@ -82,17 +94,16 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
     if (checks_) best_effort([&] { checked_.add(block, {}); });
     return true;
   }
+  const LateCompletion::Pause paused = guards_.pause();
   WorkMark stalled;
   const bool has_red_zones = checks_ && poison_.paint_red_zones(block, stalled);
-  const FillMode fill = diagnostics_.settings.fill;
-  if (fill != FillMode::none &&
-      access_.fill(block, {&block.range, 1}, fill == FillMode::zero ? std::byte{0} : fill_pattern_byte,
-                   stalled) == Transfer::stalled) {
+  if (fill_new_block(block, stalled) == Transfer::stalled) {
     Block abandoned = block;
     heap_.claim(abandoned);
     heap_.release_later({abandoned, {.work = stalled}}, Heap::Occasion::routine);
     return false;
   }
+  guards_.mark_unset(block);
   best_effort([&] {
     if (!checks_) return;
     quarantine_.note_live(block);

@@ -36,6 +36,7 @@ class SanitizingAllocator final : public Allocator {
   Allocation allocate_checked(const Request& request, StackId stack, Bytes& cost);
   Allocation allocate_padded(const Request& request, StackId stack, Bytes& cost);
   Bytes red_zone_after_own_segment(const Request& request) const;
+  Transfer fill_new_block(const Block& block, WorkMark& stalled);
   bool prepare(const Block& block, Bytes red_zone_cost);
 
   QuarantineEntry close_block(const Block& block, const CheckedBlock& checked, const Disposal& disposal);

@@ -94,7 +94,8 @@ CheckMode parse_check(std::string_view text) {
 
 FillMode parse_fill(std::string_view text) {
   using enum FillMode;
-  return parse_word<FillMode>(text, {{"none", none}, {"off", none}, {"zero", zero}, {"pattern", pattern}});
+  return parse_word<FillMode>(
+      text, {{"none", none}, {"off", none}, {"zero", zero}, {"pattern", pattern}, {"nan", FillMode::nan}});
 }
 
 GuardMode parse_guard(std::string_view text) {
@@ -106,18 +107,19 @@ GuardMode parse_guard(std::string_view text) {
 std::optional<KernelCheckSet> parse_kernel_checks(std::string_view text) {
   if (is_one_of(text, {"auto"})) return std::nullopt;
   if (is_none(text)) return KernelCheckSet{};
-  if (is_one_of(text, {"all"})) return KernelCheckSet{.bounds = true, .order = true};
+  if (is_one_of(text, {"all"}))
+    return KernelCheckSet{.bounds = true, .order = true, .race = true, .init = true};
   KernelCheckSet checks;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find_first_of(", ", start), text.size());
     const std::string word = lowercase(text.substr(start, end - start));
     start = end + 1;
-    if (is_one_of(word, {"race", "init"}))
-      throw BadValue(fmt::format("this version of zemem has no {} check", word));
-    if (!word.empty() && !is_one_of(word, {"bounds", "order"}))
+    if (!word.empty() && !is_one_of(word, {"bounds", "order", "race", "init"}))
       throw BadValue("it is not a list of known checks");
     checks.bounds |= !word.empty();
     checks.order |= word == "order";
+    checks.race |= word == "race";
+    checks.init |= word == "init";
   }
   if (!checks.bounds) throw BadValue("it names no check");
   return checks;
@@ -166,7 +168,7 @@ constexpr auto table = std::to_array<Setting>({
     {"guard", ValueKind::word, "auto|after|before|off", "auto", "auto, after, before or off",
      "The end of a block that touches a guard region, on the simulator; auto is after in full mode",
      [](std::string_view value, Settings& into) { into.guard = parse_guard(value); }},
-    {"kernel-checks", ValueKind::word, "auto|all|off|LIST", "auto", "auto, all, off, or a list of bounds and order",
+    {"kernel-checks", ValueKind::word, "auto|all|off|LIST", "auto", "auto, all, off, or a list of bounds, race, init and order",
      "The checks that the simulator builds into kernels; auto is bounds in full mode",
      [](std::string_view value, Settings& into) { into.kernel_checks = parse_kernel_checks(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
@@ -187,7 +189,7 @@ constexpr auto table = std::to_array<Setting>({
     {"fail-at", ValueKind::word, "N", "none", "a number from 1, or none",
      "Fail the application's Nth allocation, to test its error path",
      [](std::string_view value, Settings& into) { into.fail_at = parse_limit(value); }},
-    {"fill", ValueKind::word, "none|zero|pattern", "none", "none, zero or pattern",
+    {"fill", ValueKind::word, "none|zero|pattern|nan", "none", "none, zero, pattern or nan",
      "What new memory holds",
      [](std::string_view value, Settings& into) { into.fill = parse_fill(value); }},
     {"log-level", ValueKind::word, "LEVEL", "warn", "trace, debug, info, warn, error or off",

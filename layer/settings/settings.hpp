@@ -15,7 +15,7 @@ namespace zemem {
 
 enum class PoolMode : std::uint8_t { automatic, on, off };
 enum class CheckMode : std::uint8_t { off, basic, full };
-enum class FillMode : std::uint8_t { none, zero, pattern };
+enum class FillMode : std::uint8_t { none, zero, pattern, nan };
 enum class GuardMode : std::uint8_t { automatic, after, before, off };
 enum class SyclPoolMode : std::uint8_t { automatic, keep, replace };
 enum class FramesMode : std::uint8_t { user, all };
@@ -41,7 +41,10 @@ struct ReportedMax {
 // The checks that the simulator builds into kernels.
 struct KernelCheckSet {
   bool bounds = false;
-  bool order = false;  // needs `bounds`
+  // Each of these needs `bounds`.
+  bool order = false;
+  bool race = false;
+  bool init = false;
 };
 
 // What the check mode and the settings near it come to. The layer's sanitizer fills it in at the start, and

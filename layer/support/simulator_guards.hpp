@@ -24,8 +24,25 @@ struct KernelFrame {
 // wild pointer.
 enum class Memory : std::uint8_t { unknown, block, local, private_, variable, system };
 
-// An access that a kernel's own checks have stopped. For `system` and `unknown`, Fault::address tells where.
+enum class Problem : std::uint8_t { bad_address, unset_read, race, divergence };
+
+// The second work item of a race or of a divergent barrier.
+struct OtherWorkItem {
+  Access access = Access::read;
+  std::uint64_t work_item = 0;
+  bool has_ended = false;
+  std::span<const KernelFrame> frames;
+};
+
+struct DivergentBarrier {
+  std::uint64_t arrived = 0;
+  std::uint64_t expected = 0;
+  bool is_group_function = false;  // such as a reduction
+};
+
+// What a kernel's own checks have found. For `system` and `unknown`, Fault::address tells where.
 struct CheckedAccess {
+  Problem problem = Problem::bad_address;
   Memory memory = Memory::unknown;
   Range object;  // for a block, what find_block gave; for local, private and variable, only the size counts
   std::int64_t offset = 0;  // from the object's start
@@ -34,6 +51,11 @@ struct CheckedAccess {
   std::string_view name;       // the variable's, if it has one
   std::array<std::uint64_t, 3> work_item{};
   bool is_runaway = false;  // the work item has looped on and on after this access
+
+  // In a race and at a barrier, work items are named by their group and their local linear id.
+  std::uint64_t group = 0;
+  OtherWorkItem other;
+  DivergentBarrier barrier;
 };
 
 struct FoundBlock {
@@ -44,7 +66,10 @@ struct FoundBlock {
 // The checks that are built into each module.
 struct KernelChecks {
   bool bounds = false;
-  bool order = false;  // kernels record their footprints, which needs `bounds`
+  // The others need `bounds`, or a proof in its place.
+  bool order = false;  // kernels record their footprints
+  bool race = false;
+  bool init = false;
 };
 
 // The layer's count of changes to the blocks that the program has carved from larger ones. A kernel may run
@@ -81,6 +106,12 @@ struct Fault {
 // The layer's number for a launch that was appended. 0 is none.
 using LaunchTag = std::uint64_t;
 
+struct StartingLaunch {
+  LaunchTag tag = 0;
+  bool names_host_block = false;  // or a shared one
+  bool may_signal = false;        // it has atomics or volatile accesses
+};
+
 // Bytes of a block that a kernel has certainly read or written.
 struct TouchedRange {
   Range range;
@@ -114,9 +145,8 @@ class Observer {
   virtual std::optional<Range> find_gone_block(Address pointer) noexcept = 0;
   // The set of running kernels has changed. These are the epochs of their launches.
   virtual void on_running_kernels(Epochs epochs) noexcept = 0;
-  // Before a launch runs: whether something that is not ordered with it shares a block. All its groups then
-  // record their footprint, and else only a few.
-  virtual bool wants_whole_footprint(LaunchTag tag) noexcept = 0;
+  // Before a launch runs: whether all its groups are to record their footprint, and not only a few.
+  virtual bool wants_whole_footprint(StartingLaunch launch) noexcept = 0;
   // Once for each run of a launch with a tag, before its event is signalled.
   virtual void on_footprint(const Footprint& footprint) noexcept = 0;
   // The host has touched a watched block. This runs in a signal handler, and the access is then carried out.
@@ -142,11 +172,19 @@ struct Functions {
   void (*set_launch_site)(std::uint32_t site, Epoch epoch);
   // The same, for the tag that comes back in their footprints.
   void (*set_launch_tag)(LaunchTag tag);
-  // A command that may write this block is about to be submitted, or the host has waited for such a command.
-  // While there are more of the first than of the second, the host's first access to a guarded host or shared
-  // block goes to on_host_touch. Each new command arms it again. Other blocks are ignored.
-  void (*watch_host)(Address base, std::uint32_t site);
-  void (*unwatch_host)(Address base);
+  // A command writes all these bytes, or the host has waited for such a command. While there are more of the
+  // first than of the second, the host's first access to them goes to on_host_touch. Each new command arms it
+  // again. Only whole pages count, or the whole of a block's part of a page, and only in guarded host and
+  // shared blocks.
+  void (*watch_host)(Range written);
+  void (*unwatch_host)(Range written);
+  // If one of these blocks can be watched, waits until the work that has been submitted has ended or is held
+  // up.
+  void (*let_work_end)(std::span<const Address> blocks);
+  // Nothing has written this new device block, whatever the layer has filled it with.
+  void (*mark_unset)(Range block);
+  // Fills whole pages of a new block, so that they take no memory until they are written. False if it cannot.
+  bool (*fill_lazily)(Range pages, std::byte value);
   // Whether the driver limits the number of live allocations.
   bool (*limits_allocations)();
 };

@@ -93,7 +93,7 @@ TEST(Simulator, RunsWorkToItsEndBeforeAPlainFreeOfItsMemory) {
 // With two drivers the loader stands between, and would answer UNINITIALIZED for an empty entry.
 TEST(Simulator, RefusesWhatItLacksAsUnsupported) {
   for (const int drivers : {1, 2}) {
-    EXPECT_SILENT(in_child({.drivers = drivers}, [] {
+    const Outcome run = in_child({.drivers = drivers}, [] {
       Gpu gpu;
       const ze_sampler_desc_t desc{ZE_STRUCTURE_TYPE_SAMPLER_DESC};
       ze_sampler_handle_t sampler = nullptr;
@@ -103,7 +103,9 @@ TEST(Simulator, RefusesWhatItLacksAsUnsupported) {
             zeDevicePciGetPropertiesExt(gpu.device, &pci), zeDeviceReserveCacheExt(gpu.device, 3, 4096)}) {
         EXPECT_EQ(result, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
       }
-    }));
+    });
+    EXPECT_TRUE(run.err.starts_with("zemem simulator: zeSamplerCreate was refused: ")) << run;
+    EXPECT_EQ(std::ranges::count(run.err, '\n'), 1) << run;
   }
 }
 

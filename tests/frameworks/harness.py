@@ -14,7 +14,7 @@ CONDA = HERE.parent.parent / "build" / "conda"
 LOADER = CONDA / "level-zero-1.29.0" / "loader-only"
 ZEMEM = os.environ["ZEMEM_TESTED_COMMAND"]
 # The checks of `zemem check`, with each finding printed as it comes and no verdict.
-FULL = ["run", "--check=full", "--error-exitcode=1"]
+FULL = ["run", "--check=full", "--kernel-checks=all", "--fill=nan", "--error-exitcode=1"]
 
 on_both_adapters = pytest.mark.parametrize("adapter", [1, 2], ids=["v1", "v2"])
 

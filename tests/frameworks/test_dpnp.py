@@ -103,6 +103,20 @@ def test_onemkls_early_free_is_found_and_the_result_is_right(tmp_path):
     run("power", "right", variables=slow).assert_silent()
 
 
+def test_onemkls_copy_of_an_unfinished_operand_is_a_missing_wait():
+    finding = run("power", "at_once", flags=["check"]).finding("missing-wait")
+    assert "a copy reads a 800000-byte host block" in finding[0] and at("power") in first_frame(finding)
+
+
+@on_both_adapters
+def test_the_sum_of_an_empty_array_is_a_finding_and_no_number(adapter):
+    outcome = run("sum_of_empty", flags=["check"], adapter=adapter)
+    assert (outcome.status, outcome.ids, outcome.out) == (1, ["uninitialized-read"], "nan\n")
+    assert at("sum of empty") in first_frame(outcome.findings[0])
+    assert "zeros in place of empty" in outcome.findings[0][-1]
+    run("sum_of_empty", "right", flags=["check"], adapter=adapter).assert_passed()
+
+
 def test_a_developer_sees_the_frames_of_their_checkout(tmp_path):
     shutil.copytree(CONDA / "dpnp/lib/python3.12/site-packages/dpctl", tmp_path / "dpctl")
     outcome = run("copy_between_kinds", variables={"PYTHONPATH": str(tmp_path)})

@@ -47,6 +47,18 @@ def test_a_block_that_is_used_after_its_free_is_found(run):
     run("early_free", "right").assert_silent()
 
 
+def test_a_map_that_copies_nothing_in_leaves_the_array_unset(run):
+    outcome = run("unset_map", flags=["check"])
+    assert (outcome.status, outcome.ids) == (1, ["uninitialized-read"])
+    assert at("unset load") in first_frame(outcome.findings[0])
+    assert "map(to:)" in outcome.findings[0][-1]
+
+
+@pytest.mark.parametrize("scenario", ["unset_map", "reduction", "constructs"])
+def test_correct_regions_pass_all_checks(run, scenario):
+    run(scenario, "right", flags=["check"]).assert_passed()
+
+
 def test_the_runtimes_own_memory_for_a_reduction_is_no_blind_spot(run):
     outcome = run("reduction")
     outcome.assert_silent()

@@ -104,3 +104,18 @@ def test_the_verdict_names_an_old_loader_whose_notice_pytest_has_captured(old_lo
     (verdict,) = under_zemem("dpnp", command, ["check"], loader=old_loader).lines
     assert "died of signal" in verdict and "loader is too old for SYCL" in verdict
     assert "version 1." in verdict and "conda-forge's level-zero" in verdict
+
+
+@pytest.mark.parametrize("delay", ["0", "20000"])
+def test_dpctls_roll_misses_a_wait_in_the_old_version_alone(delay):
+    def check(environment):
+        command = ["python", PROGRAMS / "rolled_sum.py"]
+        return under_zemem(environment, command, ["check"], variables={"ZEMEM_SIM_DELAY": delay})
+
+    old = check("dpnp-0.17")
+    assert (old.status, set(old.ids)) == (1, {"missing-wait"})
+    assert place("rolled_sum.py", "roll") in first_frame(old.findings[0])
+    assert place("rolled_sum.py", "sum") in line_with(old.findings[0], "launched at")
+    new = check("dpnp")
+    new.assert_passed()
+    assert new.out == "100000\n"

@@ -1,7 +1,7 @@
 # Tests with real kernels. Those that need an engine are skipped unless its prefix is given.
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(zemem_kernel_tests ${kernel_test_sources} ../e2e/main.cpp)
-target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instrument)
+target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instrument zemem_shadow)
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\";ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
@@ -66,4 +66,5 @@ sycl_test_program(bugs -O2 -Xarch_host -O0 -Xarch_device -g -fsycl-device-code-s
 foreach(level -O2 -O0)
   sycl_test_program(field${level} ${level} -Xarch_host -O0 -Xarch_device -g -fno-system-debug
                     -fsycl-device-code-split=off -I${PROJECT_SOURCE_DIR}/include -lze_loader)
+  sycl_test_program(races${level} ${level} -Xarch_host -O0 -Xarch_device -g -fno-system-debug -fsycl-device-code-split=off)
 endforeach()

@@ -17,7 +17,7 @@ class TouchCounter final : public guards::Observer {
   std::optional<guards::FoundBlock> find_block(Address /*pointer*/) noexcept override { return {}; }
   std::optional<Range> find_gone_block(Address /*pointer*/) noexcept override { return {}; }
   void on_running_kernels(guards::Epochs /*epochs*/) noexcept override {}
-  bool wants_whole_footprint(guards::LaunchTag /*tag*/) noexcept override { return false; }
+  bool wants_whole_footprint(guards::StartingLaunch /*launch*/) noexcept override { return false; }
   void on_footprint(const guards::Footprint& /*footprint*/) noexcept override {}
   void on_host_touch(Address address, Address /*instruction*/, guards::Access access) noexcept override {
     last_address = address;
@@ -49,9 +49,13 @@ struct WatchedGpu : Gpu {
   }
   static void* plain(volatile int* block) { return const_cast<int*>(block); }
 
-  // Each is from a new place, so that none is skipped to save time.
-  void watch(volatile int* block) { functions.watch_host(address_of(plain(block)), ++site); }
-  void unwatch(volatile int* block) const { functions.unwatch_host(address_of(plain(block))); }
+  // As if a command wrote all of it.
+  void watch(volatile int* block) const {
+    functions.watch_host(range_of(block));
+    functions.let_work_end(std::array{range_of(block).base});
+  }
+  void unwatch(volatile int* block) const { functions.unwatch_host(range_of(block)); }
+  static Range range_of(volatile int* block) { return {address_of(plain(block)), 1 * GiB}; }
   // How many touches a read of it is reported as.
   static int touches_by_read(const volatile int* place) {
     const int before = seen.touches;
@@ -61,7 +65,6 @@ struct WatchedGpu : Gpu {
 
   static inline TouchCounter seen;
   const guards::Functions& functions = *extension<guards::Functions>(guards::extension_name);
-  std::uint32_t site = 0;
 };
 
 TEST(HostWatch, ReportsTheFirstTouchAfterEachCommandUntilAllAreWaitedFor) {
@@ -86,6 +89,21 @@ TEST(HostWatch, ReportsTheFirstTouchAfterEachCommandUntilAllAreWaitedFor) {
     }
     EXPECT_EQ(gpu.seen.touches, 4);
     EXPECT_EQ(gpu.seen.faults, 0);
+  });
+}
+
+TEST(HostWatch, HidesOnlyPagesThatAreWhollyWrittenSoThatSystemCallsReachTheRest) {
+  in_child({.layer = false}, [] {
+    WatchedGpu gpu;
+    constexpr Bytes ints_of_page = 4 * KiB / sizeof(int);
+    volatile int* block = gpu.guarded(16 * KiB);
+    gpu.functions.watch_host({address_of(gpu.plain(block + 1)), 12 * KiB - 2 * sizeof(int)});
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    for (const Bytes index : {Bytes{0}, 3 * ints_of_page - 1, 3 * ints_of_page})
+      EXPECT_EQ(write(ends[1], gpu.plain(block + index), sizeof(int)), 4);
+    EXPECT_EQ(gpu.touches_by_read(block), 0);
+    EXPECT_EQ(gpu.touches_by_read(block + ints_of_page), 1);
   });
 }
 
@@ -172,56 +190,17 @@ TEST_P(HostWatchWithKernels, SeesTheHostAndNeverAKernel) {
     for (volatile int* block : {first, second, sum}) EXPECT_EQ(gpu.touches_by_read(block), 1);
     EXPECT_EQ(int{*sum}, 7);
 
-    // A kernel starts even if the host neither waits nor touches a watched block.
-    volatile int* unwatched = gpu.guarded();
-    gpu.watch(first);
-    auto* ended = start(with_arguments(follow, first, unwatched));
-    while (*unwatched != 7) std::this_thread::yield();
-    EXPECT_OK(zeEventHostSynchronize(ended, UINT64_MAX));
-
     // The host and a kernel poll a flag, and meanwhile other blocks stay watched.
     volatile int* flag = gpu.guarded();
+    volatile int* unwatched = gpu.guarded();
     gpu.watch(flag);
     gpu.watch(second);
-    ended = start(with_arguments(gpu.new_kernel("await_host", module), flag, unwatched));
+    auto* ended = start(with_arguments(gpu.new_kernel("await_host", module), flag, unwatched));
     while (*flag != 1) std::this_thread::yield();
     EXPECT_EQ(gpu.touches_by_read(second), 1);
     *flag = 2;
     while (zeEventQueryStatus(ended) != ZE_RESULT_SUCCESS) std::this_thread::yield();
     EXPECT_EQ(gpu.seen.faults, 0);
-  });
-}
-
-// A hold also ends with time, so a round counts only if it was quick.
-TEST_P(HostWatchWithKernels, HoldsAKernelUntilTheHostWaitsForIt) {
-  NEEDS(GetParam());
-  in_child(on(GetParam(), {.layer = false}), [] {
-    using namespace std::chrono_literals;
-    WatchedGpu gpu;
-    auto* kernel = gpu.new_kernel("geometry", gpu.new_module("", spirv_of("features")));
-    auto* list = gpu.new_immediate_list();
-    for (int quick_rounds = 0; quick_rounds < 5;) {
-      const std::array blocks{gpu.guarded(), gpu.guarded()};
-      const std::array ended{gpu.new_event(), gpu.new_event()};
-      const auto began = std::chrono::steady_clock::now();
-      for (const int index : {0, 1}) {
-        gpu.watch(blocks.at(index));
-        REQUIRE_ZE(zeCommandListAppendLaunchKernel(list, with_arguments(kernel, blocks.at(index)), &one_group,
-                                                   ended.at(index), 0, nullptr));
-      }
-      EXPECT_OK(zeEventHostSynchronize(ended[0], UINT64_MAX));
-      std::ignore = zeEventQueryStatus(ended[1]);
-      std::this_thread::sleep_for(5ms);
-      const ze_result_t second = zeEventQueryStatus(ended[1]);
-      const int touches = gpu.touches_by_read(blocks[1]);
-      if (std::chrono::steady_clock::now() - began < 50ms) {
-        ++quick_rounds;
-        EXPECT_EQ(second, ZE_RESULT_NOT_READY);
-        EXPECT_EQ(touches, 1);
-      }
-      EXPECT_OK(zeEventHostSynchronize(ended[1], UINT64_MAX));
-      EXPECT_EQ(int{*blocks[1]}, 1);
-    }
   });
 }
 

@@ -80,6 +80,7 @@ void check_indirect_launches(Gpu& gpu, ze_module_handle_t module) {
   const auto* groups = reinterpret_cast<const ze_group_count_t*>(counts.pointer);
   auto* list = gpu.new_list();
   EXPECT_OK(append_copy(list, counts.pointer, wanted.data(), sizeof wanted));
+  EXPECT_OK(zeCommandListAppendBarrier(list, nullptr, 0, nullptr));
   EXPECT_OK(zeCommandListAppendLaunchKernelIndirect(list, kernel, groups + 2, nullptr, 0, nullptr));
   EXPECT_OK(zeCommandListAppendLaunchMultipleKernelsIndirect(list, 3, kernels.data(), counts.pointer + 9,
                                                              groups, nullptr, 0, nullptr));

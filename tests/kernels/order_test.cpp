@@ -29,6 +29,7 @@ TEST_P(MissingWaits, AreNamedWithBothLinesWhateverTheTiming) {
       {"local_source", "missing-wait", "a copy reads 64 bytes of host memory that changed",
        "copy of a local"},
       {"early_read", "missing-wait", "the host reads a 400-byte shared block", "early read"},
+      {"lucky_query", "missing-wait", "a fill writes a 400-byte device block", "lucky fill"},
       {"early_free", "freed-in-flight", "400-byte device block", "early free"}};
   for (const char* delay : {"0", "20000"}) {
     for (const Case& one : cases) {
@@ -41,11 +42,12 @@ TEST_P(MissingWaits, AreNamedWithBothLinesWhateverTheTiming) {
                   findings[0].stack_has(one.other_label, marked_line("sycl/order.cpp", one.other)))
           << run;
     }
-    const Outcome twins = run_in_order_check({"corrected", "strides", "two_queues", "two_kernels",
-                                              "local_source", "early_read", "early_free", "neighbours"},
-                                             GetParam(), delay);
+    const Outcome twins =
+        run_in_order_check({"corrected", "strides", "two_queues", "two_kernels", "local_source", "early_read",
+                            "early_free", "lucky_query", "neighbours", "system_call", "flag_after_data"},
+                           GetParam(), delay);
     EXPECT_SILENT(twins);
-    EXPECT_EQ(twins.out, "neighbours: 347 4\n");
+    EXPECT_EQ(twins.out, "neighbours: 347 4\nsystem_call: 10000 1\nflag_after_data: 3\n");
   }
 }
 

@@ -14,6 +14,8 @@ add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cp
   instrument/link.cpp instrument/lock_step.cpp instrument/module.cpp
   instrument/operands.cpp instrument/pipeline.cpp instrument/pointers.cpp instrument/promote.cpp
   instrument/provenance.cpp instrument/reader.cpp instrument/repairs.cpp instrument/schedule.cpp
+  instrument/group_choice.cpp instrument/memory_spaces.cpp instrument/races.cpp instrument/shadow_access.cpp
+  instrument/taint_flow.cpp instrument/uniformity.cpp instrument/unset_reads.cpp
   instrument/unsupported.cpp instrument/writer.cpp)
 target_link_libraries(zemem_instrument PUBLIC zemem_support level_zero_headers)
 
@@ -21,13 +23,18 @@ target_link_libraries(zemem_instrument PUBLIC zemem_support level_zero_headers)
 add_library(zemem_build_cache STATIC kernels/build_cache.cpp)
 target_link_libraries(zemem_build_cache PUBLIC zemem_support)
 
+# The tests hold these to plain models.
+add_library(zemem_shadow STATIC kernels/local_races.cpp memory/arena.cpp memory/unset_bytes.cpp)
+target_link_libraries(zemem_shadow PUBLIC zemem_support)
+
 add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp identity.cpp injection.cpp
   callers.cpp refusals.cpp state.cpp
   opencl_device/devices.cpp opencl_device/front_end.cpp opencl_device/layer.cpp opencl_device/programs.cpp
-  memory/allocations.cpp memory/arena.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
+  memory/allocations.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
   memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp memory/virtual_memory.cpp
-  work/events.cpp work/execute.cpp work/holds.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
-  kernels/build.cpp kernels/footprint_maps.cpp kernels/kernel_services.cpp kernels/proven_launches.cpp
+  work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
+  kernels/build.cpp kernels/footprint_maps.cpp kernels/kernel_services.cpp kernels/lighter_builds.cpp
+  kernels/launch_findings.cpp kernels/shadow_checks.cpp
   kernels/builtins.cpp kernels/checked_launch.cpp kernels/collectives.cpp kernels/compiled_kernel.cpp
   kernels/compiler.cpp kernels/compiler_channel.cpp kernels/compiler_pool.cpp kernels/engine.cpp
   kernels/engine_identity.cpp kernels/engine_kernel.cpp kernels/group_scheduler.cpp kernels/kernels.cpp
@@ -35,7 +42,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   faults/guard_functions.cpp faults/interrupted_thread.cpp faults/running_kernel.cpp faults/signal_chain.cpp
   faults/watch.cpp)
 target_link_libraries(zemem_simulator PRIVATE zemem_api zemem_build_cache zemem_engine_search zemem_frameworks
-  zemem_instrument Threads::Threads ${CMAKE_DL_LIBS})
+  zemem_instrument zemem_shadow Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(zemem_simulator PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
 install(TARGETS zemem_simulator LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})

@@ -47,7 +47,6 @@ ze_result_t State::wait(std::uint64_t nanoseconds, const std::function<bool()>& 
     in_time = done();
   }
   if (!in_time && nanoseconds != 0) {
-    const Holds::Waiter waiter(scheduler.holds(), done);
     constexpr std::uint64_t decades = std::uint64_t{1} << 60;
     std::unique_lock held(lock, std::adopt_lock);
     ++counters.waiting_threads;
@@ -55,10 +54,7 @@ ze_result_t State::wait(std::uint64_t nanoseconds, const std::function<bool()>& 
     --counters.waiting_threads;
     held.release();
   }
-  if (!in_time) {
-    scheduler.holds().note_failed_query();
-    return ZE_RESULT_NOT_READY;
-  }
+  if (!in_time) return ZE_RESULT_NOT_READY;
   if (!scheduler.has_running_work()) heap.protection().close_after_kernels();
   return ZE_RESULT_SUCCESS;
 }

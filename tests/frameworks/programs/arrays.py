@@ -74,11 +74,21 @@ def copy_between_kinds():
 
 
 def power():
-    """With operands in two kinds of memory, oneMKL frees a temporary under its kernel."""
+    """With operands in two kinds of memory, oneMKL frees a temporary under its kernel.
+
+    It also copies the host's operand to that temporary without waiting for the operand's own kernel.
+    """
     base = dpnp.full(100_000, 2.0)
     exponent = dpnp.full(100_000, 3.0, usm_type="device" if is_right else "host")
+    if sys.argv[2:] != ["at_once"]:
+        exponent.sycl_queue.wait()
     result = base**exponent  # power
     print(set(dpnp.asnumpy(result).tolist()))
+
+
+def sum_of_empty():
+    values = dpnp.zeros(1000) if is_right else dpnp.empty(1000)  # empty
+    print(values.copy().sum())  # sum of empty
 
 
 def lost_single_bytes():

@@ -37,6 +37,18 @@ void early_free(bool is_right) {
   if (is_right) omp_target_free(data, device);
 }
 
+void unset_map(bool is_right) {
+  std::vector<float> values(count, 1);
+  float* data = values.data();
+#pragma omp target enter data map(alloc : data [0:count])
+  if (is_right) {
+#pragma omp target update to(data [0:count])
+  }
+#pragma omp target teams distribute parallel for
+  for (int index = 0; index < count; ++index) data[index] *= 2;  // unset load
+#pragma omp target exit data map(from : data [0:count])
+}
+
 // A reduction takes memory from pools of the runtime's own, which no variable turns off.
 void reduction() {
   std::vector<float> values(count, 1);
@@ -78,6 +90,7 @@ int main(int argument_count, char** arguments) {
   if (words.at(1) == "short_map") short_map(is_right);
   if (words.at(1) == "no_exit_data") no_exit_data(is_right);
   if (words.at(1) == "early_free") early_free(is_right);
+  if (words.at(1) == "unset_map") unset_map(is_right);
   if (words.at(1) == "constructs") constructs();
   if (words.at(1) == "reduction") reduction();
 }

@@ -1,4 +1,6 @@
 // Missing waits, marked as in bugs.cpp. After the scenario `corrected` each runs as its corrected twin.
+#include <unistd.h>
+
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -98,6 +100,53 @@ SCENARIO(early_free) {
   if (is_corrected) done.wait();
   sycl::free(numbers, queue);  // BUG early free
   queue.wait();
+}
+
+// A runtime asks about the kernel in passing, and a helper thread waits for it.
+SCENARIO(lucky_query) {
+  sycl::queue queue;
+  const Ints numbers(queue, 100);
+  increment(queue, numbers.items, 100).wait();
+  const sycl::event first = increment(queue, numbers.items, 100);
+  queue.submit([&](sycl::handler& handler) {
+    handler.depends_on(first);
+    handler.host_task([] {});
+  });
+  for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 200;) {
+  }
+  std::ignore = first.get_info<sycl::info::event::command_execution_status>();
+  queue.memset(numbers.items, 0, 400, if_corrected(first));  // BUG lucky fill
+}
+
+// The host writes one half of a block to a file while a kernel fills the other. Then it polls the kernel's
+// event.
+SCENARIO(system_call) {
+  sycl::queue queue;
+  const Ints<sycl::usm::alloc::host> numbers(queue, 5000);
+  const sycl::event done = increment(queue, numbers.items, 2500);
+  std::FILE* file = std::tmpfile();
+  const ssize_t written = write(fileno(file), numbers.items + 2500, 2500 * sizeof(int));
+  std::fclose(file);
+  while (done.get_info<sycl::info::event::command_execution_status>() !=
+         sycl::info::event_command_status::complete) {
+  }
+  answer(written, numbers.items[0]);
+}
+
+// A later command sets a flag, which tells the host that the kernel has ended.
+SCENARIO(flag_after_data) {
+  sycl::queue queue{sycl::property::queue::in_order()};
+  const Ints<sycl::usm::alloc::host> numbers(queue, 100), flags(queue, 2);
+  using Flag = sycl::atomic_ref<int, sycl::memory_order::acq_rel, sycl::memory_scope::system>;
+  int sum = 0;
+  for (const int round : {0, 1}) {
+    increment(queue, numbers.items, 100);
+    int* const flag = flags.items + round;
+    round == 0 ? queue.memset(flag, 1, sizeof(int)) : queue.single_task([=] { Flag(*flag).store(1); });
+    while (Flag(*flag).load() == 0) std::this_thread::yield();
+    sum += numbers.items[7];
+  }
+  answer(sum);
 }
 
 // All of this is right with no order.

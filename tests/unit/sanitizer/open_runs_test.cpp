@@ -81,7 +81,7 @@ class RandomCommands {
 
     order_.submit(
         lists_[list], {}, command, nullptr,
-        [&](const auto& one, OrderPoint point, const Clock& clock) { runs_.add(one, point, clock); });
+        [&](const auto& one, OrderPoint point, const Clock& clock) { runs_.add(one, point, clock, false); });
     for (const Conflict& conflict : runs_.take_consequences().conflicts)
       found.emplace(static_cast<std::size_t>(conflict.earlier.submitted_at),
                     static_cast<std::size_t>(conflict.later.submitted_at));
@@ -116,13 +116,14 @@ TEST(OpenRuns, KeepABoundedNumberOfCommandsThatNobodyWaitsFor) {
                                                  MemoryUse{.transfers = {{{4096, 64}, 4096, true}}});
   std::int64_t watched = 0;
   for (int count = 0; count < 20'000; ++count) {
-    order.submit(list, {}, command, nullptr,
-                 [&](const auto& one, OrderPoint point, const Clock& clock) { runs.add(one, point, clock); });
+    order.submit(list, {}, command, nullptr, [&](const auto& one, OrderPoint point, const Clock& clock) {
+      runs.add(one, point, clock, true);
+    });
     const OpenRuns::Consequences consequences = runs.take_consequences();
     ASSERT_TRUE(consequences.conflicts.empty());
     watched += std::ssize(consequences.to_watch) - std::ssize(consequences.to_unwatch);
   }
-  EXPECT_EQ(watched, 1024);
+  EXPECT_EQ(watched, 256);
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ namespace zemem::cli {
 namespace {
 
 // The settings that find the most.
-constexpr std::array<std::pair<std::string_view, const char*>, 3> check_defaults{
-    {{"check", "full"}, {"kernel-checks", "all"}, {"error-exitcode", "1"}}};
+constexpr std::array<std::pair<std::string_view, const char*>, 4> check_defaults{
+    {{"check", "full"}, {"kernel-checks", "all"}, {"fill", "nan"}, {"error-exitcode", "1"}}};
 
 // A closed stream's number would go to the first file that the command opens, and its messages into that
 // file. The stand-in closes at exec, so the program finds the stream as it was.

@@ -1,5 +1,6 @@
 #include "simulator/faults/guard_functions.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "simulator/faults/watch.hpp"
@@ -30,26 +31,54 @@ ze_result_t seal(Address base) {
 }
 
 // Only a guarded block has its pages to itself.
-std::optional<Range> pages_to_watch(Address base) {
-  const Allocation* allocation = state().heap.holding(base);
-  if (!is_watching() || allocation == nullptr || allocation->with_guards.size == 0 || allocation->is_sealed ||
-      allocation->type == ZE_MEMORY_TYPE_DEVICE) {
-    return std::nullopt;
-  }
-  return allocation->pages;
+const Allocation* watchable_block(Address address) {
+  const Allocation* allocation = is_watching() ? state().heap.holding(address) : nullptr;
+  return allocation != nullptr && allocation->with_guards.size != 0 && !allocation->is_sealed &&
+                 allocation->type != ZE_MEMORY_TYPE_DEVICE
+             ? allocation
+             : nullptr;
 }
 
-ze_result_t watch_block(Address base, std::uint32_t site) {
-  if (const auto pages = pages_to_watch(base)) {
-    catch_host_touches();
-    state().heap.host_watch().watch(*pages, site);
-  }
+ze_result_t set_host_watch(Range written, bool is_on) {
+  const Allocation* block = watchable_block(written.base);
+  if (block == nullptr) return ZE_RESULT_SUCCESS;
+  const Address start = written.base == block->base ? block->pages.base : round_up(written.base, page_size);
+  const Address end =
+      written.end() >= block->range().end() ? block->pages.end() : written.end() & ~(page_size - 1);
+  if (start >= end) return ZE_RESULT_SUCCESS;
+  catch_faults_in_hidden_pages();
+  HostWatch& watch = state().heap.host_watch();
+  is_on ? watch.watch(block->pages, {start, end - start}) : watch.unwatch(block->pages, {start, end - start});
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t unwatch_block(Address base) {
-  if (const auto pages = pages_to_watch(base)) state().heap.host_watch().unwatch(*pages);
+// A kernel may be waiting for the host. One that has neither atomics nor volatile accesses has no sound way
+// to.
+ze_result_t let_work_end(std::span<const Address> blocks) {
+  if (std::ranges::none_of(blocks, watchable_block)) return ZE_RESULT_SUCCESS;
+  note_host_thread();
+  bool may_wait_for_host = false;
+  const Backlog work = state().scheduler.backlog(Scheduler::UpTo::job, [](const Job&) { return true; });
+  for (const Backlog::Part& part : work.parts) {
+    for (const Job& job : part.stream->jobs) {
+      const auto* launch = std::get_if<Launch>(&job.action);
+      may_wait_for_host |= launch != nullptr && launch->code->may_signal;
+    }
+  }
+  using namespace std::chrono_literals;
+  const std::chrono::nanoseconds limit = may_wait_for_host ? 50ms : 10s;
+  return state().wait(limit.count(), [&] { return work.has_come_to_rest(); });
+}
+
+ze_result_t mark_unset(Range block) {
+  Heap& heap = state().heap;
+  heap.is_written_unseen(block.base) ? heap.unset_bytes().mark_written(block)
+                                     : heap.unset_bytes().mark_unset(block);
   return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t fill_lazily(Range pages, std::byte value) {
+  return state().heap.fill_lazily(pages, value) ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 }
 
 constinit guards::Functions functions{
@@ -63,8 +92,12 @@ constinit guards::Functions functions{
           launch_epoch = epoch;
         },
     .set_launch_tag = [](guards::LaunchTag tag) { launch_tag = tag; },
-    .watch_host = [](Address base, std::uint32_t site) { entry<watch_block>(base, site); },
-    .unwatch_host = [](Address base) { entry<unwatch_block>(base); },
+    .watch_host = [](Range written) { entry<set_host_watch>(written, true); },
+    .unwatch_host = [](Range written) { entry<set_host_watch>(written, false); },
+    .let_work_end = [](std::span<const Address> blocks) { entry<let_work_end>(blocks); },
+    .mark_unset = [](Range block) { entry<mark_unset>(block); },
+    .fill_lazily = [](Range pages,
+                      std::byte value) { return entry<fill_lazily>(pages, value) == ZE_RESULT_SUCCESS; },
     .limits_allocations =
         [] {
           const std::lock_guard hold(state().lock);

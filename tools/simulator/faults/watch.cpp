@@ -207,11 +207,8 @@ bool Watch::on_watched_block(const InterruptedThread& thread, const Touch& touch
   if (!touch.address) return false;
   const HostWatch::Verdict verdict =
       state().heap.host_watch().on_fault(*touch.address, has_had_block_watched && !may_run_kernel);
-  if (verdict == HostWatch::Verdict::host_touch) {
+  if (verdict == HostWatch::Verdict::host_touch)
     observer.on_host_touch(*touch.address, thread.instruction(), touch.access);
-    // The host may be polling a flag that a kernel is to set.
-    state().scheduler.holds().release_all();
-  }
   return verdict != HostWatch::Verdict::unrelated;
 }
 
@@ -268,6 +265,10 @@ void check_arguments(const Launch& launch, const RunningKernel& kernel, Executio
 
 void start_watching(guards::Observer& observer, guards::KernelChecks checks) {
   if (is_watching()) return;
+  Heap& heap = state().heap;
+  if (checks.init && !heap.unset_bytes().start(heap.device_arena().whole()))
+    say("there is no address space for the shadow of device memory, so reads of its unset bytes are not "
+        "found");
   the_watch = new Watch(observer, checks);
   pthread_atfork(nullptr, nullptr, [] { the_watch.load()->restart_in_child(); });
 }
@@ -285,10 +286,9 @@ void rearm_guards() {
 // The handler stays, because a fault's signal may be delivered after the pages have thawed.
 void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
-void catch_host_touches() {
-  has_had_block_watched = true;
-  handle_first(SIGSEGV, Watch::on_signal);
-}
+void catch_faults_in_hidden_pages() { handle_first(SIGSEGV, Watch::on_signal); }
+
+void note_host_thread() { has_had_block_watched = true; }
 
 bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,
                           Execution execution) {

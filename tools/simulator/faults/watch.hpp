@@ -28,8 +28,10 @@ void rearm_guards();
 // From now on a thread that writes to frozen pages waits until they thaw. This needs no start_watching().
 void catch_writes_to_frozen_pages();
 
-// Before this thread has a block watched.
-void catch_host_touches();
+// Before the host watch hides pages.
+void catch_faults_in_hidden_pages();
+// This thread has submitted a command whose writes are watched, and so is none of the engine's.
+void note_host_thread();
 
 // For the built-in kernels, which check before they touch. `range` was reached from `pointer`. False if the
 // access must be skipped.

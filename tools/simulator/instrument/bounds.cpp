@@ -20,7 +20,7 @@ class BoundsChecks {
       : checks_(checks),
         module_(module),
         kernel_(kernel),
-        code_(module, kernel),
+        code_(module, kernel, Builder::Adds::instrumentation),
         provenance_(code_, kernel, plan_) {}
 
   BoundsPlan run() {
@@ -129,6 +129,10 @@ class BoundsChecks {
     const auto carry_out = [&] {
       for (const MemoryAccess& access : accesses) {
         if (marks_) marks_->mark(access);
+        const std::optional<std::size_t> object = provenance_.constant_object_of(access.pointer);
+        if (object && plan_.objects[*object].argument) plan_.objects_of_pointers[access.pointer] = *object;
+        plan_.may_signal |= (access.is_atomic || access.is_volatile) &&
+                            module_.storage(code_.type_of(access.pointer)) != spv::StorageClassWorkgroup;
       }
       return code_.keep(in);
     };

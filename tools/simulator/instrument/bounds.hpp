@@ -9,8 +9,8 @@
 
 namespace zemem::sim::ir {
 
-// With `order` the kernel also marks its footprint. With only that, its accesses must be proved to be in
-// bounds.
+// With `order` the kernel also marks its footprint. Without `bounds` its accesses must be proved to be in
+// bounds, and the pass only finds their objects.
 BoundsPlan check_bounds(Module& module, Function& kernel, guards::KernelChecks checks);
 
 }  // namespace zemem::sim::ir

@@ -38,8 +38,10 @@ struct CheckSite {
 struct BoundsPlan {
   std::vector<ArgumentPointer> arguments;
   std::vector<KernelObject> objects;
-  std::vector<CheckSite> sites;        // the kernel counts them from 1
-  std::vector<ir::Line> marked_lines;  // a footprint counts them from 1
+  std::vector<CheckSite> sites;                       // the kernel counts them from 1
+  std::vector<ir::Line> marked_lines;                 // a footprint counts them from 1
+  std::map<ir::Id, std::size_t> objects_of_pointers;  // of those that are always in one argument's object
+  bool may_signal = false;  // it has atomics or volatile accesses that may be in global memory
   // A later kernel could then load the address of this module's constant, which is in the host's memory.
   bool may_store_own_address = false;
 };

@@ -20,8 +20,8 @@ const Instruction& Definitions::operator[](Id id) const {
   return found != nullptr ? *found : module.global(id);
 }
 
-Builder::Builder(Module& owner, Function& function)
-    : module(owner), old(owner, function), word_type(owner.int_type(64)), function_(function) {}
+Builder::Builder(Module& owner, Function& function, Adds adds)
+    : module(owner), old(owner, function), word_type(owner.int_type(64)), function_(function), adds_(adds) {}
 
 void Builder::rewrite(FunctionRef<void()> first, FunctionRef<void(const Instruction&)> visit) {
   // An old block may become several. A phi must then name the last of them.
@@ -65,7 +65,8 @@ Id Builder::keep(Instruction instruction) {
 }
 
 Id Builder::add(spv::Op opcode, Id type, Words operands) {
-  return keep({opcode, type, type != 0 ? module.new_id() : 0, std::move(operands), line});
+  return keep({opcode, type, type != 0 ? module.new_id() : 0, std::move(operands), line, nullptr,
+               adds_ == Adds::instrumentation});
 }
 
 Id Builder::add_variable(Id type) {

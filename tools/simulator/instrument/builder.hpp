@@ -25,7 +25,8 @@ class Definitions {
 // The function keeps its old code until finish().
 class Builder {
  public:
-  Builder(Module& owner, Function& function);
+  enum class Adds : std::uint8_t { program, instrumentation };
+  Builder(Module& owner, Function& function, Adds adds = Adds::program);
 
   // The usual way to make a pass: `first` may add code at the function's start, and `visit` then gets each
   // old instruction in turn, to keep it or to add others in its place. Ends with finish().
@@ -51,6 +52,8 @@ class Builder {
   // For two operands of one type.
   Id compute(spv::Op opcode, Id left, Id right) { return add(opcode, type_of(left), {left, right}); }
   Id compare(spv::Op opcode, Id left, Id right);
+  Id is_not_zero(Id number) { return compare(spv::OpINotEqual, number, module.constant(type_of(number), 0)); }
+  Id address_in(Id pointer) { return add(spv::OpConvertPtrToU, word_type, {pointer}); }
   Id select(Id condition, Id if_true, Id if_false);
   // Converts a number, if it does not have that type already.
   Id convert(Id value, Id type, spv::Op opcode = spv::OpUConvert);
@@ -66,6 +69,7 @@ class Builder {
 
  private:
   Function& function_;
+  const Adds adds_;
   std::vector<Block> blocks_;
   std::vector<Instruction> variables_;
   std::unordered_map<Id, Id> types_;

@@ -1,13 +1,15 @@
 #include "simulator/instrument/footprints.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "simulator/instrument/host_calls.hpp"
 #include "simulator/instrument/item_ids.hpp"
+#include "simulator/instrument/memory_spaces.hpp"
 
 namespace zemem::sim::ir {
 namespace {
+
+constexpr Bytes largest_mark = 64;
 
 bool is_same_line(const SourceLine* one, const SourceLine* other) {
   for (; one != other; one = one->caller.get(), other = other->caller.get()) {
@@ -22,15 +24,7 @@ bool is_same_line(const SourceLine* one, const SourceLine* other) {
 FootprintMarks::FootprintMarks(Builder& code, const Function& kernel, Provenance& provenance,
                                BoundsPlan& plan)
     : code_(code), kernel_(kernel), provenance_(provenance), plan_(plan) {
-  const Id ids = load_built_in(code, spv::BuiltInWorkgroupId),
-           counts = load_built_in(code, spv::BuiltInNumWorkgroups);
-  Id group = code.word(0), total = code.word(1);
-  for (const std::uint32_t axis : {2, 1, 0}) {
-    const Id count = code.add(spv::OpCompositeExtract, code.word_type, {counts, axis});
-    group = code.compute(spv::OpIMul, group, count);
-    group = code.compute(spv::OpIAdd, group, code.add(spv::OpCompositeExtract, code.word_type, {ids, axis}));
-    total = code.compute(spv::OpIMul, total, count);
-  }
+  const auto [group, total] = group_place(code);
   const Id mask = word_at(code, launch_data_of(kernel), offsetof(LaunchData, unmarked_groups));
   const Id is_sample =
       code.compare(spv::OpIEqual, code.compute(spv::OpBitwiseAnd, group, mask), code.word(0));
@@ -77,15 +71,15 @@ void FootprintMarks::mark(const MemoryAccess& access) {
                                                                      : FootprintMap::writes;
     const Id map = map_of(bounds.object, which);
     code_.when(code_.compare(spv::OpINotEqual, map, code_.word(0)), [&] {
-      // Of a large access only the start is marked.
-      const Bytes size = is_signal ? 1 : std::bit_floor(std::min<Bytes>(access.size, sizeof(std::uint64_t)));
-      const Id type = code_.module.int_type(static_cast<std::uint32_t>(size * 8));
       Id place = as_pointer(code_, map, spv::StorageClassCrossWorkgroup);
       const Id offset = access.index != 0 ? provenance_.advanced(bounds.offset, access.index, access.stride)
                                           : bounds.offset;
       if (!is_signal) place = code_.add(spv::OpPtrAccessChain, code_.type_of(place), {place, offset});
-      const Id value = code_.module.constant(type, number_of_line() * (UINT64_MAX / UINT8_MAX));
-      code_.store(code_.at(place, 0, type), value);
+      // Of a large access only the start is marked.
+      const Bytes size = is_signal ? 1 : std::min(access.size, largest_mark);
+      for_each_piece(code_, place, size, [&](Id pointer, Id type) {
+        code_.store(pointer, code_.module.constant(type, number_of_line() * (UINT64_MAX / UINT8_MAX)));
+      });
     });
   };
   is_signal ? write_mark() : code_.when(is_picked_, write_mark);

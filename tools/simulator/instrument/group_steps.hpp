@@ -17,6 +17,7 @@ struct GroupStep {
   std::uint32_t components = 0;
   // Of the work items that are paused in a sub-group, those at the step with the lowest rank go on first.
   std::size_t rank = 0;
+  ir::Line line;
 };
 
 struct GroupPlan {
@@ -37,6 +38,11 @@ inline bool is_group_step(spv::Op opcode) {
          (opcode >= spv::OpGroupNonUniformElect && opcode <= spv::OpGroupNonUniformLogicalXor) ||
          (opcode >= spv::OpGroupIMulKHR && opcode <= spv::OpGroupLogicalXorKHR) ||
          opcode == spv::OpGroupNonUniformRotateKHR || is_intel_shuffle(opcode);
+}
+
+// For a group step: whether the whole group takes it, and not a sub-group.
+inline bool is_for_whole_group(const ir::Module& module, const ir::Instruction& step) {
+  return !is_intel_shuffle(step.opcode) && module.number(step[0]) != spv::ScopeSubgroup;
 }
 
 }  // namespace zemem::sim

@@ -193,6 +193,24 @@ std::optional<spv::BuiltIn> built_in_of(const Instruction* variable) {
 
 Id load_built_in(Builder& code, spv::BuiltIn kind) { return code.load(built_in_variable(code.module, kind)); }
 
+GroupPlace group_place(Builder& code) {
+  const auto components = [&](spv::BuiltIn kind) {
+    const Id vector = load_built_in(code, kind);
+    std::array<Id, 3> words{};
+    for (std::uint32_t axis = 0; axis < 3; ++axis)
+      words[axis] = code.add(spv::OpCompositeExtract, code.word_type, {vector, axis});
+    return words;
+  };
+  const std::array ids = components(spv::BuiltInWorkgroupId), counts = components(spv::BuiltInNumWorkgroups);
+  GroupPlace place{ids[2], counts[2]};
+  for (const std::size_t axis : {1, 0}) {
+    place.number =
+        code.compute(spv::OpIAdd, code.compute(spv::OpIMul, place.number, counts[axis]), ids[axis]);
+    place.count = code.compute(spv::OpIMul, place.count, counts[axis]);
+  }
+  return place;
+}
+
 // Each variable becomes a private one, so that it does not matter how the code reads it.
 void lower_item_ids(Module& module, Function& function, GroupShape shape) {
   std::map<Id, spv::BuiltIn> used;

@@ -9,6 +9,12 @@ std::optional<spv::BuiltIn> built_in_of(const Instruction* variable);
 // Loads the whole variable, which the module gets if it lacks it.
 Id load_built_in(Builder& code, spv::BuiltIn kind);
 
+// The linear number of the work item's group, and how many groups the launch has.
+struct GroupPlace {
+  Id number, count;
+};
+GroupPlace group_place(Builder& code);
+
 struct GroupShape {
   std::uint32_t sub_group_size = 0;
   // The engine runs a whole group as one work item. See schedule.hpp.

@@ -10,6 +10,7 @@ namespace zemem::sim {
 
 struct GroupPlan;
 class CheckedLaunch;
+class ShadowChecks;
 
 // The start of a work item's frame, in a kernel whose groups the simulator schedules. The item's mailbox
 // follows, and then the values and variables that outlive a pause.
@@ -51,7 +52,7 @@ struct LaunchData {
                           std::uint64_t offset, Bytes size, std::uint64_t work_item);
 
   // These give the first of the work items that are to run now, or null once the group has ended.
-  WorkItem* (*start_group)(const LaunchData* launch);
+  WorkItem* (*start_group)(const LaunchData* launch, std::uint64_t group);
   WorkItem* (*next_items)(const LaunchData* launch);
   // `source` is the object that the pointer was loaded from, given as to a Report.
   const MemoryObject* (*find_object)(const LaunchData* launch, Address pointer, std::uint64_t source);
@@ -70,8 +71,28 @@ struct LaunchData {
   // A group marks its footprint if it is the last, or if its number has none of these bits.
   std::uint64_t unmarked_groups;
 
+  // The numbers of the groups that run. A large launch may be shared between two builds of its kernel.
+  Range running_groups;
+
+  // For the checks of local memory. See shadow_plan.hpp for positions and taints.
+  std::uint64_t (*is_group_watched)(const LaunchData* launch);
+  void (*place_local)(const LaunchData* launch, std::uint64_t object, Address address);
+  void (*note_local_access)(const LaunchData* launch, std::uint64_t site, Address address, Bytes size,
+                            std::uint64_t position);
+  void (*note_acquire)(const LaunchData* launch);
+  std::uint64_t (*read_local_taint)(const LaunchData* launch, Address address, Bytes size,
+                                    std::uint64_t origin);
+  void (*write_local_taint)(const LaunchData* launch, Address address, Bytes size, std::uint64_t taint);
+  // For the unset bytes of device memory.
+  Range shadowed;
+  Bytes shadow_distance;
+  const std::uint64_t* has_unset;  // one for each of BoundsPlan::objects; 0 if its shadow can be ignored
+  void (*mark_written)(const LaunchData* launch, Address address, Bytes size);
+  void (*report_unset)(const LaunchData* launch, std::uint64_t taint);
+
   const GroupPlan* groups;
   CheckedLaunch* checks;
+  ShadowChecks* shadow_checks;
 };
 
 }  // namespace zemem::sim

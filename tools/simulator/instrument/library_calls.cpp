@@ -4,12 +4,10 @@
 
 #include "simulator/instrument/host_calls.hpp"
 #include "simulator/instrument/item_ids.hpp"
-#include "simulator/instrument/pointers.hpp"
+#include "simulator/instrument/memory_spaces.hpp"
 
 namespace zemem::sim::ir {
 namespace {
-
-constexpr std::string_view assertion_function = "__devicelib_assert_fail";
 
 const std::map<std::string, spv::BuiltIn> id_functions{
     {"_Z12get_local_idj", spv::BuiltInLocalInvocationId},
@@ -91,25 +89,15 @@ class MemoryKinds {
       is_inside = code_.add(spv::OpLogicalOr, module.bool_type(),
                             {is_inside, code_.compare(spv::OpULessThanEqual, offset, size)});
     };
-    const auto is_local = [&](const Instruction& one) {
-      return module.is_pointer(one.type) && module.storage(one.type) == spv::StorageClassWorkgroup;
-    };
     const Id sizes =
         as_pointer(code_, word_at(code_, launch_data_of(kernel_), offsetof(LaunchData, local_sizes)),
                    spv::StorageClassCrossWorkgroup);
-    for (std::size_t index = 0; index < kernel_.parameters.size(); ++index) {
-      if (is_local(kernel_.parameters[index]))
-        add(kernel_.parameters[index].result, word_at(code_, sizes, index * sizeof(Bytes)));
+    for (const Instruction* object : local_objects_of(module, kernel_)) {
+      add(object->result,
+          object->opcode == spv::OpFunctionParameter
+              ? word_at(code_, sizes, static_cast<Bytes>(object - kernel_.parameters.data()) * sizeof(Bytes))
+              : code_.word(module.layout(module.pointee(object->type)).size));
     }
-    std::set<Id> variables;
-    for_each_instruction(kernel_, [&](const Instruction& in) {
-      for_each_use(in, [&](Id id) {
-        const Instruction* global = module.find_global(id);
-        if (global != nullptr && global->opcode == spv::OpVariable && is_local(*global)) variables.insert(id);
-      });
-    });
-    for (const Id variable : variables)
-      add(variable, code_.word(module.layout(module.pointee(code_.type_of(variable))).size));
     return is_inside;
   }
 
@@ -147,7 +135,7 @@ void leave_to_simulator(Module& module, Function& kernel) {
         in.opcode == spv::OpGenericCastToPtrExplicit || imported_callee(module, in) == assertion_function;
   });
   if (!is_needed) return;
-  Builder code(module, kernel);
+  Builder code(module, kernel, Builder::Adds::instrumentation);
   MemoryKinds kinds(code, kernel);
   code.rewrite([] {},
                [&](const Instruction& in) {

@@ -5,6 +5,8 @@
 
 namespace zemem::sim::ir {
 
+inline constexpr std::string_view assertion_function = "__devicelib_assert_fail";
+
 // OpenMP's runtime calls OpenCL C's functions for ids and barriers by name. They become the instructions that
 // SPIR-V has for them. SYCL's function for a failed assertion loses its body, as a driver brings its own.
 void replace_library_calls(Module& module);

@@ -148,7 +148,7 @@ bool may_rely_on_lock_step(Module& module, const Function& kernel) {
 // The instructions are numbered in the order of the blocks. When a work item goes on from a pause, all others
 // of its sub-group are done with the lower numbers. Each round of a loop that has a pause begins with one.
 void keep_lock_step(Module& module, Function& kernel) {
-  Builder code(module, kernel);
+  Builder code(module, kernel, Builder::Adds::instrumentation);
   SharedAreas shared(code.old, kernel);
   shared.add_updated_buffers(kernel);
   const std::vector<std::size_t> passed = passed_together(ControlFlow(kernel));

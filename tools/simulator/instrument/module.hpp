@@ -47,6 +47,7 @@ struct Instruction {
   Words operands;  // those after the type and the result
   Line line;
   std::shared_ptr<const Annotations> annotations;
+  bool is_instrumentation = false;  // it is no part of the program, so no check applies to it
 
   std::uint32_t operator[](std::size_t index) const;
   // Null if it has none of this kind.

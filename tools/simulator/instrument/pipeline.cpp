@@ -10,8 +10,11 @@
 #include "simulator/instrument/library_calls.hpp"
 #include "simulator/instrument/link.hpp"
 #include "simulator/instrument/lock_step.hpp"
+#include "simulator/instrument/races.hpp"
 #include "simulator/instrument/repairs.hpp"
 #include "simulator/instrument/schedule.hpp"
+#include "simulator/instrument/uniformity.hpp"
+#include "simulator/instrument/unset_reads.hpp"
 #include "simulator/instrument/unsupported.hpp"
 
 namespace zemem::sim {
@@ -41,15 +44,19 @@ bool has_instruction(const Function& function, Predicate predicate) {
 
 bool is_step(const Instruction& in) { return is_group_step(in.opcode); }
 
+Bytes private_memory_of(const ir::Module& module, const Function& kernel) {
+  Bytes size = 0;
+  for (const Instruction& in : kernel.blocks.front().body) {
+    if (in.opcode == spv::OpVariable) size += module.layout(module.pointee(in.type)).size;
+  }
+  return size;
+}
+
 // The engines' own barriers are right for whole groups, and several times as fast as the scheduler.
 bool needs_scheduler(ir::Module& module, const Function& kernel, RewriteOptions options) {
   // At a barrier PoCL keeps the variables of all work items on one thread's stack, and may overflow it.
   constexpr Bytes most_private_memory = 4 * KiB;
-  Bytes private_memory = 0;
-  for (const Instruction& in : kernel.blocks.front().body) {
-    if (in.opcode == spv::OpVariable) private_memory += module.layout(module.pointee(in.type)).size;
-  }
-  if ((options.schedules_barriers || private_memory > most_private_memory) &&
+  if ((options.schedules_barriers || private_memory_of(module, kernel) > most_private_memory) &&
       has_instruction(kernel, is_step))
     return true;
   return has_instruction(kernel,
@@ -58,6 +65,66 @@ bool needs_scheduler(ir::Module& module, const Function& kernel, RewriteOptions 
                                                   module.number(in[0]) != spv::ScopeWorkgroup);
                          }) ||
          may_rely_on_lock_step(module, kernel);
+}
+
+// Whether code that no pass sees may write the memory that the checks follow.
+bool calls_unseen_code(const ir::Module& module, const Function& kernel) {
+  const Definitions definitions(module, kernel);
+  const MemorySpaces spaces(definitions, kernel, true);
+  return has_instruction(kernel, [&](const Instruction& in) {
+    if (in.opcode != spv::OpFunctionCall) return in.opcode == spv::OpFunctionPointerCallINTEL;
+    const Function& callee = module.function(in[0]);
+    if (callee.head.linkage_name() == assertion_function) return false;
+    return !callee.blocks.empty() || std::any_of(in.operands.begin() + 1, in.operands.end(), [&](Id id) {
+      const Instruction* argument = definitions.find(id);
+      return argument != nullptr && module.is_pointer(argument->type) &&
+             (spaces.may_be_local(id) || spaces.may_be_in_block(id));
+    });
+  });
+}
+
+// A check must never be the reason why a kernel is refused.
+bool may_schedule_for_checks(const ir::Module& module, const Function& kernel) {
+  constexpr Bytes most_private_memory = 256 * KiB;
+  return private_memory_of(module, kernel) <= most_private_memory &&
+         !has_instruction(kernel,
+                          [](const auto& in) { return in.opcode == spv::OpVariableLengthArrayINTEL; });
+}
+
+// Which passes a kernel gets, and who runs its groups.
+struct Treatment {
+  bool keeps_lock_step = false;
+  bool schedules_every_group = false;
+  bool watches_local_memory = false;
+  bool checks_unset_reads = false;
+
+  bool is_scheduled() const { return schedules_every_group || watches_local_memory; }
+};
+
+Treatment treatment_of(ir::Module& module, const Function& kernel, RewriteOptions options) {
+  const guards::KernelChecks checks = options.checks;
+  const bool must_be_scheduled = needs_scheduler(module, kernel, options);
+  if ((!checks.race && !checks.init) || calls_unseen_code(module, kernel))
+    return {must_be_scheduled, must_be_scheduled};
+  const bool may_watch =
+      !options.runs_unwatched_groups && (must_be_scheduled || may_schedule_for_checks(module, kernel));
+  return {.keeps_lock_step = must_be_scheduled,
+          .schedules_every_group =
+              must_be_scheduled || (may_watch && checks.race && !has_uniform_barriers(module, kernel)),
+          .watches_local_memory = may_watch && !local_objects_of(module, kernel).empty(),
+          .checks_unset_reads = checks.init};
+}
+
+void add_checks(ir::Module& module, Function& kernel, guards::KernelChecks checks, Treatment treatment,
+                RewrittenKernel& result) {
+  LocalWatch watch{.pointers_escape =
+                       (checks.race || checks.init) && lets_local_pointer_escape(module, kernel)};
+  if (checks.bounds || checks.order || checks.init) result.bounds = check_bounds(module, kernel, checks);
+  leave_to_simulator(module, kernel);
+  if (treatment.watches_local_memory) watch.is_watched = add_local_watch(module, kernel, result.shadow);
+  if (treatment.watches_local_memory && checks.race) check_races(module, kernel, watch, result.shadow);
+  if (treatment.checks_unset_reads && result.bounds)
+    check_unset_reads(module, kernel, result.bounds->objects_of_pointers, watch, result.shadow);
 }
 
 // Only the kernel's own function can pause, or know its work item in a scheduled group.
@@ -102,7 +169,9 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
   if (options.checks.bounds && options.is_optimised && !uses_shared_variable(module, entry))
     result.source = std::make_shared<ir::Module>(prune(module, {entry}));
   Function& kernel = flatten(module, entry);
-  const bool is_scheduled = needs_scheduler(module, kernel, options);
+  const Treatment treatment = treatment_of(module, kernel, options);
+  const bool is_scheduled = treatment.is_scheduled();
+  result.is_scheduled_to_watch = is_scheduled && !treatment.schedules_every_group;
   result.has_engines_barrier = !is_scheduled && has_instruction(kernel, is_step);
   for (const Id id : reachable_from(module, {kernel.id()})) {
     if (const Instruction* global = module.find_global(id)) {
@@ -122,10 +191,9 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
 
   add_parameter(module, kernel, module.pointer_type(spv::StorageClassCrossWorkgroup, module.int_type(8)));
   kernel.parameters.back().decorate({spv::DecorationFuncParamAttr, spv::FunctionParameterAttributeNoAlias});
-  if (is_scheduled) keep_lock_step(module, kernel);
-  if (options.checks.bounds || options.checks.order)
-    result.bounds = check_bounds(module, kernel, options.checks);
-  leave_to_simulator(module, kernel);
+  if (treatment.keeps_lock_step) keep_lock_step(module, kernel);
+  add_checks(module, kernel, options.checks, treatment, result);
+  if (options.runs_unwatched_groups && !is_scheduled) skip_other_groups(module, kernel);
   remove_traps(module, kernel);
   lower_item_ids(module, kernel, {result.sub_group_size, is_scheduled});
   std::erase_if(entry.modes, [](const auto& mode) {

@@ -4,6 +4,7 @@
 #include "simulator/instrument/bounds_plan.hpp"
 #include "simulator/instrument/group_steps.hpp"
 #include "simulator/instrument/interface.hpp"
+#include "simulator/instrument/shadow_plan.hpp"
 
 namespace zemem::sim {
 
@@ -14,6 +15,9 @@ struct RewriteOptions {
   guards::KernelChecks checks;
   bool is_optimised = true;         // by the engine
   bool schedules_barriers = false;  // also in a kernel that the engine could run itself
+  // For the second build of a kernel whose first build runs the watched groups. It does not check local
+  // memory.
+  bool runs_unwatched_groups = false;
 };
 
 // Each has one more parameter than its signature, for its LaunchData.
@@ -23,7 +27,9 @@ struct RewrittenKernel {
   Bytes local_memory = 0;           // of its own variables
   std::optional<GroupPlan> groups;  // if the simulator schedules its work items
   bool has_engines_barrier = false;
+  bool is_scheduled_to_watch = false;  // the engine could run the groups that are not watched
   std::optional<BoundsPlan> bounds;
+  ShadowPlan shadow;
   std::string unchecked_because;  // if all or some of its code lacks the checks that were asked for
   // A module with only this kernel as it came, if a second build could run in its place. For a BoundsProof.
   std::shared_ptr<const ir::Module> source;

@@ -145,8 +145,9 @@ class Scheduling {
     const Id dispatch = module_.new_id(), end = module_.new_id();
     advance_ = module_.new_id();
     for (std::size_t step = 0; step < plan_.steps.size(); ++step) resume_labels_.push_back(module_.new_id());
-    code_.store(current, call_host(code_, launch, offsetof(LaunchData, start_group), {}));
-    code_.add(spv::OpBranch, 0, {dispatch});
+    const Id first = call_host(code_, launch, offsetof(LaunchData, start_group), {group_place(code_).number});
+    code_.store(current, first);
+    code_.add(spv::OpBranchConditional, 0, {code_.is_not_zero(first), dispatch, end});
 
     code_.start_block(dispatch);
     item_ = as_pointer(code_, code_.load(current), spv::StorageClassFunction);
@@ -284,9 +285,9 @@ class Scheduling {
   void write_step(const Instruction& in) {
     GroupStep& step = plan_.steps.at(segment_);
     step.opcode = in.opcode;
-    std::size_t next = 0;
-    if (!is_intel_shuffle(in.opcode))
-      step.is_for_whole_group = module_.number(in[next++]) != spv::ScopeSubgroup;
+    step.line = in.line;
+    step.is_for_whole_group = is_for_whole_group(module_, in);
+    std::size_t next = is_intel_shuffle(in.opcode) ? 0 : 1;
     if (has_group_operation(in.opcode))
       step.operation = static_cast<spv::GroupOperation>(in[next++] & spv::GroupOperationMax);
     if (in.opcode == spv::OpControlBarrier) return pause();

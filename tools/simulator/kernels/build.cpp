@@ -34,25 +34,29 @@ bool has_small_groups(const Build& build) {
 
 }  // namespace
 
-Build build_kernels(const BuildSettings& settings, const ir::Module& module,
+Build build_exactly(const BuildSettings& settings, const ir::Module& module,
                     const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
-                    guards::KernelChecks checks) {
+                    RewriteOptions options) {
   if (settings.engine.is_lost_to_fork())
     throw BuildFailure(
         "The engine was opened before this process was forked, and does not work in the child.");
-  const bool is_optimised = settings.options.find("-cl-opt-disable") == std::string::npos;
-  const auto build_with = [&](guards::KernelChecks wanted) {
-    Build build =
-        build_rewritten(settings, rewrite(module, entries, symbols, {wanted, is_optimised, !is_optimised}));
-    if (!has_small_groups(build)) return build;
-    return build_rewritten(settings, rewrite(module, entries, symbols, {wanted, is_optimised, true}));
-  };
+  options.is_optimised = settings.options.find("-cl-opt-disable") == std::string::npos;
+  options.schedules_barriers = !options.is_optimised;
+  Build build = build_rewritten(settings, rewrite(module, entries, symbols, options));
+  if (!has_small_groups(build)) return build;
+  options.schedules_barriers = true;
+  return build_rewritten(settings, rewrite(module, entries, symbols, options));
+}
+
+Build build_kernels(const BuildSettings& settings, const ir::Module& module,
+                    const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
+                    guards::KernelChecks checks) {
   try {
-    return build_with(checks);
+    return build_exactly(settings, module, entries, symbols, {checks});
   } catch (const BuildFailure&) {
     if (!checks.bounds) throw;
   }
-  Build unchecked = build_with({});
+  Build unchecked = build_exactly(settings, module, entries, symbols, {});
   for (auto& [name, kernel] : unchecked.kernels)
     kernel.unchecked_because = "the engine could not build the checks";
   return unchecked;

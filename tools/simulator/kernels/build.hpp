@@ -17,6 +17,11 @@ struct BuildSettings {
   std::string options;  // the engine's
 };
 
+// With the checks of `options`, or not at all. Throws BuildFailure.
+Build build_exactly(const BuildSettings& settings, const ir::Module& module,
+                    const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,
+                    RewriteOptions options);
+
 // If the engine cannot build the checks, the kernels get none, and say so. Throws BuildFailure.
 Build build_kernels(const BuildSettings& settings, const ir::Module& module,
                     const std::vector<ir::EntryPoint>& entries, std::span<const ir::Symbol> symbols,

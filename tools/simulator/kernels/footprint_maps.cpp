@@ -119,7 +119,13 @@ void FootprintMaps::report(const Launch& launch, std::span<const ir::Line> lines
 }
 
 std::uint64_t unmarked_groups_of(const Launch& launch) {
-  if (observer()->wants_whole_footprint(launch.tag)) return 0;
+  const auto is_host_visible = [](Address word) {
+    const std::lock_guard hold(state().lock);
+    const Allocation* allocation = state().heap.holding(word);
+    return allocation != nullptr && allocation->type != ZE_MEMORY_TYPE_DEVICE;
+  };
+  const bool names_host_block = std::ranges::any_of(launch.argument_words(), is_host_visible);
+  if (observer()->wants_whole_footprint({launch.tag, names_host_block, launch.code->may_signal})) return 0;
   double items = 1;
   for (std::size_t axis = 0; axis < 3; ++axis)
     items *= 1.0 * launch.group_size[axis] * launch.group_count[axis];

@@ -4,13 +4,16 @@
 #include <utility>
 
 #include "simulator/kernels/collectives.hpp"
+#include "simulator/kernels/shadow_checks.hpp"
 
 namespace zemem::sim {
 namespace {
 
 class RunningGroup {
  public:
-  WorkItem* start(const LaunchData& launch) {
+  WorkItem* start(const LaunchData& launch, std::uint64_t group) {
+    if (!launch.running_groups.contains(group)) return nullptr;
+    if (launch.shadow_checks != nullptr) launch.shadow_checks->start_group(group);
     launch_ = &launch;
     plan_ = launch.groups;
     const auto [width, height, depth] = launch.group_size;
@@ -43,6 +46,7 @@ class RunningGroup {
     // All have ended or wait for the group. As on a GPU, those that have ended are not waited for.
     first_of_sub_group_ = 0;
     const auto step = earliest_step(items_, true);
+    if (step && launch_->shadow_checks != nullptr) check_arrivals(*step);
     return step ? run(*step, items_) : nullptr;
   }
 
@@ -59,6 +63,14 @@ class RunningGroup {
         earliest = item->step;
     }
     return earliest;
+  }
+
+  void check_arrivals(std::uint32_t step) const {
+    const auto is_there = [&](const WorkItem* item) { return item->step == step; };
+    const auto absent = std::ranges::find_if_not(items_, is_there);
+    if (absent == items_.end()) return;
+    launch_->shadow_checks->on_divergence(**std::ranges::find_if(items_, is_there), **absent,
+                                          std::ranges::count_if(items_, is_there));
   }
 
   // A barrier lets all go on that wait at any barrier of the group.
@@ -95,7 +107,9 @@ thread_local RunningGroup running_group;
 
 void schedule_groups(LaunchData& launch, const GroupPlan& plan) {
   launch.groups = &plan;
-  launch.start_group = [](const LaunchData* own) noexcept { return running_group.start(*own); };
+  launch.start_group = [](const LaunchData* own, std::uint64_t group) noexcept {
+    return running_group.start(*own, group);
+  };
   launch.next_items = [](const LaunchData* /*own*/) noexcept { return running_group.next(); };
 }
 

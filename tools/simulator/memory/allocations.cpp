@@ -287,6 +287,7 @@ ze_result_t map_to_host(ze_context_handle_t /*context*/, const void* pointer, vo
   if (allocation == nullptr) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   if (!std::exchange(allocation->mapped_to_host, true))
     state().heap.protection().open(state().heap.host_view(allocation->range()));
+  state().heap.unset_bytes().mark_written(allocation->range());
   return hand_out(mapped, pointer_to(state().heap.host_view(allocation->base)));
 }
 

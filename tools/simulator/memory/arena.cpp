@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <vector>
+
 namespace zemem::sim {
-namespace {
 
 void* map_lazily(void* where, Bytes size, int flags) {
   void* start =
@@ -14,8 +16,6 @@ void* map_lazily(void* where, Bytes size, int flags) {
   madvise(start, size, MADV_NOHUGEPAGE);
   return start;
 }
-
-}  // namespace
 
 Arena::Arena() {
   // Aligned alike in every copy of this library, so that the same calls give the same offsets.
@@ -79,6 +79,26 @@ int Arena::create_file(Bytes size) {
 bool Arena::map_file(Range pages, int file, Bytes offset) {
   return mmap(pointer_to(pages.base), pages.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
               static_cast<off_t>(offset)) != MAP_FAILED;
+}
+
+// A small file of that byte is mapped again and again, and a page becomes the process's own when it is
+// written.
+bool Arena::fill_lazily(Range pages, std::byte value) {
+  constexpr Bytes most_mappings = 64, smallest_file = 8 * MiB;
+  const Bytes size = std::max(round_up(pages.size / most_mappings, page_size), smallest_file);
+  const int file = create_file(size);
+  const std::vector<std::byte> bytes(page_size, value);
+  bool is_done = file >= 0;
+  for (Bytes offset = 0; is_done && offset < size; offset += page_size)
+    is_done = write(file, bytes.data(), page_size) == static_cast<ssize_t>(page_size);
+  for (Bytes offset = 0; is_done && offset < pages.size; offset += size) {
+    is_done = mmap(pointer_to(pages.base + offset), std::min(size, pages.size - offset),
+                   PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, file, 0) != MAP_FAILED;
+  }
+  if (file >= 0) close(file);
+  if (is_done) madvise(pointer_to(pages.base), pages.size, MADV_DONTDUMP);
+  if (!is_done) unmap_file(pages);
+  return is_done;
 }
 
 void Arena::unmap_file(Range pages) { map_lazily(pointer_to(pages.base), pages.size, MAP_FIXED); }

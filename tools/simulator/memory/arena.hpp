@@ -12,6 +12,9 @@ namespace zemem::sim {
 
 inline constexpr Bytes page_size = 4 * KiB;
 
+// Zeroes that take no memory until they are written. Null if there is no room.
+void* map_lazily(void* where, Bytes size, int flags);
+
 class Arena {
  public:
   Arena();
@@ -27,6 +30,8 @@ class Arena {
   bool is_free(Address address) const;
 
   static bool map_file(Range pages, int file, Bytes offset);
+  // Fills pages without taking memory for them. unmap_file() ends that.
+  static bool fill_lazily(Range pages, std::byte value);
   static void unmap_file(Range pages);
   // A file of zeroes in memory, or -1.
   static int create_file(Bytes size);

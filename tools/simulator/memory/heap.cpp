@@ -126,6 +126,7 @@ void Heap::withdraw(Allocation& allocation) {
   if (std::exchange(allocation.mapped_to_host, false)) protection_.close(host_view(allocation.range()));
   if (std::exchange(allocation.is_sealed, true)) return;
   protection_.remove_used(used_pages(allocation));
+  unset_bytes_.forget(allocation.pages);
   if (allocation.with_guards.size == 0) return;
   host_watch_.forget(allocation.pages);
   --guarded_count_;
@@ -151,10 +152,8 @@ void Heap::release(Allocation& allocation) {
   if (allocation.origin == Origin::allocated) count(allocation, -1);
   if (allocation.aliases) --alias_count_;
   withdraw(allocation);
-  if (allocation.file >= 0) {
-    unmap_file(allocation.pages);
-    close(allocation.file);
-  }
+  if (allocation.file >= 0 || allocation.is_filled_lazily) unmap_file(allocation.pages);
+  if (allocation.file >= 0) close(allocation.file);
   const Range pages = allocation.with_guards.size != 0 ? allocation.with_guards : allocation.pages;
   Arena& arena = arena_for(allocation);
   auto entry = allocations_.lower_bound(allocation.base);
@@ -220,6 +219,22 @@ bool Heap::map_file(Range pages, int file, Bytes offset) {
   const bool mapped = Arena::map_file(pages, file, offset);
   protection_.apply(pages);
   return mapped;
+}
+
+bool Heap::is_written_unseen(Address address) {
+  const Allocation* allocation = holding(address);
+  return allocation == nullptr || allocation->origin != Origin::allocated || allocation->file >= 0 ||
+         allocation->mapped_to_host || allocation->aliases;
+}
+
+bool Heap::fill_lazily(Range pages, std::byte value) {
+  Allocation* allocation = holding(pages.base);
+  if (allocation == nullptr || is_written_unseen(pages.base) || !allocation->range().covers(pages))
+    return false;
+  allocation->is_filled_lazily = true;
+  const bool is_done = Arena::fill_lazily(host_view(pages), value);
+  protection_.apply(host_view(pages));
+  return is_done;
 }
 
 void Heap::unmap_file(Range pages) {

@@ -11,6 +11,7 @@
 #include "simulator/memory/host_watch.hpp"
 #include "simulator/memory/mapping_allowance.hpp"
 #include "simulator/memory/protection.hpp"
+#include "simulator/memory/unset_bytes.hpp"
 #include "support/simulator_guards.hpp"
 
 namespace zemem::sim {
@@ -33,6 +34,7 @@ struct Allocation : AllocationFacts {
   guards::Side guard = guards::Side::none;
   Range with_guards;  // its pages and the inaccessible ones on both sides
   bool is_sealed = false;
+  bool is_filled_lazily = false;
   ze_context_handle_t context = nullptr;  // only of what zeMemAlloc* has made
 
   Range range() const { return {base, size}; }
@@ -94,6 +96,11 @@ class Heap {
   Arena& device_arena() { return device_arena_; }
   Protection& protection() { return protection_; }
   HostWatch& host_watch() { return host_watch_; }
+  UnsetBytes& unset_bytes() { return unset_bytes_; }
+  // Whether another process, the host or another mapping may write this device memory.
+  bool is_written_unseen(Address address);
+  // Fills whole pages of a new block. False if that needs a plain fill.
+  bool fill_lazily(Range pages, std::byte value);
 
   // Puts a part of a file in place of an arena's pages, and fresh pages back.
   bool map_file(Range pages, int file, Bytes offset);
@@ -114,6 +121,7 @@ class Heap {
   Arena host_arena_;
   Protection protection_;
   HostWatch host_watch_{protection_};
+  UnsetBytes unset_bytes_;
   Address device_shift_;
   std::multimap<Address, Allocation> allocations_;
   std::size_t alias_count_ = 0;

@@ -1,56 +1,24 @@
 #include "simulator/memory/host_watch.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
 namespace zemem::sim {
-namespace {
 
-// Hiding may take a hundredth of the time, and 5 ms of it may be spent ahead. What it costs other threads,
-// and the windows of copies, come on top.
-constexpr int hiding_share_divisor = 100;
-constexpr auto hiding_debt = std::chrono::milliseconds(5) * hiding_share_divisor;
-constexpr std::uint64_t sure_commands_per_site = 4;
-// A block is hidden again after each kernel that has borrowed it.
-constexpr std::uint32_t hidings_per_sure_command = 4;
-
-// Unlike the wall clock, this stands still while a busy machine runs something else.
-std::chrono::nanoseconds time_of_this_thread() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
-}  // namespace
-
-void HostWatch::watch(Range pages, std::uint32_t site) {
+void HostWatch::count(Range pages, Range written, std::int64_t change) {
   const std::lock_guard hold(lock_);
   if (is_stopped_) return;
-  Block& block = block_of(pages);
-  if (++block.commands_by_site[site] <= sure_commands_per_site) block.free_hidings = hidings_per_sure_command;
-  block.is_armed = ++block.commands > 0;
-  update(block);
-}
-
-void HostWatch::unwatch(Range pages) {
-  const std::lock_guard hold(lock_);
-  Block& block = block_of(pages);
-  if (--block.commands <= 0) block.is_armed = false;
+  Block& block = blocks_[pages.base];
+  block.pages = pages;
+  const std::pair key{written.base, written.size};
+  if ((block.written[key] += change) == 0) block.written.erase(key);
+  block.is_armed |= change > 0;
   update(block);
 }
 
 void HostWatch::forget(Range pages) {
   const std::lock_guard hold(lock_);
   blocks_.erase(pages.base);
-}
-
-bool HostWatch::is_any_armed(std::span<const Address> addresses) {
-  const std::lock_guard hold(lock_);
-  return std::ranges::any_of(addresses, [&](Address address) {
-    const Block* block = find(address);
-    return block != nullptr && block->is_armed;
-  });
 }
 
 void HostWatch::kernel_starts(std::span<const Address> argument_words) {
@@ -72,8 +40,11 @@ HostWatch::Verdict HostWatch::on_fault(Address address, bool is_surely_host) {
   const std::lock_guard hold(lock_);
   Block* block = find(address);
   if (block == nullptr) return Verdict::unrelated;
+  const auto has_it = [&](const auto& entry) {
+    return entry.second > 0 && address - entry.first.first < entry.first.second;
+  };
   // Another thread may have opened it since the fault. A fault with another cause comes back.
-  if (!block->is_hidden)
+  if (!block->is_hidden || std::ranges::none_of(block->written, has_it))
     return std::exchange(openings_seen, openings_) != openings_ ? Verdict::try_again : Verdict::unrelated;
   const bool is_host = is_surely_host || running_kernels_.empty();
   if (is_host) {
@@ -89,16 +60,10 @@ void HostWatch::stop_in_child() {
   new (&lock_) std::mutex;
   is_stopped_ = true;
   for (const auto& [base, block] : blocks_) {
-    if (block.is_hidden) protection_.set_hidden(block.pages, false);
+    if (block.is_hidden) protection_.set_hidden(block.pages, {});
   }
   blocks_.clear();
   running_kernels_.clear();
-}
-
-HostWatch::Block& HostWatch::block_of(Range pages) {
-  Block& block = blocks_[pages.base];
-  block.pages = pages;
-  return block;
 }
 
 HostWatch::Block* HostWatch::find(Address address) {
@@ -116,20 +81,13 @@ bool HostWatch::is_borrowed(const Block& block) const {
 }
 
 void HostWatch::update(Block& block) {
-  const bool hides = block.is_armed && !is_borrowed(block);
-  if (hides == block.is_hidden) return;
-  const Clock::time_point now = Clock::now();
-  if (hides && block.free_hidings != 0) {
-    --block.free_hidings;
-  } else if (hides && paid_until_ > now + hiding_debt) {
-    block.is_armed = false;
-    return;
+  std::vector<Range> hidden;
+  for (const auto& [pages, commands] : block.written) {
+    if (commands > 0) hidden.push_back({pages.first, pages.second});
   }
-  const auto start = time_of_this_thread();
-  protection_.set_hidden(block.pages, hides);
-  block.is_hidden = hides;
-  if (!hides) ++openings_;
-  paid_until_ = std::max(paid_until_, now) + (time_of_this_thread() - start) * hiding_share_divisor;
+  if (!block.is_armed || is_borrowed(block)) hidden.clear();
+  if (std::exchange(block.is_hidden, !hidden.empty())) ++openings_;
+  protection_.set_hidden(block.pages, std::move(hidden));
 }
 
 void HostWatch::update_blocks_at(std::span<const Address> addresses) {

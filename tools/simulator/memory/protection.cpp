@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "simulator/config.hpp"
@@ -135,12 +136,13 @@ void Protection::remove_used(Range pages) {
   if (used_.erase(pages.base) != 0 && is_open_where_used(pages)) protect_as_due(pages);
 }
 
-void Protection::set_hidden(Range pages, bool is_hidden) {
+void Protection::set_hidden(Range pages, std::vector<Range> parts) {
   const std::lock_guard hold(lock_);
   const auto used = used_.find(pages.base);
   if (used == used_.end()) return;
-  used->second.is_hidden = is_hidden;
-  is_hidden ? protect_as_due(pages) : open_pages(pages);
+  const bool was_hidden = !std::exchange(used->second.hidden, std::move(parts)).empty();
+  for (const Range& open : was_hidden ? used_parts_of(pages) : std::vector<Range>()) open_pages(open);
+  protect_as_due(pages);
 }
 
 std::vector<Range> Protection::used_parts_of(Range pages, Hidden hidden) const {
@@ -149,9 +151,17 @@ std::vector<Range> Protection::used_parts_of(Range pages, Hidden hidden) const {
   auto used = used_.upper_bound(pages.base);
   if (used != used_.begin()) --used;
   for (; used != used_.end() && used->first < pages.end(); ++used) {
-    if (used->second.is_hidden && hidden == Hidden::left_out) continue;
-    if (const Range one{used->first, used->second.size}; one.overlaps(pages))
-      parts.push_back(common_part(one, pages));
+    Address from = used->first;
+    const auto add_up_to = [&](Address end) {
+      if (const Range one{from, end - from}; end > from && one.overlaps(pages))
+        parts.push_back(common_part(one, pages));
+    };
+    for (const Range& closed :
+         hidden == Hidden::left_out ? std::span(used->second.hidden) : std::span<const Range>()) {
+      add_up_to(closed.base);
+      from = std::max(from, closed.end());
+    }
+    add_up_to(used->first + used->second.size);
   }
   return parts;
 }

@@ -52,8 +52,9 @@ class Protection {
   void start_guarding();
   void add_used(Range pages);
   void remove_used(Range pages);
-  // Closes pages that were added as used, except for windows, or opens them again. They are not off limits.
-  void set_hidden(Range pages, bool is_hidden);
+  // Closes just these parts of pages that were added as used, except for windows. They are not off limits.
+  // The parts are sorted by their start, and may overlap.
+  void set_hidden(Range pages, std::vector<Range> parts);
   std::optional<Address> first_off_limits(Range range);
   bool is_off_limits(Address address) { return first_off_limits({address, 1}).has_value(); }
 
@@ -81,7 +82,7 @@ class Protection {
 
   struct Used {
     Bytes size = 0;
-    bool is_hidden = false;
+    std::vector<Range> hidden;
   };
   enum class Hidden : std::uint8_t { left_out, included };
 

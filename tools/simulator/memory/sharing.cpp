@@ -124,6 +124,7 @@ int export_file(Allocation& allocation) {
     return -1;
   }
   allocation.exported = true;
+  state().heap.unset_bytes().forget(pages);
   return allocation.file = file;
 }
 

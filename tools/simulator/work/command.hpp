@@ -117,6 +117,7 @@ class KernelCode {
 
   KernelSignature signature;
   KernelResources resources;
+  bool may_signal = false;  // it has atomics or volatile accesses, and so may talk to the host as it runs
 };
 
 struct Argument {

@@ -107,10 +107,7 @@ ze_result_t query_signal(Handle handle) {
 
 ze_result_t query_times(ze_event_handle_t event, ze_kernel_timestamp_result_t* result) {
   const Signal& signal = *event_of(event).signal;
-  if (!signal.set) {
-    state().scheduler.holds().note_failed_query();
-    return ZE_RESULT_NOT_READY;
-  }
+  if (!signal.set) return ZE_RESULT_NOT_READY;
   *result = {signal.times, signal.times};
   return ZE_RESULT_SUCCESS;
 }

@@ -41,6 +41,16 @@ Bytes row_offset(const Rows& rows, std::uint64_t y, std::uint64_t z) {
   return z * rows.slice_pitch + y * rows.pitch;
 }
 
+void copy_state_of_bytes(const Copy& copy) {
+  UnsetBytes& unset = state().heap.unset_bytes();
+  if (!unset.shadowed().contains(copy.to.first) || state().heap.is_written_unseen(copy.to.first)) return;
+  for (std::uint64_t z = 0; z < copy.depth; ++z) {
+    for (std::uint64_t y = 0; y < copy.height; ++y)
+      unset.copy(copy.to.first + row_offset(copy.to, y, z),
+                 {copy.from.first + row_offset(copy.from, y, z), copy.width});
+  }
+}
+
 // Each gives false for a fault.
 struct Executor {
   Execution execution;
@@ -64,6 +74,7 @@ struct Executor {
     const Access access(fill.range.base, 0, size);
     std::byte* to = access.start;
     if (to == nullptr) return false;
+    state().heap.unset_bytes().mark_written(fill.range);
     const Unlocked unlocked(execution.on_worker);
     Bytes done = std::min<Bytes>(size, fill.pattern.size());
     std::memcpy(to, fill.pattern.data(), done);
@@ -157,6 +168,7 @@ bool execute(const Copy& copy, Execution execution) {
   const Access to(copy.to.first, 0, extent(copy.to));
   const Access from(copy.from.first, 0, extent(copy.from));
   if (to.start == nullptr || from.start == nullptr) return false;
+  copy_state_of_bytes(copy);
   const Unlocked unlocked(execution.on_worker);
   for (std::uint64_t z = 0; z < copy.depth; ++z) {
     for (std::uint64_t y = 0; y < copy.height; ++y) {
@@ -169,8 +181,10 @@ bool execute(const Copy& copy, Execution execution) {
 
 bool write_bytes(Address pointer, Bytes offset, const void* bytes, Bytes size) {
   const Access to(pointer, offset, size);
-  if (to.start != nullptr) std::memcpy(to.start, bytes, size);
-  return to.start != nullptr;
+  if (to.start == nullptr) return false;
+  state().heap.unset_bytes().mark_written({pointer + offset, size});
+  std::memcpy(to.start, bytes, size);
+  return true;
 }
 
 bool is_resident(const Launch& launch, Address pointer, const Device& device) {

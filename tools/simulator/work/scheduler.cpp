@@ -19,8 +19,7 @@ constexpr std::chrono::milliseconds worker_idle_time{100};
 
 Job job_for(const Command& command, std::uint64_t end_of_submission,
             const std::shared_ptr<Progress>& progress) {
-  Job job{command, progress, end_of_submission, state().heap.last_id(),
-          state().scheduler.holds().new_ticket()};
+  Job job{command, progress, end_of_submission, state().heap.last_id()};
   if (const std::uint64_t delay = state().config.delay_microseconds; delay != 0) {
     job.not_before = std::chrono::steady_clock::now() + std::chrono::microseconds(delay);
   }
@@ -82,7 +81,6 @@ void Scheduler::run_first(Stream& stream, bool on_worker) {
     const Unlocked unlocked(on_worker);
     std::this_thread::sleep_until(*job.not_before);
   }
-  if (on_worker) holds_.hold(job.action, job.ticket);
   const std::uint64_t start = device_time();
   if (!execute(job.action, execution)) {
     job.progress->faulted = true;
@@ -165,7 +163,6 @@ void Scheduler::defer_free(Allocation& allocation, Backlog until) {
 
 void Scheduler::forget_workers() {
   new (&work_is_ready_) std::condition_variable;
-  holds_.restart_in_child();
   free_workers_ = 0;
   sleeping_workers_ = 0;
   for (const auto& stream : busy_) stream->running = false;

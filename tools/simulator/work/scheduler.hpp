@@ -13,7 +13,6 @@
 #include <span>
 
 #include "simulator/work/execute.hpp"
-#include "simulator/work/holds.hpp"
 #include "support/function_ref.hpp"
 
 namespace zemem::sim {
@@ -33,7 +32,6 @@ struct Job : Command {
   std::shared_ptr<Progress> progress;
   std::uint64_t end_of_submission = 0;  // the number of the last job that was submitted together with it
   std::uint64_t newest_allocation = 0;  // the id of the last allocation that was made before it
-  Holds::Ticket ticket;
   std::optional<std::chrono::steady_clock::time_point> not_before;
 };
 
@@ -74,7 +72,6 @@ class Scheduler {
   void defer_free(Allocation& allocation, Backlog until);
   // A forked child has none of the workers. What they were running starts again.
   void forget_workers();
-  Holds& holds() { return holds_; }
 
  private:
   struct DeferredFree {
@@ -90,7 +87,6 @@ class Scheduler {
 
   std::vector<std::shared_ptr<Stream>> busy_;
   std::vector<DeferredFree> deferred_;
-  Holds holds_;
   std::condition_variable work_is_ready_;
   std::size_t free_workers_ = 0;      // those with no job
   std::size_t sleeping_workers_ = 0;  // of the free ones
