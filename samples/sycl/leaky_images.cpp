@@ -1,5 +1,5 @@
 // leakyImages: a SYCL program that forgets to free a scratch image in each of ten steps. SYCL's own pool
-// would hide that, so run it judged: zemem run --check=full -- leakyImages
+// would hide that, so run it in full mode: zemem run --check=full -- leakyImages
 #include <cstdio>
 #include <sycl/sycl.hpp>
 
