@@ -66,7 +66,7 @@ using SysmanInit = ze_result_t (*)(std::uint32_t);
 using SysmanGetDrivers = ze_result_t (*)(std::uint32_t*, ze_driver_handle_t*);
 using SysmanGetDevices = ze_result_t (*)(ze_driver_handle_t, std::uint32_t*, Device*);
 
-// Only from zeDriverGetExtensionFunctionAddress.
+// The following are available only from zeDriverGetExtensionFunctionAddress.
 using GetIpcHandles = ze_result_t (*)(Context, const void*, std::uint32_t*, ze_ipc_mem_handle_t*);
 using OpenIpcHandles = ze_result_t (*)(Context, Device, std::uint32_t, ze_ipc_mem_handle_t*,
                                        ze_ipc_memory_flags_t, void**);

@@ -6,7 +6,7 @@
 
 namespace zemem {
 
-// A place in a table. A table is only as long as its version says.
+// A position in a dispatch table. A table is only as long as its version says.
 template <typename Function>
 struct Entry {
   std::size_t position;

@@ -35,7 +35,7 @@ inline constexpr std::uint32_t intel_external_sync_type = 0x3001d;
 inline constexpr std::uint32_t intel_aggregate_storage_type = 0x30027;
 inline constexpr std::uint32_t visit_type = 0x30032;
 
-// Of zeInitDrivers.
+// The flags of zeInitDrivers.
 inline constexpr std::uint32_t gpu_driver_flag = 1U << 0;
 inline constexpr std::uint32_t npu_driver_flag = 1U << 1;
 inline constexpr ze_physical_mem_flags_t physical_on_host_flag = 1U << 1;
@@ -43,9 +43,10 @@ inline constexpr ze_command_list_flags_t in_order_list_flag = 1U << 3;
 inline constexpr ze_command_list_flags_t cloneable_list_flag = 1U << 4;
 // *pptr is then an input: the caller's own memory, to be imported.
 inline constexpr ze_host_mem_alloc_flags_t use_host_pointer_flag = 1U << 30;
-// Of an immediate list: each command starts when the one before it has ended.
+// For an immediate list: each command starts when the one before it has ended.
 inline constexpr ze_command_queue_flags_t in_order_flag = 1U << 1;
-// Of a counter-based event. The first two are also those of a counter-based pool, and 0 means the first.
+// The flags of a counter-based event. The first two also apply to a counter-based pool, and 0 means the
+// first.
 inline constexpr std::uint32_t counter_for_immediate_flag = 1U << 0;
 inline constexpr std::uint32_t counter_for_regular_flag = 1U << 1;
 inline constexpr std::uint32_t counter_host_visible_flag = 1U << 2;
@@ -56,7 +57,7 @@ inline constexpr std::uint32_t counter_graph_external_flag = 1U << 6;
 
 inline constexpr std::uint32_t refused_during_graph_capture = 0x78000025;
 
-// Begins every descriptor.
+// The fields at the start of every descriptor.
 struct Node {
   std::uint32_t stype;
   const void* next;
@@ -151,7 +152,7 @@ enum class VisitDefault : std::uint32_t { ignore, append_again };
 struct VisitDesc {
   Node node;
   void* user_data;
-  ze_command_list_handle_t target;  // of append_again; null for the list that recorded the command
+  ze_command_list_handle_t target;  // for append_again; null means the list that recorded the command
   void* callback_before;
   VisitDefault default_operation;
   void* callback_after;

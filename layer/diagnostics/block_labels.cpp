@@ -8,7 +8,8 @@
 namespace zemem {
 namespace {
 
-// Empty if these bytes do not look like a header. Not every block of the framework's has one.
+// Returns an empty string if the bytes do not look like a header. Not every block that the framework
+// allocates has one.
 std::string label_in(Range header) {
   MemoryPeeker memory({});
   const Address record = memory.read(header.base);

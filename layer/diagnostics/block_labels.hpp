@@ -17,11 +17,12 @@ class BlockLabels {
   explicit BlockLabels(RuntimeBlocks& runtimes) : runtimes_(runtimes) {}
 
   void on_allocation(Range block, bool is_host_accessible, StackId stack);
-  // A header gets into device memory by a copy. Does not throw.
+  // Call this for each copy, since that is how a header gets into device memory. Does not throw.
   void on_copy(Range to, Address from) {
     if (is_awaiting_.load(std::memory_order_relaxed)) read_awaited_header(Copy{to, from});
   }
-  // Into other memory the host writes it, before the thread's next call. Does not throw.
+  // In host and shared memory the host writes the header directly, before the thread's next call. Does not
+  // throw.
   void read_written_headers() {
     if (is_awaiting_.load(std::memory_order_relaxed)) read_awaited_header(std::nullopt);
   }
@@ -42,7 +43,7 @@ class BlockLabels {
     bool is_host_accessible;
     StackId stack;
   };
-  // Only a loop gives one stack several labels.
+  // The labels of one stack. There are several only if the stack allocates in a loop.
   struct Labels {
     const Framework* writer = nullptr;
     std::string first;

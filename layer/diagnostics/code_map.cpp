@@ -27,7 +27,7 @@ void CodeMap::update_objects() {
 void CodeMap::notice_unloads() {
   const PreloadFacts* facts = &zememPreloadFacts;
   if (facts != nullptr && facts->unloads_begun == unloads_noticed_.load(std::memory_order_acquire)) return;
-  // While a dlclose is under way the two counts differ, and each stack comes here.
+  // While a dlclose is in progress the two counts differ, so every stack capture takes this slow path.
   const LockGuard guard(lock_);
   const std::uint64_t ended = facts == nullptr ? 0 : facts->unloads_ended.load();
   update_objects();

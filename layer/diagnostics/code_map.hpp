@@ -1,4 +1,5 @@
-// What each return address means at present: which file's code it is, and whether stacks show it.
+// Maps each return address to the file that is currently loaded there, and says whether stacks show that
+// frame.
 #pragma once
 
 #include <atomic>
@@ -19,18 +20,19 @@ struct CallSite {
 class CodeMap {
  public:
   struct Observers {
-    // Asked about each object that a stack passes through, when that object is first met.
+    // Called once for each loaded object, when a stack first passes through it.
     std::function<bool(const LoadedObject&)> is_interpreter;
-    // Told when an object that was on a stack has gone, so that its addresses may come to mean other code.
+    // Called when an object that was on a stack has been unloaded, since other code may now get its
+    // addresses.
     std::function<void()> on_unload;
   };
 
   CodeMap(Locations& locations, Observers observers)
       : locations_(locations), observers_(std::move(observers)) {}
 
-  // Before each unwind. It takes no lock, unless the program has called dlclose since the last.
+  // Call this before each unwind. It takes a lock only if the program has called dlclose since the last call.
   void notice_unloads();
-  // For frames of the calling thread.
+  // The frames must be those of the calling thread.
   std::vector<CallSite> look_up(std::span<const NativeFrame> frames);
 
  private:

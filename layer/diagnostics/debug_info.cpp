@@ -34,8 +34,8 @@ Dwarf_Word number_of(Dwarf_Die& scope, unsigned name) {
   return number;
 }
 
-// Lambdas and members of local classes are described inside functions that do not contain their code. To
-// look for them means reading the whole unit, so that is the second try.
+// DWARF describes lambdas and members of local classes inside functions whose address ranges do not contain
+// their code. Finding them means reading the whole unit, so that is tried only if the quick search fails.
 enum class Search : std::uint8_t { namespaces, everywhere };
 
 // Collects the inlined calls around an address, outermost first. dwarf_getscopes would stop at the innermost.
@@ -95,7 +95,7 @@ struct DebugInfo::Index {
     symbols.sort();
   }
 
-  // Not from .debug_aranges, which Clang and icpx do not write.
+  // The ranges are read from the units themselves, because Clang and icpx do not write .debug_aranges.
   void add_units(Dwfl_Module* module) {
     for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
       Dwarf_Addr base = 0;
@@ -110,8 +110,8 @@ struct DebugInfo::Index {
   }
 };
 
-// Before glibc 2.35, the first use of a library's thread-local variables waits for any dlopen to end. If that
-// use came on the helper thread while a constructor waits for it, neither would go on.
+// Before glibc 2.35, the first use of a library's thread-local variables waits for any running dlopen. If
+// that use came on the helper thread while a constructor waits for that thread, the two would deadlock.
 void DebugInfo::prepare_libraries() {
   elf_errno();
   dwarf_errno();

@@ -13,12 +13,12 @@ struct Dwfl_Module;
 
 namespace zemem {
 
-// libdw opens files whenever it likes, and takes over 100 KiB of stack to read a line table. So make and use
-// this inside run_with_own_descriptors. It maps what it opens, and never uses a descriptor again, except to
-// close it at the end of a session; so no session is ever ended.
+// libdw opens files at any time, and takes over 100 KiB of stack to read a line table. So create and use a
+// DebugInfo only inside run_with_own_descriptors. libdw maps the files that it opens, and uses their
+// descriptors again only to close them when a session ends. That is why no session is ever ended.
 class DebugInfo {
  public:
-  // It knows no names if the file is gone, or is no longer the one that was loaded.
+  // If the file is gone, or is no longer the one that was loaded, the object finds no names.
   explicit DebugInfo(const ObjectFile& file);
   DebugInfo(const DebugInfo&) = delete;
   DebugInfo& operator=(const DebugInfo&) = delete;
@@ -27,14 +27,14 @@ class DebugInfo {
   // The calls that were inlined at this offset, innermost first, and then the function that holds them.
   snapshot::Stack frames_at(Address offset);
 
-  // Once, on any thread, before the first of these is made.
+  // Call this once, on any thread, before the first DebugInfo is created.
   static void prepare_libraries();
 
  private:
   // libdw searches symbols and compilation units one by one, which is too slow for a framework's library.
   struct Index;
 
-  // Takes the descriptor over. False if it is no ELF file.
+  // Takes ownership of the descriptor. Returns false if it is not an ELF file.
   bool begin_session(int descriptor);
 
   std::string path_;

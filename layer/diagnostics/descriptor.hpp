@@ -22,7 +22,8 @@ class Descriptor {
   }
 
   bool is_open() const { return number_ >= 0; }
-  // Throws the error of the call that failed to open it, so nothing may come between the two.
+  // If the open failed, this throws the error in errno, so no other call may come between the open and this
+  // one.
   int get() const {
     if (!is_open()) throw_system_error();
     return number_;

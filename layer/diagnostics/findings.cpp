@@ -20,7 +20,7 @@ LogLevel level_of(Severity severity) {
   return severity == Severity::warning ? LogLevel::warn : LogLevel::error;
 }
 
-// A note needs no action, so the run has no use for it.
+// Whether the finding goes to the run log. A note does not, since it needs no action.
 bool is_for_run(const Finding& finding, const RunLog& run_log) {
   return run_log.is_on() && finding.severity != Severity::note;
 }
@@ -112,7 +112,7 @@ bool Findings::count_if_known(const Origin& origin, Bytes bytes) {
 }
 
 void Findings::add(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes) {
-  // A finding that cannot be put into words must not change what the call does.
+  // A failure to format a finding must not change what the call does.
   if (!best_effort([&] { count_or_print(origin, explain, bytes); }) &&
       severity_of(origin.id) == Severity::error)
     note_error();

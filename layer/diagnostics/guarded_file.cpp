@@ -36,12 +36,12 @@ bool GuardedFile::has_shortcut() {
 }
 
 void GuardedFile::open_and_use(const std::function<void(int)>& action) {
-  // The first open of a named pipe waits for its reader. A later one must not wait for a reader that has
+  // The first open of a named pipe waits for its reader. A later open must not wait, as the reader may have
   // left.
   const int flags = identity_ ? (flags_ & ~O_CREAT) | O_NONBLOCK : flags_;
   const Descriptor file(open(path_.c_str(), flags, 0666));
   const std::optional<FileIdentity> opened = FileIdentity::of(file.get());
-  // A path such as /dev/fd/5 may have come to mean one of the program's files.
+  // A path such as /dev/fd/5 may now refer to one of the program's files.
   if (identity_ && opened != identity_) throw std::runtime_error("another file has taken its path");
   identity_ = opened;
   action(file.get());

@@ -9,13 +9,14 @@
 
 namespace zemem {
 
-// Each use opens the file anew, in a descriptor table that the program cannot reach. That costs a thread, so
-// a file can also have a shortcut: a descriptor with a high number, which the program is unlikely ever to
-// get. It is checked before each use, and given up for good once it means another file or none.
+// Each use reopens the file in a descriptor table that the program cannot reach. That needs a thread, so a
+// file can also have a shortcut: a descriptor with a high number, which the program is unlikely ever to get.
+// The shortcut is checked before each use, and abandoned once it is closed or refers to another file.
 // Failures throw std::runtime_error.
 class GuardedFile {
  public:
-  // `flags` are those of open. `identity` is that of the file, if it exists and no other may take its place.
+  // `flags` are passed to open. Give `identity` if the file exists and must not be replaced by another at its
+  // path.
   GuardedFile(std::string path, int flags, std::optional<FileIdentity> identity = std::nullopt);
   GuardedFile(const GuardedFile&) = delete;
   GuardedFile& operator=(const GuardedFile&) = delete;

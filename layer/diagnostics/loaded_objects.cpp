@@ -49,7 +49,7 @@ const Entry* dynamic_table(const LoadedObject& object, ElfW(Sxword) tag) {
 LoadedObject describe_object(const dl_phdr_info& info) {
   LoadedObject object{
       .bias = info.dlpi_addr, .name = info.dlpi_name, .segments = {info.dlpi_phdr, info.dlpi_phnum}};
-  // The format lists the loaded segments in the order of their addresses.
+  // ELF lists the loaded segments in the order of their addresses.
   for (const auto& segment : object.segments) {
     if (segment.p_type != PT_LOAD) continue;
     if (object.addresses.size == 0) object.addresses.base = object.bias + segment.p_vaddr;
@@ -102,8 +102,7 @@ Address LoadedObject::find_symbol(std::string_view wanted) const {
   const auto* symbols = dynamic_table<ElfW(Sym)>(*this, DT_SYMTAB);
   const auto* names = dynamic_table<char>(*this, DT_STRTAB);
   if (hash_table == nullptr || symbols == nullptr || names == nullptr || hash_table[0] == 0) return 0;
-  // The table: four counts, a Bloom filter, the buckets, and the hash of each symbol from the first hashed
-  // on.
+  // The GNU hash table has four counts, a Bloom filter, the buckets, and then a hash for each hashed symbol.
   const std::span buckets(hash_table + 4 + hash_table[2] * (sizeof(ElfW(Addr)) / 4), hash_table[0]);
   const std::uint32_t first_hashed = hash_table[1];
   const std::uint32_t* hashes = buckets.data() + buckets.size();

@@ -11,15 +11,16 @@
 
 namespace zemem {
 
-// What an object's frames mean to a stack.
+// How a stack treats the frames of a loaded object.
 enum class ObjectRole : std::uint8_t {
   ordinary,
-  plumbing,            // zemem, the loader and their kin
+  plumbing,            // zemem, the loader and similar libraries
   interpreter,         // Python, and nothing else
   embeds_interpreter,  // a program that has Python linked into it
 };
 
-// Its pointers are good only while it stays loaded, as it does while it has a frame on the caller's stack.
+// Its pointers are valid only while the object stays loaded. That is certain while it has a frame on the
+// caller's stack.
 struct LoadedObject {
   Range addresses;
   Address bias = 0;  // added to the addresses in its file
@@ -30,8 +31,8 @@ struct LoadedObject {
   ObjectRole role = ObjectRole::ordinary;
 
   ObjectFile identify() const;
-  // The address of a symbol that this object exports, or 0. dlsym would wait for any running constructor,
-  // and that may be waiting for one of the layer's locks.
+  // The address of a symbol that this object exports, or 0. This avoids dlsym, which would wait for any
+  // running constructor, while that constructor may be waiting for one of the layer's locks.
   Address find_symbol(std::string_view wanted) const;
 };
 
@@ -43,7 +44,8 @@ bool is_any_library_loaded(std::initializer_list<std::string_view> prefixes);
 
 class LoadedObjects {
  public:
-  // Catches up with the dynamic linker. True if an object whose `file` was set has gone since the last call.
+  // Rereads the dynamic linker's list. Returns true if an object whose `file` was set has been unloaded since
+  // the last call.
   bool update();
   LoadedObject* find(Address address);
 

@@ -1,5 +1,5 @@
-// The places in a program that stacks are made of. Each is stored once, and keeps its meaning after its
-// library is unloaded.
+// The code locations that stacks consist of. Each is stored once, and stays valid after its library is
+// unloaded.
 #pragma once
 
 #include <compare>
@@ -18,12 +18,12 @@ namespace zemem {
 // One build of an executable or a library.
 struct ObjectFile {
   std::string path;     // empty for code outside any file
-  std::string version;  // tells it from another file that had or will have this path
+  std::string version;  // distinguishes it from other files that had or will have this path
 
   auto operator<=>(const ObjectFile&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
-// Machine code. It gets its name only when a stack is shown.
+// An address in machine code. It is symbolized only when a stack is shown.
 struct CodeLocation {
   const ObjectFile* file;
   Address offset;
@@ -53,7 +53,7 @@ class Locations {
 
   LocationId intern(Location location) {
     const LockGuard guard(lock_);
-    // Room first, so that running out of memory cannot leave the two containers at odds.
+    // Reserves first, so that running out of memory cannot leave the two containers inconsistent.
     if (by_id_.size() == by_id_.capacity()) by_id_.reserve(2 * by_id_.size() + 1);
     const auto [stored, is_new] =
         ids_.emplace(std::move(location), static_cast<LocationId>(by_id_.size() + 1));

@@ -48,7 +48,8 @@ Log::Log(const Settings& settings)
       write_to_stderr(fmt::format("zemem: cannot write the log: {}\n", printable(cause)));
   });
   if (path_pattern_.empty()) return;
-  // Now, so that a bad path is told at once, and a script finds the file even if it stays empty.
+  // The file is opened now, so that a bad path is reported at once, and a script finds the file even if it
+  // stays empty.
   choose_file();
   try {
     file_->open_shortcut();

@@ -22,7 +22,7 @@ bool has_type(Address object, std::string_view name, const PythonLayout& layout,
   return std::ranges::all_of(name, [&](char expected) { return memory.read<char>(letter++) == expected; });
 }
 
-// The letters of a str, which are 1, 2 or 4 bytes wide.
+// The characters of a str, which are 1, 2 or 4 bytes wide.
 struct Letters {
   std::string_view bytes;
   unsigned width = 1;
@@ -32,7 +32,7 @@ Letters letters_of(Address text, const PythonLayout& layout) {
   constexpr Bytes longest = 4096;
   const std::uint32_t state = read<std::uint32_t>(text + layout.header() + 2 * word) >> layout.text.kind_bit;
   const unsigned width = state & 7;
-  // Only an instance of a subclass keeps its letters elsewhere.
+  // Only an instance of a subclass of str stores its characters outside the object.
   if (const bool is_compact = (state & 8) != 0; !is_compact || !std::has_single_bit(width)) return {"?"};
   const bool is_ascii = (state & 16) != 0;
   const Address first = text + (is_ascii ? layout.text.ascii_letters : layout.text.wide_letters);
@@ -84,7 +84,7 @@ std::uint32_t read_line_step(std::span<const std::uint8_t> bytes) {
 // Since 3.11: only the first byte of an entry has its top bit set. That byte has the entry's form, and the
 // number of instructions that it covers.
 std::uint32_t line_in_entries(std::span<const std::uint8_t> table, std::uint32_t line, Bytes instruction) {
-  constexpr unsigned same_line = 10;  // then one line further, and two
+  constexpr unsigned same_line = 10;  // the next two forms advance by one line and by two
   constexpr unsigned first_with_step = 13;
   constexpr unsigned no_line = 15;
   Bytes end = 0;

@@ -15,13 +15,14 @@ class PythonCode {
  public:
   PythonCode(const PythonLayout& layout, Address object) : layout_(layout), object_(object) {}
 
-  // Whether it is a code object with its parts where the layout says. Only this may be asked of any address.
+  // Whether the address holds a code object that matches the layout. This is the only method that is safe for
+  // an arbitrary address.
   bool fits_layout(MemoryPeeker& memory) const;
   Address type() const;
   // The number of the instruction that a frame points to. None if the frame has not started.
   std::optional<std::uint32_t> instruction_number(Address pointer, std::uint32_t bytecode_copy) const;
-  // The same for the same place, and quicker to get than the place. The address alone would not do, since
-  // new code often gets the address of code that was freed.
+  // A hash that identifies the source location, and is quicker to compute than the location itself. The
+  // object's address would not do, since new code often gets the address of code that was freed.
   std::uint64_t fingerprint(std::uint32_t instruction) const;
   SourceLocation location(std::uint32_t instruction) const;
 

@@ -21,8 +21,8 @@ struct PythonLayout {
   PythonFrames frames;
 
   struct Thread {
-    std::uint16_t frame;   // the innermost; 0 where the innermost CFrame has it
-    std::uint16_t cframe;  // 0 where there are none
+    std::uint16_t frame;   // the innermost frame; 0 in versions that keep it in the innermost CFrame
+    std::uint16_t cframe;  // 0 in versions with no CFrames
     std::uint16_t cframe_frame;
     std::uint16_t cframe_previous;
   } thread;
@@ -54,7 +54,7 @@ struct PythonLayout {
 
   struct Interpreter {
     std::uint16_t first_thread;
-    std::uint16_t thread_count;  // of those that Python code has started, and that have not ended
+    std::uint16_t thread_count;  // the number of running threads that Python code has started
   } interpreter;
 
   // The size of PyObject, which ends with the pointer to the type. A length comes right after it.

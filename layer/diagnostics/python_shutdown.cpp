@@ -11,8 +11,9 @@ enum class PythonEnd : std::uint8_t { unwatched, not_shut_down, left_threads, cl
 std::atomic<PythonEnd> python_end{PythonEnd::unwatched};
 std::atomic<Address> thread_count_at{0};
 
-// Python calls this last. It has dropped the states of its daemon threads by now, but still counts them. In
-// 3.10 it has also just freed the structure with that count, and has allocated nothing since.
+// Python calls this at the very end of its shutdown. It has dropped the states of its daemon threads by now,
+// but its thread count still includes them. Python 3.10 has just freed the structure that holds the count,
+// but has allocated nothing since, so the value is intact.
 void after_python_has_shut_down() {
   const bool has_threads = thread_count_at != 0 && MemoryPeeker({}).read(thread_count_at) != 0;
   python_end = has_threads ? PythonEnd::left_threads : PythonEnd::clean;
@@ -34,8 +35,8 @@ void PythonShutdown::find_functions(const LoadedObject& interpreter) {
 void PythonShutdown::watch(const PythonLayout& layout) {
   if (is_watching_.load(std::memory_order_relaxed) || is_watching_.exchange(true)) return;
   if (at_exit_ == nullptr || main_interpreter_ == nullptr || first_thread_ == nullptr) return;
-  // The count lies near the list of threads, and the place of that list can be checked. A thread may start
-  // between the two reads.
+  // The count's offset cannot be verified directly, but that of the nearby list of threads can. A thread may
+  // start between the two reads.
   const Address interpreter = main_interpreter_();
   for (int attempt = 0; attempt < 3 && interpreter != 0; ++attempt) {
     if (first_thread_(interpreter) == MemoryPeeker({}).read(interpreter + layout.interpreter.first_thread))

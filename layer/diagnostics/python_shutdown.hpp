@@ -1,5 +1,6 @@
-// Whether Python could free its objects at the end. It normally frees all, and a block that is left is then a
-// leak. It frees none if it is not shut down, and none that the frames of a running daemon thread can reach.
+// Finds out whether Python was able to free its objects at exit. Normally it frees them all, so a remaining
+// block is a leak. But it frees nothing if it is not shut down, and nothing that a running daemon thread can
+// reach.
 #pragma once
 
 #include <atomic>
@@ -14,10 +15,10 @@ namespace zemem {
 class PythonShutdown {
  public:
   void find_functions(const LoadedObject& interpreter);
-  // On a thread that has Python frames, so that the interpreter is known to be running.
+  // Call this on a thread that has Python frames, which proves that the interpreter is running.
   void watch(const PythonLayout& layout);
 
-  // At exit. Nothing if Python has freed its objects, or was never watched.
+  // Call this at exit. Returns nothing if Python has freed its objects, or was never watched.
   static std::optional<std::string_view> obstacle_to_freeing();
 
  private:

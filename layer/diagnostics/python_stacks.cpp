@@ -31,14 +31,14 @@ const PythonLayout* find_layout(const std::string& version, Address runtime) {
   return layout == python_layouts.end() ? nullptr : layout;
 }
 
-// Of _PyRuntime._finalizing: the state of the thread that is shutting the interpreter down, or null.
+// The offset of _PyRuntime._finalizing, which points to the state of the thread that is shutting Python down.
 Bytes finalizing_offset(const PythonLayout& layout, Address runtime) {
   if (layout.minor_version >= 13) return MemoryPeeker({}).read(runtime + offset_of_finalizing_offset);
   return layout.minor_version == 10 ? 16 : 24;
 }
 
-// From here to the top of this thread's stack. The C library puts a thread's own record at that top, except
-// for the main thread's. Empty on a fiber.
+// The range from this frame to the top of the thread's stack, or an empty one on a fiber. Except in the main
+// thread, the C library puts the thread's own record at that top.
 Range stack_in_use() {
   constexpr Bytes usual_stack_size = 8 * MiB;
   const Address here = address_of(__builtin_frame_address(0));
@@ -71,13 +71,14 @@ void copy_frames(const PythonLayout& layout, Address frame, Address cframe, Memo
     while (placed < found.size) stack_addresses[placed++] = address;
   };
   for (std::size_t steps = 0; frame != 0 && steps <= most_steps; ++steps) {
-    // The highest field first: the peeker then has the others, and the frames below, in its window.
+    // Reading the highest field first puts the other fields, and the frames below, in the peeker's window.
     const bool is_object = layout.frames == PythonFrames::objects;
     const std::uint8_t owner = is_object ? 0 : memory.read<std::uint8_t>(frame + layout.frame.owner);
     if (owner >= first_owner_without_code) {
       place_run_at(frame);
     } else if (found.size == deepest_stack) {
-      // The frames that do not fit are followed only to the end of their run, which gives its place.
+      // Frames that do not fit are followed only to the end of their run, which has the run's position on the
+      // C stack.
       found.is_cut = true;
       if (placed == found.size) break;
     } else {
@@ -96,7 +97,8 @@ void copy_frames(const PythonLayout& layout, Address frame, Address cframe, Memo
     frame = memory.read(frame + layout.frame.previous);
   }
   found.is_cut |= frame != 0;
-  // A run whose end was not reached goes straight after the one that it called.
+  // If the end of a run was not reached, its position is unknown, so it is placed right after the run that it
+  // called.
   place_run_at(frame == 0 ? ~Address{0} : placed == 0 ? 0 : stack_addresses[placed - 1]);
 }
 
@@ -154,8 +156,9 @@ void PythonStacks::read(Trace& trace) {
   if (thread == 0) return;
 
   // The thread that shuts Python down frees the states and frames of daemon threads without waiting for their
-  // native calls. It says so first. So the frames are copied with care, and count only if it had not begun
-  // by the end of that. The code objects outlast it, because it never releases those frames' references.
+  // native calls, but it sets a flag first. So the frames are copied in a way that cannot fault, and are used
+  // only if the flag is still clear afterwards. The code objects stay valid, because shutdown never releases
+  // the references that those frames hold.
   MemoryPeeker memory(stack_in_use());
   const auto is_doomed = [&] {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -167,7 +170,8 @@ void PythonStacks::read(Trace& trace) {
   const Address innermost = memory.read(layout.thread.frame != 0 ? thread + layout.thread.frame
                                                                  : cframe + layout.thread.cframe_frame);
   if (is_doomed()) return;
-  // Frames that are objects outlast it too. They lie far apart, and a copy of each would take too long.
+  // Frames that are objects also stay valid during shutdown. They are far apart, so copying each would be too
+  // slow.
   if (layout.frames == PythonFrames::objects && interpreter.code_type != 0)
     memory.trust({4 * KiB, ~Address{0} - 4 * KiB});
   RawFrames raw;

@@ -1,5 +1,5 @@
 // The Python frames of the calling thread, read from CPython's own structures. This takes no GIL, runs no
-// Python code and links to no Python. A thread's frames stand still while it is inside a native call.
+// Python code and does not link to Python. A thread's frames cannot change while it is inside a native call.
 #pragma once
 
 #include <atomic>
@@ -20,10 +20,10 @@ class PythonStacks {
  public:
   PythonStacks(Locations& locations, Log& log) : locations_(locations), log_(log) {}
 
-  // True if this object holds an interpreter, which is then the one that is read. One thread at a time.
+  // If this object contains an interpreter, makes it the one to read, and returns true. Not thread-safe.
   bool adopt(const LoadedObject& object);
-  // Only while the interpreter has a frame on this thread's stack, so that it cannot be unloaded.
-  // Adds nothing for an interpreter that is not known. Throws bad_alloc.
+  // Call this only while the interpreter has a frame on this thread's stack, so that it cannot be unloaded.
+  // Adds nothing for an unknown version of Python. Throws bad_alloc.
   void read(Trace& trace);
 
  private:

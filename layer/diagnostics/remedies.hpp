@@ -1,4 +1,5 @@
-// A finding's advice is written for Level Zero. Most users call something above it, and need its names.
+// A finding's default advice uses Level Zero's terms. Most users call a framework above it, so this
+// translates the advice into that framework's terms.
 #pragma once
 
 #include <optional>
@@ -10,7 +11,8 @@
 
 namespace zemem {
 
-// The advice in the terms of what the user called, as this stack shows it. None if the usual advice fits.
+// The advice for the API that the user called, according to the stack. Returns nothing if the default advice
+// fits.
 std::optional<std::string> remedy_for(Mistake mistake, const snapshot::Stack& stack);
 std::optional<std::string> remedy_for(FindingId id, const snapshot::Stack& stack);
 

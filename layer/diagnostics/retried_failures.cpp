@@ -49,7 +49,7 @@ void RetriedFailures::on_failure(const Origin& origin, Bytes size,
 void RetriedFailures::on_success(Bytes size) {
   const std::optional<Series> series = take_this_threads();
   if (!series) return;
-  // Otherwise the runtime has given up, and the program has gone on to something else.
+  // If this is not a retry, the runtime has given up, and the program has moved on to another request.
   const bool is_next_try = size <= series->last_size && size >= series->last_size / 2 &&
                            symbols_.place(stacks_.capture()) == series->place;
   if (!is_next_try) return report(*series);

@@ -1,5 +1,5 @@
-// Some runtimes ask for too much on purpose, and then for less until it fits. So such a runtime's failure is
-// held back, and is a finding only if no later try succeeds.
+// Some runtimes ask for too much on purpose, and then for less until the request fits. So such a runtime's
+// failure is postponed, and becomes a finding only if no retry succeeds.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,7 @@ class RetriedFailures {
   // allocates no block.
   void on_failure(const Origin& origin, Bytes size, const std::function<Explanation()>& explain);
   void on_success(Bytes size);
-  // At exit, for the tries that nothing followed.
+  // Reports the postponed failures that were never retried. Called at exit.
   void report_all();
   void restart_in_child();
 

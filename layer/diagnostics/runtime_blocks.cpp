@@ -52,8 +52,8 @@ bool is_pooling_runtime_loaded() {
   });
 }
 
-// The outermost runtime in the caller's stack whose pool is on. This goes by the libraries' names alone,
-// since an ordinary run should not pay for reading their symbols.
+// The outermost runtime in the caller's stack whose pool is on. This uses only the libraries' names, since an
+// ordinary run should not pay for reading their symbols.
 const Framework* RuntimeBlocks::pool_behind_this_call() {
   const Framework* outermost = nullptr;
   for (const Location* location : stacks_.locations(stacks_.capture())) {
@@ -74,8 +74,8 @@ void RuntimeBlocks::on_new_context() {
     const LockGuard guard(lock_);
     switched_on_.insert(framework);
   }
-  // Where every block has a stack, the slabs themselves tell. That is better, as a runtime may ignore a
-  // switch.
+  // If every block has a stack, slabs are recognised by their stacks. That is more reliable than the
+  // variables, which a runtime may ignore.
   if (sees_every_stack()) return;
   if (const Framework* framework = pool_behind_this_call()) note_pool(*framework);
 }

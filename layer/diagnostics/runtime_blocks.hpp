@@ -14,8 +14,8 @@ namespace zemem {
 
 struct Framework;
 
-// Whether the process has a runtime whose pool the preload can switch. It has at the latest when that runtime
-// starts Level Zero.
+// Whether the process has loaded a runtime whose pool the preload can bypass. A runtime is certainly loaded
+// by the time that it starts Level Zero.
 bool is_pooling_runtime_loaded();
 
 class RuntimeBlocks {
@@ -39,7 +39,8 @@ class RuntimeBlocks {
   // Whether the allocation that this thread is making is a runtime's probe.
   bool count_if_probe(Bytes size);
   std::uint64_t probe_count() const { return probes_; }
-  // False for a slab, as zemem cannot know if any of the program's memory is in it, and for a kept block.
+  // Whether the program itself asked for the block. False for a block that a runtime keeps, and for a slab,
+  // as zemem cannot know whether any of the program's memory is in it.
   bool is_programs(Bytes size, StackId allocated_at);
   // The framework that puts a header before the blocks of this stack, or null.
   const Framework* header_writer(StackId allocated_at);
@@ -47,7 +48,8 @@ class RuntimeBlocks {
  private:
   struct StackFacts {
     const Framework* slab_owner = nullptr;
-    const Framework* nameless_runtime = nullptr;  // its library is stripped, so a slab shows only by its size
+    // Its library is stripped, so only the size can identify a slab.
+    const Framework* nameless_runtime = nullptr;
     const Framework* header_writer = nullptr;
     bool is_kept_at_any_size = false;
   };
@@ -68,7 +70,7 @@ class RuntimeBlocks {
   std::atomic<std::uint64_t> probes_{0};
 
   Lock lock_{LockRank::table};
-  std::set<const Framework*> switched_on_;  // loaded, and by the variables their pools are on
+  std::set<const Framework*> switched_on_;  // the loaded runtimes whose variables leave their pools on
   std::set<const Framework*> noted_;
   std::unordered_map<StackId, StackFacts> facts_;
 };

@@ -6,8 +6,8 @@
 
 namespace zemem {
 
-// While the layer collects the report's structs, their stack indices hold StackIds. A snapshot translates
-// them.
+// While the layer is building a report, the report's stack indices hold StackIds. Taking the snapshot
+// converts them to real indices.
 inline snapshot::StackIndex as_index(StackId stack) { return static_cast<std::uint32_t>(stack); }
 inline StackId as_stack_id(snapshot::StackIndex index) { return static_cast<StackId>(index.value_or(0)); }
 

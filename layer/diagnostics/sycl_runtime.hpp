@@ -1,4 +1,4 @@
-// What a free means under SYCL, which stands between the program and Level Zero.
+// Tells what kind of SYCL call is behind a Level Zero free.
 #pragma once
 
 #include <unordered_map>
@@ -7,16 +7,16 @@
 
 namespace zemem {
 
-// Whether the process has SYCL's libraries, as it has at the latest when SYCL starts Level Zero.
+// Whether SYCL's libraries are loaded. They certainly are by the time that SYCL starts Level Zero.
 bool is_sycl_loaded();
 
-// Each question about a stack is answered from memory when it comes again.
+// The answers about each stack are cached.
 class SyclRuntime {
  public:
   SyclRuntime(RuntimeBlocks& runtimes, Symbolizer& symbols);
 
-  // Whether the process has SYCL, and that has no back end but Level Zero. If it then allocates nothing, it
-  // has not missed its device: it may only have listed the devices.
+  // Whether the process has SYCL with Level Zero as its only back end. If such a process allocates nothing,
+  // it cannot have run on another back end, and may only have listed the devices.
   bool has_only_level_zero() const { return has_only_level_zero_; }
 
   // Whether SYCL would have kept a freed device or host block of this size in its own pool, had zemem not
@@ -26,7 +26,7 @@ class SyclRuntime {
   }
   // Whether the caller of Level Zero is libsycl, Unified Runtime or UMF.
   bool is_sycls_call(StackId at) { return facts_of(at).is_sycls; }
-  // Whether it was SYCL that freed a block, as it does with a buffer's once no kernel needs it.
+  // Whether SYCL freed the block on its own, as it frees a buffer's memory once no kernel needs it.
   bool has_freed_by_itself(StackId freed_at) { return facts_of(freed_at).frees_buffer; }
   // Whether a free came through sycl::free.
   bool is_programs_free(StackId at) { return facts_of(at).is_users_free; }

@@ -15,8 +15,8 @@ class Symbolizer {
  public:
   explicit Symbolizer(StackDepot& depot);
 
-  // With inlined calls, and without what the C library does before main. Once the loader's finaliser has run,
-  // code that has not been named before gets only its library and offset.
+  // Includes inlined calls, and leaves out the C library's frames before main. Once the loader's finaliser
+  // has run, code that has not been symbolized before gets only its library and offset.
   snapshot::Stack resolve(StackId stack);
   void name_ahead(const std::set<StackId>& stacks);
   // The program's innermost frames, on one line.

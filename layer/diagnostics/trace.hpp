@@ -11,10 +11,10 @@ inline constexpr std::size_t deepest_stack = 128;
 
 struct Trace {
   std::array<LocationId, deepest_stack> locations;
-  // Where each frame is on the C stack. This puts it in order with the native ones.
+  // Where each frame is on the C stack, which is used to interleave it with the native frames.
   std::array<Address, deepest_stack> stack_addresses;
   std::size_t size = 0;
-  bool is_cut = false;  // there were more
+  bool is_cut = false;  // the stack had more frames than fit
 
   void add(LocationId location, Address stack_address) {
     locations[size] = location;

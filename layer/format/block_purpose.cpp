@@ -8,7 +8,7 @@
 namespace zemem {
 namespace {
 
-// Goes by files and not by owners, as the library may run from its developer's checkout.
+// This looks at file names and not at frame owners, as the library may run from its developer's checkout.
 bool is_entered_by_compiled_code(const snapshot::Stack& stack, const OwnBlocks& own) {
   const auto is_entered = [&](const snapshot::Frame& frame) {
     return file_name(frame.library).starts_with(own.entered_library);
@@ -53,7 +53,8 @@ std::string_view reason_for_caching(const snapshot::Stack& stack) {
 
 const Framework* slab_owner(const snapshot::Stack& stack) {
   const std::vector<FrameOwner> owners = owners_of(stack);
-  // Beyond the user's innermost frame there are only callers, such as a pool that has called back.
+  // Frames outside the user's innermost one are only callers, such as a pool that has called back, so they
+  // are ignored.
   std::size_t depth = std::ranges::find(owners, nullptr, &FrameOwner::framework) - owners.begin();
   while (depth-- > 0) {
     const Framework* framework = owners[depth].framework;
@@ -63,7 +64,7 @@ const Framework* slab_owner(const snapshot::Stack& stack) {
   return nullptr;
 }
 
-// It goes by names alone, as a program may have the framework linked into its own file.
+// This looks only at function names, as a program may have the framework linked into its own file.
 std::optional<BlockPurpose> purpose_of(const snapshot::Stack& stack) {
   for (const snapshot::Frame& frame : stack) {
     for (const Framework* framework : frameworks::all) {

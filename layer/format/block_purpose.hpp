@@ -5,17 +5,18 @@
 
 namespace zemem {
 
-// Whether one of the framework's own functions in the stack has one of these in its name.
+// Whether the stack has a function of this framework whose name contains one of the given strings.
 bool has_call(const snapshot::Stack& stack, std::span<const FrameOwner> owners, const Framework& framework,
               const Names& calls);
 
 // Whether the block is one of a framework's `probes`, or of those that it has `kept`.
 bool is_own_block(const snapshot::Stack& stack, Bytes size, OwnBlocks Framework::*kind);
 
-// Why the block may be live at exit although the program has freed it. Empty if it may not.
+// The reason why the block may be live at exit even if the program has freed it. Empty if there is none.
 std::string_view reason_for_caching(const snapshot::Stack& stack);
 
-// The framework whose pool the block is a slab of, or null. Of two pools above each other, the upper one's.
+// The framework whose pool has this block as a slab, or null. If one pool is built on another, the upper one
+// counts.
 const Framework* slab_owner(const snapshot::Stack& stack);
 
 // What a framework has allocated a block for.

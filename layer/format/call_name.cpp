@@ -45,7 +45,7 @@ std::string call_name(const snapshot::Frame& frame) {
   if (const std::size_t dot = name.rfind('.');
       frame.function.starts_with("__pyx_") && dot != std::string::npos)
     return public_path(std::string_view(name).substr(0, dot), ".") + name.substr(dot + 1);
-  // A compiled module's functions are all behind one dispatcher, so the module is all that is known.
+  // All functions of a compiled module are called through one dispatcher, so only the module's name is known.
   if (const std::string_view path = path_in_packages(frame.library);
       !path.empty() && (name.empty() || starts_with_any(name, frameworks::pybind11.namespaces))) {
     name = path.substr(0, path.find('.', path.rfind('/') + 1));
@@ -58,8 +58,8 @@ std::string users_call(const snapshot::Stack& stack, std::span<const FrameOwner>
   const std::size_t count = called_by_user(owners).size();
   const auto is_telling = [&](std::size_t depth) {
     const Framework* framework = owners[depth].framework;
-    // Python's own frames and the like only pass a call on. The user does call std::vector or a Cython
-    // wrapper.
+    // Frames such as Python's own only pass a call on, and are skipped. std::vector and Cython wrappers are
+    // not skipped, since the user does call them.
     const bool passes_on = framework->kind == Framework::Kind::test_runner ||
                            (framework->kind == Framework::Kind::support &&
                             framework != &frameworks::cxx_library && framework != &frameworks::cython);

@@ -7,7 +7,7 @@
 
 namespace zemem {
 
-// For one frame, if the user were its caller. Empty for a frame that has no name of any kind.
+// The name by which a user would call this frame's function. Empty if the frame has no name of any kind.
 std::string call_name(const snapshot::Frame& frame);
 
 // What the user's innermost frame called. Empty if that frame calls Level Zero itself.

@@ -35,7 +35,8 @@ Spellings without_return_type(std::string_view name) {
       continue;
     }
     const char letter = name[at];
-    // The other space outside brackets is that of "Owner::run() const::{lambda()#1}".
+    // A space outside brackets ends the return type, except in a name such as "Owner::run()
+    // const::{lambda()#1}".
     if (letter == ' ' && depth == 0 && !is_past_operator && !name.substr(at).starts_with(" const") &&
         at + 1 < name.size()) {
       spelt = {};

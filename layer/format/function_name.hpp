@@ -16,7 +16,7 @@ std::string short_function_name(std::string_view name);
 // A function's symbol demangled, without the last parameter list: the file and line say which overload it is.
 std::string symbols_name(const char* symbol);
 
-// The symbol itself if it is not that of a C++ name.
+// Returns the symbol unchanged if it is not a mangled C++ name.
 std::string demangled(std::string_view symbol);
 
 }  // namespace zemem

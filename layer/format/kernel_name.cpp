@@ -33,7 +33,8 @@ bool wraps_kernels(std::string_view type) {
   });
 }
 
-// The program's type in or among the template arguments of a runtime's. A lambda is the likeliest kernel.
+// Finds a type that the program defined, in the template arguments of a runtime's type or nested in them. A
+// lambda is preferred, as it is most likely the kernel.
 std::optional<std::string_view> programs_type_in(std::string_view type, int depth = 0) {
   if (type.empty() || type == "void" || type.starts_with("std::") || is_value(type) || is_built_in(type) ||
       depth > deepest_type) {
@@ -51,8 +52,8 @@ std::optional<std::string_view> programs_type_in(std::string_view type, int dept
   return found;
 }
 
-// The demangler gives up on some of SYCL's longest names. A lambda is still there as "Z", and the length and
-// name of its function.
+// The demangler fails on some of SYCL's longest names. A lambda can still be found in the mangled name, as
+// "Z" followed by the length and the name of its enclosing function.
 std::string name_from_local_scope(std::string_view symbol) {
   for (std::size_t at = 0; (at = symbol.find('Z', at + 1)) != std::string_view::npos;) {
     const std::string_view rest = symbol.substr(at + 1);
@@ -67,7 +68,8 @@ std::string name_from_local_scope(std::string_view symbol) {
 
 std::string_view last_scope(std::string_view type) { return split_outside_brackets(type, "::").back(); }
 
-// Those among the arguments themselves, or if there are none, those of the first argument that has some.
+// The data types among the template arguments. If there are none, those of the first argument that contains
+// some.
 std::vector<std::string_view> data_types_of(std::string_view scope, int depth = 0) {
   const std::vector<std::string_view> arguments = template_arguments(scope);
   std::vector<std::string_view> types;
@@ -91,7 +93,7 @@ std::string with_data_types_only(std::string_view scope, bool is_librarys) {
   constexpr std::size_t most_types = 4;
   std::vector<std::string_view> types = data_types_of(scope);
   types.resize(std::min(types.size(), most_types));
-  // The user wrote the other arguments too, and may miss them.
+  // The user wrote the other template arguments too, and may want to see them.
   if (types.empty() || (!is_librarys && types.size() < template_arguments(scope).size()))
     types.emplace_back("...");
   return fmt::format("{}<{}>", operation, fmt::join(types, ", "));
@@ -118,7 +120,8 @@ std::string whole_kernel_name(std::string_view symbol) {
   if (plain == symbol) return symbol.starts_with("_ZTS") ? name_from_local_scope(symbol) : plain;
   const std::string type = without(without(plain, "typeinfo name for "), "(anonymous namespace)::");
   std::string_view own = programs_type_in(type).value_or(type);
-  // A library's kernel on data of built-in types has none of the program's, but may be in SYCL's wrapper.
+  // A library's kernel on built-in types contains no type of the program's, but may still be inside SYCL's
+  // wrapper.
   if (const auto arguments = template_arguments(last_scope(own));
       !arguments.empty() && starts_with_any(own, frameworks::sycl.namespaces)) {
     const auto inner = std::ranges::find_if(arguments, author_of_kernel);
@@ -129,7 +132,8 @@ std::string whole_kernel_name(std::string_view symbol) {
   for (std::size_t index = 0; index < scopes.size(); ++index) {
     const std::string_view scope = scopes[index];
     const bool is_lambda = scope.starts_with("{lambda") || scope.starts_with("$_");
-    // The lambda that is given to submit() is no part of a name that anyone would use.
+    // The lambda that is passed to submit() is left out, since nobody thinks of it as part of the kernel's
+    // name.
     if (is_lambda && index + 1 < scopes.size() && scopes[index + 1].starts_with("operator()")) {
       ++index;
       continue;
@@ -159,7 +163,7 @@ std::string brief_kernel_name(std::string_view whole_name) {
     return short_function_name(whole_name);
   std::vector<std::string> scopes;
   for (const std::string_view scope : split_outside_brackets(unwrapped(whole_name), "::")) {
-    // Of a library's namespaces none is kept, but a lambda needs the name of its function.
+    // A library's namespaces are dropped, except that a lambda needs the name of its enclosing function.
     if (is_librarys && scope != "lambda") scopes.clear();
     scopes.push_back(with_data_types_only(scope, is_librarys));
   }

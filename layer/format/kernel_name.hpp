@@ -8,14 +8,14 @@
 
 namespace zemem {
 
-// SYCL names a kernel by a mangled type, often that of a lambda inside wrappers of its own or of Kokkos's.
-// Such a one becomes "Image::blur::lambda". The result may be long.
+// SYCL names a kernel by a mangled type, often that of a lambda inside SYCL's or Kokkos's wrappers. This
+// turns such a name into "Image::blur::lambda". The result may be long.
 std::string whole_kernel_name(std::string_view symbol);
 
-// The library in whose namespace a whole name lies, or null.
+// The library whose namespace contains a name from whole_kernel_name(), or null.
 const Framework* author_of_kernel(std::string_view whole_name);
 
-// A whole name that is long, or is a library's, keeps only its operation and its data types:
+// Shortens a long name, or that of a library's kernel, to its operation and its data types:
 // "reduction_seq<int, long>".
 std::string brief_kernel_name(std::string_view whole_name);
 

@@ -7,8 +7,8 @@
 
 namespace zemem {
 
-// The length of "operator<<", "operator()" or "operator " at this position, whose signs are no brackets and
-// whose space follows no return type. 0 if there is none.
+// The length of "operator<<", "operator()" or "operator " at this position, or 0. A parser must skip these,
+// because their symbols are not brackets and their space does not end a return type.
 std::size_t operator_length(std::string_view name, std::size_t at);
 
 // Splits where the separator is outside all brackets.

@@ -71,7 +71,8 @@ std::vector<std::string> folded_lines(const snapshot::Stack& stack, Owners owner
   std::vector<std::string> lines;
   while (depth < stack.size()) {
     const Owners run = called_by_user(owners.subspan(depth));
-    // What calls the user's outermost frame is a test runner, or the start of a thread.
+    // The frames that call the user's outermost one are a test runner or the start of a thread, and are left
+    // out.
     if (depth + run.size() == stack.size()) break;
     const std::string line = describe(stack[depth]);
     std::size_t count = std::max<std::size_t>(run.size(), 1);
@@ -122,7 +123,7 @@ std::vector<std::string> stack_lines(const snapshot::Stack& stack, Folding foldi
     for (const snapshot::Frame& frame : stack) add(describe(frame));
     return lines;
   }
-  // A finding's message has the kernel's name already. Without this line, the user's launch comes first.
+  // The finding's message already has the kernel's name. Leaving this frame out puts the user's launch first.
   if (stack.size() == 1 && is_bare_kernel(stack[0])) return {};
 
   const std::vector<FrameOwner> owners = owners_of(stack);

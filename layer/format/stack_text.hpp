@@ -8,7 +8,7 @@
 
 namespace zemem {
 
-// Whether the frame is no code but a remark in its stack, such as "(other callers)".
+// Whether the frame is a remark, such as "(other callers)", and not code.
 inline bool is_remark(const snapshot::Frame& frame) {
   return frame.function.starts_with('(') && frame.file.empty() && frame.library.empty();
 }

@@ -37,7 +37,7 @@ bool is_test_file(std::string_view path) {
 }
 
 FrameOwner owner_of_installed(std::string_view path) {
-  // Beside a package's own folder there may be "name.libs", or it may be the one file "name.py".
+  // A package may also have a folder "name.libs" beside its own, or be the single file "name.py".
   const std::string_view package = path.substr(0, path.find_first_of("/."));
   const Framework* known =
       find_framework([&](const Framework& one) { return std::ranges::count(one.packages, package) != 0; });
@@ -63,7 +63,8 @@ void fold_launchers(const snapshot::Stack& stack, std::span<FrameOwner> owners) 
   }
 }
 
-// A stripped library still has names for what it exports. Those frames go with its nameless ones.
+// A stripped library still has names for the functions that it exports. Those frames are folded with its
+// nameless ones.
 void fold_stripped_libraries(const snapshot::Stack& stack, std::span<FrameOwner> owners) {
   for (std::size_t nameless = 0; nameless < stack.size(); ++nameless) {
     const std::string& library = stack[nameless].library;
@@ -145,7 +146,8 @@ std::vector<FrameOwner> owners_of(const snapshot::Stack& stack) {
   fold_launchers(stack, owners);
   fold_stripped_libraries(stack, owners);
   unfold_checkouts(stack, owners);
-  // If the whole program is an installed package, or is stripped, its frames are the best that there are.
+  // If the whole program is an installed package, or is stripped, its frames are shown, as there are no
+  // better ones.
   for (const Framework* program : {&frameworks::other_package, &frameworks::stripped_library}) {
     const std::size_t called = called_by_user(owners).size();
     if (called == stack.size() || is_cut_mark(stack[called])) unfold(owners, program);

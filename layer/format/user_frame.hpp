@@ -13,25 +13,26 @@ namespace zemem {
 struct FrameOwner {
   const Framework* framework = nullptr;  // null for the user's own code
   std::string_view name;   // the framework's, or a package's or file's; may point into the frame
-  bool is_folded = false;  // a framework's frame is not, for its own developer
+  bool is_folded = false;  // false for a framework's frame if the user is that framework's developer
 
   bool belongs_to(const Framework& one) const {
     return framework == &one || (framework != nullptr && framework->part_of == &one);
   }
 };
 
-// By this frame alone, also where a framework's code was inlined into the program.
+// Decides from this frame alone. It also recognises a framework's code that was inlined into the program.
 FrameOwner owner_of(const snapshot::Frame& frame);
 inline bool is_runtimes(const snapshot::Frame& frame) { return owner_of(frame).is_folded; }
 
-// One for each frame. The whole stack also shows which libraries are stripped, which frames only start a test
-// runner, and whether a framework is called from its own repository.
+// Returns an owner for each frame. Unlike owner_of(), this can see which libraries are stripped, which frames
+// only start a test runner, and whether a framework is called from its own repository.
 std::vector<FrameOwner> owners_of(const snapshot::Stack& stack);
 
 // The folded frames between Level Zero and the user's innermost frame: what the user called.
 std::span<const FrameOwner> called_by_user(std::span<const FrameOwner> owners);
 
-// The innermost with source that is not the system's; else the innermost that is not folded; else 0.
+// The index of the innermost frame whose source is not a system file. Failing that, the innermost frame that
+// is not folded, or else 0.
 std::size_t first_user_frame(const snapshot::Stack& stack, std::span<const FrameOwner> owners);
 
 // "dpnp/linalg/norm.py" for a file of an installed Python package. Empty for any other.

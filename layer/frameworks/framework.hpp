@@ -51,21 +51,21 @@ struct FrameworkPool {
   // A variable that the preload sets, so that the pool passes every block on.
   struct Switch {
     Variable variable;
-    Names users_variables;  // it is not set if the user has set one of these, or the variable itself
+    Names users_variables;  // if the user has set one of these or the variable itself, the preload leaves it
   };
 
-  std::string_view hides;   // as in "its pool hides ..."; empty for a runtime with no pool
+  std::string_view hides;   // completes "its pool hides ..."; empty for a runtime with no pool
   std::string_view remedy;  // for a pool with no switches
   Few<Switch, 2> switches;
-  Few<Variable, 2> is_off_with;  // any one of these, set by the user
+  Few<Variable, 2> is_off_with;  // the pool is off if the user has set any of these
 
-  // A block is a slab if the stack of its allocation has a function of the runtime with one of these in its
-  // name.
+  // A block is a slab if the stack of its allocation has a function of this runtime whose name contains one
+  // of these.
   Names slab_calls;
   // Where the stack has no names, a block of these sizes is taken for a slab if the pool is on.
   std::size_t smallest_slab = 0;
   std::size_t largest_slab = 0;
-  // Whether it answers a refused slab by asking again: for less, or after it has emptied its cache.
+  // Whether the runtime retries when a slab is refused, with a smaller size or after emptying its cache.
   bool retries = false;
 };
 
@@ -73,7 +73,8 @@ struct FrameworkPool {
 struct OwnBlocks {
   Names calls;           // parts of function names, as for slabs
   std::size_t size = 0;  // 0 for any
-  // If given, only where compiled code calls into this library, other than code of `except_from`.
+  // If set, a block matches only if compiled code called into this library, and that code is not in
+  // `except_from`.
   std::string_view entered_library;
   Names except_from;
 };
@@ -86,25 +87,25 @@ enum class Mistake : std::uint8_t {
   wrong_context,
   bad_copy,            // a copy or fill leaves its block
   overrun,             // something has written just outside a block
-  early_free,          // under work that has not ended
-  stale_use,           // after the free
+  early_free,          // a block is freed while unfinished work uses it
+  stale_use,           // a block is used after its free
   users_kernel,        // a kernel that the user wrote leaves its block
-  librarys_kernel,     // a kernel that came with a library does
-  unordered_commands,  // two commands meet on the same bytes
+  librarys_kernel,     // a kernel that came with a library leaves its block
+  unordered_commands,  // two commands access the same bytes with no order
   early_host_access,   // the host touches what a command writes
   short_lived_source,  // a copy's host memory changes before the wait
-  any_other_misuse,    // comes last in a row, and stands for all that the row has not named
+  any_other_misuse,    // the fallback for all mistakes not listed before it, so it must come last
 };
 
 struct Advice {
   Mistake mistake;
   std::string_view text;  // {} stands for the framework's name
-  Names if_calls;         // if given, only where a function in the stack starts with one of these
+  Names if_calls;         // if set, the advice needs a function in the stack that starts with one of these
 };
 
 using AdviceList = Few<Advice, 12>;
 
-// The architecture of an Intel GPU, as its driver reports it. All zero names none.
+// The architecture of an Intel GPU, as its driver reports it. All zeroes mean that it reports none.
 struct IpVersion {
   std::uint32_t architecture = 0;  // 10 bits
   std::uint32_t release = 0;       // 8 bits
@@ -115,7 +116,7 @@ struct IpVersion {
 
 struct Framework {
   enum class Kind : std::uint8_t {
-    support,      // is in every stack, and so is named only where nothing else is
+    support,      // appears in every stack, so it is named only if nothing else is
     test_runner,  // calls the user's code
     runtime,      // the user writes kernels and allocations in it
     library,      // stands between the user and a runtime, so its users get shorter stacks
@@ -123,46 +124,48 @@ struct Framework {
 
   std::string_view name;
   Kind kind = Kind::support;
-  const Framework* part_of = nullptr;  // its functions count as that one's
+  const Framework* part_of = nullptr;  // if set, this row's functions count as that framework's
 
   // How its frames are recognised.
-  Names libraries;   // the starts of file names; a process that has the first one uses it
+  Names libraries;   // prefixes of file names; a process uses the framework if it has loaded the first
   Names packages;    // the folders of its installed Python packages
   Names sources;     // parts of the paths of code that is compiled into the user's own files
-  Names namespaces;  // the starts of function names, for that same code where it has no line information
-  Names generated;   // the starts of function names, with or without line information
-  // Folders at the top of its own repository. Whoever calls it from that repository is its developer.
+  Names namespaces;  // prefixes of function names, for such code if it has no line information
+  Names generated;   // prefixes of function names, with or without line information
+  // Folders at the top of the framework's repository. A caller whose source is in that repository counts as
+  // its developer.
   Names checkout_folders;
 
-  // For functions that the compiler calls in the user's place.
+  // The name to show for a function that the compiler calls on the user's behalf.
   struct Call {
-    std::string_view function;  // the start of its name
+    std::string_view function;  // a prefix of its name
     std::string_view as_written;
   };
   Few<Call, 4> calls;
 
-  Names kernel_namespaces;  // of its own kernels
+  Names kernel_namespaces;  // the namespaces of the framework's own kernels
   bool runs_users_kernels = false;
   // How far its kernels load ahead, past the end of a block that it has allocated for itself. They drop those
   // values.
   std::size_t read_ahead = 0;
-  // The starts of the names of kernels that may get a pointer far before its block, to be used with large
-  // indices.
+  // Prefixes of the names of kernels that may get a pointer far before its block, and add a large index to
+  // it.
   Names kernels_with_biased_pointers;
 
   FrameworkPool pool;
-  OwnBlocks probes;  // are freed at once, and do not count as the program's allocations
-  OwnBlocks kept;    // may stay until the process ends, and are no leaks
-  // Blocks that may have been freed into a cache. That is emptied with their context, but not at exit.
+  OwnBlocks probes;  // blocks that are freed at once, and do not count as the program's
+  OwnBlocks kept;    // blocks that may stay until the process ends, and are not leaks
+  // Blocks that the program may have freed into a cache. The cache is emptied when their context is
+  // destroyed, but not at exit.
   struct Cached {
     Names calls;
     std::string_view reason;
   } cached;
   // Whether it keeps lists, event pools and kernels for reuse, and leaves them to the end of the process.
   bool caches_objects = false;
-  Names late_launch_calls;  // launch a kernel that the program submitted earlier, and that was held back
-  Names buffer_free_calls;  // free a block once the runtime knows that no kernel needs it
-  Names users_free_calls;   // are behind the function with which the user frees a block
+  Names late_launch_calls;  // functions that launch a kernel which the program submitted earlier
+  Names buffer_free_calls;  // functions that free a block once the runtime knows that no kernel needs it
+  Names users_free_calls;   // functions that implement the user's own free
 
   // A header at the start of each block: a pointer, then the user's label, filled up with zero bytes.
   struct Header {
@@ -185,12 +188,13 @@ struct Framework {
   } needs;
   // The libraries through which it could compute on something other than Level Zero.
   Names other_back_ends;
-  // Makes it submit each command at once.
+  // The variable that makes the runtime submit each command at once.
   Variable immediate_lists;
-  // What the simulator must claim in a process that has it, if that is not `usual_ip_version`.
+  // The version that the simulator must report if this framework is loaded, where `usual_ip_version` will not
+  // do.
   std::optional<IpVersion> ip_version;
-  // For a library that builds OpenCL C for its Level Zero device: the start of its types' names, as the C++
-  // ABI spells them. That finds it also where it is linked statically, and in a stripped file.
+  // Set for a library that builds OpenCL C for its Level Zero device: a prefix of its mangled type names.
+  // That finds the library even if it is linked statically or stripped.
   std::string_view opencl_builder_mark;
 
   AdviceList advice;

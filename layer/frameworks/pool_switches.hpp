@@ -24,7 +24,7 @@ bool is_set_by_preload(const FrameworkPool::Switch& one, Read read) {
   return names != nullptr && std::strstr(names, one.variable.name) != nullptr && holds(one.variable, read);
 }
 
-// The variable with which the user has taken this switch into their own hands. Empty if there is none.
+// The variable by which the user has overridden this switch. Empty if there is none.
 template <typename Read>
 std::string_view users_choice(const FrameworkPool::Switch& one, Read read) {
   if (read(one.variable.name) != nullptr && !is_set_by_preload(one, read)) return one.variable.name;

@@ -21,11 +21,12 @@ inline constexpr std::string_view keep_owner_alive =
 inline constexpr std::string_view check_maps =
     "Check that each map clause, or the size given to omp_target_alloc, covers every index that the region uses.";
 
-// oneMKL refuses a device with no version, and for that of a real GPU the libraries choose native code. With this
-// one oneMKL falls back to SPIR-V, and SYCL and oneDNN see an architecture that they do not know.
+// oneMKL refuses a device with no version, and a real GPU's version makes the libraries choose native code.
+// With this version oneMKL falls back to SPIR-V, and SYCL and oneDNN see an architecture that they do not
+// know.
 inline constexpr IpVersion usual_ip_version{9, 0, 0};
 
-// For whoever has only a package's Python interface, and can neither free a block nor rebuild a kernel.
+// Advice for users of a Python package, who can neither free a block nor rebuild a kernel.
 inline constexpr AdviceList advice_for_packages{
     {Mistake::librarys_kernel, check_own_views},
     {Mistake::bad_copy, check_own_views},
@@ -72,7 +73,7 @@ inline constexpr Framework sycl{
                         "libur_adapter_hip", "libpi_"},
     .immediate_lists = {"UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"},
     .advice = {
-        // A buffer's memory comes when a command first needs it.
+        // SYCL allocates a buffer's memory when a command first needs it.
         {Mistake::leak,
          "Destroy the sycl::buffer or image that this command uses: its memory goes with its last copy.",
          {"urMem", "urEnqueueMem", "urKernelSetArgMemObj", "urEnqueueKernelLaunch"}},
@@ -93,7 +94,7 @@ inline constexpr Framework sycl{
         {Mistake::early_free,
          "sycl::free does not wait: call wait() on the queue or on the command's event first."}}};
 
-// SYCL's lower halves. Newer versions have them inside libsycl.
+// The libraries below SYCL. Newer versions have them inside libsycl.
 inline constexpr Framework unified_runtime{
     .name = "Unified Runtime",
     .part_of = &sycl,
@@ -114,13 +115,14 @@ inline constexpr Framework openmp{
         .hides = "leaks, overruns and uses after free",
         .switches = {{{"LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL", "0"}, {"LIBOMPTARGET_LEVEL0_MEMORY_POOL"}},
                      {{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0"}}},
-        // The lower pool shows by the probe that it starts with. Its slabs look like those of the pools for
-        // reductions, which are always on and hold none of the program's blocks.
+        // The lower of OpenMP's two pools is recognised by the probe that it allocates at its start. Its
+        // slabs cannot be used for that, since they look like those of the reduction pools, which are always
+        // on and hold none of the program's blocks.
         .slab_calls = {"MemoryManagerTy::", "MemPoolTy::MemPoolTy", "MemPoolTy::init"},
         .smallest_slab = 64 << 10,
         .largest_slab = 4 << 20},
     .probes = {.calls = {"MemPoolTy::MemPoolTy", "MemPoolTy::init"}, .size = 8},
-    // Those slabs, what it sets up for each module, and the buffer that its copies go through.
+    // The slabs of the reduction pools, the data for each module, and the staging buffer for copies.
     .kept = {.calls = {"MemPoolTy::alloc", "::initProgramData", "StagingBuffer"}},
     .caches_objects = true,
     .advice = {
@@ -185,7 +187,8 @@ inline constexpr Framework onednn{
                 "Check that each buffer is as large as its memory descriptor's get_size(). If it is, the fault "
                 "is in {}."}}};
 
-// These two are known only as installed packages, so that whoever runs them from a checkout sees their frames.
+// dpnp and dpctl are recognised only as installed packages, so that whoever runs them from a checkout sees
+// their frames.
 inline constexpr Framework dpnp{
     .name = "dpnp",
     .kind = library,
@@ -281,7 +284,8 @@ inline constexpr Framework doctest{
 
 // Its executable and its standard library are known by their paths.
 inline constexpr Framework python{.name = "Python", .sources = {"/lib-dynload/"}};
-// Only its helpers and wrappers. The functions that it makes of the user's own code stay.
+// Only Cython's helpers and wrappers are folded. The functions that it generates from the user's code are
+// shown.
 inline constexpr Framework cython{.name = "Cython", .generated = {"__Pyx_", "__pyx_pw_", "__pyx_tp_", "__pyx_specialmethod_"}};
 inline constexpr Framework pybind11{
     .name = "pybind11", .sources = {"/include/pybind11/"}, .namespaces = {"pybind11::"}};
@@ -291,7 +295,8 @@ inline constexpr Framework cxx_library{
     .name = "the C++ library", .libraries = {"libstdc++", "libc++"}, .sources = {"/include/c++/"}, .namespaces = {"std::"}};
 inline constexpr Framework c_library{.name = "the C library", .libraries = {"libc.so", "libpthread", "ld-linux"}};
 
-// These two stand for all that have no row. Their frames are named after the package or the file.
+// These two are the fallbacks for everything that has no row. Their frames are named after the package or the
+// file.
 inline constexpr Framework other_package{.kind = library, .runs_users_kernels = true, .advice = advice_for_packages};
 inline constexpr Framework stripped_library{.kind = runtime, .runs_users_kernels = true};
 

@@ -1,4 +1,4 @@
-// The CommandList and CommandListExp tables, but for the commands that name memory.
+// The CommandList and CommandListExp tables, except for the commands that name memory.
 #include "hooks/command_list.hpp"
 
 namespace zemem {

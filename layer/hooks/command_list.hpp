@@ -14,8 +14,8 @@ inline Signals signals_of(newer::Event signal, std::uint32_t count, newer::Event
 
 inline Signals signals_among() { return {}; }
 
-// Of any append's arguments after its list. They end with those three, or with an event to signal, or have
-// neither.
+// Extracts the events from an append's arguments after the list. These end with the usual three, or with only
+// an event to signal, or have no events.
 template <typename... Arguments>
 Signals signals_among(Arguments... arguments) {
   const std::tuple all(arguments...);
@@ -45,7 +45,8 @@ inline ze_result_t append(const Append& call, DriverCall in_driver, Reach reach 
       [&] { return runtime().lists.append(call, MemoryUse{.reach = reach}, in_driver); });
 }
 
-// Any other append. An image can lie over a block, and a host function can use any.
+// The hook for any other append. `How` says which blocks it may use: an image can be on top of a block, and a
+// host function can use any.
 template <FunctionName Name, Reach How, typename... Rest>
 void hook_plain_append(const HookTable& table, Entry<ze_result_t (*)(newer::List, Rest...)> entry) {
   const auto hook = [](newer::List list, Rest... rest) {

@@ -34,7 +34,7 @@ ze_context_handle_t default_context(ze_driver_handle_t driver) {
   return context;
 }
 
-// Every program comes by here, whichever way it got its driver.
+// Every program makes this call, however it got its driver.
 ze_result_t get_devices(ze_driver_handle_t driver, std::uint32_t* count, ze_device_handle_t* devices) {
   return run_hook([&] {
     const ze_result_t result = next::get_devices(driver, count, devices);

@@ -13,8 +13,8 @@ using newer::Context;
 using newer::Event;
 using newer::List;
 
-// Each takes the driver and its own function first. The handles that follow may be the driver's own, which
-// the layer has never seen, so they cannot tell which driver is meant.
+// Each wrapper takes the driver and the driver's own function as its first arguments. It cannot find the
+// driver from the handles that follow, because those may be the driver's own, which the layer has never seen.
 
 ze_result_t ipc_handles(Driver& driver, newer::GetIpcHandles own, Context context, const void* pointer,
                         std::uint32_t* count, ze_ipc_mem_handle_t* handles) {
@@ -67,7 +67,7 @@ ze_result_t append_lists_to_immediate(Driver& driver, newer::AppendLists own, Li
       span_of(lists, count), [&] { return own(immediate, count, lists, signal, wait_count, waits); });
 }
 
-// With a context that the layer does not know by this handle, it cannot ask for the size.
+// If the layer does not know the context by this handle, it cannot ask for the size.
 ze_result_t open_ipc_handles(Driver& driver, newer::OpenIpcHandles own, Context context,
                              ze_device_handle_t device, std::uint32_t count, ze_ipc_mem_handle_t* handles,
                              ze_ipc_memory_flags_t flags, void** pointer) {
@@ -144,7 +144,7 @@ ze_result_t intel_destroy_graph(Driver& /*driver*/, ze_result_t (*own)(Handle), 
   return own(graph);
 }
 
-// Of a graph, or of a list.
+// The handle is that of a graph or of a list.
 template <typename Handle>
 ze_result_t intel_visit(Driver& /*driver*/, ze_result_t (*own)(Handle, const newer::VisitDesc*),
                         Handle visited, const newer::VisitDesc* desc) {
@@ -192,7 +192,7 @@ constexpr Extension wrapped(std::string_view name) {
   return {name, Wrapped<Wrapper>::install};
 }
 
-// No wrapper may stand here twice, as it has room for only one function of each driver.
+// No wrapper may be listed twice, as each stores only one function for each driver.
 constexpr std::array extensions{
     wrapped<ipc_handles>("zexMemGetIpcHandles"),
     wrapped<map_to_host>("zeIntelMemMapDeviceMemToHost"),

@@ -23,7 +23,7 @@
 
 namespace zemem {
 
-// What a hook passes its call on to, where the layer has no other use for that function.
+// The next layer's function for a hook, if the layer calls that function nowhere else.
 template <auto Hook>
 inline NextFunction<decltype(Hook)> next_of;
 
@@ -48,8 +48,8 @@ inline NextFunction<ze_result_t (*)(Parameters...)> next_named;
 // Whether a call that has run out of memory can be made again.
 enum class Repeat : std::uint8_t { never, safe };
 
-// For a hook that is too hot for run_hook, or waits in the driver: only a failure goes further. facts() gives
-// the CallFacts.
+// For a hook that is too hot for run_hook, or that waits in the driver. It does extra work only if the call
+// fails, and calls facts() for the CallFacts then.
 template <typename Facts>
 ze_result_t explained(ze_result_t result, Facts facts) {
   if (!DriverCalls::is_failure(result)) [[likely]]
@@ -67,7 +67,7 @@ class HookTable {
   HookTable(ze_api_version_t version, void* entries)
       : version_(version), entries_(static_cast<std::byte*>(entries)) {}
 
-  // Notes the next function, and leaves the table as it is.
+  // Remembers the next layer's function, and leaves the table as it is.
   template <typename Function>
   void keep(Entry<Function> entry, NextFunction<Function>& next) const {
     if (const Function present = read(entry)) next.set(present);

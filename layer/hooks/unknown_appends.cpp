@@ -8,10 +8,10 @@
 namespace zemem {
 namespace {
 
-// The calling convention has registers for so many numbers with a fraction. All other arguments are words, of
-// which the first few are in registers and the rest on the stack. So a function with these parameters passes
-// on the arguments of any other. Where there are fewer, it copies words of its caller's frame that nobody
-// reads.
+// The calling convention passes this many floating-point arguments in registers. All other arguments are
+// words, the first few in registers and the rest on the stack. So a function with these parameters can
+// forward the arguments of any other. If the real function has fewer, it copies words of its caller's frame
+// that nobody reads.
 constexpr std::size_t most_fractions = 8;
 constexpr std::size_t most_words = 24;
 // Intel's driver has about a dozen.
@@ -30,7 +30,7 @@ ze_result_t append_unknown(UnknownAppend& unknown, newer::List list, std::span<c
   return run_hook([&] {
     const std::string& name = *unknown.name;
     if (!unknown.has_been_called.exchange(true)) {
-      // Only the driver knows which blocks such a command uses, so from now on it gets every new one.
+      // Only the driver knows which blocks such a command uses, so from now on no block is pooled.
       for (Driver* driver : runtime().drivers.all()) {
         for (const Kind kind : {Kind::device, Kind::shared, Kind::host}) driver->heap.stop_pooling(kind);
       }
@@ -41,7 +41,7 @@ ze_result_t append_unknown(UnknownAppend& unknown, newer::List list, std::span<c
           "the arguments of {} are not known, so its commands are not checked, and nothing more is pooled",
           name);
     }
-    // Any of them may be an event that it signals or resets.
+    // Any argument may be an event that the command signals or resets.
     for (const void* word : words) runtime().work.distrust(word);
     return runtime().lists.append({name, list}, MemoryUse::unknown(), in_driver);
   });

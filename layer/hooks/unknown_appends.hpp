@@ -5,8 +5,8 @@
 
 namespace zemem {
 
-// Gives a function that takes the same arguments and passes them on. Each call of it counts as one command
-// that may use any block. Null if the program has looked up too many such functions.
+// Returns a function that forwards its arguments to `function`. Each call of it counts as one command that
+// may use any block. Returns null if the program has looked up too many such functions.
 void* wrap_unknown_append(std::string_view name, void* function);
 
 }  // namespace zemem

@@ -1,5 +1,5 @@
-// ggml's structs change often, so all that is learnt here comes from its exported functions. A view is placed
-// by another function, and always lies inside the tensor that it is a view of.
+// ggml's structs change often, so this reads tensors only through ggml's exported functions. Views need no
+// tracking: another function places them, and always inside the tensor that they view.
 #include "ggml_tensors.hpp"
 
 #include "original_function.hpp"

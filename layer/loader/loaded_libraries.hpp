@@ -1,4 +1,4 @@
-// Looks through the files that the process has loaded, with no memory and no symbol table.
+// Searches the files that the process has loaded, without allocating or reading symbol tables.
 #pragma once
 
 #include <link.h>

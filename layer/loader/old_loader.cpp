@@ -21,8 +21,8 @@ const char* version_of(const char* link, Path& buffer) {
   return suffix == nullptr ? "unknown" : suffix + std::strlen(loader_name) - 1;
 }
 
-// It need not be loaded: a runtime that cannot link to the loader drops it again. Intel's libraries look in
-// their own folder first.
+// The loader may not be loaded, since a runtime that cannot link to it unloads it again. Intel's libraries
+// look for it in their own folder first.
 void* loader_of(const Framework& framework) {
   void* loader = dlopen(loader_name, RTLD_LAZY | RTLD_NOLOAD);
   if (loader == nullptr) loader = dlopen(beside(address_in(framework), loader_name).data(), RTLD_LAZY);
@@ -47,7 +47,7 @@ bool explain_if_too_old(const Framework& framework) {
                 "LD_LIBRARY_PATH.",
                 framework.needs.known_good_version);
   tell("zemem: the %s\n  %s\n", problem.data(), remedy.data());
-  // A test runner captures stderr, and loses it in the crash. So the verdict says it all again.
+  // A test runner captures stderr, and loses it in the crash. So the message is repeated in the verdict.
   std::array<char, 1000> remark{};
   std::snprintf(remark.data(), remark.size(), "The %s. %s", problem.data(), remedy.data());
   add_remark_to_run(remark.data());

@@ -1,4 +1,5 @@
-// A runtime calls functions that an old loader lacks, and then dies with a bare SIGSEGV or finds no device.
+// Warns when the loader lacks functions that a runtime needs. Otherwise the runtime would die of SIGSEGV or
+// find no device, with no explanation.
 #pragma once
 
 namespace zemem::dispatch {

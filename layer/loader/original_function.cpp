@@ -9,12 +9,12 @@
 namespace zemem::dispatch {
 namespace {
 
-// For the calls from one segment of code.
+// The function that calls from one segment of code resolve to.
 struct Binding {
   const Interposed* interposed;
   std::uintptr_t code;
   std::size_t code_size;
-  std::uint64_t unloads;  // it holds until the next dlclose
+  std::uint64_t unloads;  // the binding is valid until the next dlclose
   OriginalFunction original;
 };
 
@@ -48,7 +48,7 @@ bool bind_in_library(const char* path, Binding& binding) {
   void* library = path == nullptr || *path == '\0' ? nullptr : dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
   if (library == nullptr) return false;
   const bool is_bound = bind_in(library, binding);
-  // The C library's own, since the preload's would count this as an unload.
+  // This uses the C library's dlclose, since the preload's would count the call as an unload.
   symbol<int(void*)>(RTLD_NEXT, "dlclose")(library);
   return is_bound;
 }
@@ -80,8 +80,8 @@ Binding bind(const Interposed& interposed, std::uintptr_t caller) {
     }
     return callers_path != nullptr;
   });
-  // The first two are the dynamic linker's own order. The last is for a function that ends with a jump to the
-  // interposed one, so that the return address is in its caller's library.
+  // The first two searches follow the dynamic linker's own order. The third handles a tail call to the
+  // interposed function, where the return address is in the library of the caller's caller.
   if (bind_in(RTLD_NEXT, binding) || bind_in_library(callers_path, binding) || bind_in_any_library(binding))
     return binding;
   tell("zemem: the program calls %s, which none of its libraries has\n", interposed.name);

@@ -28,7 +28,7 @@ struct OriginalFunction {
   }
 };
 
-// It takes no lock once this thread has asked for this caller. It aborts if no library has the function.
+// Takes a lock only on this thread's first call for this caller. Aborts if no library has the function.
 OriginalFunction find_original(const Interposed& interposed, const void* caller);
 
 }  // namespace zemem::dispatch

@@ -44,8 +44,8 @@ class Library {
                           [&] { std::atomic_ref(word).store(value); });
   }
 
-  // Changes the slots that the dynamic linker has already filled. What it binds later comes from the symbol
-  // table. False if the library has no slot for this symbol.
+  // Changes the GOT slots that the dynamic linker has already filled. Slots that it binds later get their
+  // value from the symbol table. Returns false if the library has no slot for this symbol.
   bool rebind(const ElfW(Sym) & symbol, Word from, Word to) const {
     const auto* symbols = at<const ElfW(Sym)>(dynamic_value(DT_SYMTAB));
     bool is_rebound = false;
@@ -60,8 +60,8 @@ class Library {
     return is_rebound;
   }
 
-  // With -Bsymbolic or -Bsymbolic-functions there is no slot, and the call itself has the distance to its
-  // target.
+  // With -Bsymbolic or -Bsymbolic-functions there is no slot, so the relative offset in the call instruction
+  // is patched.
   bool retarget_only_call(Word from, Word to) const {
     const Word operand = operand_of_only_call(from);
     const auto distance = static_cast<Distance>(to - (operand + sizeof(Distance)));
@@ -79,7 +79,8 @@ class Library {
     return operand + sizeof distance + static_cast<Word>(distance);
   }
 
-  // 0 unless there is exactly one. Other bytes could look like such a call by chance, and would be a second.
+  // Returns 0 unless there is exactly one call. Other bytes could look like such a call by chance, and would
+  // then show up as a second one.
   Word operand_of_only_call(Word target) const {
     Word found = 0;
     for (const ElfW(Phdr) & segment : segments_) {
@@ -98,7 +99,7 @@ class Library {
     return found;
   }
 
-  // Also for a read-only page. False, with nothing written, if the system forbids that.
+  // Works on a read-only page too. Returns false, having written nothing, if the system forbids that.
   template <typename Write>
   bool while_writable(Word address, std::size_t size, Write write) const {
     const Word page = address & ~(page_size_ - 1);
@@ -117,7 +118,7 @@ class Library {
       const Word start = map_.l_addr + segment.p_vaddr;
       const Word end = start + segment.p_memsz;
       if (page + page_size_ <= start || page >= end) continue;
-      // The dynamic linker leaves a last page writable that this segment does not fill.
+      // If the RELRO segment does not fill its last page, the dynamic linker leaves that page writable.
       if (segment.p_type == PT_GNU_RELRO && page + page_size_ <= end) return PROT_READ;
       if (segment.p_type == PT_LOAD) {
         protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
@@ -127,7 +128,8 @@ class Library {
     return protection;
   }
 
-  // 0 if there is none. The dynamic linker has made the addresses among these absolute.
+  // Returns 0 if there is no such entry. The dynamic linker has already made the addresses in these entries
+  // absolute.
   Word dynamic_value(ElfW(Sxword) tag) const {
     const ElfW(Dyn)* entry = map_.l_ld;
     while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;

@@ -13,7 +13,8 @@
 namespace zemem::dispatch {
 namespace {
 
-// The layer's parser needs the C++ library. This reads the same values, and leaves bad ones for it to report.
+// The preload cannot use the layer's parser, which needs the C++ library. This accepts the same values, and
+// leaves bad ones for the layer to report.
 bool is_one_of(const char* name, std::initializer_list<std::string_view> words) {
   constexpr const char* blanks = " \t\r\n\v\f";
   const char* value = variable(name);
@@ -35,7 +36,7 @@ bool writes_report() {
   return variable("ZEMEM_REPORT") != nullptr && !is_one_of("ZEMEM_REPORT", {"", "none"});
 }
 
-// In a slab, a kernel would be held only to the slab's ends.
+// Inside a runtime's slab, kernel checks could find only accesses that leave the whole slab.
 bool asks_for_kernel_checks() {
   return variable("ZEMEM_KERNEL_CHECKS") != nullptr &&
          !is_one_of("ZEMEM_KERNEL_CHECKS", {"", "auto", "off", "none"});

@@ -4,10 +4,11 @@
 
 namespace zemem::dispatch {
 
-// Whether someone relies on this run's verdict, as the layer's own settings would have it.
+// Whether --check=full, --error-exitcode, --abort-on-error or --fail-at is set. This must agree with the
+// layer's Settings.
 bool is_judged();
 void choose_runtime_pools();
-// Takes back the switches that the preload of a parent process has set.
+// Unsets the switches that the preload of a parent process has set.
 void restore_runtime_pools();
 
 }  // namespace zemem::dispatch

@@ -17,7 +17,7 @@ namespace zemem::dispatch {
 
 enum class SyclAspect : int { esimd = 53 };
 
-// A std::vector, which a function returns in the same way.
+// Has the layout of a std::vector, and is returned from a function in the same way.
 struct SyclAspects {
   SyclAspect* begin;
   SyclAspect* end;

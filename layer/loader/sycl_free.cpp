@@ -18,7 +18,7 @@ constexpr Interposed with_queue{ZEMEM_SYCL_FREE("5queue"), {ZEMEM_SYCL_BACKEND("
 Free* check_and_find_original(const Interposed& overload, void* pointer, const void* owner,
                               const void* caller) {
   const OriginalFunction original = find_original(overload, caller);
-  // Memory of another back end is unknown to the layers, and rightly so.
+  // The layers know nothing of another back end's memory, and would wrongly report its free.
   if (pointer != nullptr && is_on_level_zero(original, owner)) tell_of_sycl_free(pointer);
   return original.as<Free>();
 }

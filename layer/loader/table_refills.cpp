@@ -13,13 +13,14 @@ namespace {
 using Function = ze_result_t (*)();
 using Getter = ze_result_t(ze_api_version_t, Function*);
 
-// Marks an entry that the getter has not written. Null cannot, as it stands for a function that the driver
-// lacks. The tracing layer keeps a copy of the whole table, so the mark can be called.
+// Marks an entry that the getter has not written. Null cannot be the mark, as it means a function that the
+// driver lacks. The mark is a real function, because the tracing layer copies the whole table and may call
+// it.
 ze_result_t unwritten() { return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE; }
 
 ze_result_t fill(Getter* getter, ze_api_version_t version, Function* table) {
   if (table == nullptr) return getter(version, table);
-  // The length of `table` is not known. This is five times that of the longest in loader 1.33.
+  // The length of `table` is not known. This copy is five times as long as the longest table of loader 1.33.
   std::array<Function, 256> copy{};
   copy.fill(unwritten);
   const ze_result_t result = getter(version, copy.data());
@@ -43,7 +44,7 @@ bool wrap_getter(void* loader, const char* name) {
 
 }  // namespace
 
-// Only the core API is given memory.
+// Only the core API's tables are wrapped, since only its functions take pointers to blocks.
 bool hide_table_refills(void* loader) {
   bool are_frees_safe = false;
 #define ZEMEM_TABLE(api, table)                                                           \

@@ -1,6 +1,7 @@
-// The first zeInit, zesInit and zeInitDrivers each fill the tables that other threads may be calling through.
-// A getter of the loader's writes the driver's own entries first and the layers' only afterwards. A free that
-// came in between would reach the driver with a pooled block, and the driver would free the whole slab.
+// The first zeInit, zesInit and zeInitDrivers each refill the dispatch tables while other threads may be
+// calling through them. The loader's getter writes the driver's entries first, and the layers' only
+// afterwards. A free in between would reach the driver with a pooled block, and the driver would free the
+// whole slab.
 #pragma once
 
 namespace zemem::dispatch {

@@ -93,7 +93,8 @@ void watch_main_thread() {
 
 void watch_for_loaders_end(void* slot) { slot_at_exit = slot; }
 
-// Each has its own name in C++, because the C library's headers may declare or redirect the real one.
+// Each function has another name in C++, because the C library's headers may declare or redirect the real
+// one.
 ZEMEM_EXPORT int zememDup2(int from, int to) __asm__("dup2");
 ZEMEM_EXPORT int zememDup3(int from, int to, int flags) __asm__("dup3");
 ZEMEM_EXPORT std::FILE* zememReopen(const char* path, const char* mode, std::FILE* stream) __asm__("freopen");

@@ -4,12 +4,12 @@
 
 namespace zemem::dispatch {
 
-// Before any of the program's code runs.
+// Call this before any of the program's code runs.
 void start_watching_calls();
-// On the main thread. It notes when that thread ends by pthread_exit.
+// Call this on the main thread. It records when that thread ends by pthread_exit.
 void watch_main_thread();
-// When exit reaches the libraries' finalisers. The loader's closes the library in its validation slot, and so
-// shows that it has run.
+// Call this when exit reaches the libraries' finalisers. The loader's finaliser unloads its validation layer,
+// `slot`, which shows that it has run.
 void watch_for_loaders_end(void* slot);
 
 }  // namespace zemem::dispatch

@@ -1,4 +1,4 @@
-// When --pool=auto means off.
+// Decides when --pool=auto turns pooling off.
 #pragma once
 
 #include <optional>
@@ -8,11 +8,11 @@
 
 namespace zemem {
 
-// Called before the runtime is made, for a loader whose refills of its tables could not be hidden. A free of
-// a pooled block could then reach the driver.
+// Called before the runtime is created, if the dispatcher could not hook the loader's table refills (see
+// loader/table_refills.hpp). A free of a pooled block could then bypass the layer and reach the driver.
 void note_that_calls_may_pass_by();
 
-// None if the layer may pool, or if the user has chosen.
+// Returns nothing if the layer may pool, or if the user has set --pool to on or off.
 std::optional<std::string> reason_against_pooling(const Settings& settings);
 
 }  // namespace zemem

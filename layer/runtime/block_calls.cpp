@@ -6,7 +6,7 @@
 namespace zemem {
 namespace {
 
-// An address that no driver knows, for getting the driver's own answer to a miss.
+// An address that no driver knows. Passing it gets the driver's own answer for an unknown pointer.
 const void* unknown_pointer() {
   static const char anchor = 0;
   return &anchor;
@@ -26,7 +26,8 @@ ze_result_t BlockCalls::address_range(Address address, void** base, std::size_t*
   if (!block || block->is_import) return in_driver(pointer_to(address));
   if (!block->holds(address)) return in_driver(unknown_pointer());
   if (block->owner.device != nullptr && !block->owner.device->is_gpu()) {
-    // An NPU's driver gives the address as the NPU sees it. Only a red zone must be hidden.
+    // An NPU's driver returns the address as the NPU sees it, so its answer is kept. Only the size is
+    // corrected, to hide a red zone.
     const ze_result_t result = in_driver(pointer_to(address));
     if (result == ZE_RESULT_SUCCESS && size != nullptr && block->segment.size != block->range.size)
       *size = block->range.size;
@@ -135,7 +136,7 @@ void BlockCalls::expect_mutable_arguments() {
       "device memory is pooled no more");
 }
 
-// To Intel's driver this is a free, of whatever allocation the pointer is in.
+// Intel's driver treats this call as a free of whatever allocation contains the pointer.
 ze_result_t BlockCalls::close_ipc_handle(ze_context_handle_t context, Address address, DriverCall in_driver) {
   const auto block = heap_.find(address);
   // A driver may open a handle of this very process at the exported block's own address.
@@ -188,7 +189,8 @@ ze_result_t BlockCalls::get_atomic_access(Address address, std::uint32_t* flags,
   return with_block(address, in_driver, [&](const Block& block) {
     if (!block.is_in_slab() || flags == nullptr) return in_driver();
     const std::optional<std::uint32_t> access = heap_.atomic_access_of(block);
-    // A closed pool's slab may have a neighbour's attribute. Intel's driver refuses where none was set.
+    // If the pool is closed, the slab may have an attribute that was set for another block. This block has
+    // none, so it gets the error that Intel's driver returns in that case.
     if (!access) return Heap::is_pool_open(block) ? in_driver() : ZE_RESULT_ERROR_INVALID_ARGUMENT;
     *flags = *access;
     return ZE_RESULT_SUCCESS;
@@ -207,9 +209,8 @@ ze_result_t BlockCalls::map_to_host(Address address, void** mapped, CallWith in_
   });
 }
 
-// For a block in a slab the driver would call back when the slab goes, so the layer keeps the callback. A
-// block with a segment of its own leaves it to the driver, and then goes to the driver as soon as it is
-// freed.
+// For a pooled block, the driver would call back only when the whole slab is freed, so the layer keeps the
+// callback itself. For a block with its own segment the driver keeps it, so that block is never cached.
 ze_result_t BlockCalls::set_free_callback(Address address, const newer::FreeCallbackDesc* callback,
                                           DriverCall in_driver) {
   return with_block(address, in_driver, [&](const Block& block) {

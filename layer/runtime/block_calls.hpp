@@ -1,4 +1,5 @@
-// The calls that a driver answers for a whole allocation, answered for the block.
+// Calls that the driver would answer for a whole allocation, such as a slab. The layer answers them for the
+// block.
 #pragma once
 
 #include "provider/ipc_offsets.hpp"
@@ -6,7 +7,7 @@
 
 namespace zemem {
 
-// Each method takes the program's own call, to make it as it came or with another pointer.
+// Each method takes the program's own call, so that it can make it unchanged or with another pointer.
 class BlockCalls {
  public:
   using CallWith = FunctionRef<ze_result_t(const void* pointer)>;
@@ -28,18 +29,19 @@ class BlockCalls {
   ze_result_t make_resident(ze_device_handle_t device, Range range, Residency::InDriver in_driver);
   ze_result_t evict(ze_device_handle_t device, Range range, Residency::InDriver in_driver);
 
-  // For advice and attributes. They stay with the allocation, which therefore never gets a new owner.
+  // For advice and attributes. These stick to the driver's allocation, so its memory is never reused for
+  // another block.
   ze_result_t advise(Address address, DriverCall in_driver);
   ze_result_t set_atomic_access(Address address, std::uint32_t flags, DriverCall in_driver);
   ze_result_t get_atomic_access(Address address, std::uint32_t* flags, DriverCall in_driver);
 
-  // An image can be laid over device memory. Older drivers lay it over the start of the allocation, so this
-  // is false for a pooled block there, with a finding. A program that asks for such an image's pitch is about
-  // to allocate for one.
+  // An image can be created on top of device memory. Older drivers put it at the start of the allocation, so
+  // on those this reports a finding and returns false for a pooled block. A query of such an image's pitch
+  // shows that the program is about to allocate memory for one.
   bool may_underlie_image(Address address);
   void expect_images_over_memory();
-  // The same for a kernel's argument that is changed in a mutable list of this device. Where it points to
-  // another device, Intel's driver maps that whole allocation at the argument's address.
+  // The same check for a kernel argument that is changed in a mutable list of this device. If the argument
+  // points to another device, Intel's driver maps that whole allocation at the argument's address.
   bool may_be_mutable_argument(Address address, const Device& device);
   void expect_mutable_arguments();
 
@@ -53,7 +55,7 @@ class BlockCalls {
   ze_result_t with_block(Address address, DriverCall in_driver,
                          FunctionRef<ze_result_t(const Block&)> on_block);
 
-  // For something that stays with the slab, which therefore must get no new owner.
+  // Stops allocating from the block's pool, after a change that affects its whole slab.
   void stop_pool_of(const Block& block, std::string_view cause);
 
   const Services& services_;

@@ -19,7 +19,8 @@ void CacheDecay::start() {
     static_cast<CacheDecay*>(self)->run();
     return nullptr;
   };
-  // Without a thread the cache still has its limit, and still gives way. It is not tried again for each free.
+  // If no thread can be started, the cache is still bounded and is still emptied when memory is short. So the
+  // failure is ignored, and not retried at each free.
   start_background_thread("zemem cache", body, this);
 }
 
@@ -29,12 +30,12 @@ void CacheDecay::run() {
     if (is_last_thread()) return;
     const LockGuard guard(lock_);
     if (is_stopped_) return;
-    // A wake() from here on keeps the thread, also if the caches were found empty just before it.
+    // From here on a wake() keeps the thread running, even if the caches were found empty just before it.
     state_ = State::may_end;
     bool has_more = true;
     best_effort([&] { has_more = decay_(epochs_to_live); });
-    // Once the main thread has ended, a background thread cannot end early, so this one may as well stay
-    // useful.
+    // Once the main thread has ended, a background thread must not end early anyway, so this one keeps
+    // working.
     if (State expected = State::may_end;
         !has_more && !has_main_thread_ended() && state_.compare_exchange_strong(expected, State::no_thread))
       return;

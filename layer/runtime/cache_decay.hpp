@@ -1,5 +1,5 @@
-// Gives cached large blocks back once they have lain unused for about ten seconds, also in a process that
-// makes no further call. A thread does that, which exists only while something is cached.
+// Releases cached large blocks that have been unused for about ten seconds, even if the process makes no
+// further call. A background thread does this, and exists only while something is cached.
 #pragma once
 
 #include <atomic>
@@ -11,15 +11,15 @@ namespace zemem {
 
 class CacheDecay {
  public:
-  // The thread calls `decay(age)` once a second. That gives back what is `age` calls old, and says whether
-  // anything is still cached.
+  // The thread calls `decay(age)` once a second. That function releases the blocks that have been cached for
+  // `age` such calls, and returns whether anything is still cached.
   explicit CacheDecay(std::function<bool(std::uint32_t age)> decay) : decay_(std::move(decay)) {}
 
-  // When something goes into an empty cache.
+  // Call this when a block goes into an empty cache.
   void wake() {
     if (state_.load() != State::wanted && state_.exchange(State::wanted) == State::no_thread) start();
   }
-  // Both before the drivers go. The first takes no lock.
+  // Call both of these before the drivers are unloaded. stop() takes no lock.
   void stop();
   void wait_for_last_call() { const LockGuard guard(lock_); }
   void restart_in_child();

@@ -1,4 +1,4 @@
-// What surrounds each of the program's calls into the layer.
+// The wrapper around each of the program's calls into the layer.
 #pragma once
 
 #include <exception>
@@ -13,8 +13,8 @@ ze_result_t result_of(const std::exception& error);
 // Writes the report and aborts, if this call's findings ask for that.
 void end_call();
 
-// Runs a hook's body, and lets no exception leave it. This form is for a body that leaves nothing half done
-// around its one call of the driver: the thread can be cancelled wherever the driver allows that.
+// Runs a hook's body, and lets no exception escape. The thread can be cancelled wherever the driver allows
+// that, so use this form only if the body leaves nothing half done around its one driver call.
 template <typename Body>
 ze_result_t run_cancellable_hook(Body body) {
   ze_result_t result{};

@@ -36,7 +36,7 @@ ze_result_t free_carved_block(Runtime& layer, const void* pointer) {
   return ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
-// llama.cpp places a thousand tensors for each graph, which only a run with full checks has time to follow.
+// llama.cpp places a thousand tensors for each graph, so tracking them is affordable only in full mode.
 void note_tensors(Runtime& layer, const TensorNews& news) {
   if (!layer.services.checks.pads_blocks) return;
   if (news.is_buffer_freed) {

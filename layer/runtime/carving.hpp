@@ -1,5 +1,5 @@
-// How the layer hears of blocks that are carved from larger ones: from the program, and from the preload for
-// llama.cpp's tensors.
+// Registers blocks that are carved from larger ones. They are reported by the program through the C API, and
+// by the preload for llama.cpp's tensors.
 #pragma once
 
 #include "runtime/runtime.hpp"

@@ -93,7 +93,8 @@ ze_result_t CommandLists::reset(List list) {
   ListRecord* record = lists_.find(list);
   if (record == nullptr) return next::reset_list(list);
   if (record->immediate) {
-    // The reset starts the list's counter afresh, after which a marker could no longer tell of earlier work.
+    // The reset restarts the list's counter, and after that a marker could not prove that earlier work has
+    // ended.
     synchronize(list, [&] { return next::synchronize_list(list, 0); });
     const std::lock_guard turn(record->immediate->turn);
     return next::reset_list(list);
@@ -288,8 +289,8 @@ ze_result_t CommandLists::begin_capture(List list, newer::Graph graph, DriverCal
                                       in_driver);
 }
 
-// The driver also appends to each list that the graph forks. Those all join this one again, so its command
-// stands for them all.
+// The driver also appends to each list that the graph forks to. Those lists all join this one again, so one
+// command on this list represents them all.
 ze_result_t CommandLists::append_graph(const Append& call, newer::ExecutableGraph graph,
                                        DriverCall in_driver) {
   ListRecord* record = lists_.find(call.list);
@@ -298,7 +299,7 @@ ze_result_t CommandLists::append_graph(const Append& call, newer::ExecutableGrap
                 record != nullptr ? DriverCall(replay) : in_driver);
 }
 
-// The program's callbacks may append to any list, so no list's turn is held during the visit. Also a visit
+// The program's callbacks may append to any list, so no list's `turn` is held during the visit. Even a visit
 // that fails may have appended some commands.
 ze_result_t CommandLists::append_again(const Append& call, const MemoryUse& memory, DriverCall visit) {
   const ze_result_t result = services_.work.let_driver_append(visit);

@@ -1,5 +1,5 @@
-// The program's command lists and queues, and what surrounds each append and submission: the check of the
-// memory that it names, and its record in the model of submitted work.
+// The program's command lists and queues. For each append and submission, this checks the memory that the
+// command names, and records the command in the WorkModel.
 #pragma once
 
 #include "runtime/driver_calls.hpp"
@@ -8,12 +8,12 @@
 
 namespace zemem {
 
-// One append, but for what it does.
+// What all appends have in common, whatever the command does.
 struct Append {
   std::string_view function;
   ze_command_list_handle_t list = nullptr;
   Signals signals;
-  // For an extension function, whose handles may be the driver's own, which the layer has never seen.
+  // Set for an extension function. Its handles may be the driver's own, which the layer has never seen.
   Driver* driver = nullptr;
 };
 
@@ -27,7 +27,8 @@ class CommandLists {
   CommandLists(const Services& services, Drivers& drivers, DriverCalls& calls)
       : services_(services), drivers_(drivers), calls_(calls) {}
 
-  // Each `create` sets the handle. What the layer cannot keep track of is not given to the program.
+  // Each `create` sets the handle. If the layer cannot record a new list or queue, the program does not get
+  // it.
   ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
                           const ze_command_list_desc_t* desc, List* list, DriverCall create);
   ze_result_t create_immediate(ze_context_handle_t context, ze_device_handle_t device,
@@ -49,8 +50,8 @@ class CommandLists {
   ze_result_t append(const Append& call, const MemoryUse& memory, DriverCall in_driver) {
     return submit(call, lists_.find(call.list), memory, in_driver);
   }
-  // For a command that some drivers get wrong for a pooled block. `instead` appends it in another way, or
-  // gives nothing if it is right as it came.
+  // For a command that some drivers get wrong for a pooled block. `instead` appends a workaround, or returns
+  // nothing if the original command is safe.
   using Workaround = FunctionRef<std::optional<ze_result_t>(PooledOperands&)>;
   ze_result_t append(const Append& call, Describe describe, Workaround instead, DriverCall in_driver);
   // For a command that runs recorded lists.
@@ -64,7 +65,7 @@ class CommandLists {
   ze_result_t visit(newer::Graph graph, const newer::VisitDesc* desc, DriverCall in_driver);
   ze_result_t visit(List list, const newer::VisitDesc* desc, DriverCall in_driver);
 
-  // These are null if it is not known.
+  // These return null for an unknown handle.
   ListRecord* find(List list) { return lists_.find(list); }
   Driver* driver_of(List list) { return driver_of({}, lists_.find(list)); }
   ze_device_handle_t device_of(List list);
@@ -81,7 +82,7 @@ class CommandLists {
                      DriverCall in_driver);
   Command make_command(const Append& call, const MemoryUse& memory, bool needs_stack) const;
   ze_result_t append_again(const Append& call, const MemoryUse& memory, DriverCall visit);
-  // Nothing if one of them must not run.
+  // Returns nothing if one of the lists must not run.
   std::optional<std::vector<RecordingRef>> prepare_run(std::string_view function,
                                                        std::span<const List> lists);
 

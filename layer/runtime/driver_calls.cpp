@@ -5,7 +5,7 @@
 
 namespace zemem {
 
-// A call that names no device is put down to the one on which the process holds the most.
+// A call that has no device is attributed to the one on which the process holds the most memory.
 const Device* DriverCalls::device_of(const CallFacts& call) const {
   if (const Device* named = drivers_.find(call.device)) return named;
   const auto held_on = [&](const Device& device) {
@@ -48,7 +48,7 @@ void DriverCalls::explain(const CallFacts& call, ze_result_t result, Attempts at
                             .attempts = attempts};
     if (is_out_of_memory(result)) {
       report_failure(services_.view, *device->driver, failed);
-      // This call is not made again, but the program's next one may find room.
+      // This call cannot be retried, but releasing idle memory may let the program's next one succeed.
       if (attempts == Attempts::one) drivers_.trim();
     } else if (result == ZE_RESULT_ERROR_DEVICE_LOST && (attempts == Attempts::one || is_lost(*device))) {
       // From a call that runs no work, Intel's driver also gives this result for other faults.

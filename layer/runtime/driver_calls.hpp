@@ -1,5 +1,5 @@
-// What surrounds the program's calls that are not allocations. Any of them can run out of memory, find the
-// device lost, or take long.
+// The wrapper around the program's calls that are not allocations. Any of them can run out of memory, find
+// the device lost, or take long.
 #pragma once
 
 #include "runtime/drivers.hpp"
@@ -43,7 +43,7 @@ class DriverCalls {
   static bool is_failure(ze_result_t result) {
     return result != ZE_RESULT_SUCCESS && result != ZE_RESULT_NOT_READY;
   }
-  // Says nothing of a failure that has nothing to do with memory. Does not throw.
+  // Reports a failure, unless it has nothing to do with memory. Does not throw.
   void explain(const CallFacts& call, ze_result_t result, Attempts attempts);
 
   // For the report of a lost device. `function` is a literal.

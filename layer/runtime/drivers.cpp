@@ -9,8 +9,8 @@
 namespace zemem {
 namespace {
 
-// For a driver that is about to free them itself. They are no leaks, and their addresses can come again at
-// once.
+// For a driver whose zeContextDestroy frees the live blocks itself. They are not leaks, and the driver can
+// reuse their addresses at once.
 void free_live_blocks(Driver& driver, ze_context_handle_t context) {
   std::vector<Address> live;
   driver.heap.for_each(context, [&](const Block& block) {
@@ -60,7 +60,8 @@ Driver& Drivers::of(ze_driver_handle_t handle) {
   for (Driver* driver : all()) {
     if (driver->facts.handle == handle) return *driver;
   }
-  // Kept for the next try if discovery throws, as another thread's fork may be going through its locks.
+  // If discovery throws, the Driver is kept for the next try, because another thread's fork may be taking its
+  // locks.
   Driver*& driver = drivers_.at(count_);
   if (driver == nullptr) driver = new Driver(services_, count_);
   const guards::Functions* simulator = Guards::find_simulator(handle);
@@ -82,7 +83,8 @@ Driver* Drivers::remembered(ze_context_handle_t context) {
   return found == by_context_.end() ? nullptr : found->second;
 }
 
-// A default context is never created. If it is no driver's either, its memory is checked but not pooled.
+// The layer never sees a default context being created. If no driver claims the context either, its memory is
+// checked but not pooled.
 Driver& Drivers::discover(ze_context_handle_t context) {
   const auto handles = query_all<ze_driver_handle_t>([](auto... out) { return next::get_drivers(out...); });
   const auto owner = std::ranges::find_if(

@@ -1,4 +1,5 @@
-// The parts of each driver, which driver a handle belongs to, and the lives of contexts.
+// The layer's state for each driver, the mapping from handles to drivers, and the creation and destruction of
+// contexts.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@ namespace zemem {
 struct Driver {
   Driver(const Services& services, std::size_t position);
 
-  // Its extension functions can be wrapped only for the first few drivers, so the others are not pooled.
+  // Extension functions can be wrapped for only this many drivers, so further drivers are not pooled.
   static constexpr std::size_t most_pooled = 8;
 
   // Null unless every use of a block is followed.
@@ -26,7 +27,7 @@ struct Driver {
   Heap heap;
   CarvedBlocks carved{heap};
   const std::unique_ptr<SanitizingAllocator> sanitizer;  // if the settings need one
-  Allocator& allocator;                                  // that, or else the heap
+  Allocator& allocator;                                  // the sanitizer if there is one, or else the heap
   Allocations allocations;
   BlockCalls block_calls;
   HandleMemory handle_memory;
@@ -42,7 +43,7 @@ class Drivers {
     Driver* driver = known(context);
     return driver != nullptr ? *driver : discover(context);
   }
-  // Null rather than discover a driver, so it does not throw.
+  // Returns null for an unknown context. It never discovers a driver, and so does not throw.
   Driver* known(ze_context_handle_t context) {
     Driver* single = only();
     return single != nullptr ? single : remembered(context);
@@ -55,16 +56,17 @@ class Drivers {
   // Until two contexts have lived at once, no block can be in the wrong one.
   bool has_had_several_contexts() const { return has_had_several_contexts_.get(); }
 
-  // `create` sets *context. A context that the layer cannot keep track of is not given to the program.
+  // `create` sets *context. If the layer cannot record the new context, the program does not get it.
   ze_result_t create_context(ze_driver_handle_t driver, ze_context_handle_t* context, DriverCall create);
   void add_context(ze_context_handle_t context, Driver& driver);
   // Also reports the context's leaks.
   ze_result_t destroy_context(ze_context_handle_t context);
 
-  // Before sycl::free, which refuses a pointer that it does not know without asking Level Zero.
+  // Called before sycl::free, because SYCL refuses an unknown pointer without calling Level Zero.
   void check_sycl_free(Address address);
 
-  // For every driver. True if one may have more room than the statistics show. The caller holds no lock.
+  // Trims every driver's heap. Returns true if some driver may now have more room than the statistics show.
+  // The caller must hold no lock.
   bool trim(Trim extent = Trim::idle);
 
  private:

@@ -1,4 +1,4 @@
-// The lives of the program's events and fences, which the model of submitted work must hear of.
+// Tells the WorkModel when the program creates and destroys events and fences.
 #pragma once
 
 #include "runtime/driver_calls.hpp"
@@ -40,8 +40,8 @@ class Events {
   ze_result_t create_counter_based(const CallFacts& call, const newer::CounterBasedEventDesc* desc,
                                    const Event* event, DriverCall create) {
     const ze_result_t result = calls_.make_with_retry(call, create);
-    // A chained descriptor gives it a counter of the program's own, and a graph's replay signals an external
-    // event unseen.
+    // Two kinds of event are not tracked: one whose chained descriptor gives it the program's own counter,
+    // and an external one, which a graph's replay signals without the layer seeing it.
     if (result != ZE_RESULT_SUCCESS ||
         (desc != nullptr &&
          (desc->node.next != nullptr || (desc->flags & newer::counter_graph_external_flag) != 0)))

@@ -58,7 +58,7 @@ ze_result_t HandleMemory::open_ipc(std::string_view function, Context context, z
     if (result == ZE_RESULT_SUCCESS) made.range = Provider::rest_of_allocation(context, address_of(*pointer));
     return result;
   };
-  // The memory is the other process's. No budget can refuse it, so the call is never undone.
+  // The memory belongs to the other process. No budget can refuse it, so the call is never undone.
   const Segment wanted{
       .owner = {Kind::ipc, heap_.facts().find(device)}, .context = context, .is_import = true};
   return allocate(function, wanted, {create, [&] { return *pointer; }, [] { return ZE_RESULT_SUCCESS; }});
@@ -74,7 +74,7 @@ ze_result_t HandleMemory::reserve(Context context, void* const* start, Bytes siz
   return result;
 }
 
-// If the driver refuses, the range is only not checked any more.
+// If the driver then refuses the release, the only harm is that the range is no longer checked.
 ze_result_t HandleMemory::release(Range range, DriverCall in_driver) {
   if (range.end() > range.base) virtual_ranges_.release(range);
   return in_driver();
@@ -83,7 +83,8 @@ ze_result_t HandleMemory::release(Range range, DriverCall in_driver) {
 ze_result_t HandleMemory::map(Range range, DriverCall in_driver) {
   const ze_result_t result = in_driver();
   if (result != ZE_RESULT_SUCCESS || !virtual_ranges_.is_in_use()) return result;
-  // A mapping that is not known would get a correct copy refused.
+  // If a mapping went unrecorded, a correct copy to it would be refused. So on failure all ranges are
+  // forgotten.
   if (!best_effort([&] { virtual_ranges_.map(range); })) virtual_ranges_.forget_all();
   return result;
 }

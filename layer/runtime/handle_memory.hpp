@@ -14,7 +14,8 @@ class HandleMemory {
   HandleMemory(const Services& services, Heap& heap, Allocations& allocations)
       : services_(services), heap_(heap), allocations_(allocations) {}
 
-  // Within the budget, with a retry and an explanation, as for an allocation. The stack is filled in here.
+  // Handles the budget, the retry and the explanation of a failure, as for zeMemAlloc*. It also fills in the
+  // stack.
   ze_result_t allocate(std::string_view function, Segment wanted, const HandleBlocks::Calls& calls);
   ze_result_t free(std::string_view function, HandleBlocks::Key key, DriverCall in_driver);
 

@@ -25,7 +25,8 @@ bool is_array(const ze_image_desc_t& desc) {
   return desc.type == ZE_IMAGE_TYPE_1DARRAY || desc.type == ZE_IMAGE_TYPE_2DARRAY;
 }
 
-// With no padding and no smaller levels, and at a byte for each pixel of an unknown format: it errs low.
+// A lower bound. It assumes no padding and no mipmap levels, and one byte for each pixel of an unknown
+// format.
 Bytes estimate_size(const ze_image_desc_t& desc) {
   const ze_image_region_t whole = whole_of(desc);
   Bytes size = std::max<Bytes>(pixel_size_of(desc.format), 1);
@@ -93,7 +94,7 @@ Region Images::Shape::region_of(const ImageCopy& copy) const {
 }
 
 void Images::describe_copy(CommandCheck& check, const ImageCopy& copy) {
-  // The image may lie over a block.
+  // The image may have been created on top of any block.
   check.launch(0);
   const Shape* shape = shapes_.find(copy.image);
   const bool is_known = shape != nullptr && shape->pixel_size != 0;

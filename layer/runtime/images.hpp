@@ -32,7 +32,7 @@ class Images {
   ze_result_t destroy(ze_image_handle_t image);
   // Where the image's format is not known, only the first byte is checked.
   void describe_copy(CommandCheck& check, const ImageCopy& copy);
-  // Nothing for an unknown format, or an array of images.
+  // Returns nothing for an unknown format or an array of images.
   std::optional<Region> exact_region(const ImageCopy& copy);
 
  private:

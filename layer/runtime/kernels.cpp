@@ -10,7 +10,7 @@ namespace {
 
 // The loader may have wrapped the handle, and an extension function takes only the driver's own.
 ze_kernel_handle_t drivers_handle_for(ze_kernel_handle_t kernel) {
-  // The dispatcher has pinned the loader, so the function stays.
+  // The dispatcher keeps the loader from being unloaded, so this pointer stays valid.
   static const auto translate = [] {
     void* loader = dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD);
     return reinterpret_cast<decltype(&zelLoaderTranslateHandle)>(
@@ -23,7 +23,8 @@ ze_kernel_handle_t drivers_handle_for(ze_kernel_handle_t kernel) {
 
 }  // namespace
 
-// Modules are built before the large allocation is seen, so with --relaxed all of them get the flag.
+// A module is usually built before any large allocation is made, so with --relaxed every module gets the
+// flag.
 ze_result_t Kernels::create_module(ze_context_handle_t context, ze_device_handle_t handle,
                                    const ze_module_desc_t* desc, ze_module_handle_t* module,
                                    FunctionRef<ze_result_t(const ze_module_desc_t*)> create) {
@@ -68,7 +69,8 @@ void Kernels::note_argument(Record& record, std::uint32_t index, std::size_t siz
   }
   Address pointer = 0;
   std::memcpy(&pointer, value, sizeof pointer);
-  // With several drivers the kernel's is not known here; the launch then goes by the address alone.
+  // With several drivers, the kernel's driver is not known here. The launch then finds the block by its
+  // address alone.
   Driver* driver = drivers_.only();
   CheckedBlocks* followed = driver != nullptr ? driver->followed_blocks() : nullptr;
   argument = followed != nullptr ? followed->follow(pointer) : PointerArgument{pointer};
@@ -87,7 +89,7 @@ ze_result_t Kernels::set_argument(Kernel kernel, std::uint32_t index, std::size_
 
 ze_result_t Kernels::set_indirect_access(Kernel kernel, IndirectAccess kinds, DriverCall in_driver) {
   const ze_result_t result = in_driver();
-  // Intel's driver never takes a kind away.
+  // Intel's driver only ever adds kinds of indirect access, and never removes one.
   if (Record* record = result == ZE_RESULT_SUCCESS ? kernels_.find(kernel) : nullptr)
     record->indirect |= kinds & all_indirect_access;
   return result;
@@ -101,8 +103,8 @@ void Kernels::note_launch(CommandCheck& check) {
   }
 }
 
-// A kernel with indirect access to all memory, as SYCL's are, uses every block anyway. Only the checks are
-// then interested in its arguments.
+// A kernel with indirect access to all memory, as SYCL's have, counts as using every block anyway. Its
+// arguments then matter only to the checks.
 bool Kernels::needs_arguments(const Record& record) const {
   return record.indirect != all_indirect_access || services_.checks.follows_every_use ||
          services_.checks.follows_order || drivers_.has_had_several_contexts();
@@ -153,7 +155,7 @@ void Kernels::describe_launch(CommandCheck& check, Kernel kernel, const Driver* 
   note_launch(check);
   Record* record = kernels_.find(kernel);
   if (record != nullptr && values != nullptr) {
-    // The driver keeps these in the kernel, in place of those that were set.
+    // The driver stores the call's arguments in the kernel, replacing those that were set before.
     if (!record->arguments.empty()) record->arguments.clear();
     // Several threads may make this call with one kernel, so its record is left as it is.
     Record given{.indirect = record->indirect};

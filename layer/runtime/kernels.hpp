@@ -29,13 +29,14 @@ class Kernels {
                            DriverCall in_driver);
   ze_result_t set_indirect_access(Kernel kernel, IndirectAccess kinds, DriverCall in_driver);
 
-  // These tell the check of a launch what the kernel gets: the arguments that were set, or those of the call.
+  // These pass a kernel's arguments to the check of its launch: either those that were set, or those of the
+  // call.
   void describe_launch(CommandCheck& check, Kernel kernel);
   void describe_launch(CommandCheck& check, Kernel kernel, const Driver* driver, void** values);
   IndirectAccess indirect_access_of(Kernel kernel);
 
  private:
-  // One with the size of a pointer, or else the bytes of a larger one.
+  // An argument with the size of a pointer, or else the bytes of a larger argument.
   using Argument = std::variant<PointerArgument, std::vector<std::byte>>;
   struct Record {
     std::map<std::uint32_t, Argument> arguments;

@@ -45,8 +45,8 @@ struct ListRecord {
   MemoryUse appending;  // of the command that is being appended; kept so that an append needs no malloc
   bool is_cloneable = false;
   bool has_waits = false;  // some command since its last reset waits for an event
-  // Made when a command first may need it. A clone only keeps its original's alive, for the commands that it
-  // has from there.
+  // `operands` is created when a command first needs it. A clone also keeps its original's alive, in
+  // `inherited_operands`, because the cloned commands still use that memory.
   std::shared_ptr<PooledOperands> operands;
   std::vector<std::shared_ptr<const PooledOperands>> inherited_operands;
 };

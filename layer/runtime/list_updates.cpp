@@ -19,7 +19,7 @@ ze_result_t ListUpdates::update(List list, DriverCall in_driver,
                                 FunctionRef<bool(ListRecord&, Recording&)> change) {
   ListRecord* record = lists_.find(list);
   if (record == nullptr || record->immediate) {
-    // The command is one of some graph's.
+    // The changed command belongs to a graph, and the layer cannot tell to which.
     services_.work.forget_graphs();
     return in_driver();
   }
@@ -67,7 +67,7 @@ ze_result_t ListUpdates::set_arguments(List list, const newer::FlagsDesc* change
   });
 }
 
-// A new kernel gets all of its arguments by later changes.
+// The program has to set all arguments of the new kernel in later updates.
 ze_result_t ListUpdates::set_kernels(List list, std::span<const CommandId> ids,
                                      const ze_kernel_handle_t* kernels, DriverCall in_driver) {
   return update(list, in_driver, [&](const ListRecord& /*record*/, Recording& recording) {

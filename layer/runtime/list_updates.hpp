@@ -25,7 +25,7 @@ class ListUpdates {
                         DriverCall in_driver);
 
  private:
-  // `change` gives false if it has not found a command.
+  // `change` returns false if it did not find the command to change.
   ze_result_t update(List list, DriverCall in_driver, FunctionRef<bool(ListRecord&, Recording&)> change);
 
   const Services& services_;

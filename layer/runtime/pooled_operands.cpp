@@ -39,7 +39,7 @@ void PooledOperands::add_copy(Copies& copies, Copy copy) {
   }
 }
 
-// After all earlier commands and the events to wait for, and before all later commands and the signal.
+// The copies run after all earlier commands and awaited events, and before all later commands and the signal.
 ze_result_t PooledOperands::append_copies(List list, const Copies& copies, const Signals& signals) {
   ze_result_t result = append_barrier(list);
   if (result == ZE_RESULT_SUCCESS && !signals.waits.empty())
@@ -52,12 +52,14 @@ ze_result_t PooledOperands::append_copies(List list, const Copies& copies, const
   return result == ZE_RESULT_SUCCESS ? append_barrier(list, {signals.signal}) : result;
 }
 
-// `access` is what the command does with the memory. The barriers also keep one use of it from the next.
+// `access` is what the command does with the staging memory. The barriers also keep successive uses of that
+// memory apart.
 ze_result_t PooledOperands::staged(List list, Bytes size, const Signals& signals, Access access,
                                    FunctionRef<Copies(Address)> make_copies, Command command) {
   if (is_cloneable_ || staging_.empty() || staging_.back().range.size < size) {
-    // Host memory, as a page of the device's for each list would have no bound. The flag keeps it out of the
-    // driver's own pool, where it would be in the middle of an allocation again.
+    // Staging uses host memory, because a device page for each list would make the overhead unbounded. The
+    // flag keeps the memory out of the driver's own pool, where it would again be in the middle of an
+    // allocation.
     const ze_host_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, nullptr,
                                         ZE_HOST_MEM_ALLOC_FLAG_BIAS_UNCACHED};
     const Request request{.owner = {Kind::host, device_},
@@ -116,7 +118,7 @@ std::optional<ze_result_t> PooledOperands::launch_several(List list, const std::
   return staged(list, sizeof *count, signals, Access::read, make_copies, command);
 }
 
-// Row by row, which needs no memory of the list's.
+// Copies row by row, which needs no staging memory.
 std::optional<ze_result_t> PooledOperands::copy_region(List list, const Region& to, const Region& from,
                                                        const Signals& signals) {
   if (!is_older_than(intel_builds::copy_engine_regions) || from.is_empty() ||

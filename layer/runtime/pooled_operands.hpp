@@ -1,6 +1,7 @@
-// Some commands of some drivers use the base of the allocation that a pointer is in, and so would read or
-// write another pooled block (see provider/intel_builds.hpp). For a pooled block such a command is given
-// memory of the list's own instead, with plain copies before or after it, which every driver gets right.
+// In some commands, some drivers use the start of the allocation that contains a pointer, and so would read
+// or write another pooled block (see provider/intel_builds.hpp). For a pooled block, the layer gives such a
+// command staging memory that belongs to the list, and adds plain copies before or after it, which every
+// driver gets right.
 #pragma once
 
 #include <optional>
@@ -37,8 +38,8 @@ class PooledOperands {
   PooledOperands& operator=(const PooledOperands&) = delete;
   ~PooledOperands();
 
-  // Each gives nothing if the command can go to the driver as it came.
-  // `command` is to write the results one after the other, with no offsets.
+  // Each of these returns nothing if the original command is safe. `command` must write the results
+  // consecutively, with no offsets.
   std::optional<ze_result_t> query_timestamps(List list, const TimestampQuery& query, const Signals& signals,
                                               Command command);
   std::optional<ze_result_t> launch_several(List list, const std::uint32_t* count, const Signals& signals,
@@ -73,10 +74,10 @@ class PooledOperands {
   ze_context_handle_t context_;
   const Device* device_;
   std::uint32_t ordinal_;
-  // A list and its clone may run at once, and be at different commands. So each command of such a list gets
-  // memory of its own, to which both write the same bytes.
+  // A list and its clone may run at once, and be at different commands. So each command of a cloneable list
+  // gets its own staging memory, to which both lists write the same bytes.
   bool is_cloneable_;
-  // The last is used. Recorded commands may still name the others.
+  // New commands use the last segment. Recorded commands may still use the earlier ones.
   std::vector<Segment> staging_;
 };
 

@@ -44,8 +44,8 @@ void after_fork_in_parent() {
   if (has_locked_for_fork) Lock::unlock_all();
 }
 
-// The parent's blocks can still be queried and freed, but they are not this process's leaks, and their
-// slabs are neither reused nor given back.
+// A child can still query and free its parent's blocks. They are not the child's leaks, and their slabs are
+// neither reused nor released.
 void after_fork_in_child() {
   allocating_process = 0;
   is_broken_child = !has_locked_for_fork;
@@ -69,7 +69,7 @@ void after_fork_in_child() {
   is_child = true;
 }
 
-// If not, the layer leaves the process alone, and only gives it its status.
+// If this is false, the layer does nothing at exit but set the exit status.
 bool can_work_at_exit() { return !is_broken_child && !has_interrupted_a_call(); }
 
 template <typename Work>
@@ -81,7 +81,8 @@ void run_at_exit(Work work) {
   });
 }
 
-// Frees still come from destructors and finalisers, so it is not known yet which of these the end will show.
+// Symbolizes the stack of every live block. Destructors and finalisers will still free some, so it is not yet
+// known which ones the leak check will show.
 void name_stacks_ahead() {
   Runtime& layer = runtime();
   if (layer.services.checks.finds_mistakes) {
@@ -98,7 +99,8 @@ void name_stacks_ahead() {
   layer.report_writer.name_stacks_ahead();
 }
 
-// The last moment at which the drivers are certainly there, and so the last look at any block's bytes.
+// This is the last moment at which the drivers are certainly loaded, and so the last chance to check red
+// zones and the quarantine.
 void wind_down() {
   if (detail::the_runtime == nullptr || is_wound_down.exchange(true)) return;
   runtime().threads.stop_retiring();
@@ -108,14 +110,14 @@ void wind_down() {
     runtime().cache_decay.wait_for_last_call();
     for (Driver* driver : runtime().drivers.all()) driver->allocator.wind_down();
     runtime().diagnostics.retries.report_all();
-    // A lone thread can leave this until the static destructors have freed their blocks, and often skips it
-    // so.
+    // With no other threads, symbolizing can wait until the static destructors have freed their blocks, and
+    // then there is often nothing left to symbolize.
     if (program_has_other_threads()) name_stacks_ahead();
   });
 }
 
-// For _exit, _Exit and quick_exit. No destructor has run, so a live block is no leak. Unlike exit, these are
-// allowed in a signal handler whatever it interrupted, so there the layer does nothing.
+// For _exit, _Exit and quick_exit. No destructor has run, so a live block is not a leak. Unlike exit, these
+// may be called from any signal handler, so in a handler the layer does nothing.
 void before_bare_exit() {
   if (allocating_process != getpid() || detail::the_runtime == nullptr || is_wound_down) return;
   if (!runtime().services.checks.pads_blocks || is_broken_child || is_inside_layer() ||
@@ -156,7 +158,7 @@ void report_nothing_checked(Diagnostics& diagnostics) {
   });
 }
 
-// Calls no driver, as they are gone. It shows a stack with the names that were found ahead.
+// Calls no driver, as they are unloaded by now. Stacks are shown with the names that were looked up earlier.
 void finish() {
   Runtime& layer = runtime();
   layer.threads.publish_all();
@@ -182,7 +184,7 @@ void finish() {
 
 void tell_of_skipped_leak_check() {
   if (!runtime().settings.is_judged() || !runtime().diagnostics.log.shows(LogLevel::warn)) return;
-  // Not through the log, which takes a lock and memory.
+  // This bypasses the log, which takes a lock and allocates.
   write_to_stderr("zemem: leaks were not checked, as a signal handler called exit in the middle of a call\n");
 }
 
@@ -214,7 +216,7 @@ void end_run_now() {
     layer.report_writer.finish();
   });
   if (ftrylockfile(stdout) == 0) std::fflush(stdout);
-  // The preload's _exit would take a last look at the blocks, which needs the device.
+  // A raw system call, because the preload's _exit would check the red zones, which needs the busy device.
   for (;;) syscall(SYS_exit_group, layer.settings.error_exitcode.value_or(EXIT_FAILURE));
 }
 
@@ -225,7 +227,7 @@ void before_finalisers() {
 }
 
 void after_finalisers(int status) {
-  // The errors that such a child knows of are its parent's.
+  // Any errors that a broken child has recorded were found by its parent.
   if (detail::the_runtime == nullptr || is_broken_child) return;
   const NoCancellation no_cancellation;
   can_work_at_exit() ? run_at_exit(finish) : tell_of_skipped_leak_check();

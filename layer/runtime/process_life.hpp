@@ -1,9 +1,9 @@
-// Fork and exit.
+// What the layer does at fork and at exit.
 //
-// Exit has two parts. At its start the layer does all that is slow or needs the driver: it takes a last look
-// at the blocks' bytes, and names the stacks that the end may have to show. At its end, after every
-// finaliser, it only counts what is still live and writes that down. Once the loader's finaliser has run, the
-// layer names no stack, starts no thread and waits for nothing but its own locks.
+// At the start of exit, the layer does everything that is slow or needs the driver: it checks red zones and
+// the quarantine, and symbolizes the stacks that it may have to show later. At the end, after every
+// finaliser, it only counts and reports what is still live. Once the loader's finaliser has run, the layer
+// symbolizes nothing, starts no thread and waits for nothing but its own locks.
 #pragma once
 
 #include "diagnostics/stack_depot.hpp"
@@ -11,14 +11,18 @@
 namespace zemem {
 
 void watch_forks();
-// At an allocation, when the driver has started, so that the handler runs before the driver's destructors.
+// Registers the exit handler. Call this at an allocation: the driver has started by then, so the handler runs
+// before the driver's destructors.
 void watch_exit();
-// For the stack of a new block. A library's finaliser can allocate after the other stacks have been named.
+// Symbolizes a new block's stack at once during exit, because a library's finaliser can allocate after the
+// other stacks have been symbolized.
 void name_if_finalising(StackId stack);
-// A process that works on another's memory has been checked, although it allocates nothing.
+// Records that the process uses another process's memory, so that it gets no nothing-checked warning even if
+// it allocates nothing.
 void note_peer_memory();
-// From any thread, while the program waits for a kernel that will never end. It writes the report and exits
-// with the error status. No handler of the program's runs, since each might wait for that kernel too.
+// Writes the report and exits with the error status. Any thread may call this while the program waits for a
+// kernel that will never end. The program's exit handlers are skipped, since they might wait for that kernel
+// too.
 [[noreturn]] void end_run_now();
 // The preload calls these: before the loader's and the drivers' finalisers, and after all finalisers.
 void before_finalisers();

@@ -13,9 +13,9 @@ ze_result_t trim_idle_memory(Runtime& layer, std::uint64_t* released);
 ze_result_t write_report(Runtime& layer, const char* path);
 ze_result_t summarise_device(Runtime& layer, ze_device_handle_t handle, DeviceSummary* summary);
 
-// The layer's explanation of this thread's latest failure stands until the driver has something newer to say.
+// Returns the layer's explanation of this thread's latest failure, unless the driver has a newer error.
 ze_result_t last_error_description(ze_driver_handle_t driver, const char** text);
-// With the maxMemAllocSize that --reported-max asks for.
+// Returns the driver's properties, with the maxMemAllocSize that --reported-max asks for.
 ze_result_t device_properties(Runtime& layer, ze_device_handle_t handle, ze_device_properties_t* properties);
 
 }  // namespace zemem

@@ -20,7 +20,8 @@ HeapOptions choose_heap_options(const Settings& settings) {
     options.cache_limit = *settings.cache;
   }
   if (settings.checks.pads_blocks) {
-    // A large block has a red zone or a guard that fits its own size only. Those take a part of the 5% too.
+    // A large block's red zone or guard fits only its own size, so such a block is not cached. Red zones also
+    // take a part of the 5% overhead, which leaves less for slabs.
     options.largest_cached = std::min(options.largest_cached, settings.pool_threshold);
     options.overhead_divisor = 22;
   }

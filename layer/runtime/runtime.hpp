@@ -48,7 +48,7 @@ class Runtime final : HeapObserver {
   ListUpdates list_updates{services, lists, kernels};
   Images images{drivers};
 
-  // Whether the hooks may try the fast paths, which no wrapping allocator, trace or --fail-at would see.
+  // Whether the hooks may use the fast paths. Those bypass the sanitizer, the trace and --fail-at.
   bool allows_fast_paths() const;
   // Whether the driver is known to have this policy, so that a free with it may try the fast paths.
   bool has_policy(FreePolicy policy) const {

@@ -1,4 +1,4 @@
-// The parts that the whole process shares, as the Runtime hands them to each driver's parts.
+// The process-wide objects that the Runtime passes to each driver's objects.
 #pragma once
 
 #include "sanitizer/in_flight.hpp"

@@ -10,7 +10,7 @@
 namespace zemem {
 namespace {
 
-// Whoever takes the base out owns the reserve, and may read and set its size.
+// The thread that takes the base out of this variable owns the reserve, and may read and set its size.
 std::atomic<void*> reserve_base{nullptr};
 Bytes reserve_size = 0;
 Bytes kept_for_loans = 0;
@@ -37,8 +37,8 @@ void reserve_up_to(Bytes size) {
   }
 }
 
-// A finding starts with a few small allocations, before anything takes a loan. Most of the reserve is kept
-// for that loan.
+// Reporting a finding makes a few small allocations before it creates a ReserveLoan. This releases only a
+// slice for those, and keeps most of the reserve for the loan.
 void give_slice_to_new() {
   constexpr Bytes slice = 1 * MiB;
   void* base = reserve_base.exchange(nullptr);

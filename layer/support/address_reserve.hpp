@@ -6,14 +6,14 @@
 
 namespace zemem {
 
-// Once, when the layer starts. It takes 64 MiB, or 1/32 of the limit if that is less.
+// Call this once, when the layer starts. It reserves 64 MiB, or 1/32 of the limit if that is less.
 void reserve_address_space();
 
 // Whether the limit leaves no room for another thread, with its stack and its arena for malloc.
 bool is_address_space_short();
 
-// If address space is short, this gives the reserve up for the length of a scope. What is still free at its
-// end is reserved again.
+// If address space is short, this releases the reserve for the length of a scope. At the end of the scope it
+// reserves whatever is still free.
 class ReserveLoan {
  public:
   ReserveLoan();
@@ -21,7 +21,8 @@ class ReserveLoan {
   ReserveLoan& operator=(const ReserveLoan&) = delete;
   ~ReserveLoan();
 
-  // The bytes that are lent just now. They are free, but the program could not have had them.
+  // The bytes of the reserve that are released right now. They look free, but were not available to the
+  // program.
   static Bytes outstanding();
 
  private:

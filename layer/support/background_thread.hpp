@@ -38,18 +38,18 @@ inline std::optional<pthread_t> start_thread_without_signals(void* (*body)(void*
 // The background threads that are running.
 inline std::atomic<std::size_t> background_thread_count{0};
 
-// The main thread counts also after its pthread_exit.
+// Includes the main thread even after its pthread_exit.
 inline std::optional<std::size_t> thread_count() {
-  // This folder has two links, and one for each thread.
+  // The folder's link count is two, plus one for each thread.
   struct stat tasks {};
   return stat("/proc/self/task", &tasks) == 0 ? std::optional(tasks.st_nlink - 2) : std::nullopt;
 }
 
-// Besides the calling one. In doubt it has.
+// Whether the program has threads besides the calling one. If that cannot be found out, the answer is yes.
 inline bool program_has_other_threads() { return thread_count() != 1 + background_thread_count; }
 
-// For a background thread: whether only those keep the process alive. The link goes when the main thread
-// ends.
+// Whether only the layer's background threads keep the process alive. The link in /proc disappears when the
+// main thread ends.
 inline bool is_last_thread() {
   char first = 0;
   return !program_has_other_threads() && readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
@@ -67,7 +67,8 @@ inline bool start_background_thread(const char* name, void* (*body)(void*), void
     pthread_setname_np(pthread_self(), start->name);
     ++background_thread_count;
     start->body(start->argument);
-    // The program may be in the exit that its last thread began, and this thread's end would begin another.
+    // The program's last thread may have begun exit already. If this thread ended now, the C library would
+    // call exit a second time.
     while (has_main_thread_ended() && !is_last_thread()) sleep(1);
     --background_thread_count;
     return nullptr;

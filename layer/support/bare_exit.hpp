@@ -3,6 +3,7 @@
 
 #include <atomic>
 
-// The preload calls what the layer has put here. It cannot look a function up at that moment, because it may
-// be in a signal handler or in a child of vfork. The address is null in a process without the preload.
+// The layer stores a callback here, and the preload calls it. The preload cannot use dlsym at that moment,
+// because it may be in a signal handler or in a child of vfork. The variable's address is null in a process
+// without the preload.
 extern "C" [[gnu::weak, gnu::visibility("default")]] std::atomic<void (*)()> zememBeforeBareExit;

@@ -1,4 +1,4 @@
-// How an allocation is to lie between guard regions, for a driver that can lay it out so.
+// How an allocation is placed between guard regions, for a driver that supports them.
 #pragma once
 
 #include "support/units.hpp"
@@ -11,19 +11,19 @@ enum class Side : std::uint8_t { none, after, before };
 // A guarded allocation is aligned to this, or to what was asked for, and no further.
 inline constexpr Bytes least_alignment = 16;
 
-// How the layer wants an allocation laid out, and where it then lies.
+// The layout that the layer asks for, and the driver's answer.
 struct Layout {
-  Bytes padding = 0;  // this much of the size is the layer's own, and counts against no total
+  Bytes padding = 0;  // the part of the size that the layer has added, which counts against no limit
   Side side = Side::none;
 
-  // The answer, for a guarded allocation. Only its own bytes count against any limit.
-  Range accessible;         // its pages; the rest of them is for red zones
-  Range reserved;           // those and the guards around them
+  // The driver's answer, for a guarded allocation. Only the allocation's own bytes count against any limit.
+  Range accessible;         // the allocation's pages; the bytes around it in those pages are for red zones
+  Range reserved;           // those pages and the guards around them
   bool is_refused = false;  // the system has too few mappings left, and nothing was allocated
 };
 
-// For this thread's allocations, until it is called with null. It is not a node in a descriptor's chain,
-// because Intel's validation layer refuses nodes that it does not know.
+// Sets the layout of this thread's allocations, until it is called with null. The layout is not passed in the
+// descriptor's chain, because Intel's validation layer refuses structures that it does not know.
 using SetLayout = void (*)(Layout* layout);
 
 }  // namespace zemem::guards

@@ -64,11 +64,12 @@ void Lock::lock_all(LockRank from, LockRank to) {
   }
 }
 
-// Last rank first: another thread's fork can then begin only when this one has released everything.
+// Unlocks in reverse order of rank, so that another thread's fork can begin only when this one has released
+// everything.
 void Lock::unlock_all() {
   for (std::size_t rank = index_of(LockRank::count); rank-- > 0;) {
     for (Lock* lock = locks_by_rank.at(rank); lock != nullptr; lock = lock->next_of_rank_) {
-      // A lock that was made meanwhile was never taken.
+      // A lock that was created after lock_all() was never taken.
       if (std::exchange(lock->is_held_for_fork_, false)) lock->release();
     }
   }

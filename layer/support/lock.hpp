@@ -12,7 +12,7 @@ namespace zemem {
 
 // A thread that holds a lock takes only locks further down this list. Debug builds assert that.
 enum class LockRank : std::uint8_t {
-  // These may be held across a driver call. No steady allocation or free takes them.
+  // These may be held across a driver call. The allocator's fast paths never take them.
   report_writer,
   cache_decay,
   context_life,
@@ -21,7 +21,7 @@ enum class LockRank : std::uint8_t {
   residency,
   slab_growth,
 
-  // A steady allocation or free may need these, so none is held across a driver call, a wait or an unwind.
+  // The fast paths may need these, so none is held across a driver call, a wait or an unwind.
   quarantine,
   pools,
   threads,
@@ -35,7 +35,7 @@ enum class LockRank : std::uint8_t {
   table,  // any other container that takes only the ranks below while it is locked
   statistics,
 
-  // Telling the user.
+  // The locks of the diagnostics.
   unwinder,
   findings,
   symbols,
@@ -46,8 +46,8 @@ enum class LockRank : std::uint8_t {
   count
 };
 
-// Not std::mutex: a thread's cache needs is_free(), and the ThreadSanitizer of a host program would abort at
-// fork, when more mutexes are held than it can follow.
+// This is not a std::mutex for two reasons. A thread's cache needs is_free(). And if the program uses
+// ThreadSanitizer, that would abort at fork, when more mutexes are held than it can track.
 class Lock {
  public:
   explicit Lock(LockRank rank);
@@ -68,15 +68,16 @@ class Lock {
 
   // True in a signal handler that interrupted the layer, where waiting for a lock would never end.
   static bool any_held_by_this_thread() { return held_count != 0; }
-  // For assertions: whether this thread holds none that a steady allocation or free may need. Always true
-  // without assertions.
+  // For assertions: whether this thread holds no lock that a fast path may need. Always true if assertions
+  // are off.
   static bool allows_slow_call();
 
-  // Around fork. From the first rank up to, but not including, the second.
+  // Called around fork. Locks every rank from `from` up to, but not including, `to`.
   static void lock_all(LockRank from, LockRank to);
   static void unlock_all();
 
-  // Also for code that gains a lock's rights in another way, so that the assertions see it.
+  // Records a lock for the assertions. Code that gets a lock's exclusive access in another way calls this
+  // too.
   static void note_taken([[maybe_unused]] LockRank rank) {
     ++held_count;
 #ifndef NDEBUG

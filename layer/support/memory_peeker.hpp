@@ -13,8 +13,8 @@
 
 namespace zemem {
 
-// The kernel does the copying. That costs a system call, so it copies a window, and most of that from below
-// the address: the records that this is used for are read from the top of a stack downwards.
+// The Linux kernel does the copying. That costs a system call, so each call copies a whole window. Most of
+// the window is below the address, because callers read records from the top of a stack downwards.
 class MemoryPeeker {
  public:
   // `trusted` is known to stay mapped, and is read directly.
@@ -52,7 +52,8 @@ class MemoryPeeker {
     const int programs_errno = errno;
     if (thread_ == 0) thread_ = gettid();
     bool is_copied = process_vm_readv(thread_, &to, 1, &from, 1, 0) == static_cast<ssize_t>(to.iov_len);
-    // Some sandboxes forbid that call. Looking first leaves only a short time for the page to go.
+    // Some sandboxes forbid that system call. The fallback checks the page first, which leaves only a short
+    // time in which it could be unmapped.
     if (!is_copied && errno != EFAULT && is_host_readable(start)) {
       for (Address at = start; at < end; ++at) copy_[at - start] = read_directly<std::byte>(at);
       is_copied = true;

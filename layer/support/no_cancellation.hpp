@@ -1,5 +1,6 @@
-// pthread_cancel belongs to the program. The layer's writes and waits are cancellation points that the
-// program's call would not have had, and unwinding from one would abort the process or leave a lock taken.
+// Keeps pthread_cancel from acting inside the layer. The layer's writes and waits are cancellation points
+// that the program's call would not have had, and unwinding from one would abort the process or leave a lock
+// held.
 #pragma once
 
 #include <pthread.h>

@@ -33,8 +33,8 @@ void* run_errand(void* argument) {
   return nullptr;
 }
 
-// ThreadSanitizer knows descriptors by number alone, and would report races between the two tables. The other
-// three say why where they are declared.
+// ThreadSanitizer identifies descriptors by number alone, and would report races between the two tables. The
+// reasons for the other three conditions are at their declarations.
 bool may_start_thread() {
   return !has_thread_sanitizer() && !is_loader_gone() && !has_main_thread_ended() &&
          !is_address_space_short();

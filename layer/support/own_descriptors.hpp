@@ -1,14 +1,16 @@
-// For work that opens files. Descriptors are the program's: any of its threads may close one of ours at any
-// moment and get the same number for a file of its own, and it may count on the number that open gives next.
+// Lets the layer open files without touching the program's descriptor table. Any of the program's threads may
+// close one of the layer's descriptors and get the same number for its own file, and the program may rely on
+// which number open returns next.
 #pragma once
 
 #include <functional>
 
 namespace zemem {
 
-// Runs the work on a short-lived thread that has a descriptor table of its own, at least 1 MiB of stack and
-// all signals blocked, and waits for it. Whatever the work leaves open is closed. The work must take no lock
-// of the layer's. Throws what it throws. Where there can be no such thread, the work runs on this one.
+// Runs the work on a short-lived thread, and waits for it. That thread has its own descriptor table, at least
+// 1 MiB of stack and all signals blocked. Whatever the work leaves open is closed, and its exceptions are
+// rethrown. The work must take none of the layer's locks. If no such thread can be started, the work runs on
+// the calling one.
 void run_with_own_descriptors(const std::function<void()>& work);
 
 }  // namespace zemem

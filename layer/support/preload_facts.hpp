@@ -10,17 +10,18 @@
 namespace zemem {
 
 struct PreloadFacts {
-  // The file that descriptor 2 was at the start, or that the program has since put there on purpose.
-  // A program that closes descriptor 2 gets that number for the next file that it opens, whatever it is.
+  // The file that descriptor 2 referred to at the start, or that the program has since put there on purpose.
+  // If a program closes descriptor 2, the next file that it opens gets that number, and must not be mistaken
+  // for stderr.
   std::atomic<dev_t> stderr_device{0};
   std::atomic<ino_t> stderr_inode{0};
   // Calls of dlclose. After one, an address may belong to another library.
   std::atomic<std::uint64_t> unloads_begun{0};
   std::atomic<std::uint64_t> unloads_ended{0};
   std::uint64_t started_at = 0;  // in nanoseconds, on the monotonic clock
-  // The main thread has called pthread_exit. The C library then calls exit when its count of threads falls to
-  // zero. A thread that starts and ends during that exit brings the count to zero again, and runs a second
-  // exit beside the first.
+  // Set once the main thread has called pthread_exit. The C library then calls exit when its count of threads
+  // falls to zero. A thread that starts and ends during that exit brings the count to zero again, and so
+  // calls exit a second time.
   std::atomic<bool> has_main_thread_ended{false};
   // The loader's finaliser has run, so the process is about to end.
   std::atomic<bool> is_loader_gone{false};
@@ -51,7 +52,7 @@ inline std::optional<FileIdentity> programs_stderr() {
                                                                                              : std::nullopt;
 }
 
-// The one way to stderr. The text is dropped if the program has none.
+// All of the layer's output to stderr goes through here. The text is dropped if the program has no stderr.
 inline void write_to_stderr(std::string_view text) {
   const int programs_errno = errno;
   if (programs_stderr()) write_quietly(STDERR_FILENO, text);

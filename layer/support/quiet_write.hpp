@@ -14,7 +14,7 @@
 
 namespace zemem {
 
-// Tells whether a descriptor's number still means the file that it once meant.
+// Identifies a file, so that a caller can check whether a descriptor still refers to it.
 struct FileIdentity {
   dev_t device = 0;
   ino_t inode = 0;
@@ -47,8 +47,8 @@ inline int write_all(int descriptor, std::string_view text, std::optional<off_t>
 }
 
 // Like write_all, but the program gets no SIGPIPE for a pipe without a reader, no SIGXFSZ for a file past
-// `ulimit -f` and no SIGTTOU for a terminal that is not its own. It is no cancellation point, and keeps
-// errno.
+// `ulimit -f` and no SIGTTOU for a terminal that is not its own. It is not a cancellation point, and
+// preserves errno.
 inline int write_quietly(int descriptor, std::string_view text, std::optional<off_t> offset = std::nullopt) {
   const NoCancellation no_cancellation;
   const int programs_errno = errno;
@@ -57,7 +57,8 @@ inline int write_quietly(int descriptor, std::string_view text, std::optional<of
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&signals, signal);
   sigset_t blocked_before;
   pthread_sigmask(SIG_BLOCK, &signals, &blocked_before);
-  // Only a signal that the program blocks itself can be pending already. That one is left for it.
+  // A signal can be pending already only if the program blocks it. Such a signal is the program's, and must
+  // stay pending.
   sigset_t pending_before;
   sigemptyset(&pending_before);
   if (sigismember(&blocked_before, SIGPIPE) == 1 || sigismember(&blocked_before, SIGXFSZ) == 1)

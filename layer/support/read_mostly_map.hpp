@@ -11,13 +11,14 @@ namespace zemem {
 
 inline constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
 
-// Adds a word to a hash that serves as a key, and so is never 0.
+// Mixes a word into a hash. The result is never 0, so it can be used as a key.
 inline std::uint64_t mix_hash(std::uint64_t hash, std::uint64_t word) {
   return std::rotl((hash ^ word) * golden_ratio, 29) | std::uint64_t{1} << 63;
 }
 
-// 0 is no key, and as a value it means absent. The owner lets only one thread write at a time. A key never
-// leaves its slot, and an outgrown table is kept, because a reader may still be in it.
+// 0 is not a valid key, and as a value it means absent. The owner must let only one thread write at a time. A
+// key never moves from its slot, and an outgrown table is never freed, because a reader may still be using
+// it.
 class ReadMostlyMap {
  public:
   ReadMostlyMap() { grow(); }

@@ -33,13 +33,13 @@ struct RunTally {
   static constexpr std::uint64_t this_format = 0x31'6e'75'72'6d'65'6d'7a;  // "zmemrun1"
 
   std::uint64_t format = this_format;
-  bool needs_every_block = false;  // the command prints `blocks`, so no allocation may take a fast path
-  Count processes{0};              // that started the layer, or were forked from one and used it
-  Count closed_processes{0};       // those of them that had their leak check
+  bool needs_every_block = false;  // the command will print `blocks`, so no allocation may take a fast path
+  Count processes{0};         // the processes that started the layer, or were forked from one and used it
+  Count closed_processes{0};  // the processes that have run their leak check
   Count launches{0};
   Count blocks{0};
-  Count unlisted_errors{0};        // places past a process's limit for one id, which get no line
-  Count undescribed_processes{0};  // have found an error, and have not written a line for it
+  Count unlisted_errors{0};        // places past a process's limit for one id, which get no line in the log
+  Count undescribed_processes{0};  // the processes that found an error and have not written its line
   Count last_block_at{0};          // on the monotonic clock, which all processes share
 };
 
@@ -75,15 +75,15 @@ inline bool append_to_run_logs(const char* list, std::string_view text) {
   return is_written;
 }
 
-// For the preload. The layer has RunLog::add_remark.
+// For use in the preload. The layer calls RunLog::add_remark instead.
 inline void add_remark_to_run(const char* sentence) {
   std::array<char, 1024> line{};
   std::snprintf(line.data(), line.size(), "\nremark %.1000s\n", sentence);
   append_to_run_logs(std::getenv(run_logs_variable), line.data());
 }
 
-// Whether any process of the run has had a block checked since then. One that has had none itself is then
-// most likely a launcher or an idle worker, and did not miss its device.
+// Whether any process of the run has allocated a block since this time. If so, a process that has allocated
+// nothing is most likely a launcher or an idle worker, and not one that picked the wrong device.
 inline bool run_has_had_blocks_since(std::uint64_t nanoseconds) {
   bool has_had_blocks = false;
   for_each_run_log(std::getenv(run_logs_variable), O_RDONLY, [&](const char* /*path*/, int log) {

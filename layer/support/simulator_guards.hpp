@@ -47,8 +47,8 @@ struct KernelChecks {
   bool order = false;  // kernels record their footprints, which needs `bounds`
 };
 
-// The layer's count of changes to the blocks that the program has carved from larger ones. A kernel may run
-// long after its launch, and is held to the carved blocks that there were at its launch.
+// Counts the changes to the blocks that the program has carved from larger ones. A kernel may run long after
+// its launch, and is checked against the carved blocks that existed at the epoch of its launch.
 using Epoch = std::uint64_t;
 struct Epochs {
   Epoch oldest = UINT64_MAX;
@@ -60,17 +60,17 @@ struct Fault {
 
   Actor actor = Actor::host;
   Access access = Access::read;
-  std::optional<Address> address;  // the processor does not always tell it
-  bool is_device_memory = false;   // the host has touched it, which no guard is needed for
-  Address instruction = 0;         // of the host
+  std::optional<Address> address;  // absent if the processor did not report it
+  bool is_device_memory = false;   // the host has touched device memory, which faults even without guards
+  Address instruction = 0;         // set for a fault in host code
 
   std::string_view kernel;              // as its module names it
   std::span<const KernelFrame> frames;  // innermost first, and then its inlined callers
   std::uint64_t launch = 0;             // counts from 1
   std::uint32_t launch_site = 0;
   Address nearest_argument = 0;  // the base of the closest allocation that the kernel's arguments point into
-  // Set if nothing has faulted, but this argument of a kernel without checks is ordinary host memory, on
-  // which a GPU would.
+  // Set if nothing has faulted, but this argument of an unchecked kernel points to ordinary host memory, on
+  // which a GPU would fault.
   std::optional<std::uint32_t> system_argument;
   std::optional<CheckedAccess> checked;
 
@@ -97,7 +97,7 @@ struct SignalBlock {
 struct Footprint {
   LaunchTag tag = 0;
   std::string_view kernel;
-  std::span<const TouchedRange> ranges;  // not all that it has touched
+  std::span<const TouchedRange> ranges;  // a subset of what the kernel has touched
   std::span<const SignalBlock> signal_blocks;
 };
 
@@ -106,11 +106,12 @@ class Observer {
   // For the host this runs in a signal handler on the faulting thread. For a kernel it runs before the
   // kernel's event is signalled.
   virtual void on_fault(const Fault& fault) noexcept = 0;
-  // The program's block that contains the pointer or ends at it, or else one whose own red zone or guard
-  // holds it within 4 KiB. It may be a carved block, or a freed one that is still in the quarantine. Kernels
-  // call this on the engine's threads, without the simulator's lock.
+  // The program's block that contains the pointer or ends at it. Failing that, a block within 4 KiB whose red
+  // zone or guard contains the pointer. The result may be a carved block, or a freed one that is still in the
+  // quarantine. Kernels call this on the engine's threads, without the simulator's lock.
   virtual std::optional<FoundBlock> find_block(Address pointer) noexcept = 0;
-  // A block that lay here and has lately gone back to the driver, such as one too large for the quarantine.
+  // A block that was at this address and was recently returned to the driver, such as one too large for the
+  // quarantine.
   virtual std::optional<Range> find_gone_block(Address pointer) noexcept = 0;
   // The set of running kernels has changed. These are the epochs of their launches.
   virtual void on_running_kernels(Epochs epochs) noexcept = 0;
@@ -123,7 +124,7 @@ class Observer {
   virtual void on_host_touch(Address address, Address instruction, Access access) noexcept = 0;
   // The kernel runs without the checks that were asked for.
   virtual void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept = 0;
-  // Writes the reports and ends the process with the error status. It follows a runaway's finding.
+  // Writes the reports and ends the process with the error status. Called after a fault with `is_runaway`.
   virtual void end_run() noexcept = 0;
 
  protected:
@@ -138,9 +139,9 @@ struct Functions {
   void (*close_unused_pages)();
   // Makes a guarded allocation inaccessible, and drops its bytes. It still has to be freed.
   void (*seal)(Address base);
-  // For this thread's next launches. The site comes back in their faults.
+  // Sets the call site of this thread's next launches. Their faults carry this site.
   void (*set_launch_site)(std::uint32_t site, Epoch epoch);
-  // The same, for the tag that comes back in their footprints.
+  // Likewise sets the tag that their footprints carry.
   void (*set_launch_tag)(LaunchTag tag);
   // A command that may write this block is about to be submitted, or the host has waited for such a command.
   // While there are more of the first than of the second, the host's first access to a guarded host or shared

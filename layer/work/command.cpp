@@ -6,7 +6,8 @@
 namespace zemem {
 namespace {
 
-// A loop mostly names the same few blocks again and again. Repeats further apart only cost memory.
+// Duplicates are looked for only among the latest few blocks, since a loop mostly names the same ones again.
+// A duplicate that is missed only costs memory.
 constexpr std::size_t repeats_looked_for = 8;
 
 bool is_anonymous(const Command& command) {
@@ -46,7 +47,8 @@ bool Recording::merge(const Signals& signals, const MemoryUse& memory) {
       commands.empty() || !is_anonymous(commands.back()))
     return false;
   Command& last = commands.back();
-  // What is merged into a barrier would wrongly count as ended once a later command has.
+  // A command that was merged into a barrier would wrongly count as ended as soon as a later command had
+  // ended.
   if (last.is_barrier && !signals.is_barrier) return false;
   last.memory.add(memory);
   last.is_barrier = last.holds_up_later = signals.is_barrier;

@@ -1,5 +1,5 @@
-// One command of a list, as far as memory and order are concerned: what it waits for, what it signals, and
-// which blocks it names or could reach.
+// What the layer records about one command: what it waits for, what it signals, and which blocks it names or
+// could reach. A command "names" a block if an operand or an argument points into that block.
 #pragma once
 
 #include <level_zero/ze_api.h>
@@ -17,11 +17,11 @@
 
 namespace zemem {
 
-// How a command has a block, from the least certain to the most.
+// How certain it is that a command uses a block that it names, from the least certain to the most.
 enum class Role : std::uint8_t {
-  possible,  // it may well be a number or out of date, so it is never the ground for a finding
-  argument,  // of a kernel, which need not use it
-  operand,   // of a copy or a fill, which certainly uses it
+  possible,  // the value may be a plain number or out of date, so it never causes a finding
+  argument,  // a kernel's argument, which the kernel need not use
+  operand,   // an operand of a copy or a fill, which is certainly used
 };
 
 struct NamedBlock {
@@ -31,7 +31,7 @@ struct NamedBlock {
   Role role = Role::operand;
   // A blocking free of this block never reaches the driver, so the layer must do the waiting.
   bool is_awaited_by_layer = false;
-  std::uint32_t argument = no_argument;  // the index of the kernel's argument that has it
+  std::uint32_t argument = no_argument;  // the index of the kernel argument that points into it
 
   bool operator==(const NamedBlock&) const = default;
 };
@@ -39,12 +39,12 @@ struct NamedBlock {
 // Which blocks a command may use besides those that it names.
 enum class Reach : std::uint8_t {
   none,     // a copy or a fill
-  kernel,   // any block, as a kernel can through a pointer that it finds in memory
-  unknown,  // any block, and the layer cannot tell which ones the driver takes it to use
+  kernel,   // any block, since a kernel can load a pointer from memory
+  unknown,  // any block, and the layer cannot tell which ones the driver assumes that it uses
 };
 
-// The kinds of memory for which a kernel has indirect access. The driver takes such a kernel to use every
-// allocation of those kinds. SYCL gives every kernel all three.
+// The kinds of memory for which a kernel has indirect access. The driver assumes that such a kernel uses
+// every allocation of those kinds. SYCL gives every kernel all three.
 using IndirectAccess = ze_kernel_indirect_access_flags_t;
 inline constexpr IndirectAccess all_indirect_access = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST |
                                                       ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
@@ -53,7 +53,7 @@ inline constexpr IndirectAccess all_indirect_access = ZE_KERNEL_INDIRECT_ACCESS_
 // Bytes that a copy or fill certainly touches.
 struct ExactAccess {
   Range range;
-  Address block = 0;  // its base; 0 for memory that is in no block
+  Address block = 0;  // the block's base, or 0 for memory that is in no block
   bool is_write = false;
   bool is_ordinary = false;  // the host's own memory, which the driver does not know
 };
@@ -62,9 +62,9 @@ struct MemoryUse {
   std::vector<NamedBlock> blocks;
   Reach reach = Reach::none;
   IndirectAccess indirect = 0;
-  // These two are only for the check of the order, and only of a single command.
+  // These two serve the missing-wait check, and are set only when this describes a single command.
   std::vector<ExactAccess> transfers;
-  std::uint64_t launch = 0;  // the tag of a kernel that will tell its footprint
+  std::uint64_t launch = 0;  // identifies a launch that will report the bytes that it touched
 
   static MemoryUse unknown() { return {{}, Reach::unknown, all_indirect_access}; }
   bool is_empty() const { return blocks.empty() && reach == Reach::none; }
@@ -87,10 +87,10 @@ struct Signals {
   ze_event_handle_t signal = nullptr;
   std::span<const ze_event_handle_t> waits;
   ze_event_handle_t resets = nullptr;
-  bool is_barrier = false;      // it also waits for all that came before it on its list
-  bool holds_up_later = false;  // all that comes after it on its list waits for it
+  bool is_barrier = false;      // the command also waits for all earlier commands on its list
+  bool holds_up_later = false;  // all later commands on its list wait for this one
 
-  // As the last two arguments of an append.
+  // `waits` in the form of an append's last two arguments.
   std::uint32_t wait_count() const { return static_cast<std::uint32_t>(waits.size()); }
   ze_event_handle_t* wait_events() const {
     return waits.empty() ? nullptr : const_cast<ze_event_handle_t*>(waits.data());
@@ -103,10 +103,10 @@ struct Command {
 
   std::string_view function;
   MemoryUse memory;
-  // A stack costs time, so only a command that a finding could be about has one.
+  // Capturing a stack takes time, so a command has one only if it could appear in a finding.
   bool has_stack = false;
   StackId appended_at = StackId::none;
-  bool has_id = false;  // the program can change it later
+  bool has_id = false;  // it has a mutable list's command id, so the program can change it later
 
   ze_event_handle_t signal = nullptr;
   std::vector<ze_event_handle_t> waits;
@@ -121,16 +121,16 @@ struct Recording {
   using CommandId = std::uint64_t;
 
   bool is_in_order = false;
-  // The layer has missed a command or a change. The list may then use any block, and nothing follows from its
-  // events.
+  // Set if the layer has missed a command or a change. The list may then use any block, and the state of its
+  // events proves nothing.
   bool is_incomplete = false;
   std::vector<Command> commands;
   std::optional<CommandId> next_id;
   std::map<CommandId, std::size_t> positions;
 
   void add(Command command);
-  // In place of that, for a command with no stack. Neighbours that have neither events, stacks nor ids cannot
-  // be told apart, and become one command. False if this one cannot.
+  // An alternative to add() for a command with no stack. Adjacent commands that have no events, stacks or ids
+  // cannot be told apart, so they are stored as one. Returns false if this command cannot be merged.
   bool merge(const Signals& signals, const MemoryUse& memory);
   Command* find(CommandId id);
 };

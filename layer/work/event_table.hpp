@@ -1,5 +1,5 @@
-// The one table of events and fences. For each it knows whether its state says anything about a command.
-// All of it needs the WorkModel's lock.
+// The table of all events and fences. It records, for each one, whether being signalled proves that a
+// particular command has ended. Everything here needs the WorkModel's lock.
 #pragma once
 
 #include <level_zero/ze_api.h>
@@ -15,30 +15,30 @@ struct Submission;
 struct EventKind {
   enum class Type : std::uint8_t {
     event,
-    counter_based,  // needs no reset: it stands for the latest command that was given it to signal
-    fence,          // the same: Intel's driver gives it each submission's number, with or without a reset
+    counter_based,  // needs no reset, and always refers to the latest command that is to signal it
+    fence,          // likewise: Intel's driver stores each submission's number in it, reset or not
   };
 
   Type type = Type::event;
-  bool is_host_visible = true;  // otherwise the layer may not ask about it
+  bool is_host_visible = true;  // if not, the layer must not query it
 };
 
 struct TrackedEvent {
   const void* handle = nullptr;
   EventKind kind;
   ze_event_pool_handle_t pool = nullptr;
-  bool is_marker = false;  // the layer's own
+  bool is_marker = false;  // the layer created it; see markers.hpp
   bool is_trusted = true;  // false once something that the layer does not see can signal or reset it
   bool may_be_set = false;
 
-  // The unfinished command that has ended exactly when this is signalled, if there is one.
+  // The unfinished command whose end signals this event, if there is exactly one.
   Submission* signaller = nullptr;
-  // Grows whenever anything is done that signals or resets it, so an answer of the driver's counts only if
-  // this is the same before and after.
+  // Incremented by everything that signals or resets the event. The driver's answer to a query is trusted
+  // only if the version is the same before and after the query.
   std::uint64_t version = 1;
   unsigned writers = 0;    // unfinished commands that signal or reset it
   unsigned resetters = 0;  // of those, the ones that reset it
-  unsigned askers = 0;     // the layer's calls of the driver that are using the handle
+  unsigned askers = 0;     // the layer's own driver calls that are using the handle right now
 
   void invalidate() {
     ++version;
@@ -48,7 +48,7 @@ struct TrackedEvent {
 
 using EventRef = std::shared_ptr<TrackedEvent>;
 
-// An event as a command found it when it was submitted.
+// An event, with the version that it had at some moment, such as a command's submission.
 struct Witness {
   EventRef event;
   std::uint64_t version = 0;
@@ -56,7 +56,7 @@ struct Witness {
   bool still_holds() const { return event && event->version == version; }
 };
 
-// An event that is not in the table says nothing, as with one that another process shares.
+// Nothing can be concluded from an event that is not in the table, such as one that another process shares.
 class EventTable {
  public:
   EventRef find(const void* handle) const {
@@ -81,13 +81,13 @@ class EventTable {
       pool->second.events.erase(event.handle);
     events_.erase(event.handle);
   }
-  // Gives the events that the program has left in it.
+  // Returns the pool's events that the program has not destroyed.
   std::unordered_set<const void*> remove_pool(ze_event_pool_handle_t pool) {
     auto entry = pools_.extract(pool);
     return entry ? std::move(entry.mapped().events) : std::unordered_set<const void*>{};
   }
 
-  // The parent's other threads do not exist here.
+  // The parent's other threads, which may have been querying events, do not exist in a forked child.
   void restart_in_child() {
     for (const auto& [handle, event] : events_) event->askers = 0;
   }

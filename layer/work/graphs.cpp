@@ -13,7 +13,8 @@ void Graphs::end_capture(ze_command_list_handle_t list, Handle graph) {
 }
 
 void Graphs::add(ze_command_list_handle_t list, const MemoryUse& captured) {
-  // A list that has not begun a capture has joined one, and only the driver knows which.
+  // A list that captures without having begun a capture has joined another list's, and only the driver knows
+  // which.
   const bool has_own = open_.contains(list);
   for (const auto& [origin, contents] : open_) {
     if (has_own && origin != list) continue;

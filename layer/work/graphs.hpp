@@ -11,11 +11,11 @@ namespace zemem {
 
 class Graphs {
  public:
-  // Of a graph, or of an executable one.
+  // The handle of a graph or of an executable graph.
   using Handle = const void*;
 
   bool is_capturing() const { return !open_.empty(); }
-  // `graph` is null unless the program has made it beforehand.
+  // `graph` is null unless the program created the graph before the capture.
   void begin_capture(ze_command_list_handle_t list, Handle graph);
   void end_capture(ze_command_list_handle_t list, Handle graph);
   void add(ze_command_list_handle_t list, const MemoryUse& captured);
@@ -27,7 +27,7 @@ class Graphs {
 
  private:
   struct Contents {
-    MemoryUse memory;  // but for its blocks
+    MemoryUse memory;  // without its list of blocks
     std::set<Address> blocks;
   };
 

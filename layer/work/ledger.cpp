@@ -33,7 +33,8 @@ void Ledger::add_events(Submission& submission, EventRef signal, const EventTabl
   const Command& command = *submission.command;
   for (ze_event_handle_t handle : command.waits) {
     EventRef event = events.find(handle);
-    // With a reset under way, the command may pass on an old signal and the event be unsignalled afterwards.
+    // If a reset is pending, an old signal may release the command, and the event may be unsignalled
+    // afterwards. The event then proves nothing.
     if (submission.is_exact && event && event->is_trusted && event->resetters == 0)
       submission.waits.push_back({event, event->version});
   }
@@ -60,7 +61,8 @@ void Ledger::add_run(Batch& batch, const RecordingRef& list, const EventTable& e
     Submission& added =
         add(batch, {list, &command}, order.add(command, batch.last + 1), !list->is_incomplete);
     add_events(added, events.find(command.signal), events);
-    // Which signal of a counter-based event a command waits for was settled when it was recorded.
+    // A wait for a counter-based event refers to the signal that was current when the command was recorded,
+    // which may not be the current one now.
     std::erase_if(added.waits, [](const Witness& wait) {
       return wait.event->kind.type == EventKind::Type::counter_based;
     });
@@ -86,7 +88,8 @@ void Ledger::accept(const Batch& batch) {
        entry != unfinished.end() && entry->first <= batch.last; ++entry) {
     Submission& submission = entry->second;
     submission.accepted_at = acceptance;
-    // Not earlier, as a counter-based event stands for its previous command until the driver has this one.
+    // This cannot be set earlier, because a counter-based event refers to its previous command until the
+    // driver has accepted this one.
     if (submission.signal.still_holds()) submission.signal.event->signaller = &submission;
   }
 }
@@ -127,7 +130,8 @@ void Ledger::publish() {
   progress_.oldest_user_.store(ticket_of(users_.last()), std::memory_order_release);
 }
 
-// The commands that are still to be ended form a stack, so that this needs neither memory nor recursion.
+// The commands that remain to be ended are kept on an intrusive stack, so this neither allocates nor
+// recurses.
 void Ledger::end(Submission& submission) {
   Submission* top = nullptr;
   const auto push = [&](Submission* ended) {
@@ -141,7 +145,8 @@ void Ledger::end(Submission& submission) {
       if (wait.still_holds()) push(wait.event->signaller);
     }
     push(ended.queue->find(ended.after.barrier));
-    // The oldest goes on top. Each then finds that those before it have gone, and the time stays linear.
+    // The oldest command is pushed last and so handled first. Each command then finds its predecessors
+    // already removed, which keeps the time linear.
     for (auto entry = unfinished.upper_bound(ended.after.last);
          entry != unfinished.begin() && (--entry)->first >= ended.after.first;)
       push(&entry->second);

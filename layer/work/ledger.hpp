@@ -1,5 +1,5 @@
-// All commands that are not known to have ended, and what follows when one of them has. It never calls the
-// driver. All but progress() and now() need the WorkModel's lock.
+// Holds all commands that are not known to have ended. When one ends, it works out which others must have
+// ended too. It never calls the driver. Everything but progress() and now() needs the WorkModel's lock.
 #pragma once
 
 #include <map>
@@ -11,14 +11,14 @@ namespace zemem {
 
 class Ledger {
  public:
-  // The commands of one call of the driver's, which have consecutive tickets.
+  // The commands that one driver call submits. They have consecutive tickets.
   struct Batch {
     WorkQueue* queue = nullptr;
     Ticket first = 0;
     Ticket last = 0;
   };
-  // A wait that begins at this moment covers the batches that the driver has accepted by then. Two threads
-  // may be submitting to one queue, and the driver takes them in either order, so tickets alone cannot tell.
+  // The start of a wait, which covers the batches that the driver has accepted by then. A ticket alone is not
+  // enough: two threads may be submitting to one queue, and the driver can take them in either order.
   struct Moment {
     Ticket ticket = 0;
     std::uint64_t acceptances = 0;
@@ -30,8 +30,8 @@ class Ledger {
     return {progress_.latest_.load(), acceptances};
   }
 
-  // A batch is entered before the driver's call, since its work may start before that call returns. If one of
-  // these throws, the batch is to be withdrawn.
+  // A batch is recorded before the driver is called, since its work may start before that call returns. If
+  // one of these functions throws, the caller must withdraw the batch.
   Batch begin(WorkQueue& queue) const { return {&queue, progress_.latest() + 1, progress_.latest()}; }
   void add_run(Batch& batch, const RecordingRef& list, const EventTable& events);
   // The last command of a batch. It ends after all the others. `signal` is its event or its fence.
@@ -41,15 +41,15 @@ class Ledger {
   void withdraw(const Batch& batch);
   void drop_all(WorkQueue& queue) { withdraw({&queue, 0, progress_.latest()}); }
 
-  // These also end all that the ended commands have waited for.
+  // Both also end every command that the ended ones had waited for.
   void end(Submission& submission);
   void end_accepted(WorkQueue& queue, Moment moment);
 
   // The first event or fence whose signal will show that this command has ended. Null if there is none.
   static EventRef signal_after(Submission& submission, bool must_last);
-  // The oldest command that keeps the mark from having ended, or null.
+  // The oldest unfinished command that the mark covers, or null.
   Submission* oldest_of(WorkMark mark) const;
-  // These visit the newest first, for as long as `visit` gives true.
+  // Both visit the newest command first, and stop when `visit` returns false.
   void for_each_naming(Address base, Ticket after, FunctionRef<bool(Submission&, Role)> visit) const;
   void for_each_indirect(FunctionRef<bool(Submission&)> visit) const;
 

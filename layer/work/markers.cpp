@@ -28,7 +28,8 @@ void Markers::add_taken(const EventRef& marker) {
   marker->may_be_set = false;
 }
 
-// On an in-order list, Intel's driver sends nothing to the device for a barrier that signals such an event.
+// On an in-order list, Intel's driver sends nothing to the device for a barrier that signals a counter-based
+// event.
 bool Markers::uses_counters() const {
   return queue_.is_in_order && queue_.driver != nullptr && queue_.driver->has_counter_based_pools;
 }
@@ -47,7 +48,7 @@ ze_event_handle_t Markers::create_event() {
     pools_.push_back(pool);
     left_in_pool_ = markers_per_pool;
   }
-  // The host's scope makes the results of earlier commands visible, as a blocking free promises.
+  // Signalling with host scope makes the results of earlier commands visible, as a blocking free promises.
   const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC, nullptr, --left_in_pool_, ZE_EVENT_SCOPE_FLAG_HOST,
                              0};
   ze_event_handle_t event = nullptr;

@@ -1,6 +1,6 @@
-// The layer's own events or fences for one queue. They tell how far its work has come where the program's
-// commands signal nothing. On a command queue a marker is a fence, given to a submission that has none. On an
-// immediate list it is an event, signalled by a barrier of the layer's.
+// A marker is an event or fence that the layer adds to a queue, to learn how far the work has come when the
+// program's own commands signal nothing. On a command queue it is a fence, given to a submission that has
+// none. On an immediate list it is an event, signalled by a barrier that the layer appends.
 #pragma once
 
 #include <deque>
@@ -15,7 +15,7 @@ struct QueueDescription {
   const DriverFacts* driver = nullptr;
   ze_context_handle_t context = nullptr;
   ze_device_handle_t device = nullptr;
-  ze_command_queue_handle_t queue = nullptr;  // one of these two
+  ze_command_queue_handle_t queue = nullptr;  // exactly one of `queue` and `list` is set
   ze_command_list_handle_t list = nullptr;
   bool is_synchronous = false;  // a submission returns when its work has ended
   bool is_in_order = false;
@@ -26,13 +26,14 @@ class Markers {
  public:
   explicit Markers(const QueueDescription& queue) : queue_(queue) {}
 
-  // These need the WorkModel's lock. A marker that is taken counts as asked about, until its taker undoes
-  // that. Null if the oldest marker is still in use.
+  // These need the WorkModel's lock. Taking a marker increments its `askers`, and the caller must decrement
+  // that again. take_spare() returns null if the oldest marker is still in use.
   EventRef take_spare();
   void add_taken(const EventRef& marker);
   std::deque<EventRef> remove_all() { return std::move(markers_); }
 
-  // These call the driver. For a list they need its turn. Null if the driver has no marker to give.
+  // These call the driver, so for a list the caller must hold its `turn`. create() returns null if the driver
+  // cannot make a marker.
   EventRef create();
   static bool make_unsignalled(const TrackedEvent& marker);
   void destroy(const std::deque<EventRef>& markers);

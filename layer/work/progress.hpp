@@ -1,4 +1,5 @@
-// How far the submitted work has come, in a few words that a steady allocation or free reads with no lock.
+// How far the submitted work has come, in a few atomic words that the allocator's fast paths read with no
+// lock.
 #pragma once
 
 #include <algorithm>
@@ -11,17 +12,17 @@
 
 namespace zemem {
 
-// Numbers the submitted commands of the whole process, from 1.
+// The sequence number of a submitted command. It counts from 1, across the whole process.
 using Ticket = std::uint64_t;
 
-// The work that may still use a freed block: the commands of one kind, up to a ticket. It has this small,
-// fixed size however many queues are busy. The price is that it also stands for some unrelated work, so it
-// only decides when memory is reused, and never how long the program waits.
+// The work that may still use a freed block: all commands of one kind, up to a ticket. A mark has this small,
+// fixed size however many queues are busy. The price is that it also covers some unrelated work. So it is
+// used only to decide when memory is reused, and never to decide how long the program waits.
 struct WorkMark {
   enum class Scope : std::uint8_t {
-    kernels,     // no unfinished command names the block
-    all,         // one does, so every command that uses memory counts
-    layers_own,  // the same, and one of them is a transfer of the layer's own
+    kernels,     // no unfinished command names the block, so only kernels count
+    all,         // some command names it, so every command that uses memory counts
+    layers_own,  // like `all`, and one of those commands is the layer's own copy or fill
   };
 
   Ticket ticket = 0;  // 0 if there is no such work
@@ -34,7 +35,7 @@ struct WorkMark {
   }
 };
 
-// In doubt, work has not ended. Only the Ledger writes it.
+// Errs towards saying that work has not ended. Only the Ledger writes to it.
 class Progress {
  public:
   // No unfinished command uses any block.
@@ -71,7 +72,8 @@ class Progress {
   std::atomic<Ticket> oldest_user_{none};
   std::atomic<Ticket> oldest_kernel_{none};
   std::atomic<Ticket> oldest_indirect_{none};
-  // By a hash of a block's base: the latest command that named a block with that hash.
+  // Indexed by a hash of a block's base. Holds the ticket of the latest command that named a block with that
+  // hash.
   std::array<std::atomic<Ticket>, std::size_t{1} << slot_bits> named_by_{};
 };
 

@@ -10,12 +10,12 @@ namespace zemem {
 
 class WorkQueue;
 
-// What a command waits for on its own queue, by ticket. A ticket of 0 is no command.
+// The commands of its own queue that a command waits for. A ticket of 0 means no command.
 struct Predecessors {
-  Ticket first = 0;    // it starts after all commands from this one...
-  Ticket last = 0;     // ...up to this one have ended,
-  Ticket barrier = 0;  // and after this one
-  Ticket gate = 0;     // the latest of all those that waits for events
+  Ticket first = 0;    // it waits for the commands from `first` to `last`, inclusive
+  Ticket last = 0;     // see `first`
+  Ticket barrier = 0;  // it also waits for this command
+  Ticket gate = 0;     // the latest of its predecessors that waits for events
 
   bool include(Ticket ticket) const { return (first <= ticket && ticket <= last) || ticket == barrier; }
 };
@@ -53,8 +53,8 @@ struct Submission {
   EventRef resets;
   std::vector<Witness> waits;
 
-  // For the Ledger.
-  Ticket watched_through = 0;  // where the latest search for a signal that tells of its end stopped
+  // The Ledger's bookkeeping.
+  Ticket watched_through = 0;  // where the latest search for a signal that proves its end stopped
   bool is_ending = false;
   Submission* next_ending = nullptr;
   ListLinks<Submission> in_users;
@@ -65,8 +65,8 @@ struct Submission {
   bool can_be_watched() const {
     return signal.event && signal.event->signaller == this && signal.event->kind.is_host_visible;
   }
-  // The same, for as long as it takes. The program may give a counter-based event to another command at any
-  // moment, and must not be kept from doing so.
+  // Whether the layer may also block on that event. It may not on the program's counter-based event, because
+  // the program can give that to another command at any moment, and must not be delayed.
   bool can_be_awaited() const {
     return can_be_watched() &&
            (signal.event->is_marker || signal.event->kind.type != EventKind::Type::counter_based);

@@ -1,4 +1,4 @@
-// The WorkModel's part in graphs. While a list captures a graph, its commands do not run.
+// How the WorkModel tracks graphs. While a list captures a graph, the commands appended to it do not run.
 #include <algorithm>
 #include <bit>
 
@@ -23,7 +23,7 @@ ze_result_t WorkModel::begin_capture(ze_command_list_handle_t handle, WorkQueue*
     turn = std::unique_lock(list->turn);
     // The driver will refuse this call.
     if (has_captures_ && is_capturing(*list)) return in_driver();
-    // From here on the list can neither be waited for nor be given a marker.
+    // Once the capture has begun, the layer can neither wait for the list nor add a marker to it.
     prepare(*list, *barrier_, true);
   }
   Guard guard(lock_);
@@ -58,7 +58,7 @@ ze_result_t WorkModel::append_during_capture(WorkQueue& list, Lists lists, const
   const ze_result_t result = submit(list, lists, last, [&] {
     const ze_result_t appended = in_driver();
     has_joined = appended == ZE_RESULT_SUCCESS && is_capturing(list);
-    // Any result but success withdraws the command's record.
+    // Returning anything but success withdraws the command's record, as a captured command does not run.
     return has_joined ? ZE_RESULT_NOT_READY : appended;
   });
   if (!has_joined) return result;
@@ -68,7 +68,7 @@ ze_result_t WorkModel::append_during_capture(WorkQueue& list, Lists lists, const
 
 void WorkModel::note_captured(const WorkQueue& list, const Command& command, Lists lists) {
   const auto note = [&](const Command& captured) {
-    // A replay signals and resets them unseen.
+    // A replay of the graph signals and resets these events without the layer seeing it.
     distrust(captured.signal);
     distrust(captured.resets);
     const LockGuard guard(lock_);

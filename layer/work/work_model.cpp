@@ -47,7 +47,7 @@ bool WorkModel::uses_memory(const WorkQueue& queue) {
                              [](const auto& entry) { return !entry.second.command->memory.is_empty(); });
 }
 
-// A fence must go before its queue, and an event must outlive the barrier that signals it.
+// A fence must be destroyed before its queue, and an event must outlive the barrier that signals it.
 ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
   const std::lock_guard turn(queue->turn);
   if (!queue->is_list()) destroy_markers(*queue);
@@ -109,7 +109,7 @@ void WorkModel::forget_context(ze_context_handle_t context) {
   for (const QueueRef& queue : entry.mapped()) ledger_.drop_all(*queue);
 }
 
-// The parent's work is not this process's to wait for.
+// A forked child must not wait for its parent's work.
 void WorkModel::restart_in_child() {
   order_ = nullptr;
   for (const auto& [context, queues] : queues_) {
@@ -165,7 +165,7 @@ void WorkModel::note_host_reset(const void* handle) {
   const EventRef event = events_.find(handle);
   if (!event) return;
   settle(guard, event);
-  // A command that has not ended may signal it after this reset.
+  // An unfinished command may still signal the event after this reset.
   event->may_be_set = event->writers != 0;
 }
 
@@ -178,7 +178,7 @@ void WorkModel::note_host_signal(ze_event_handle_t handle) {
   event->may_be_set = true;
 }
 
-// A counter-based event stands for a recorded command from the append on, whether its list runs or not.
+// A counter-based event refers to a recorded command from the append on, whether or not its list runs.
 void WorkModel::note_recorded_signal(ze_event_handle_t handle) {
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
@@ -225,7 +225,7 @@ ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, D
     try {
       result = in_driver();
     } catch (...) {
-      // The work may or may not have been submitted, so it counts, but its signal may never come.
+      // The work may or may not have been submitted. So it stays recorded, but its signal may never come.
       guard.lock();
       if (signal) signal->invalidate();
       ledger_.accept(batch);
@@ -286,7 +286,8 @@ ze_result_t WorkModel::place_marker(WorkQueue& list) {
 // without waiting for this one too.
 void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_off) {
   Guard guard(lock_);
-  // The command is about to take these from the commands that they have stood for.
+  // The new command is about to reset or signal these events, so they stop proving anything about earlier
+  // commands.
   if (const EventRef event = events_.find(next.resets)) settle(guard, event);
   const bool is_held_up = std::ranges::any_of(next.waits, [&](ze_event_handle_t handle) {
     const EventRef event = events_.find(handle);
@@ -307,7 +308,7 @@ void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_of
       tail.latest() != 0 && (must_close_off || (takes_time && !tail.is_within(next.memory)));
   if (list.unfinished.empty() || !(is_piling_up || is_wanted || would_hide)) return;
   guard.unlock();
-  // Without the marker a later wait is only longer.
+  // If this fails, the only harm is that a later wait takes longer.
   place_marker(list);
 }
 
@@ -316,7 +317,7 @@ ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, Dri
   const Last last{shared, shared->signal};
   const std::lock_guard turn(list.turn);
   if (has_captures_) {
-    // Only the driver knows whether the command runs, so its place in the order is not known.
+    // Only the driver knows whether the command runs or is captured, so its place in the order is unknown.
     change_order([&](ProgramOrder& order) {
       order.distrust(shared->signal);
       order.assume_all_ended();

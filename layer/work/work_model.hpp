@@ -1,13 +1,14 @@
-// The one model of submitted work. It has a record of each command from its submission until it is known to
-// have ended, and learns of that from the program's own waits, or else by asking the driver.
+// The layer's model of submitted work. It keeps a record of each command from its submission until the
+// command is known to have ended. It learns that from the program's own waits, or else by querying the
+// driver.
 //
-// It answers three questions about a block, and keeps them apart:
-//  - May some work still use it? That decides when its memory is reused, and is true under any kernel.
-//  - Which commands would the bare driver wait for at a blocking free? The layer waits for those alone.
-//  - Does an unfinished command certainly name it? Only that is a finding.
+// It answers three separate questions about a block:
+//  - May some work still use it? That decides when its memory is reused, and is true while any kernel runs.
+//  - Which commands would the driver wait for at a blocking free? The layer waits for exactly those.
+//  - Does an unfinished command certainly name it? Only that causes a finding.
 //
-// work_model.cpp follows the program's calls, work_captures.cpp its graphs, and work_questions.cpp has the
-// answers.
+// work_model.cpp tracks the program's calls, work_captures.cpp tracks its graphs, and work_questions.cpp
+// answers the questions.
 #pragma once
 
 #include <chrono>
@@ -30,22 +31,22 @@ struct BlockFacts {
   Address base = 0;
   Owner owner;
   Ticket born = 0;           // the latest ticket at its allocation, or any earlier one
-  bool is_resident = false;  // by the program's own call, on any device
-  bool is_on_peers = false;  // the same, on a device other than its own
+  bool is_resident = false;  // the program has made it resident on some device
+  bool is_on_peers = false;  // the program has made it resident on a device other than its own
 };
 
-// A fixed set of commands.
+// The commands that a blocking free has to wait for. Later submissions do not add to them.
 struct Awaited {
   std::vector<std::pair<QueueRef, Ticket>> commands;
-  bool is_guess = false;            // it has a command of unknown reach
-  bool omits_older_kernel = false;  // one with indirect access, from before the block was allocated
+  bool is_guess = false;            // one of them has Reach::unknown
+  bool omits_older_kernel = false;  // a kernel with indirect access is left out, as it predates the block
 };
 
 // How the driver has shown that a command has not ended.
 enum class Proof : std::uint8_t {
   held_up,      // it waits for an event that has been unsignalled ever since its submission
-  unsignalled,  // the same holds for the event that it signals
-  queue_busy,   // its queue is busy, while it is the last there and starts only after all earlier ones
+  unsignalled,  // the event that it signals has been unsignalled ever since its submission
+  queue_busy,   // its queue is busy, and it is the last command there and starts after all others
 };
 
 struct UnfinishedUse {
@@ -57,28 +58,30 @@ struct UnfinishedUse {
 
 class WorkModel {
  public:
-  // Unless `decides_frees`, every free goes straight to the driver. The model then only serves findings, and
-  // adds nothing to the program's work.
+  // If `decides_frees` is false, every free goes straight to the driver. The model then serves only to detect
+  // bugs, and adds no markers to the program's work.
   explicit WorkModel(bool decides_frees) : decides_frees_(decides_frees) {}
 
-  // Before the first call of the program's.
+  // Must be called before the program's first call.
   void set_order_listener(OrderListener& listener) { order_ = &listener; }
 
-  // The lives of queues and immediate lists.
+  // The creation and destruction of queues and immediate lists.
   QueueRef add(const QueueDescription& description);
   ze_result_t destroy(const QueueRef& queue, DriverCall in_driver);
-  // Intel's driver lets a program destroy a command queue under its work, and still protects that work's
-  // memory. Such a queue is kept until the work has ended, as only it can tell when. True if this one is.
+  // Intel's driver lets a program destroy a command queue that has unfinished work, and still protects that
+  // work's memory. Only the queue can tell when the work ends, so the layer keeps it until then. Returns true
+  // if it has kept this queue.
   bool abandon_if_busy(const QueueRef& queue);
-  // Those, and the markers of lists that were destroyed under their work: the ones whose work has ended, and
-  // all of a context if that is not null.
+  // Destroys the abandoned queues, and the markers of destroyed lists, whose work has ended. If `context` is
+  // not null, it also destroys all that belong to that context.
   void destroy_abandoned(ze_context_handle_t context);
   void forget_context(ze_context_handle_t context);
-  // The markers of idle lists take memory of the driver's. True if there were any.
+  // Frees the driver memory that the markers of idle lists take. Returns true if there were any.
   bool destroy_idle_markers();
   void restart_in_child();
 
-  // The lives of events and fences. Each but the first three comes before the driver's call.
+  // The creation, destruction and use of events and fences. Call the three `add` functions after the driver's
+  // call, and the others before it.
   void add_event_pool(ze_event_pool_handle_t pool, EventKind kind);
   void add_event(ze_event_handle_t event, ze_event_pool_handle_t pool);
   void add_event(const void* handle, EventKind kind, bool is_set);
@@ -86,9 +89,10 @@ class WorkModel {
   void remove_event(const void* handle);
   void note_host_reset(const void* handle);
   void note_host_signal(ze_event_handle_t event);
-  // A regular list is to signal it.
+  // A command that signals the event is being recorded into a regular list.
   void note_recorded_signal(ze_event_handle_t event);
-  // From now on it may be signalled or reset unseen. The handle need not be an event's.
+  // From now on the event may be signalled or reset without the layer seeing it. A handle that is not an
+  // event's is ignored.
   void distrust(const void* handle);
 
   // The program's submissions. `lists` are the regular lists that the call runs. `execute` passes on the
@@ -99,7 +103,7 @@ class WorkModel {
                       FunctionRef<ze_result_t(ze_fence_handle_t)> in_driver);
   // For a call in which the driver appends to lists that the layer does not know of.
   ze_result_t let_driver_append(DriverCall in_driver);
-  // Afterwards: this work has gone to some list, and the layer cannot tell to which.
+  // Records work that such a call has appended, when the layer cannot tell to which list.
   void add_to_every_list(const MemoryUse& memory);
 
   // Graphs. `list` is null if the layer does not know the handle.
@@ -121,21 +125,22 @@ class WorkModel {
 
   // The work that may still use a block.
   WorkMark mark(const BlockFacts& block);
-  // Asks the driver about what is not known to have ended, and never waits. True if all of it has.
+  // Queries the driver about the marked work, and never waits. Returns true if all of it has ended.
   bool poll(WorkMark mark) { return wait(mark, Timeout::zero()) == ZE_RESULT_SUCCESS; }
   void poll_all();
   ze_result_t wait(WorkMark mark, Timeout timeout);
 
-  // The commands that the bare driver would wait for at a blocking free of a block.
+  // The commands that the driver would wait for at a blocking free of the block, if there were no layer.
   Awaited awaited_by_free(const BlockFacts& block);
   // `timeout` is zero or no_timeout. No lock is held meanwhile.
   ze_result_t wait(const Awaited& awaited, Timeout timeout);
 
-  // A command that names the block in this role or a more certain one, and that the driver shows to be
-  // unfinished. With `on`, only commands on that root device count.
+  // Finds a command that names the block in the role `least` or a more certain one, and that the driver
+  // confirms to be unfinished. If `on` is not null, only commands on that root device count.
   std::optional<UnfinishedUse> find_unfinished_use(const BlockFacts& block, Role least, const Device* on);
 
-  // Makes the call only if no work uses any memory, and lets none be submitted meanwhile. Else NOT_READY.
+  // Makes the call only if no work uses any memory, and blocks new submissions meanwhile. Otherwise it
+  // returns NOT_READY.
   ze_result_t call_if_idle(DriverCall in_driver);
 
  private:
@@ -143,11 +148,11 @@ class WorkModel {
 
   struct Last {
     std::shared_ptr<const Command> command;
-    const void* signal = nullptr;  // the program's event or fence,
-    EventRef marker;               // or else this, which was taken
+    const void* signal = nullptr;  // the program's event or fence, if it gave one
+    EventRef marker;               // otherwise a marker from take_marker()
   };
 
-  // These are called without the lock. For a list, the first six need its turn.
+  // These are called without the lock. For a list, the caller of the first six must hold its `turn`.
   ze_result_t submit(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver);
   ze_result_t append_during_capture(WorkQueue& list, Lists lists, const Last& last, DriverCall in_driver);
   void prepare(WorkQueue& list, const Command& next, bool must_close_off);
@@ -171,13 +176,13 @@ class WorkModel {
   std::optional<Proof> prove_unfinished(WorkQueue& queue, Ticket ticket);
   bool is_last_and_busy(WorkQueue& queue, Ticket ticket);
 
-  // These are called with the lock, and may let it go for a while.
+  // These are called with the lock held, and may release it for a while.
   ze_result_t ask_event(Guard& guard, const EventRef& event, Timeout timeout);
   bool catch_up(Guard& guard, WorkQueue& queue);
   bool review(Guard& guard, WorkQueue& queue);
   static void keep_off(Guard& guard, TrackedEvent& event);
   void settle(Guard& guard, const EventRef& event);
-  // This keeps it.
+  // This is called with the lock held, and never releases it.
   void accept(const Ledger::Batch& batch);
 
   const bool decides_frees_;
@@ -189,14 +194,16 @@ class WorkModel {
   Ledger ledger_;
   EventTable events_;
   std::unordered_map<ze_context_handle_t, std::unordered_set<QueueRef>> queues_;
-  // Stands for the end of each submission to a queue, and for what regular lists may hold unseen.
+  // A placeholder command for the end of each submission to a queue, and for any commands of regular lists
+  // that the layer has missed.
   std::shared_ptr<const Command> end_of_run_ = std::make_shared<Command>();
   std::vector<QueueRef> abandoned_;
   Graphs graphs_;
 
   std::atomic<bool> has_captures_{false};
   std::atomic<unsigned> pauses_{0};  // calls of call_if_idle() that are in the driver
-  // Held shared by let_driver_append(). The layer touches another thread's list only if it gets this alone.
+  // let_driver_append() holds this shared. The layer touches another thread's list only while it holds this
+  // exclusively.
   std::shared_mutex driver_appends_;
 };
 

@@ -1,4 +1,4 @@
-// The WorkModel's answers about a block, and its own questions to the driver.
+// How the WorkModel answers questions about a block, and how it queries the driver to do so.
 #include <bit>
 #include <thread>
 
@@ -8,13 +8,15 @@
 namespace zemem {
 namespace {
 
-// The layer waits for an event in slices, because the program cannot reset or destroy it meanwhile.
+// The layer waits for an event in short slices, because the program's reset or destruction of that event is
+// blocked during each one.
 constexpr Timeout slice = std::chrono::milliseconds(1);
-// Between two questions, where there is no event to wait for.
+// The time between two queries, where there is no event to wait for.
 constexpr std::chrono::microseconds pause{20};
-// A device tells that its queue is idle a little after the last command's results can be seen.
+// A device reports its queue as idle a little later than the last command's results become visible.
 constexpr Timeout grace = std::chrono::microseconds(200);
-// Each of these costs calls of the driver, and the latest commands are the likeliest to be unfinished.
+// Only this many commands are examined, since each costs driver calls. The latest are the likeliest to be
+// unfinished.
 constexpr std::size_t most_suspects = 8;
 
 IndirectAccess access_to(Kind kind) {
@@ -45,7 +47,8 @@ bool has_indirect_access_to(const Submission& kernel, const BlockFacts& block) {
 
 }  // namespace
 
-// From now on the event says nothing about its command. Returns once the layer is not asking about it.
+// Stops using the event as evidence about its command, and blocks until the layer's own calls on it have
+// returned.
 void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
   if (const Submission* signaller = event.signaller; signaller != nullptr && signaller->can_be_awaited()) {
     for (Unwatched* tail : {&signaller->queue->unwatched, &signaller->queue->unmarked})
@@ -57,8 +60,8 @@ void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
   }
 }
 
-// Also for a mere query this waits, for no time. Intel's driver with no hardware takes all work to have ended
-// at once, but only its waits say so.
+// A query is made as a wait with a timeout of zero. Intel's driver with no hardware treats all work as ending
+// at once, but only its waits report that, and not its queries.
 ze_result_t WorkModel::ask_event(Guard& guard, const EventRef& event, Timeout timeout) {
   const Witness before{event, event->version};
   void* handle = const_cast<void*>(event->handle);
@@ -75,7 +78,8 @@ ze_result_t WorkModel::ask_event(Guard& guard, const EventRef& event, Timeout ti
   return result;
 }
 
-// Ends the oldest commands for as long as their signals have come. True if the oldest that is left has none.
+// Ends the oldest commands for as long as their events are signalled. Returns true if the oldest remaining
+// command has no event that could prove its end.
 bool WorkModel::catch_up(Guard& guard, WorkQueue& queue) {
   while (!queue.unfinished.empty()) {
     const EventRef event = Ledger::signal_after(queue.unfinished.begin()->second, false);
@@ -85,19 +89,20 @@ bool WorkModel::catch_up(Guard& guard, WorkQueue& queue) {
   return false;
 }
 
-// catch_up(), if that is due.
+// Calls catch_up() once enough records have piled up.
 bool WorkModel::review(Guard& guard, WorkQueue& queue) {
   const bool is_due = queue.unfinished.size() >= queue.review_at;
   const bool lacks_signal = is_due && catch_up(guard, queue);
-  // To forget a command can then only cost a finding.
+  // If the model does not decide frees, forgetting a command can only lose a finding.
   if (lacks_signal && !decides_frees_) ledger_.drop_all(queue);
   const std::size_t next = queue.unfinished.size() + WorkQueue::review_interval;
   queue.review_at = is_due ? next : std::min(queue.review_at, next);
   return lacks_signal;
 }
 
-// For a command that no signal tells of. If its list is still busy, it gets a marker now or at its next
-// append. A wait for the list itself would also be for all that other threads append meanwhile.
+// Queries the queue itself, for a command that has no event to prove its end. If a list is still busy, it
+// gets a marker now or at its next append. Blocking on the list instead would also wait for whatever other
+// threads append meanwhile.
 ze_result_t WorkModel::ask_queue(WorkQueue& queue) {
   const WorkQueue::LayersTurn turn(queue);
   if (turn && !queue.is_list())
@@ -114,7 +119,7 @@ ze_result_t WorkModel::ask_queue(WorkQueue& queue) {
       std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture)
     return result;
   if (!decides_frees_) return result;
-  // Before API 1.6 a list cannot be asked, and the marker is the only way.
+  // Before API 1.6 a list cannot be queried, so only a marker can show that its work has ended.
   const ze_result_t placed = place_marker(queue);
   return placed == ZE_RESULT_SUCCESS || result == ZE_RESULT_NOT_READY ? ZE_RESULT_NOT_READY : placed;
 }
@@ -135,7 +140,8 @@ ze_result_t WorkModel::wait_for(WorkQueue& queue, Ticket ticket, Timeout timeout
       if (has_asked_queue && !waits) return ZE_RESULT_NOT_READY;
       if (std::exchange(has_asked_queue, true)) std::this_thread::sleep_for(pause);
       if (is_accepted) result = ask_queue(queue);
-      // A list that captures a graph cannot be asked. Its device can, though that has other work too.
+      // A list that is capturing a graph cannot be waited for. Its device can, though that includes other
+      // work.
       if (std::bit_cast<std::uint32_t>(result) == newer::refused_during_graph_capture && waits) {
         result = synchronize(queue.description.device,
                              [&] { return next::synchronize_device(queue.description.device); });
@@ -172,7 +178,7 @@ ze_result_t WorkModel::wait(WorkMark mark, Timeout timeout) {
   return ZE_RESULT_SUCCESS;
 }
 
-// A copy that is stuck must not keep the layer from seeing that later kernels have ended.
+// The kernels are polled separately, so that a stuck copy does not hide the end of later kernels.
 void WorkModel::poll_all() {
   const Ticket latest = progress().latest();
   if (!poll({latest, WorkMark::Scope::all})) poll({latest, WorkMark::Scope::kernels});
@@ -198,7 +204,8 @@ Awaited WorkModel::awaited_by_free(const BlockFacts& block) {
     if (is_same_driver(submission, block) && !submission.queue->description.is_layers_own) add(submission);
     return true;
   });
-  // By queue, and there the newest first: its end mostly shows that the others have ended too.
+  // Sorted by queue, and within a queue newest first, because the end of the newest command usually proves
+  // that the others have ended too.
   std::ranges::sort(awaited.commands, std::greater());
   return awaited;
 }
@@ -230,7 +237,7 @@ bool WorkModel::is_last_and_busy(WorkQueue& queue, Ticket ticket) {
     if (submission == nullptr) return false;
     const Ticket oldest = queue.unfinished.begin()->first;
     const Submission& newest = queue.unfinished.rbegin()->second;
-    // On a queue, one record stands for the end of each submission.
+    // On a command queue, one record represents the end of each submission.
     const bool ends_run =
         !queue.is_list() && newest.ticket == ticket + 1 && newest.command->memory.is_empty();
     return (newest.ticket == ticket || ends_run) &&
@@ -245,8 +252,8 @@ bool WorkModel::is_last_and_busy(WorkQueue& queue, Ticket ticket) {
   return turn && alone && is_last() && learn_from(queue, wait) == ZE_RESULT_NOT_READY && is_last();
 }
 
-// That the layer has not seen a command end does not make it unfinished: a program can learn of the end in
-// many ways. So only the driver's own answer counts.
+// A command may have ended without the layer seeing it, since a program can learn of that in many ways. So
+// only the driver's own answer proves that it is unfinished.
 std::optional<Proof> WorkModel::prove_unfinished(WorkQueue& queue, Ticket ticket) {
   Guard guard(lock_);
   const auto is_unsignalled = [&](const Witness& witness) {

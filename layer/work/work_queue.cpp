@@ -10,7 +10,7 @@ void Unwatched::add(const MemoryUse& use, Ticket ticket) {
   for (const NamedBlock& block : use.blocks) {
     if (!block.is_awaited_by_layer) continue;
     latest_ = ticket;
-    // So many blocks are not worth a list. Only a command that reaches every block then includes them.
+    // Beyond this many blocks the list is dropped, and the commands are treated as using every block.
     constexpr std::size_t most_blocks = 16;
     if (blocks_.size() == most_blocks) indirect_ = all_indirect_access;
     if (indirect_ != all_indirect_access && std::ranges::find(blocks_, block.base) == blocks_.end())

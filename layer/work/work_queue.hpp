@@ -10,8 +10,9 @@
 
 namespace zemem {
 
-// The commands at the end of an immediate list whose end nothing will signal, and that a blocking free may
-// have to wait for. A wait for the list itself would also wait for all that is appended later.
+// The commands at the end of an immediate list that signal no event, and that a blocking free may have to
+// wait for. Waiting for the list itself is no substitute, because that also waits for everything appended
+// later.
 class Unwatched {
  public:
   void add(const MemoryUse& use, Ticket ticket);
@@ -37,12 +38,12 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   std::map<Ticket, Submission> unfinished;
   ListOrder order{description.is_in_order, 0};
   Unwatched unwatched;
-  // The same, with those whose own event will signal. The program may yet reset that event, so it will not do
-  // before a command that could be held up for any time.
+  // Like `unwatched`, but including commands that signal an event of the program's. The program may still
+  // reset that event, so the layer cannot rely on it before a command that could be blocked indefinitely.
   Unwatched unmarked;
   Markers markers{description};
-  // A program may never wait in a way that the layer sees. So that its records do not pile up, the driver is
-  // asked about them each time that they have grown by this many.
+  // A program may never wait in a way that the layer sees. To keep the records from piling up, the layer
+  // queries the driver each time that their number has grown by this much.
   static constexpr std::size_t review_interval = 256;
   std::size_t review_at = review_interval;
   bool is_marker_wanted = false;
@@ -53,11 +54,13 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   }
 
   // Held around each change of an immediate list, as two threads must never change one at once. Waiting for a
-  // list changes it too, in old and new drivers alike. It also keeps a list or a queue from being destroyed.
+  // list counts as a change, in old and new drivers alike. Holding it also keeps the list or queue from being
+  // destroyed.
   std::mutex turn;
   std::atomic<bool> is_destroyed{false};
 
-  // Lasts while the program itself waits for the list. The layer then keeps out, and learns from that wait.
+  // Exists while the program itself waits for the list. The layer makes no call on the list meanwhile, and
+  // uses the result of the program's wait instead.
   class ProgramWait {
    public:
     explicit ProgramWait(WorkQueue& queue) : queue_(queue) {
@@ -73,8 +76,8 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
     WorkQueue& queue_;
   };
 
-  // The turn for a call of the layer's own, from any thread. It never waits for the turn, because the
-  // program's append may itself be waiting in the driver.
+  // Tries to take `turn` for one of the layer's own calls, from any thread. It never blocks, because the
+  // program's append may hold `turn` while it waits in the driver.
   class LayersTurn {
    public:
     explicit LayersTurn(WorkQueue& queue) : queue_(queue), turn_(queue.turn, std::try_to_lock) {

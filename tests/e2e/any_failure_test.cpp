@@ -189,7 +189,7 @@ TEST(RestOfTheMachine, InfoShowsTheFreeMemoryAndTheOtherProcesses) {
                                   {{"ZEMEM_SIM_OTHER_PROCESSES", "77:1GiB, 4242:13GiB"}});
   EXPECT_HAS(run.out, "free now         2147483648 bytes (2 GiB)");
   EXPECT_HAS(run.out, "other processes  pid 4242 (13 GiB), pid 77 (1 GiB)");
-  // With no hardware, sysman has nothing to tell by either way.
+  // With no hardware, Sysman reports nothing, whichever way it is started.
   for (const char* old_way : {"0", "1"}) {
     const Outcome intel =
         run_program({zemem_command(), "info", "--simulate=dg2"}, {{"ZES_ENABLE_SYSMAN", old_way}});

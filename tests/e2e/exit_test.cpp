@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 constexpr int own_status = 7;
 constexpr int error_status = 9;
 
-// It runs after the loader's finaliser.
+// The finaliser runs after the loader's.
 void set_finaliser(void (*finaliser)()) {
   void* library = dlopen(test_file("libfinalising_library.so").c_str(), RTLD_NOW);
   *static_cast<void (**)()>(dlsym(library, "zememTestFinaliser")) = finaliser;
@@ -32,8 +32,8 @@ void crash() {
   *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 0;
 }
 
-// Has another thread do it, and waits until that thread has ended. A thread that something holds back in a
-// sleep counts as ended, so that the exit goes on and the test fails.
+// Runs `deed` on another thread, and waits until that thread has ended. A thread that is stuck in a sleep
+// counts as ended, so that the exit continues and the test fails instead of hanging.
 void elsewhere(void (*deed)()) {
   static std::atomic<pid_t> doer;
   doer = 0;
@@ -48,7 +48,7 @@ void elsewhere(void (*deed)()) {
     std::this_thread::sleep_for(1ms);
 }
 
-// With a block that shows whether the leak check has run.
+// Leaks a block, whose finding shows whether the leak check has run.
 [[noreturn]] void exit_with_threads(const Gpu& gpu) {
   MARKED("leak", gpu.allocate(Kind::host, 1 * MiB));
   std::thread(pause).detach();
@@ -233,7 +233,7 @@ TEST_P(AtExit, AThreadThatIsStuckInTheDriverHoldsNothingUp) {
   EXPECT_STACK(run, "leak", "allocated at", "leak");
 }
 
-// The handler is older than the first allocation, and so stands for the driver's destructors.
+// The handler is registered before the first allocation, and so runs when the driver's destructors would.
 TEST(Exit, AThreadThatEndsLateMakesNoCallOfTheLayersOwn) {
   in_child(intercepted({"--check=off", "--sample-interval=1TiB"}), [] {
     static const auto* gpu = new Gpu;
@@ -312,7 +312,7 @@ class ExitInHandler : public AtExit {
     if (sanitized) GTEST_SKIP() << "a sanitizer's own locks may be held when the signal comes";
   }
 
-  // The variable is set behind the command's back, so the status is the process's own.
+  // The variable is set without the command knowing, so the exit status comes from the process itself.
   static Options alone(int status) {
     Options options = ending_with(status);
     options.late_env["ZEMEM_ERROR_EXITCODE"] = "9";

@@ -24,8 +24,8 @@ std::uint64_t instructions_of(const std::function<void()>& work) {
   static std::atomic<std::uint64_t> steps;
   steps = 0;
   std::signal(SIGTRAP, [](int /*number*/) { ++steps; });
-  // The uncounted rounds make the records that the last one reuses. They also show libunwind these frames,
-  // for which it blocks all signals, and a blocked trap would end the process.
+  // The uncounted rounds create the records that the last one reuses. They also let libunwind cache these
+  // frames. It blocks all signals while it does that, and a blocked trap would end the process.
   for (int rounds_left = 20; rounds_left >= 0; --rounds_left) {
     __writeeflags(__readeflags() | (rounds_left == 0 ? trap_flag : 0));
     work();
@@ -45,7 +45,7 @@ void fill_context(const Gpu& gpu) {
   REQUIRE_ZE(zeVirtualMemReserve(gpu.context, nullptr, 64 * KiB, &reserved));
 }
 
-// Every other one is destroyed with its leaks, and its handle comes again.
+// Every second context is destroyed with its leaks, and the driver reuses its handle.
 void add_contexts(Gpu& gpu, int count) {
   for (int made = 0; made < count; ++made) {
     gpu.context = gpu.new_context();

@@ -24,7 +24,7 @@ TEST(Guards, NeitherTheyNorRedZonesCountAgainstTheTotalOrTheBudget) {
       const Gpu gpu;
       std::vector<void*> blocks(16384);
       for (void*& block : blocks) block = gpu.allocate(Kind::device, 64 * KiB);
-      // The quarantine gives way too.
+      // The quarantine is also released when memory is short.
       gpu.free(blocks[0]);
       blocks[0] = gpu.allocate(Kind::device, 64 * KiB);
       for (void* block : blocks) gpu.free(block);

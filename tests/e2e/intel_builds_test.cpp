@@ -11,7 +11,7 @@ Options on_build(const std::string& build, const std::string& check = "basic") {
   return {.flags = {"--check=" + check, "--guard=off"}, .env = {{"ZEMEM_SIM_INTEL_BUILD", build}}};
 }
 
-// Blocks that fill the start of a slab, so that whatever goes to the slab's base shows in one of them.
+// Blocks that fill the start of a slab, so that a write to the slab's base changes one of them.
 class Neighbours {
  public:
   Neighbours(Gpu& gpu, Kind kind) : gpu_(gpu) {

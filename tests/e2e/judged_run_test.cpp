@@ -1,4 +1,4 @@
-// What changes when someone relies on a run's verdict.
+// What changes with a testing flag: --check=full, --error-exitcode, --abort-on-error or --fail-at.
 #include "support/e2e.hpp"
 
 namespace zemem::test {
@@ -47,7 +47,8 @@ TEST(JudgedRun, LeavesTheUsersOwnSwitchesAlone) {
   EXPECT_EQ(switches({.flags = judged, .env = {{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "9"}}}),
             "1;0;0 0 9\n");
   EXPECT_EQ(switches({.flags = judged}, {"env", "UR_L0_USM_ALLOCATOR=1"}), "1 0 0\n");
-  // The same value as the preload's own must outlast a child that keeps the pools.
+  // A child that keeps the pools must not unset the user's variable, even if it has the value that the
+  // preload would set.
   EXPECT_EQ(
       switches({.flags = judged, .env = {{"UR_L0_USM_ALLOCATOR", "1;0;0"}}}, {"env", "ZEMEM_SYCL_POOL=keep"}),
       "1;0;0 no no\n");

@@ -121,7 +121,8 @@ TEST(RepeatedFailure, IsPrintedOnlyWhenItsHoldersChangeAndTheLatestIsNeverLost) 
   const Outcome run = in_child({.flags = {"--budget=64MiB", "--report", scratch("mem.json")}}, [] {
     const Gpu gpu;
     for (int round = 0; round < 12; ++round) {
-      // Each round holds the memory from another line than the round before, and the last from its own.
+      // Each round holds the memory from a different line than the round before, and the last round uses a
+      // line of its own.
       void* held = nullptr;
       if (round == 11) held = gpu.allocate(Kind::device, 57 * MiB);
       if (round < 11 && round % 2 == 0) held = gpu.allocate(Kind::device, 50 * MiB);

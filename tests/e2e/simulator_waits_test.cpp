@@ -164,7 +164,7 @@ Event counter_event_from_pool(const Gpu& gpu) {
   return event;
 }
 
-// With no flags, so for immediate lists only.
+// The event has no flags, so only immediate lists may signal it.
 class CounterBasedEvent : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {

@@ -23,7 +23,8 @@ Outcome leak_in_each_plugin(const Words& flags) {
     const Gpu gpu;
     plugins_gpu = &gpu;
     std::set<void*> addresses;
-    // The first turn lets the layer map what it needs, so that the other two leave the same hole.
+    // The first round lets the layer map what it needs, so that the other two load their plugins at the same
+    // address.
     for (const char* name : {"libfirst_plugin.so", "libfirst_plugin.so", "libsecond_plugin.so"})
       addresses.insert(MARKED("call", leak_in_plugin(test_file(name))));
     EXPECT_TRUE(addresses.size() < 3 || sanitized);

@@ -163,8 +163,9 @@ class Worker {
     if ((has_waited || rules_.frees_early) && one_in(2)) return gpu_.free(block);
     if (one_in(2)) return REQUIRE_ZE(gpu_.free_ext(block, deferred_free));
 
-    // Work behind the copy that waits for this very thread. On the shared queue it would hold up the other
-    // threads' plain frees, which the simulator lets go on under work that cannot start.
+    // Sometimes queues work after the copy that waits for this very thread. Never on the shared queue: there
+    // it would block the other threads' copies, and the simulator's plain free does not wait for blocked
+    // work.
     Event gate = (route.immediate != nullptr || route.queue == 1) && one_in(3) ? gates_.at(step) : nullptr;
     if (gate != nullptr) {
       submit({route.immediate, route.queue}, [&](List list) {

@@ -71,7 +71,7 @@ void open_and_let_end(const Gpu& gpu, Event gate) {
   let_work_end(gpu);
 }
 
-// Has the next owners of memory of this size write to it.
+// Allocates blocks of this size and overwrites them, which corrupts a freed block if it was reused too early.
 void scribble(Gpu& gpu, Kind kind, Bytes size) {
   std::array<void*, 40> blocks{};
   for (void*& block : blocks) gpu.fill(block = gpu.allocate(kind, size), 0xee, size);
@@ -101,7 +101,8 @@ TEST_P(SubmittedWork, APlainFreeLeavesItsBytesToACopyAndIsReported) {
         for (const Bytes size : pooled_and_cached) {
           void* block = gpu.allocate(kind, size);
           gpu.write(block, pattern(size, 1));
-          // The copy itself waits for no event, as if it were merely slow. Only its own event tells.
+          // The copy itself waits for no event, as if it were merely slow. Only the event that it signals
+          // shows that it is unfinished.
           Event gate = gpu.new_event();
           Data landed(size);
           stream.copy(&unrelated[0], &unrelated[1], 1, gate);

@@ -30,7 +30,8 @@ class FakeProvider : public Provider {
   std::vector<Free> frees;
   std::uint64_t allocations = 0;
   ze_result_t result_of_frees = ZE_RESULT_SUCCESS;
-  std::optional<Address> next_address;  // what the next allocation gives, though it is not the fake's own
+  // The address that the next allocation returns, though the fake does not own it.
+  std::optional<Address> next_address;
 
  private:
   ze_result_t allocate_in_driver(const Request& request, Address& address) override {

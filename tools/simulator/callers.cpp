@@ -37,13 +37,13 @@ bool has_builders_mark(const dl_phdr_info& file) {
 std::vector<std::string> calling_files() {
   std::array<void*, 64> frames{};
   const int count = backtrace(frames.data(), frames.size());
-  // By its address, since the file may be a copy with another name.
+  // The simulator's own file is found by address, since it may be a copy with another name.
   const link_map* own = file_at(reinterpret_cast<void*>(&calling_files));
   std::vector<std::string> files;
   for (void* frame : std::span(frames).first(count)) {
     const link_map* file = file_at(frame);
     if (file == nullptr || file == own || std::ranges::count(files, file->l_name) != 0) continue;
-    // A sanitizer's library stands in for backtrace.
+    // A sanitizer's library intercepts backtrace, and so appears in the stack.
     if (!starts_with_any(file_name(file->l_name),
                          {"libzemem_", "libze_", "libOpenCL.", "libasan.", "libtsan."}))
       files.emplace_back(file->l_name);

@@ -12,7 +12,7 @@ namespace zemem::sim {
 // named as the dynamic linker has it, so the program's own name is empty.
 std::vector<std::string> calling_files();
 
-// The row of the table that has this file among its libraries, or the row which that one is part of.
+// The framework that has this file among its libraries. If that row has a `part_of`, that framework instead.
 const Framework* framework_of_file(std::string_view path);
 
 // Whether that loaded file is, or has linked into it, a library that builds OpenCL C for a Level Zero device.

@@ -68,7 +68,7 @@ struct Config {
 
   bool is_integrated() const { return integrated || npu; }
 
-  // Both say on stderr what is wrong, and then give false.
+  // Both print what is wrong on stderr and return false for a bad value.
   bool set(std::string_view variable, std::string_view value);
   bool read_environment();
 };

@@ -8,9 +8,9 @@ namespace {
 // Its callers pass arguments, which the calling convention lets it ignore.
 ze_result_t unsupported() { return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE; }
 
-// Fills the entries that are still empty. A loader with several drivers would answer UNINITIALIZED for those,
-// and a layer that does not look would crash. The numbers are pairs: a minor version of the API, and the
-// length of the table from that version on.
+// Fills the entries that are still empty. Otherwise a loader with several drivers would return UNINITIALIZED
+// for them, and a layer that does not check for null would crash. The numbers are pairs: a minor version of
+// the API, and the length of the table from that version on.
 template <std::uint32_t... numbers>
 void refuse_rest(Table table) {
   constexpr std::array growth{numbers...};
@@ -38,7 +38,8 @@ ze_result_t fill_table(const char* name, std::uint32_t version, void* slots) {
 
 }  // namespace
 
-// The label gives the exported name, as the headers declare only some of them, each with its own type.
+// The asm label sets the exported name, because the headers declare only some of the getters, each with its
+// own type.
 #define GETTER(api, table, ...)                                                            \
   __attribute__((visibility("default")))                                                   \
   ze_result_t api##table(std::uint32_t, void*) __asm__(#api "Get" #table "ProcAddrTable"); \

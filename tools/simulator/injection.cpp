@@ -1,5 +1,5 @@
-// Wraps entries of the tables once they are filled: so that a call can be made to fail or to be slow by its
-// name, and so that objects take memory.
+// Wraps the entries of the dispatch tables once they are filled. The wrappers make a named function fail or
+// be slow, and make objects such as lists take device memory.
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -10,7 +10,8 @@
 namespace zemem::sim {
 namespace {
 
-// A driver has some memory set aside for objects. Each one beyond those takes a page of the device's total.
+// Like a real driver, the simulator has some memory set aside for objects. Each object beyond this many takes
+// a page of the device's total.
 constexpr std::size_t objects_set_aside = 64;
 
 struct Objects {
@@ -38,7 +39,7 @@ ze_result_t injected_result(std::string_view function) {
   return ZE_RESULT_SUCCESS;
 }
 
-// Kernels and event pools name no one device, and count for the first.
+// Kernels and event pools have no single device, so they are charged to the first.
 template <typename... Arguments>
 Device* root_among(Arguments... arguments) {
   Device* root = &state().devices.front();

@@ -1,4 +1,4 @@
-// The process's signals belong to the program.
+// Keeps the simulator and its engine from disturbing the program's signals.
 #pragma once
 
 #include <array>
@@ -6,8 +6,9 @@
 
 namespace zemem::sim {
 
-// A thread that is started while this lives takes none of the signals that are sent to the process. Its own
-// faults stay unblocked, because a blocked fault ends the process without calling any handler.
+// A thread that is started while this object exists receives none of the signals that are sent to the
+// process. Its own faults stay unblocked, because a blocked fault ends the process without calling any
+// handler.
 class ProgramSignalsBlocked {
  public:
   ProgramSignalsBlocked() {
@@ -38,7 +39,8 @@ class ProgramSignalsBlocked {
   sigset_t before_{};
 };
 
-// Undoes what an OpenCL engine does to the handlers, and to this thread's alternate stack, while this lives.
+// Undoes any change that an OpenCL engine makes, while this object exists, to the signal handlers and to this
+// thread's alternate stack.
 class SignalHandlersKept {
  public:
   SignalHandlersKept() {

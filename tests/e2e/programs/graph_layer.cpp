@@ -38,7 +38,8 @@ ze_result_t copy(List list, void* to, const void* from, std::size_t size, Event 
   return ZE_RESULT_SUCCESS;
 }
 
-// The test captures none, so one that comes is zemem's, and would become a part of the program's graph.
+// The test captures no barrier, so any barrier here is zemem's, and would wrongly become part of the
+// program's graph.
 ze_result_t barrier(List list, Event signal, std::uint32_t count, Event* waits) {
   if (list == capturing) std::abort();
   return next_barrier(list, signal, count, waits);
@@ -78,7 +79,7 @@ ze_result_t visit(newer::Graph graph, const newer::VisitDesc* desc) {
   return replay(desc->target, reinterpret_cast<newer::ExecutableGraph>(graph), nullptr, nullptr, 0, nullptr);
 }
 
-// Its last arguments come on the stack and in a register for fractions.
+// Its last arguments are passed on the stack and in a floating-point register.
 ze_result_t odd_copy(List list, int one, int two, int three, int four, int five, void* to, const void* from,
                      double size, Event wait) {
   if (one + two + three + four + five != 15) return ZE_RESULT_ERROR_INVALID_ARGUMENT;

@@ -15,7 +15,8 @@
 namespace zemem::cli {
 namespace {
 
-// Sizes, offsets and addresses differ from process to process, where the fault is the same.
+// The same bug has different sizes, offsets and addresses in each process, so numbers are left out when
+// findings are merged.
 std::string without_numbers(std::string_view message) {
   std::string words;
   for (std::string_view rest = message; !rest.empty();) {
@@ -33,7 +34,7 @@ std::string merge_key(const snapshot::LoggedFinding& logged) {
     key += '\n';
     for (const snapshot::Frame& frame : stack) key.append(frame.file).append(describe(frame));
   }
-  // Without a stack, nothing shows that two programs share a fault.
+  // Without a stack, nothing shows that two programs have the same bug, so their findings stay apart.
   if (logged.stacks.empty() && !logged.arguments.empty()) key += logged.arguments.front();
   return key;
 }
@@ -66,7 +67,8 @@ std::string MergedFinding::suppression() const {
   const auto* kind = std::ranges::find(finding_kinds, id, &FindingKind::name);
   const snapshot::Frame* frame = user_frame();
   if (frame == nullptr || kind == finding_kinds.end()) return id + ":*";
-  // A name can hold what a rule reads differently, such as " #". So each form is tried on the real parser.
+  // A name can contain text that is special in a suppression, such as " #". So each pattern is tried on the
+  // real parser.
   for (const std::string& pattern : {describe(*frame), frame->function}) {
     std::string rule = fmt::format("{}:{}", id, pattern);
     if (rule == printable(rule) && Suppressions::parse(rule, "").silences(
@@ -90,7 +92,8 @@ void FindingMerger::add_line(std::string_view line) {
   try {
     add(reports::parse_logged_finding(line));
   } catch (const reports::BadFile&) {
-    // A process that could not write its line has not been taken off undescribed_processes.
+    // The line is skipped. A process that could not write its whole line is still counted in
+    // undescribed_processes.
   }
 }
 

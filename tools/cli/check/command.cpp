@@ -20,8 +20,8 @@ namespace {
 constexpr std::array<std::pair<std::string_view, const char*>, 3> check_defaults{
     {{"check", "full"}, {"kernel-checks", "all"}, {"error-exitcode", "1"}}};
 
-// A closed stream's number would go to the first file that the command opens, and its messages into that
-// file. The stand-in closes at exec, so the program finds the stream as it was.
+// If a standard stream is closed, the first file that the command opens would get its number, and so its
+// messages. The /dev/null that fills the gap closes at exec, so the program still finds the stream closed.
 void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (!FileIdentity::of(stream)) open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -41,9 +41,9 @@ class SarifFile {
   SarifFile& operator=(const SarifFile&) = delete;
   ~SarifFile() { close(descriptor_); }
 
-  // False after a message.
+  // Prints a message and returns false if the write fails.
   bool write(std::string_view text) {
-    // The program may have cleaned the folder.
+    // The program may have deleted the file, as when it cleans its build folder.
     if (struct stat file{}; fstat(descriptor_, &file) == 0 && file.st_nlink == 0 && S_ISREG(file.st_mode) &&
                             !path_.native().starts_with("/dev/")) {
       std::error_code told_by_open;
@@ -105,7 +105,8 @@ int run_and_collect(Launch launch, const std::vector<std::string>& program) {
 int check_command(Launch launch, const std::vector<std::string>& program, const std::string& sarif_pattern) {
   if (launch.settings.error_exitcode.value_or(0) == 0)
     throw UsageError("a failed check needs a status: give --error-exitcode 1 to 255, or use zemem run");
-  // On one command queue, commands run in order even where the program has not asked for that.
+  // With regular lists SYCL puts everything on one command queue, where commands run in order. That hides
+  // missing waits.
   const Variable immediate = frameworks::sycl.immediate_lists;
   if (std::getenv(immediate.name) == nullptr) launch.variables.try_emplace(immediate.name, immediate.value);
   fill_closed_streams();

@@ -11,7 +11,7 @@
 namespace zemem::cli {
 namespace {
 
-// It first reaps those that have ended.
+// Reaps the children that have ended, and returns the others.
 std::set<pid_t> own_children() {
   pid_t reaped = 0;
   do {

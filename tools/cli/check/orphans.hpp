@@ -1,5 +1,5 @@
-// Shows whether the program has left processes behind. One that has not started Level Zero yet holds no lock
-// on the run log, so this process adopts them all.
+// Detects processes that the program has left running. The lock on the run log is not enough, since a process
+// that has not started Level Zero yet does not hold it. So the command adopts all orphans as a subreaper.
 #pragma once
 
 #include <sys/types.h>
@@ -10,14 +10,14 @@ namespace zemem::cli {
 
 class Orphans {
  public:
-  // Before the program starts.
+  // Create this before the program starts.
   Orphans();
 
-  // Once the program has been reaped. This reaps those that have ended.
+  // Call this once the program has been reaped. It also reaps the orphans that have ended.
   bool are_any_left() const;
 
  private:
-  // A shell that became this command may have had children, as for `2> >(tee log)`.
+  // A shell that exec'd this command may have had children already, as for `2> >(tee log)`.
   std::set<pid_t> earlier_children_;
 };
 

@@ -30,7 +30,7 @@ void read_tally(int log, RunTally& tally) {
 
 RunLogFile::RunLogFile(BlockCount count) {
   const char* chosen = std::getenv("TMPDIR");
-  // Test suites often empty the temporary folder.
+  // /dev/shm comes first, because test suites often empty the temporary folder.
   for (const char* folder : {"/dev/shm", chosen == nullptr ? "" : chosen, "/tmp"}) {
     if (*folder != '\0' && create_in(folder, count)) return;
   }
@@ -50,7 +50,8 @@ bool RunLogFile::create_in(const fs::path& temporary_folder, BlockCount count) {
   path_ = fs::path(folder) / fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-  // Written, not left as a hole: a full disk would otherwise give SIGBUS to the process that counts first.
+  // The tally is written out, and not left as a hole in the file. Otherwise, on a full disk, the first
+  // process to update it would get SIGBUS.
   const RunTally tally{.needs_every_block = count == BlockCount::exact};
   std::string start(run_lines_offset, '\0');
   std::memcpy(start.data(), &tally, sizeof tally);
@@ -72,8 +73,8 @@ std::string RunLogFile::listed_with_outer_logs() const {
   return outer == nullptr || *outer == '\0' ? path_.string() : path_.string() + ':' + outer;
 }
 
-// False if some process is still running. One that has the layer need not descend from the command, and holds
-// a shared lock on the log for as long as it lives.
+// Returns false if some process is still running. A process that has the layer need not descend from the
+// command, but it holds a shared lock on the log for as long as it lives.
 bool RunLogFile::wait_for_stragglers(const Orphans& orphans) const {
   const auto deadline = std::chrono::steady_clock::now() + time_for_stragglers;
   for (;;) {
@@ -87,7 +88,8 @@ bool RunLogFile::wait_for_stragglers(const Orphans& orphans) const {
 CollectedRun RunLogFile::collect(std::optional<FileIdentity> own_stderr, const Orphans& orphans) const {
   CollectedRun run{.has_survivors = !wait_for_stragglers(orphans),
                    .was_log_removed = access(path_.c_str(), F_OK) != 0};
-  // The tally comes first. An error that a survivor describes meanwhile is then counted twice, and not lost.
+  // The tally is read before the lines. If a surviving process writes an error's line in between, that error
+  // is counted twice instead of being lost.
   RunTally tally;
   read_tally(descriptor_, tally);
   run.processes = tally.processes;

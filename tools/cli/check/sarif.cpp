@@ -100,8 +100,8 @@ class SarifWriter {
     return location;
   }
 
-  // A service shows a result only at a file, and best at a line of its checkout. Without any, it is the
-  // program.
+  // A code scanning service shows a result only if it has a file, and works best with a line of its checkout.
+  // If the finding has no source file, the program itself is the location.
   Json main_location(const MergedFinding& merged) const {
     for (const snapshot::Stack& stack : merged.first.stacks) {
       for (const snapshot::Frame& frame : stack) {

@@ -45,18 +45,19 @@ void wait_to_resume(int socket, pid_t command, pid_t program) {
   }
 }
 
-// A signal for every process that looks like the command, as from pkill, must not pass for the group's.
+// If this process had the command's name, pkill would signal it too, and that would look like a signal to the
+// group.
 void take_another_name() {
   constexpr std::string_view name = "signal witness";
   prctl(PR_SET_NAME, name.data());
   std::ifstream file("/proc/self/cmdline");
   const std::size_t size = std::distance(std::istreambuf_iterator<char>(file), {});
-  // The arguments lie in one piece, which starts with this one.
+  // The arguments are contiguous in memory, and start at program_invocation_name.
   std::fill_n(program_invocation_name, size, '\0');
   if (size > name.size()) name.copy(program_invocation_name, name.size());
 }
 
-// Until the command is gone.
+// Answers requests until the command has ended.
 void serve(int socket, pid_t command, pid_t program) {
   for (char request = 0; recv(socket, &request, 1, 0) == 1;) {
     if (request == resume_request) {
@@ -70,7 +71,7 @@ void serve(int socket, pid_t command, pid_t program) {
 
 }  // namespace
 
-// Without a witness every signal counts as this process's own, and is passed on.
+// If the monitor cannot be started, every signal counts as sent to this process alone, and is passed on.
 SignalWitness::SignalWitness(pid_t program, const std::function<void()>& clean_up) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -80,8 +81,8 @@ SignalWitness::SignalWitness(pid_t program, const std::function<void()>& clean_u
     close(ends[0]);
     take_another_name();
     serve(ends[1], command, program);
-    // The program has asked Linux for this signal too, but Linux forgets that when a process changes its
-    // user.
+    // The program has also asked for SIGKILL at its parent's death, but Linux forgets that request when a
+    // process changes its user.
     kill(program, SIGKILL);
     clean_up();
     _exit(0);
@@ -100,8 +101,8 @@ SignalWitness::~SignalWitness() {
 
 bool SignalWitness::went_to_group(int signal) {
   if (!take_from_witness(signal)) return false;
-  // Two of a kind in quick succession may have merged in the witness and not here. The second would then look
-  // like this process's own, so it is merged here too. Real-time signals never merge.
+  // Two equal signals in quick succession may have merged in the monitor and not here. The second would then
+  // seem to be for this process alone, so it is merged here too. Real-time signals never merge.
   while (signal < SIGRTMIN && take_if_pending(signal)) take_from_witness(signal);
   return true;
 }
@@ -110,7 +111,7 @@ bool SignalWitness::take_from_witness(int signal) {
   if (witness_ <= 0) return false;
   char message = static_cast<char>(signal);
   if (send(socket_, &message, 1, MSG_NOSIGNAL) != 1) return false;
-  // After SIGSTOP to the group, this process may have been resumed alone.
+  // After SIGSTOP to the group, this process may have been resumed while the monitor is still stopped.
   for (pollfd answer{socket_, POLLIN, 0}; poll(&answer, 1, poll_period_milliseconds) == 0;) {
     if (is_stopped(witness_)) has_own_continue_ = kill(witness_, SIGCONT) == 0;
   }

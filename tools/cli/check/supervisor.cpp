@@ -33,7 +33,7 @@ sigset_t only(int signal) {
   return set;
 }
 
-// Lets the signal have its default action on this process. That returns if it is only to stop.
+// Lets the signal have its default action on this process. Returns if that action only stops the process.
 void act_on_self(int signal) {
   const sigset_t set = only(signal);
   const auto handler = std::signal(signal, SIG_DFL);
@@ -43,8 +43,8 @@ void act_on_self(int signal) {
   std::signal(signal, handler);
 }
 
-// Otherwise the other end of a pipe would not notice when the program closes its own. The command opens its
-// own files with O_CLOEXEC, which no inherited descriptor has.
+// If the command kept its copies, the other end of a pipe would not notice when the program closes it. The
+// command opens its own files with O_CLOEXEC, which no inherited descriptor has.
 void close_inherited_descriptors() {
   std::vector<int> numbers;
   std::error_code unreadable;
@@ -73,8 +73,9 @@ pid_t start_child(const std::function<int()>& become_program) {
   _exit(become_program());
 }
 
-// `timeout` signals its child and then the whole group. In a program the two merge, so this process lets the
-// sender finish before it asks where a signal went. Real-time signals never merge.
+// `timeout` signals its child and then the whole group, and an ordinary program would get the two merged into
+// one. So this process lets the sender finish before it asks whether the group got the signal. Real-time
+// signals never merge.
 void let_sender_finish(const siginfo_t& signal) {
   if (signal.si_code != SI_USER || signal.si_signo >= SIGRTMIN || signal.si_signo == SIGCONT) return;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
@@ -90,8 +91,8 @@ void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
   if (!is_from_program) let_sender_finish(signal);
   if (witness.went_to_group(number)) {
     if (is_from_program || getpgid(program) == getpgrp()) return;
-    // A program such as `timeout` makes a group of its own. In the command's place it would have led this
-    // one.
+    // A program such as `timeout` has made its own group, and so missed the signal. Without the command as
+    // its parent, it would have led this group.
     if (getpgrp() == getpid()) {
       kill(-program, number);
     } else if (signal.si_code == SI_USER && signal.si_pid == getppid()) {
@@ -99,7 +100,8 @@ void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
       kill(program, number);
     }
   } else if (is_from_program) {
-    // It is meant for whoever started the command, as when a server says that it is ready.
+    // The program's signal to its parent is meant for whoever started the command, as when a server says that
+    // it is ready.
     if (getppid() != 0) kill(getppid(), number);
   } else if (signal.si_code == SI_QUEUE) {
     sigqueue(program, number, signal.si_value);
@@ -108,9 +110,9 @@ void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
   }
 }
 
-// Leaves a program that has ended unreaped, so that its process id means no other while the witness knows it.
+// Leaves an ended program unreaped, so that its process id cannot be reused while the monitor still has it.
 std::optional<Ending> follow_program(pid_t program, SignalWitness& witness, const TerminalLoan& terminal) {
-  // A SIGCONT that is waiting goes first, because this process would discard it by stopping.
+  // A pending SIGCONT is passed on first, because stopping this process would discard it.
   const sigset_t resumption = only(SIGCONT);
   const timespec at_once{};
   if (siginfo_t signal{}; sigtimedwait(&resumption, &signal, &at_once) > 0) pass_on(signal, program, witness);
@@ -172,7 +174,7 @@ void release_signals() {
   const timespec at_once{};
   while (sigtimedwait(&signals, nullptr, &at_once) > 0) {
   }
-  // Trouble with its own output must not replace the program's status.
+  // A problem with the command's own output must not replace the program's status.
   for (const int kept : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigdelset(&signals, kept);
   sigprocmask(SIG_UNBLOCK, &signals, nullptr);
 }

@@ -1,6 +1,7 @@
-// A program such as `timeout` makes a process group of its own. In the command's place it would have led the
-// shell's job already, and kept the terminal. So the command lends the terminal to that group. It waits until
-// the group has been stopped for using it, because the rest of a pipeline, such as a pager, may need it too.
+// A program such as `timeout` makes its own process group. Run directly, it would already lead the shell's
+// job, and so keep the terminal. To match that, the command makes that group the terminal's foreground group.
+// It does so only once the group has been stopped for using the terminal, because the rest of a pipeline,
+// such as a pager, may need it too.
 #pragma once
 
 #include <sys/types.h>

@@ -133,7 +133,7 @@ std::string findings_text(const CollectedRun& run, LogLevel level) {
   });
   std::string text;
   for (const MergedFinding* merged : reports::leading(shown, most_printed_findings)) {
-    // A reminder does not start as a finding does, so a script that counts findings sees each once.
+    // A reminder lacks the `severity[id]:` prefix, so a script that counts findings sees each one once.
     const snapshot::Finding& finding = merged->first.finding;
     const std::string head =
         merged->was_seen ? fmt::format("the {} above: {}", printable(finding.id), printable(finding.message))

@@ -11,7 +11,7 @@
 namespace zemem::cli {
 
 // The findings at this level that did not reach the command's stderr, such as those that a test runner
-// caught. An error that did reach it gets only its origin and its suppression.
+// captured. An error that did reach it gets only a reminder, with its process, test and suppression.
 std::string findings_text(const CollectedRun& run, LogLevel level);
 // Why the run may have had errors that were not collected. These are sentences, without line breaks.
 std::vector<std::string> remarks_on_missing_errors(const CollectedRun& run);

@@ -8,7 +8,7 @@ namespace zemem::sim {
 namespace {
 
 constexpr greg_t trap_flag = 1 << 8;
-// In a page fault's error code.
+// Bits of the page fault's error code.
 constexpr Address was_write = 1 << 1;
 constexpr Address was_fetch = 1 << 4;
 constexpr Address page_fault = 14;
@@ -23,8 +23,9 @@ std::optional<InterruptedThread::Touch> InterruptedThread::touch(const siginfo_t
                (value_of(REG_ERR) & was_write) != 0 ? guards::Access::write : guards::Access::read};
 }
 
-// The simulator's workers and the engine's threads have a signal mask of their own. Intel's engine also uses
-// TBB's threads, which the program may have started. There a kernel shows as code that belongs to no file.
+// The simulator's workers and the engine's threads are recognised by their signal mask. Intel's engine also
+// uses TBB's threads, which the program may have started. On those, a kernel is recognised as code that
+// belongs to no file.
 bool InterruptedThread::may_run_kernel() const {
   Dl_info file{};
   return ProgramSignalsBlocked::has_made(context_.uc_sigmask) ||

@@ -21,14 +21,14 @@ class InterruptedThread {
     std::optional<Address> address;
     guards::Access access;
   };
-  // Nothing if the signal was sent, or the instruction could not be fetched. There is no address if it was
-  // not canonical or was misaligned, and the access is then unknown too.
+  // Returns nothing if the signal was sent by a process, or the instruction could not be fetched. For a
+  // non-canonical or misaligned address, the processor reports neither the address nor the kind of access.
   std::optional<Touch> touch(const siginfo_t& signal) const;
 
-  // Whether a kernel could be what it is running. Ask only while some kernel is running.
+  // Whether the thread may be running a kernel. Call this only while some kernel is running.
   bool may_run_kernel() const;
 
-  // SIGTRAP follows the next instruction. Gives whether the thread had that signal blocked.
+  // Makes SIGTRAP follow the next instruction. Returns whether the thread had that signal blocked.
   bool start_single_step();
   void end_single_step(bool was_blocked);
 

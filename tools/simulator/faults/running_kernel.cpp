@@ -14,8 +14,8 @@ Bytes distance(Address address, Range range) {
   return address < range.base ? range.base - address : address - std::min(address, range.end());
 }
 
-// Sets the address that says most about a bug: the closest one to an allocation, and best to one that the
-// kernel was given.
+// Picks the faulting address that says most about the bug: the one closest to an allocation, preferring the
+// allocations that the kernel's arguments point into.
 void choose_address(guards::Fault& fault, std::span<const Address> addresses,
                     std::span<const Address> arguments) {
   if (addresses.empty()) return;

@@ -11,7 +11,8 @@
 namespace zemem::sim {
 
 struct RunningKernel {
-  // The machine code has no lines, so all reads that fault are one finding, and all writes are another.
+  // The machine code has no line information, so all faulting reads are one finding, and all writes are
+  // another.
   struct Faults {
     std::vector<Address> addresses;  // a sample
     bool is_reported = false;
@@ -33,7 +34,7 @@ struct RunningKernel {
   const std::vector<Address> argument_words;
 
   std::mutex report_lock;  // held throughout a report, so that the launch cannot end in the middle of one
-  std::mutex lock;         // for the rest
+  std::mutex lock;         // protects the other members
   std::condition_variable ended;
   bool has_ended = false;
   std::map<guards::Access, Faults> faults;

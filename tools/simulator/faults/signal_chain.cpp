@@ -13,9 +13,9 @@
 namespace zemem::sim {
 namespace {
 
-// A program's handler often calls or restores the one that it replaced. If that always led back to the
-// program's latest handler it would never end. So each handler that is displaced has an entry point of its
-// own.
+// A program's handler often calls or restores the handler that it replaced. If the simulator had a single
+// entry point that led to the program's latest handler, that would loop for ever. So the simulator uses a
+// separate entry point for each handler that it displaces.
 constexpr std::size_t most_links = 32;
 
 struct Link {
@@ -41,7 +41,7 @@ void pass_on(const Link& link, siginfo_t* signal, void* context) {
   const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   if (!has_handler) {
     std::signal(number, SIG_DFL);
-    // A fault comes again by itself, and the core file then shows its instruction.
+    // A real fault recurs when the handler returns, and the core file then shows the faulting instruction.
     if (was_sent || number == SIGTRAP) raise(number);
     return;
   }
@@ -83,7 +83,7 @@ void install(int number) {
   static std::mutex lock;
   const std::lock_guard hold(lock);
   if (is_in_place()) return;
-  // signal() puts an entry point back without its flags.
+  // signal() restores an entry point without its flags, so it may have to be installed again.
   std::size_t index = link_of(now);
   if (index == most_links) {
     // Test frameworks install the same handler again for each test.

@@ -1,5 +1,6 @@
-// Shares the signals of faults with the program. It may install its own handlers at any time, so handle_first
-// is called again whenever a fault becomes possible. There is one handler for all signals.
+// Shares the fault signals, such as SIGSEGV, with the program. The program may install its own handlers at
+// any time, so handle_first is called again whenever a fault becomes possible. There is one handler for all
+// signals.
 #pragma once
 
 #include <csignal>

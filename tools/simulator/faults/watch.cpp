@@ -20,16 +20,18 @@ namespace {
 using namespace std::chrono_literals;
 using Touch = InterruptedThread::Touch;
 
-// A step takes two signals and two changes of protection, which a long loop cannot have in each round.
+// Single-stepping an access takes two signals and two changes of protection, which is too slow for each round
+// of a long loop.
 constexpr std::uint64_t most_steps = 64;
 constexpr std::size_t most_sampled_addresses = 1024;
-// A kernel that goes on for longer than this after a fault may never end, so its report does not wait.
+// A kernel that runs for this long after a fault may never end, so the fault is reported without waiting
+// further.
 constexpr auto longest_delay_of_report = 1s;
 
 // Whether this thread has submitted work, which the engine's own threads never do.
 thread_local bool has_had_block_watched = false;
 
-// A debugger takes the signal that ends a single step for its own.
+// A debugger would intercept the SIGTRAP that ends a single step.
 bool is_debugged() {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {
@@ -153,7 +155,7 @@ void Watch::step_through(InterruptedThread& thread, Address address) {
   protection_.open(step.pages.back());
 }
 
-// Ever more is opened for a loop that runs on through gigabytes.
+// Opens a larger range after each fault, so that a loop which overruns by gigabytes still ends in time.
 void Watch::leave_open(Address address, std::uint64_t earlier_faults) {
   constexpr std::uint64_t faults_per_doubling = 16;
   constexpr std::uint64_t most_doublings = 14;
@@ -202,7 +204,8 @@ bool Watch::on_fault(InterruptedThread& thread, const Touch& touch) {
   return false;
 }
 
-// A kernel may call a library on a thread that the program has started, and then looks like the host.
+// A kernel may call a library on a thread that the program has started, and that access then looks like the
+// host's.
 bool Watch::on_watched_block(const InterruptedThread& thread, const Touch& touch, bool may_run_kernel) {
   if (!touch.address) return false;
   const HostWatch::Verdict verdict =
@@ -226,7 +229,7 @@ bool Watch::on_host_fault(InterruptedThread& thread, const Touch& touch) {
     return false;
   }
   if (!protection_.is_off_limits(*touch.address)) return false;
-  // Only the layer can tell whose call this is, and so whether it is a new bug.
+  // Only the layer can find the callers, and so tell whether this is a new bug.
   observer.on_fault(fault);
   const std::lock_guard hold(lock_);
   static const bool can_step = !is_debugged();
@@ -239,14 +242,14 @@ bool Watch::on_host_fault(InterruptedThread& thread, const Touch& touch) {
   return true;
 }
 
-// A short command runs inside the call that made it ready, where the lock cannot be let go.
+// A short command runs inside the call that made it ready, where the lock cannot be released.
 void report(guards::Fault fault, Execution execution) {
   fault.is_within_call = !execution.on_worker;
   const Unlocked unlocked(execution.on_worker);
   the_watch.load()->observer.on_fault(fault);
 }
 
-// The CPU would follow a pointer from malloc, so no fault can show this bug.
+// The CPU can follow a pointer from malloc without faulting, so the arguments have to be checked instead.
 void check_arguments(const Launch& launch, const RunningKernel& kernel, Execution execution) {
   Heap& heap = state().heap;
   for (std::uint32_t index = 0; index < launch.arguments.size(); ++index) {
@@ -282,7 +285,7 @@ void rearm_guards() {
   if (is_watching()) the_watch.load()->rearm();
 }
 
-// The handler stays, because a fault's signal may be delivered after the pages have thawed.
+// The handler is never removed, because a fault's signal may be delivered after the pages are writable again.
 void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
 void catch_host_touches() {

@@ -1,11 +1,12 @@
-// Turns the faults of the host, and of kernels that do not check themselves, into reports to the layer.
+// Turns the faults of the host, and of kernels that have no built-in checks, into reports to the layer.
 //
-// An access to a guard or to freed memory is let through. For the host its page is opened for that one
-// instruction, so that the next bug on the same page faults too. For a kernel it stays open until the kernel
-// ends. A kernel's access to memory that cannot be opened, such as through a null pointer, ends the process.
+// An access to a guard or to freed memory is allowed to complete. For the host, its page is opened for that
+// one instruction, so that the next bug on the same page faults too. For a kernel, the page stays open until
+// the kernel ends. A kernel's access to memory that cannot be opened, such as through a null pointer, ends
+// the process.
 //
-// A kernel's faults are reported when it ends. Its threads start in the middle of the range, so the first
-// fault may be far from the block that the kernel has run out of, and only all of them show which that is.
+// A kernel's faults are reported when it ends. Its threads start in the middle of the index range, so the
+// first fault may be far from the block that was overrun. Only all the faults together identify that block.
 #pragma once
 
 #include <memory>
@@ -22,17 +23,18 @@ void start_watching(guards::Observer& observer, guards::KernelChecks checks);
 bool is_watching();
 guards::Observer* observer();
 guards::KernelChecks kernel_checks();
-// After an allocation was made or sealed: no page stays open for an earlier fault.
+// Call this after an allocation was made or sealed. It closes the pages that earlier faults left open.
 void rearm_guards();
 
-// From now on a thread that writes to frozen pages waits until they thaw. This needs no start_watching().
+// From now on, a thread that writes to pages that are frozen for an export waits until they are writable
+// again. This works without start_watching().
 void catch_writes_to_frozen_pages();
 
 // Before this thread has a block watched.
 void catch_host_touches();
 
-// For the built-in kernels, which check before they touch. `range` was reached from `pointer`. False if the
-// access must be skipped.
+// For the built-in kernels, which check an access before they make it. `range` was derived from `pointer`.
+// Returns false if the access must be skipped.
 bool check_builtin_access(const Launch& launch, Address pointer, Range range, guards::Access access,
                           Execution execution);
 // For a copy or fill, whose block may have been freed since the layer looked at the command.
@@ -43,8 +45,8 @@ struct RunningKernel;
 // Whether a kernel checks its own accesses.
 enum class Checking : std::uint8_t { guards_only, bounds };
 
-// Lives while a compiled kernel runs on a worker, from before the first call of Observer::find_block for it.
-// It lets go of the lock to report.
+// Exists while a compiled kernel runs on a worker, and must be created before the kernel first calls
+// Observer::find_block. It releases the simulator's lock while it reports.
 class WatchedLaunch {
  public:
   WatchedLaunch(const Launch& launch, Execution execution, Checking checking);

@@ -12,8 +12,8 @@ namespace {
 constexpr const char* platform_name = "zemem simulator's compiler, for Intel's libraries";
 constexpr const char* vendor_name = "Intel(R) Corporation";
 constexpr const char* opencl_version = "OpenCL 3.0 zemem";
-// The libraries take other ways for old versions of Intel's driver. This is the form of that driver's
-// version.
+// The libraries use other code paths for old versions of Intel's driver. So this is a recent version, in that
+// driver's format.
 constexpr const char* driver_version = "26.01.99999";
 
 struct ClDevice : Object {

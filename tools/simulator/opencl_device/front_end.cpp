@@ -11,7 +11,8 @@
 namespace zemem::sim::opencl_device {
 namespace {
 
-// Each has a folder, as a bare name could only be found by loading the library into this process.
+// Each candidate is a full path, as a bare name could be resolved only by loading the library into this
+// process.
 std::vector<std::string> front_end_candidates(const EngineSettings& settings, const Engine* engine) {
   std::vector<std::filesystem::path> engines = engine_candidates(settings.choice);
   if (engine != nullptr) engines.insert(engines.begin(), engine->path);
@@ -31,7 +32,7 @@ std::vector<std::string> front_end_candidates(const EngineSettings& settings, co
   return libraries;
 }
 
-// The front end knows nothing of a device, so its driver must name each extension and feature.
+// The front end knows nothing about the device, so the options must list each extension and feature.
 std::string options_for_device(const ComputeLimits& limits) {
   // Its header does not compile as OpenCL C 3.0 without the features for images.
   constexpr const char* features =
@@ -68,7 +69,7 @@ std::string prelude() {
   return text.str() + "#line 1\n";
 }
 
-// It runs in a process of its own, because its LLVM can clash with the engine's or the program's.
+// The front end runs in its own process, because its LLVM can clash with the engine's or the program's.
 struct FrontEnd {
   FrontEnd(const std::string& library, const Engine* engine)
       : processes(EngineIdentity(library)), cache(engine != nullptr ? &engine->cache : nullptr) {}
@@ -91,9 +92,9 @@ struct FrontEnd {
   std::string own_options;
 };
 
-// Left to itself, a front end uses every extension of SPIR-V that it knows. Only the newest can be told not
-// to, and the oldest know none that matters. Those between, which are oneAPI 2025's, write untyped pointers,
-// which engines do not take.
+// By default a front end uses every SPIR-V extension that it knows. The newest front ends can be told not to,
+// and the oldest know none that matters. Those in between, from oneAPI 2025, write untyped pointers, which
+// the engines do not accept.
 std::unique_ptr<FrontEnd> find_front_end(const EngineSettings& settings, const Engine* engine) {
   constexpr const char* few_extensions =
       " --spirv-ext=-all,+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_"

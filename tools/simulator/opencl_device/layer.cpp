@@ -1,6 +1,6 @@
 // The OpenCL loader opens the simulator as a layer, through OPENCL_LAYERS, and the layer adds one platform
-// after the real ones. A driver could not do that: not every loader can be given one more, and each caller
-// would see it. This platform is shown only to the libraries that need it, since nothing can run on it.
+// after the real ones. Only the libraries that need this platform see it, since nothing can run on it. An
+// OpenCL driver would not do: not every loader can be given an extra one, and every caller would see it.
 #include "simulator/opencl_device/objects.hpp"
 // It needs the version that the header above chooses.
 #include <CL/cl_layer.h>
@@ -31,7 +31,7 @@ cl_int get_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) no
   return CL_SUCCESS;
 }
 
-// A function that makes an object has the place for its status as its last parameter.
+// An OpenCL function that creates an object returns its status through its last parameter.
 template <typename Result, typename... Parameters>
 Result cannot_run(Parameters... parameters) {
   if constexpr (std::is_pointer_v<Result>) {
@@ -94,7 +94,7 @@ extern "C" __attribute__((visibility("default"))) cl_int clInitLayer(
     cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
     const cl_icd_dispatch** layer_dispatch_ret) {
   using namespace zemem::sim::opencl_device;
-  // A process may have two loaders, and one function cannot stand in front of both.
+  // A process may have two OpenCL loaders, and this layer can serve only one.
   if (next_layer != nullptr || num_entries == 0) return CL_INVALID_VALUE;
   static const cl_icd_dispatch table{.clGetPlatformIDs = get_platforms};
   next_layer = target_dispatch;

@@ -48,7 +48,7 @@ cl_int release(Handle handle) {
   return CL_SUCCESS;
 }
 
-// The end of a function that makes an object.
+// Returns a new object and sets the status, as the last step of a function that creates one.
 template <typename Handle>
 Handle made(void* object, cl_int* status) {
   if (status != nullptr) *status = CL_SUCCESS;

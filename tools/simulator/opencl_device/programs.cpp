@@ -79,7 +79,7 @@ cl_int build_and_notify(cl_program handle, cl_uint /*count*/, const cl_device_id
   return program.status == CL_BUILD_SUCCESS ? CL_SUCCESS : CL_BUILD_PROGRAM_FAILURE;
 }
 
-// The caller gives a place for each device's binary.
+// The caller passes a buffer for each device's binary.
 cl_int copy_binaries(const ClProgram& program, Reply reply) {
   const std::size_t size = program.devices.size() * sizeof(char*);
   if (reply.size != nullptr) *reply.size = size;

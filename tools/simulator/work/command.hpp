@@ -20,7 +20,7 @@ struct Launch;
 // The device's clock, which is the host's monotonic one, in nanoseconds.
 std::uint64_t device_time();
 
-// Whether something has happened, and when the command that made it happen started and ended.
+// The state of an event: whether it is signalled, and when the command that signalled it started and ended.
 struct Signal {
   bool set = false;
   ze_kernel_timestamp_data_t times{};
@@ -99,7 +99,7 @@ struct KernelResources {
   std::uint32_t private_memory = 0;
 };
 
-// Where a command is running. A worker lets go of the simulator's lock for the slow part.
+// Where a command is running. A worker thread releases the simulator's lock during the slow part.
 struct Execution {
   const Device& device;
   bool on_worker;
@@ -110,7 +110,8 @@ class KernelCode {
  public:
   virtual ~KernelCode() = default;
 
-  // Called under the simulator's lock, with an indirect launch's group count filled in. False is a fault.
+  // Called under the simulator's lock, with an indirect launch's group count filled in. Returns false for a
+  // fault.
   virtual bool run(const Launch& launch, Execution execution) const = 0;
   // The bytes that it will move, or nothing if it may run for any time and touch any memory.
   virtual std::optional<Bytes> cost(const Launch& launch) const = 0;
@@ -135,8 +136,9 @@ struct Launch {
   Dimensions group_count{1, 1, 1};
   Dimensions global_offset{};
   ze_kernel_indirect_access_flags_t indirect_access = 0;
-  // An indirect launch reads its group count when it runs. One of several also reads how many of them are
-  // to run, and does nothing unless its position is below that.
+  // An indirect launch reads its group count when it runs. If it is one of several that were appended
+  // together, it also reads how many of them are to run, and does nothing unless its position is below that
+  // number.
   Address group_count_at = 0;
   Address launch_count_at = 0;
   std::uint32_t position = 0;
@@ -150,12 +152,12 @@ struct Launch {
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;
 
-// Its events have become the signals that they stood for when it was appended.
+// A recorded command. Its events are resolved to the Signals that they had when it was appended.
 struct Command {
   Action action;
   std::vector<std::shared_ptr<Signal>> waits;
   std::shared_ptr<Signal> signal;
-  bool clears_signal = false;  // at each submission, as for a counter-based event
+  bool clears_signal = false;  // whether each submission clears the signal, as for a counter-based event
   bool is_fence = false;       // it only signals the end of a submission, and is no command of the program's
 };
 

@@ -42,7 +42,7 @@ ze_result_t create_event_pool(ze_context_handle_t context, const ze_event_pool_d
 }
 
 ze_result_t hand_out_event(ze_event_handle_t* handle, Event event) {
-  // A counter-based event that no command has been given has nothing to wait for.
+  // A counter-based event starts out signalled, since there is no command to wait for yet.
   event.signal->set = event.is_counter_based();
   return hand_out(handle, new EventRef(std::make_shared<Event>(std::move(event))));
 }
@@ -57,7 +57,7 @@ ze_result_t create_event(ze_event_pool_handle_t pool_handle, const ze_event_desc
                                  .wait_scope = desc->wait});
 }
 
-// The program would write such a counter itself, and nothing here watches memory.
+// The program would write an external counter itself, and the simulator cannot watch memory for that.
 bool has_external_counter(const newer::CounterBasedEventDesc& desc) {
   constexpr std::array types{newer::external_sync_type, newer::aggregate_storage_type,
                              newer::intel_external_sync_type, newer::intel_aggregate_storage_type};

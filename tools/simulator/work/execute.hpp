@@ -5,7 +5,7 @@
 
 namespace zemem::sim {
 
-// False is a fault. The action is changed by what an indirect launch reads.
+// Returns false for a fault. An indirect launch stores the group count that it reads in the action.
 bool execute(Action& action, Execution execution);
 bool execute(const Copy& copy, Execution execution);
 // As on a GPU, the write may stray from the live allocation at `pointer` into whatever lies next to it.

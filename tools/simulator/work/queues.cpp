@@ -85,7 +85,8 @@ ze_result_t List::append_all(std::span<Command> batch, Events events) {
   }
   Event* signalled = events.signal != nullptr ? object<EventRef>(events.signal).get() : nullptr;
   if (signalled != nullptr && !can_signal(*signalled)) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-  // Intel's driver changes an immediate list in both calls, and takes no lock.
+  // Intel's driver changes an immediate list both in an append and in a wait, and takes no lock, so the two
+  // must not overlap.
   if (immediate && immediate->is_waited_for() && acts_as_intels_driver()) ++state().counters.faults;
   if (immediate && state().call_fails()) return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
 

@@ -11,7 +11,8 @@
 namespace zemem::sim {
 namespace {
 
-// How much one call may move before it leaves the rest to a worker, and the least that a job counts as.
+// How many bytes one call may move before it leaves the rest to a worker, and the minimum that each job is
+// charged.
 constexpr Bytes allowance_per_call = 1 * MiB;
 constexpr Bytes least_cost = 256;
 // A worker ends when it is not needed, so that it does not keep a process alive whose own threads are gone.

@@ -46,8 +46,8 @@ struct Stream {
   bool is_ready() const { return !running && !jobs.empty() && jobs.front().waits.empty(); }
 };
 
-// A fixed set of submitted work: each of some streams up to one of its jobs. Like Intel's driver, the
-// simulator always waits for such a set, so work that is submitted during a wait does not prolong it.
+// A fixed set of submitted work: for each of some streams, the jobs up to a given one. Like Intel's driver,
+// the simulator always waits for such a set, so work that is submitted during a wait does not prolong it.
 struct Backlog {
   struct Part {
     std::shared_ptr<Stream> stream;
@@ -56,7 +56,7 @@ struct Backlog {
   std::vector<Part> parts;
 
   bool has_ended() const;
-  // Whether all that is left of it is behind an event.
+  // Whether all the remaining jobs are blocked on events.
   bool has_come_to_rest() const;
 };
 
@@ -64,15 +64,17 @@ class Scheduler {
  public:
   void submit(const std::shared_ptr<Stream>& stream, const std::shared_ptr<Progress>& progress,
               std::span<const Command> commands);
-  // Runs or hands out all that can run, then completes deferred frees and wakes waiting threads.
+  // Runs every job that is ready, or gives it to a worker. Then completes deferred frees and wakes waiting
+  // threads.
   void advance();
 
   enum class UpTo : std::uint8_t { job, end_of_submission };
-  // Each stream up to its last job that counts, whether that has started or not.
+  // For each stream, the jobs up to the last one for which `counts` is true, whether that job has started or
+  // not.
   Backlog backlog(UpTo extent, FunctionRef<bool(const Job&)> counts) const;
   bool has_running_work() const;
   void defer_free(Allocation& allocation, Backlog until);
-  // A forked child has none of the workers. What they were running starts again.
+  // A forked child has none of the workers, so the jobs that they were running are restarted.
   void forget_workers();
   Holds& holds() { return holds_; }
 
@@ -92,8 +94,8 @@ class Scheduler {
   std::vector<DeferredFree> deferred_;
   Holds holds_;
   std::condition_variable work_is_ready_;
-  std::size_t free_workers_ = 0;      // those with no job
-  std::size_t sleeping_workers_ = 0;  // of the free ones
+  std::size_t free_workers_ = 0;      // the workers that have no job
+  std::size_t sleeping_workers_ = 0;  // the free workers that are asleep
 };
 
 }  // namespace zemem::sim
