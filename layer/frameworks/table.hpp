@@ -35,10 +35,10 @@ inline constexpr AdviceList advice_for_packages{
     {Mistake::early_free, keep_owner_alive},
     {Mistake::leak,
      "Python frees its objects at exit, so {} or an extension has lost this one. Report it there, and suppress "
-     "it until it is mended."},
+     "it until it is fixed."},
     {Mistake::any_other_misuse,
      "{} makes this call for you, so the fault is in it or below it. Report it there, and suppress it until it "
-     "is mended."}};
+     "is fixed."}};
 
 inline constexpr Framework sycl{
     .name = "SYCL",

@@ -71,7 +71,7 @@ void explain_absence() {
 
 // The layer says nothing-checked itself, but only in a process that has loaded it.
 void explain_unchecked_sycl() {
-  if (!is_judged() || !is_loaded(frameworks::sycl) ||
+  if (!has_testing_flag() || !is_loaded(frameworks::sycl) ||
       run_has_had_blocks_since(zememPreloadFacts.started_at) || explain_old_loader())
     return;
   tell("zemem: nothing was checked: this SYCL program never started Level Zero. %s\n",

@@ -49,7 +49,7 @@ void for_each_switch(Visit visit) {
 
 }  // namespace
 
-bool is_judged() {
+bool has_testing_flag() {
   return is_one_of("ZEMEM_CHECK", {"full"}) ||
          is_one_of("ZEMEM_ABORT_ON_ERROR", {"1", "on", "true", "yes"}) ||
          is_positive("ZEMEM_ERROR_EXITCODE") || is_positive("ZEMEM_FAIL_AT");
@@ -66,7 +66,7 @@ void restore_runtime_pools() {
 void choose_runtime_pools() {
   restore_runtime_pools();
   if (is_one_of("ZEMEM_SYCL_POOL", {"keep"})) return;
-  if (!is_one_of("ZEMEM_SYCL_POOL", {"replace"}) && !is_judged() && !writes_report() &&
+  if (!is_one_of("ZEMEM_SYCL_POOL", {"replace"}) && !has_testing_flag() && !writes_report() &&
       !asks_for_kernel_checks())
     return;
   std::array<char, 1024> names{};

@@ -6,7 +6,7 @@ namespace zemem::dispatch {
 
 // Whether --check=full, --error-exitcode, --abort-on-error or --fail-at is set. This must agree with the
 // layer's Settings.
-bool is_judged();
+bool has_testing_flag();
 void choose_runtime_pools();
 // Unsets the switches that the preload of a parent process has set.
 void restore_runtime_pools();

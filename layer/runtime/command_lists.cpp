@@ -96,7 +96,7 @@ ze_result_t CommandLists::reset(List list) {
     // The reset restarts the list's counter, and after that a marker could not prove that earlier work has
     // ended.
     synchronize(list, [&] { return next::synchronize_list(list, 0); });
-    const std::lock_guard turn(record->immediate->turn);
+    const std::lock_guard access(record->immediate->call_mutex);
     return next::reset_list(list);
   }
   const ze_result_t result = next::reset_list(list);
@@ -299,8 +299,8 @@ ze_result_t CommandLists::append_graph(const Append& call, newer::ExecutableGrap
                 record != nullptr ? DriverCall(replay) : in_driver);
 }
 
-// The program's callbacks may append to any list, so no list's `turn` is held during the visit. Even a visit
-// that fails may have appended some commands.
+// The program's callbacks may append to any list, so no list's `call_mutex` is held during the visit. Even a
+// visit that fails may have appended some commands.
 ze_result_t CommandLists::append_again(const Append& call, const MemoryUse& memory, DriverCall visit) {
   const ze_result_t result = services_.work.let_driver_append(visit);
   append(call, memory, [] { return ZE_RESULT_SUCCESS; });

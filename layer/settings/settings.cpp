@@ -170,7 +170,7 @@ constexpr auto table = std::to_array<Setting>({
      "The checks that the simulator builds into kernels; auto is bounds in full mode",
      [](std::string_view value, Settings& into) { into.kernel_checks = parse_kernel_checks(value); }},
     {"sycl-pool", ValueKind::word, "auto|keep|replace", "auto", "auto, keep or replace",
-     "replace empties the pools of SYCL and OpenMP, so that zemem sees each block; auto does so in a judged run or with --report",
+     "replace bypasses the pools of SYCL and OpenMP, so that zemem sees each block; auto does so with --check=full, --error-exitcode, --abort-on-error, --fail-at, --kernel-checks or --report",
      [](std::string_view value, Settings& into) { into.sycl_pool = parse_sycl_pool(value); }},
     {"relaxed", ValueKind::toggle, "", "off", toggles,
      "Allow allocations over maxMemAllocSize, and build kernels that can address them",

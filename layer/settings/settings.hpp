@@ -87,8 +87,7 @@ struct Settings {
   // By flag name, as typed or as the default.
   std::map<std::string, std::string> text;
 
-  // Whether someone relies on the verdict of this run. The preload has to decide the same, in
-  // runtime_pools.cpp.
+  // Whether one of the testing flags is set. The preload has to decide the same, in runtime_pools.cpp.
   bool is_judged() const { return check == CheckMode::full || error_exitcode || abort_on_error || fail_at; }
 };
 

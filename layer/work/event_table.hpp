@@ -36,9 +36,9 @@ struct TrackedEvent {
   // Incremented by everything that signals or resets the event. The driver's answer to a query is trusted
   // only if the version is the same before and after the query.
   std::uint64_t version = 1;
-  unsigned writers = 0;    // unfinished commands that signal or reset it
-  unsigned resetters = 0;  // of those, the ones that reset it
-  unsigned askers = 0;     // the layer's own driver calls that are using the handle right now
+  unsigned writers = 0;       // unfinished commands that signal or reset it
+  unsigned resetters = 0;     // of those, the ones that reset it
+  unsigned open_queries = 0;  // the layer's own driver calls that are using the handle right now
 
   void invalidate() {
     ++version;
@@ -49,7 +49,7 @@ struct TrackedEvent {
 using EventRef = std::shared_ptr<TrackedEvent>;
 
 // An event, with the version that it had at some moment, such as a command's submission.
-struct Witness {
+struct EventSnapshot {
   EventRef event;
   std::uint64_t version = 0;
 
@@ -89,7 +89,7 @@ class EventTable {
 
   // The parent's other threads, which may have been querying events, do not exist in a forked child.
   void restart_in_child() {
-    for (const auto& [handle, event] : events_) event->askers = 0;
+    for (const auto& [handle, event] : events_) event->open_queries = 0;
   }
 
  private:

@@ -63,7 +63,7 @@ void Ledger::add_run(Batch& batch, const RecordingRef& list, const EventTable& e
     add_events(added, events.find(command.signal), events);
     // A wait for a counter-based event refers to the signal that was current when the command was recorded,
     // which may not be the current one now.
-    std::erase_if(added.waits, [](const Witness& wait) {
+    std::erase_if(added.waits, [](const EventSnapshot& wait) {
       return wait.event->kind.type == EventKind::Type::counter_based;
     });
   }
@@ -141,7 +141,7 @@ void Ledger::end(Submission& submission) {
   for (push(&submission); top != nullptr;) {
     Submission& ended = *std::exchange(top, top->next_ending);
     std::map<Ticket, Submission>& unfinished = ended.queue->unfinished;
-    for (const Witness& wait : ended.waits) {
+    for (const EventSnapshot& wait : ended.waits) {
       if (wait.still_holds()) push(wait.event->signaller);
     }
     push(ended.queue->find(ended.after.barrier));

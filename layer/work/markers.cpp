@@ -15,7 +15,8 @@ Handle handle_as(const TrackedEvent& marker) {
 }  // namespace
 
 EventRef Markers::take_spare() {
-  if (markers_.empty() || markers_.front()->writers != 0 || markers_.front()->askers != 0) return nullptr;
+  if (markers_.empty() || markers_.front()->writers != 0 || markers_.front()->open_queries != 0)
+    return nullptr;
   EventRef marker = markers_.front();
   add_taken(marker);
   markers_.pop_front();
@@ -24,7 +25,7 @@ EventRef Markers::take_spare() {
 
 void Markers::add_taken(const EventRef& marker) {
   markers_.push_back(marker);
-  marker->askers = 1;
+  marker->open_queries = 1;
   marker->may_be_set = false;
 }
 

@@ -26,14 +26,14 @@ class Markers {
  public:
   explicit Markers(const QueueDescription& queue) : queue_(queue) {}
 
-  // These need the WorkModel's lock. Taking a marker increments its `askers`, and the caller must decrement
-  // that again. take_spare() returns null if the oldest marker is still in use.
+  // These need the WorkModel's lock. Taking a marker increments its `open_queries`, and the caller must
+  // decrement that again. take_spare() returns null if the oldest marker is still in use.
   EventRef take_spare();
   void add_taken(const EventRef& marker);
   std::deque<EventRef> remove_all() { return std::move(markers_); }
 
-  // These call the driver, so for a list the caller must hold its `turn`. create() returns null if the driver
-  // cannot make a marker.
+  // These call the driver, so for a list the caller must hold its `call_mutex`. create() returns null if the
+  // driver cannot make a marker.
   EventRef create();
   static bool make_unsignalled(const TrackedEvent& marker);
   void destroy(const std::deque<EventRef>& markers);

@@ -49,9 +49,9 @@ struct Submission {
   // The Ledger's count of acceptances when the driver's call returned. 0 while the call is in progress.
   std::uint64_t accepted_at = 0;
 
-  Witness signal;  // the version is 0 if something else may signal the event too
+  EventSnapshot signal;  // the version is 0 if something else may signal the event too
   EventRef resets;
-  std::vector<Witness> waits;
+  std::vector<EventSnapshot> waits;
 
   // The Ledger's bookkeeping.
   Ticket watched_through = 0;  // where the latest search for a signal that proves its end stopped

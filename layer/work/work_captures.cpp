@@ -18,9 +18,9 @@ bool is_capturing(const WorkQueue& list) {
 
 ze_result_t WorkModel::begin_capture(ze_command_list_handle_t handle, WorkQueue* list, newer::Graph graph,
                                      DriverCall in_driver) {
-  std::unique_lock<std::mutex> turn;
+  std::unique_lock<std::mutex> access;
   if (list != nullptr) {
-    turn = std::unique_lock(list->turn);
+    access = std::unique_lock(list->call_mutex);
     // The driver will refuse this call.
     if (has_captures_ && is_capturing(*list)) return in_driver();
     // Once the capture has begun, the layer can neither wait for the list nor add a marker to it.

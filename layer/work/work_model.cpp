@@ -16,7 +16,7 @@ QueueRef WorkModel::add(const QueueDescription& description) {
 bool WorkModel::destroy_markers(WorkQueue& queue) {
   Guard guard(lock_);
   const std::deque<EventRef> markers = queue.markers.remove_all();
-  for (const EventRef& marker : markers) keep_off(guard, *marker);
+  for (const EventRef& marker : markers) stop_relying_on(guard, *marker);
   guard.unlock();
   queue.markers.destroy(markers);
   return !markers.empty();
@@ -32,9 +32,9 @@ bool WorkModel::destroy_idle_markers() {
   guard.unlock();
   bool were_any = false;
   for (const QueueRef& list : lists) {
-    const WorkQueue::LayersTurn turn(*list);
+    const WorkQueue::LayerAccess access(*list);
     guard.lock();
-    const bool is_idle = turn && !catch_up(guard, *list) && list->unfinished.empty();
+    const bool is_idle = access && !catch_up(guard, *list) && list->unfinished.empty();
     guard.unlock();
     were_any |= is_idle && destroy_markers(*list);
   }
@@ -49,7 +49,7 @@ bool WorkModel::uses_memory(const WorkQueue& queue) {
 
 // A fence must be destroyed before its queue, and an event must outlive the barrier that signals it.
 ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
-  const std::lock_guard turn(queue->turn);
+  const std::lock_guard access(queue->call_mutex);
   if (!queue->is_list()) destroy_markers(*queue);
   const auto ask = [&] { return next::synchronize_list(queue->description.list, 0); };
   const bool has_last_marker = queue->is_list() && decides_frees_ && !has_captures_ && uses_memory(*queue) &&
@@ -140,7 +140,7 @@ void WorkModel::add_event(const void* handle, EventKind kind, bool is_set) {
 // The event is about to be reset or destroyed, so this is the last chance to learn from it.
 void WorkModel::settle(Guard& guard, const EventRef& event) {
   if (event->signaller != nullptr && event->kind.is_host_visible) ask_event(guard, event, Timeout::zero());
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
 }
 
 void WorkModel::remove_event(const void* handle) {
@@ -174,7 +174,7 @@ void WorkModel::note_host_signal(ze_event_handle_t handle) {
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event) return;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
   event->may_be_set = true;
 }
 
@@ -184,7 +184,7 @@ void WorkModel::note_recorded_signal(ze_event_handle_t handle) {
   const EventRef event = events_.find(handle);
   if (!event || event->kind.type != EventKind::Type::counter_based) return;
   event->is_trusted = false;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
 }
 
 void WorkModel::distrust(const void* handle) {
@@ -192,7 +192,7 @@ void WorkModel::distrust(const void* handle) {
   const EventRef event = events_.find(handle);
   if (!event) return;
   event->is_trusted = false;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
   guard.unlock();
   change_order([&](ProgramOrder& order) { order.distrust(handle); });
 }
@@ -212,7 +212,7 @@ ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, D
     pauses_.wait(pauses);
     guard.lock();
   }
-  if (last.marker) --last.marker->askers;
+  if (last.marker) --last.marker->open_queries;
 
   Ledger::Batch batch = ledger_.begin(queue);
   const bool is_entered = best_effort([&] {
@@ -268,7 +268,7 @@ EventRef WorkModel::take_marker(WorkQueue& queue) {
   if (marker && Markers::make_unsignalled(*marker)) return marker;
   EventRef created = marker ? nullptr : queue.markers.create();
   guard.lock();
-  if (marker) --marker->askers;
+  if (marker) --marker->open_queries;
   if (created) queue.markers.add_taken(created);
   return created;
 }
@@ -294,7 +294,7 @@ void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_of
     if (event && event->signaller != nullptr) return event->signaller->queue != &list;
     return !event || !event->is_trusted || !event->may_be_set || event->writers != 0;
   });
-  if (const EventRef event = events_.find(next.signal)) keep_off(guard, *event);
+  if (const EventRef event = events_.find(next.signal)) stop_relying_on(guard, *event);
 
   const bool is_piling_up = review(guard, list);
   const bool is_wanted = std::exchange(list.is_marker_wanted, false);
@@ -315,7 +315,7 @@ void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_of
 ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, DriverCall in_driver) {
   const auto shared = std::make_shared<const Command>(std::move(command));
   const Last last{shared, shared->signal};
-  const std::lock_guard turn(list.turn);
+  const std::lock_guard access(list.call_mutex);
   if (has_captures_) {
     // Only the driver knows whether the command runs or is captured, so its place in the order is unknown.
     change_order([&](ProgramOrder& order) {
@@ -396,7 +396,8 @@ ze_result_t WorkModel::synchronize(ze_device_handle_t device, DriverCall in_driv
 ze_result_t WorkModel::await_event(const void* handle, DriverCall in_driver) {
   Guard guard(lock_);
   EventRef event = events_.find(handle);
-  const Witness before = event && event->signaller != nullptr ? Witness{event, event->version} : Witness{};
+  const EventSnapshot before =
+      event && event->signaller != nullptr ? EventSnapshot{event, event->version} : EventSnapshot{};
   guard.unlock();
   const ze_result_t result =
       programs_wait([&](const ProgramOrder& order) { return order.clock_of_event(handle); }, in_driver);

@@ -152,7 +152,7 @@ class WorkModel {
     EventRef marker;               // otherwise a marker from take_marker()
   };
 
-  // These are called without the lock. For a list, the caller of the first six must hold its `turn`.
+  // These are called without the lock. For a list, the caller of the first six must hold its `call_mutex`.
   ze_result_t submit(WorkQueue& queue, Lists lists, const Last& last, DriverCall in_driver);
   ze_result_t append_during_capture(WorkQueue& list, Lists lists, const Last& last, DriverCall in_driver);
   void prepare(WorkQueue& list, const Command& next, bool must_close_off);
@@ -180,7 +180,7 @@ class WorkModel {
   ze_result_t ask_event(Guard& guard, const EventRef& event, Timeout timeout);
   bool catch_up(Guard& guard, WorkQueue& queue);
   bool review(Guard& guard, WorkQueue& queue);
-  static void keep_off(Guard& guard, TrackedEvent& event);
+  static void stop_relying_on(Guard& guard, TrackedEvent& event);
   void settle(Guard& guard, const EventRef& event);
   // This is called with the lock held, and never releases it.
   void accept(const Ledger::Batch& batch);

@@ -49,12 +49,12 @@ bool has_indirect_access_to(const Submission& kernel, const BlockFacts& block) {
 
 // Stops using the event as evidence about its command, and blocks until the layer's own calls on it have
 // returned.
-void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
+void WorkModel::stop_relying_on(Guard& guard, TrackedEvent& event) {
   if (const Submission* signaller = event.signaller; signaller != nullptr && signaller->can_be_awaited()) {
     for (Unwatched* tail : {&signaller->queue->unwatched, &signaller->queue->unmarked})
       tail->add(MemoryUse::unknown(), signaller->ticket);
   }
-  for (event.invalidate(); event.askers != 0; guard.lock()) {
+  for (event.invalidate(); event.open_queries != 0; guard.lock()) {
     guard.unlock();
     std::this_thread::yield();
   }
@@ -63,16 +63,16 @@ void WorkModel::keep_off(Guard& guard, TrackedEvent& event) {
 // A query is made as a wait with a timeout of zero. Intel's driver with no hardware treats all work as ending
 // at once, but only its waits report that, and not its queries.
 ze_result_t WorkModel::ask_event(Guard& guard, const EventRef& event, Timeout timeout) {
-  const Witness before{event, event->version};
+  const EventSnapshot before{event, event->version};
   void* handle = const_cast<void*>(event->handle);
-  ++event->askers;
+  ++event->open_queries;
   guard.unlock();
   const ze_result_t result =
       before.event->kind.type == EventKind::Type::fence
           ? next::synchronize_fence(static_cast<ze_fence_handle_t>(handle), timeout.count())
           : next::synchronize_event(static_cast<ze_event_handle_t>(handle), timeout.count());
   guard.lock();
-  --before.event->askers;
+  --before.event->open_queries;
   if (result == ZE_RESULT_SUCCESS && before.still_holds() && before.event->signaller != nullptr)
     ledger_.end(*before.event->signaller);
   return result;
@@ -104,11 +104,11 @@ bool WorkModel::review(Guard& guard, WorkQueue& queue) {
 // gets a marker now or at its next append. Blocking on the list instead would also wait for whatever other
 // threads append meanwhile.
 ze_result_t WorkModel::ask_queue(WorkQueue& queue) {
-  const WorkQueue::LayersTurn turn(queue);
-  if (turn && !queue.is_list())
+  const WorkQueue::LayerAccess access(queue);
+  if (access && !queue.is_list())
     return learn_from(queue, [&] { return next::synchronize_queue(queue.description.queue, 0); });
   const std::unique_lock alone(driver_appends_, std::try_to_lock);
-  if (!turn || !alone) {
+  if (!access || !alone) {
     const LockGuard guard(lock_);
     queue.is_marker_wanted = true;
     return ZE_RESULT_NOT_READY;
@@ -243,28 +243,28 @@ bool WorkModel::is_last_and_busy(WorkQueue& queue, Ticket ticket) {
     return (newest.ticket == ticket || ends_run) &&
            (oldest == ticket || (submission->after.first <= oldest && submission->after.last == ticket - 1));
   };
-  const WorkQueue::LayersTurn turn(queue);
+  const WorkQueue::LayerAccess access(queue);
   const std::unique_lock alone(driver_appends_, std::try_to_lock);
   const auto wait = [&] {
     return queue.is_list() ? next::synchronize_list(queue.description.list, grace.count())
                            : next::synchronize_queue(queue.description.queue, grace.count());
   };
-  return turn && alone && is_last() && learn_from(queue, wait) == ZE_RESULT_NOT_READY && is_last();
+  return access && alone && is_last() && learn_from(queue, wait) == ZE_RESULT_NOT_READY && is_last();
 }
 
 // A command may have ended without the layer seeing it, since a program can learn of that in many ways. So
 // only the driver's own answer proves that it is unfinished.
 std::optional<Proof> WorkModel::prove_unfinished(WorkQueue& queue, Ticket ticket) {
   Guard guard(lock_);
-  const auto is_unsignalled = [&](const Witness& witness) {
-    return witness.still_holds() && witness.event->kind.is_host_visible &&
-           ask_event(guard, witness.event, Timeout::zero()) == ZE_RESULT_NOT_READY && witness.still_holds() &&
+  const auto is_unsignalled = [&](const EventSnapshot& seen) {
+    return seen.still_holds() && seen.event->kind.is_host_visible &&
+           ask_event(guard, seen.event, Timeout::zero()) == ZE_RESULT_NOT_READY && seen.still_holds() &&
            queue.find(ticket) != nullptr;
   };
   const Submission* submission = queue.find(ticket);
   if (submission == nullptr) return std::nullopt;
-  const Witness signal = submission->can_be_watched() ? submission->signal : Witness{};
-  std::vector<Witness> gates = submission->waits;
+  const EventSnapshot signal = submission->can_be_watched() ? submission->signal : EventSnapshot{};
+  std::vector<EventSnapshot> gates = submission->waits;
   if (const Submission* gate = queue.find(submission->after.gate))
     gates.insert(gates.end(), gate->waits.begin(), gate->waits.end());
 

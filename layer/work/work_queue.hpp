@@ -56,7 +56,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
   // Held around each change of an immediate list, as two threads must never change one at once. Waiting for a
   // list counts as a change, in old and new drivers alike. Holding it also keeps the list or queue from being
   // destroyed.
-  std::mutex turn;
+  std::mutex call_mutex;
   std::atomic<bool> is_destroyed{false};
 
   // Exists while the program itself waits for the list. The layer makes no call on the list meanwhile, and
@@ -66,7 +66,7 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
     explicit ProgramWait(WorkQueue& queue) : queue_(queue) {
       ++queue_.program_waits_;
       // Blocks until a call that the layer is making on this list has returned.
-      if (queue_.is_layers_turn_) const std::lock_guard returned(queue_.turn);
+      if (queue_.is_layer_calling_) const std::lock_guard returned(queue_.call_mutex);
     }
     ProgramWait(const ProgramWait&) = delete;
     ProgramWait& operator=(const ProgramWait&) = delete;
@@ -76,30 +76,30 @@ class WorkQueue : public std::enable_shared_from_this<WorkQueue> {
     WorkQueue& queue_;
   };
 
-  // Tries to take `turn` for one of the layer's own calls, from any thread. It never blocks, because the
-  // program's append may hold `turn` while it waits in the driver.
-  class LayersTurn {
+  // Tries to take `call_mutex` for one of the layer's own calls, from any thread. It never blocks, because
+  // the program's append may hold `call_mutex` while it waits in the driver.
+  class LayerAccess {
    public:
-    explicit LayersTurn(WorkQueue& queue) : queue_(queue), turn_(queue.turn, std::try_to_lock) {
-      if (turn_) queue_.is_layers_turn_ = true;
+    explicit LayerAccess(WorkQueue& queue) : queue_(queue), lock_(queue.call_mutex, std::try_to_lock) {
+      if (lock_) queue_.is_layer_calling_ = true;
     }
-    LayersTurn(const LayersTurn&) = delete;
-    LayersTurn& operator=(const LayersTurn&) = delete;
-    ~LayersTurn() {
-      if (turn_) queue_.is_layers_turn_ = false;
+    LayerAccess(const LayerAccess&) = delete;
+    LayerAccess& operator=(const LayerAccess&) = delete;
+    ~LayerAccess() {
+      if (lock_) queue_.is_layer_calling_ = false;
     }
     explicit operator bool() const {
-      return turn_ && !queue_.is_destroyed && (!queue_.is_list() || queue_.program_waits_ == 0);
+      return lock_ && !queue_.is_destroyed && (!queue_.is_list() || queue_.program_waits_ == 0);
     }
 
    private:
     WorkQueue& queue_;
-    std::unique_lock<std::mutex> turn_;
+    std::unique_lock<std::mutex> lock_;
   };
 
  private:
   std::atomic<unsigned> program_waits_{0};
-  std::atomic<bool> is_layers_turn_{false};
+  std::atomic<bool> is_layer_calling_{false};
 };
 
 using QueueRef = std::shared_ptr<WorkQueue>;

@@ -196,4 +196,5 @@ def source():
         f'if (strcmp(argv[1], "{name}") == 0) {{\n{program.body}\n_exit(0);\n}}\n'
         for name, program in PROGRAMS.items()
     )
-    return f'#include "example.h"\nint main(int argc, char** argv) {{\nstart();\n{"".join(branches)}abort();\n}}\n'
+    opening = '#include "example.h"\nint main(int argc, char** argv) {\nstart();\n'
+    return opening + "".join(branches) + "abort();\n}\n"

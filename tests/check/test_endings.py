@@ -49,7 +49,7 @@ def test_no_block_is_looked_at_where_that_is_unsafe_and_the_verdict_says_so(endi
     """
     result = run(*CHECK, "--", *hidden([compiled(source.replace("ENDING", ending), "program")]))
     assert (result.returncode, ids(result)) == (0, []), result.stderr
-    assert "a signal or exec also skips the last look at red zones" in verdict(result)
+    assert "a signal or exec also skips the check of red zones" in verdict(result)
 
 
 def test_a_leak_in_a_librarys_destructor_has_its_names_and_can_be_suppressed():

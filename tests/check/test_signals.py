@@ -120,8 +120,8 @@ def test_only_the_command_looks_like_the_command():
         if not children.exists():
             pytest.skip("this kernel does not list a process's children")
         wait_until(lambda: len(children.read_text().split()) == 2)
-        (witness,) = set(children.read_text().split()) - {str(program)}
-        wait_until(lambda: Path(f"/proc/{witness}/cmdline").read_text().strip("\0") == "signal witness")
+        (monitor,) = set(children.read_text().split()) - {str(program)}
+        wait_until(lambda: Path(f"/proc/{monitor}/cmdline").read_text().strip("\0") == "signal monitor")
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_a_crash_is_passed_on_after_the_verdict():
     assert "died of signal 6" in verdict(result)
     assert verdict(result).endswith(
         "1 error. 1 process had no leak check, which needs a normal exit; "
-        "a signal or exec also skips the last look at red zones."
+        "a signal or exec also skips the check of red zones."
     )
 
 

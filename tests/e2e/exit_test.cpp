@@ -62,7 +62,7 @@ class AtExit : public testing::TestWithParam<std::string> {
     flags.push_back("--check=" + GetParam());
     return {.flags = flags, .status = status};
   }
-  static Options judged(int status) { return ending_with(status, {"--error-exitcode=9"}); }
+  static Options with_error_exitcode(int status) { return ending_with(status, {"--error-exitcode=9"}); }
 };
 INSTANTIATE_TEST_SUITE_P(Check, AtExit, testing::Values("basic", "full"), word_as_name);
 
@@ -83,7 +83,7 @@ TEST_P(CrashAtExit, OfAWorkerThatAFinaliserWakesIsACrash) {
          *static_cast<volatile char*>(mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, empty_file, 0)) = 0;
        }}};
   for (const auto& fault : faults) {
-    for (const Options& options : {ending_with(128 + fault.first), judged(128 + fault.first)}) {
+    for (const Options& options : {ending_with(128 + fault.first), with_error_exitcode(128 + fault.first)}) {
       in_child(options, [&] {
         static void (*const deed)() = fault.second;
         const Gpu gpu;
@@ -194,7 +194,7 @@ TEST_P(AtExit, AFindingInTheFinaliserOfALinkedLibraryHasItsNames) {
 // finaliser could crash, with or without the layer.
 TEST_P(AtExit, ThreadsThatAllocateMeanwhileChangeNeitherTheStatusNorTheFindings) {
   for (int attempt = 0; attempt < 5; ++attempt) {
-    const Outcome run = in_child(judged(error_status), [&] {
+    const Outcome run = in_child(with_error_exitcode(error_status), [&] {
       static const auto* gpu = new Gpu;
       static auto* threads = new std::vector<std::jthread>;
       static std::atomic<int> rounds = 0;

@@ -48,7 +48,7 @@ void wait_to_resume(int socket, pid_t command, pid_t program) {
 // If this process had the command's name, pkill would signal it too, and that would look like a signal to the
 // group.
 void take_another_name() {
-  constexpr std::string_view name = "signal witness";
+  constexpr std::string_view name = "signal monitor";
   prctl(PR_SET_NAME, name.data());
   std::ifstream file("/proc/self/cmdline");
   const std::size_t size = std::distance(std::istreambuf_iterator<char>(file), {});
@@ -72,12 +72,12 @@ void serve(int socket, pid_t command, pid_t program) {
 }  // namespace
 
 // If the monitor cannot be started, every signal counts as sent to this process alone, and is passed on.
-SignalWitness::SignalWitness(pid_t program, const std::function<void()>& clean_up) {
+SignalMonitor::SignalMonitor(pid_t program, const std::function<void()>& clean_up) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   const pid_t command = getpid();
-  witness_ = fork();
-  if (witness_ == 0) {
+  monitor_ = fork();
+  if (monitor_ == 0) {
     close(ends[0]);
     take_another_name();
     serve(ends[1], command, program);
@@ -91,34 +91,34 @@ SignalWitness::SignalWitness(pid_t program, const std::function<void()>& clean_u
   socket_ = ends[0];
 }
 
-SignalWitness::~SignalWitness() {
-  if (witness_ > 0) {
-    kill(witness_, SIGKILL);
-    waitpid(witness_, nullptr, 0);
+SignalMonitor::~SignalMonitor() {
+  if (monitor_ > 0) {
+    kill(monitor_, SIGKILL);
+    waitpid(monitor_, nullptr, 0);
   }
   close(socket_);
 }
 
-bool SignalWitness::went_to_group(int signal) {
-  if (!take_from_witness(signal)) return false;
+bool SignalMonitor::went_to_group(int signal) {
+  if (!take_from_monitor(signal)) return false;
   // Two equal signals in quick succession may have merged in the monitor and not here. The second would then
   // seem to be for this process alone, so it is merged here too. Real-time signals never merge.
-  while (signal < SIGRTMIN && take_if_pending(signal)) take_from_witness(signal);
+  while (signal < SIGRTMIN && take_if_pending(signal)) take_from_monitor(signal);
   return true;
 }
 
-bool SignalWitness::take_from_witness(int signal) {
-  if (witness_ <= 0) return false;
+bool SignalMonitor::take_from_monitor(int signal) {
+  if (monitor_ <= 0) return false;
   char message = static_cast<char>(signal);
   if (send(socket_, &message, 1, MSG_NOSIGNAL) != 1) return false;
   // After SIGSTOP to the group, this process may have been resumed while the monitor is still stopped.
   for (pollfd answer{socket_, POLLIN, 0}; poll(&answer, 1, poll_period_milliseconds) == 0;) {
-    if (is_stopped(witness_)) has_own_continue_ = kill(witness_, SIGCONT) == 0;
+    if (is_stopped(monitor_)) has_own_continue_ = kill(monitor_, SIGCONT) == 0;
   }
   const bool was_pending = recv(socket_, &message, 1, 0) == 1 && message == 1;
   return !(signal == SIGCONT && std::exchange(has_own_continue_, false)) && was_pending;
 }
 
-void SignalWitness::resume_with_program() { send(socket_, &resume_request, 1, MSG_NOSIGNAL); }
+void SignalMonitor::resume_with_program() { send(socket_, &resume_request, 1, MSG_NOSIGNAL); }
 
 }  // namespace zemem::cli

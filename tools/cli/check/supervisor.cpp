@@ -84,12 +84,12 @@ void let_sender_finish(const siginfo_t& signal) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
+void pass_on(const siginfo_t& signal, pid_t program, SignalMonitor& monitor) {
   const int number = signal.si_signo;
   const bool is_from_program = signal.si_code <= 0 && signal.si_pid == program;
-  if (signal.si_code == SI_USER && witness.is(signal.si_pid)) return;
+  if (signal.si_code == SI_USER && monitor.is(signal.si_pid)) return;
   if (!is_from_program) let_sender_finish(signal);
-  if (witness.went_to_group(number)) {
+  if (monitor.went_to_group(number)) {
     if (is_from_program || getpgid(program) == getpgrp()) return;
     // A program such as `timeout` has made its own group, and so missed the signal. Without the command as
     // its parent, it would have led this group.
@@ -111,17 +111,17 @@ void pass_on(const siginfo_t& signal, pid_t program, SignalWitness& witness) {
 }
 
 // Leaves an ended program unreaped, so that its process id cannot be reused while the monitor still has it.
-std::optional<Ending> follow_program(pid_t program, SignalWitness& witness, const TerminalLoan& terminal) {
+std::optional<Ending> follow_program(pid_t program, SignalMonitor& monitor, const TerminalLoan& terminal) {
   // A pending SIGCONT is passed on first, because stopping this process would discard it.
   const sigset_t resumption = only(SIGCONT);
   const timespec at_once{};
-  if (siginfo_t signal{}; sigtimedwait(&resumption, &signal, &at_once) > 0) pass_on(signal, program, witness);
+  if (siginfo_t signal{}; sigtimedwait(&resumption, &signal, &at_once) > 0) pass_on(signal, program, monitor);
   siginfo_t change{};
   if (waitid(P_PID, program, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid != 0) {
     if ((change.si_status == SIGTTIN || change.si_status == SIGTTOU) && terminal.lend_if_needed())
       return std::nullopt;
     // The shell waits for this process, and has to see it stop.
-    witness.resume_with_program();
+    monitor.resume_with_program();
     act_on_self(change.si_status);
   }
   change = {};
@@ -140,7 +140,7 @@ void reap_others(pid_t program) {
 }
 
 Ending wait_for_end(pid_t program, const std::function<void()>& clean_up) {
-  SignalWitness witness(program, clean_up);
+  SignalMonitor monitor(program, clean_up);
   const sigset_t all = every_signal();
   const TerminalLoan terminal(program);
   // Nothing tells this process that one of the program's children has stopped.
@@ -150,8 +150,8 @@ Ending wait_for_end(pid_t program, const std::function<void()>& clean_up) {
     if (sigtimedwait(&all, &signal, terminal.is_possible() ? &poll_period : nullptr) < 0) {
       if (errno == EAGAIN) terminal.lend_if_needed();
     } else if (signal.si_signo != SIGCHLD) {
-      pass_on(signal, program, witness);
-    } else if (const auto ending = follow_program(program, witness, terminal)) {
+      pass_on(signal, program, monitor);
+    } else if (const auto ending = follow_program(program, monitor, terminal)) {
       return *ending;
     } else {
       reap_others(program);

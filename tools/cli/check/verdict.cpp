@@ -97,8 +97,8 @@ std::vector<std::string> remarks_on(const CollectedRun& run) {
   std::vector<std::string> remarks = remarks_on_missing_errors(run);
   if (run.closed_processes < run.processes) {
     remarks.push_back(
-        fmt::format("{} had no leak check, which needs a normal exit; a signal or exec also skips the last "
-                    "look at red zones.",
+        fmt::format("{} had no leak check, which needs a normal exit; a signal or exec also skips the "
+                    "check of red zones.",
                     counted_processes(run.processes - run.closed_processes)));
   }
   for (const std::string& remark : run.remarks)

@@ -4,10 +4,10 @@
 namespace zemem::test {
 namespace {
 
-const Words judging_flags{"--check=full", "--error-exitcode=9", "--abort-on-error", "--fail-at=5"};
+const Words testing_flags{"--check=full", "--error-exitcode=9", "--abort-on-error", "--fail-at=5"};
 
-TEST(JudgedRun, ThatAllocatesNothingSaysSo) {
-  for (const std::string& flag : judging_flags) {
+TEST(TestingFlags, MakeARunThatAllocatesNothingSaySo) {
+  for (const std::string& flag : testing_flags) {
     const Outcome run = in_child({.flags = {flag}}, [] { const Gpu gpu; });
     EXPECT_EQ(run.ids(), Words{"nothing-checked"}) << flag;
     EXPECT_EQ(run.finding("nothing-checked").severity, "warning");
@@ -26,8 +26,8 @@ std::string switches(const Options& options, Words command = {}) {
 const std::string all_set = "1;0;0 0 0\n";
 const std::string none_set = "no no no\n";
 
-TEST(JudgedRun, EmptiesTheRuntimesPoolsAsAReportedRunDoes) {
-  Words flags = judging_flags;
+TEST(TestingFlags, BypassTheRuntimesPoolsAsAReportDoes) {
+  Words flags = testing_flags;
   flags.push_back("--report=" + scratch("report.json"));
   for (const std::string& flag : flags) {
     EXPECT_EQ(switches({.flags = {flag}}), all_set) << flag;
@@ -41,17 +41,17 @@ TEST(JudgedRun, EmptiesTheRuntimesPoolsAsAReportedRunDoes) {
   EXPECT_EQ(switches({.flags = {"--check=full"}}, {zemem_command(), "run", "--check=basic", "--"}), none_set);
 }
 
-TEST(JudgedRun, LeavesTheUsersOwnSwitchesAlone) {
-  const Words judged{"--check=full"};
-  EXPECT_EQ(switches({.flags = judged, .env = {{"UR_L0_DISABLE_USM_ALLOCATOR", "0"}}}), "no 0 0\n");
-  EXPECT_EQ(switches({.flags = judged, .env = {{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "9"}}}),
+TEST(TestingFlags, LeaveTheUsersOwnSwitchesAlone) {
+  const Words full_mode{"--check=full"};
+  EXPECT_EQ(switches({.flags = full_mode, .env = {{"UR_L0_DISABLE_USM_ALLOCATOR", "0"}}}), "no 0 0\n");
+  EXPECT_EQ(switches({.flags = full_mode, .env = {{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "9"}}}),
             "1;0;0 0 9\n");
-  EXPECT_EQ(switches({.flags = judged}, {"env", "UR_L0_USM_ALLOCATOR=1"}), "1 0 0\n");
+  EXPECT_EQ(switches({.flags = full_mode}, {"env", "UR_L0_USM_ALLOCATOR=1"}), "1 0 0\n");
   // A child that keeps the pools must not unset the user's variable, even if it has the value that the
   // preload would set.
-  EXPECT_EQ(
-      switches({.flags = judged, .env = {{"UR_L0_USM_ALLOCATOR", "1;0;0"}}}, {"env", "ZEMEM_SYCL_POOL=keep"}),
-      "1;0;0 no no\n");
+  EXPECT_EQ(switches({.flags = full_mode, .env = {{"UR_L0_USM_ALLOCATOR", "1;0;0"}}},
+                     {"env", "ZEMEM_SYCL_POOL=keep"}),
+            "1;0;0 no no\n");
 }
 
 }  // namespace
