@@ -15,7 +15,8 @@ Handle handle_as(const TrackedEvent& marker) {
 }  // namespace
 
 EventRef Markers::take_spare() {
-  if (markers_.empty() || markers_.front()->writers != 0 || markers_.front()->askers != 0) return nullptr;
+  if (markers_.empty() || markers_.front()->writers != 0 || markers_.front()->open_queries != 0)
+    return nullptr;
   EventRef marker = markers_.front();
   add_taken(marker);
   markers_.pop_front();
@@ -24,11 +25,12 @@ EventRef Markers::take_spare() {
 
 void Markers::add_taken(const EventRef& marker) {
   markers_.push_back(marker);
-  marker->askers = 1;
+  marker->open_queries = 1;
   marker->may_be_set = false;
 }
 
-// On an in-order list, Intel's driver sends nothing to the device for a barrier that signals such an event.
+// On an in-order list, Intel's driver sends nothing to the device for a barrier that signals a counter-based
+// event.
 bool Markers::uses_counters() const {
   return queue_.is_in_order && queue_.driver != nullptr && queue_.driver->has_counter_based_pools;
 }
@@ -47,7 +49,7 @@ ze_event_handle_t Markers::create_event() {
     pools_.push_back(pool);
     left_in_pool_ = markers_per_pool;
   }
-  // The host's scope makes the results of earlier commands visible, as a blocking free promises.
+  // Signalling with host scope makes the results of earlier commands visible, as a blocking free promises.
   const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC, nullptr, --left_in_pool_, ZE_EVENT_SCOPE_FLAG_HOST,
                              0};
   ze_event_handle_t event = nullptr;

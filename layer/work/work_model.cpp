@@ -16,7 +16,7 @@ QueueRef WorkModel::add(const QueueDescription& description) {
 bool WorkModel::destroy_markers(WorkQueue& queue) {
   Guard guard(lock_);
   const std::deque<EventRef> markers = queue.markers.remove_all();
-  for (const EventRef& marker : markers) keep_off(guard, *marker);
+  for (const EventRef& marker : markers) stop_relying_on(guard, *marker);
   guard.unlock();
   queue.markers.destroy(markers);
   return !markers.empty();
@@ -32,9 +32,9 @@ bool WorkModel::destroy_idle_markers() {
   guard.unlock();
   bool were_any = false;
   for (const QueueRef& list : lists) {
-    const WorkQueue::LayersTurn turn(*list);
+    const WorkQueue::LayerAccess access(*list);
     guard.lock();
-    const bool is_idle = turn && !catch_up(guard, *list) && list->unfinished.empty();
+    const bool is_idle = access && !catch_up(guard, *list) && list->unfinished.empty();
     guard.unlock();
     were_any |= is_idle && destroy_markers(*list);
   }
@@ -47,9 +47,9 @@ bool WorkModel::uses_memory(const WorkQueue& queue) {
                              [](const auto& entry) { return !entry.second.command->memory.is_empty(); });
 }
 
-// A fence must go before its queue, and an event must outlive the barrier that signals it.
+// A fence must be destroyed before its queue, and an event must outlive the barrier that signals it.
 ze_result_t WorkModel::destroy(const QueueRef& queue, DriverCall in_driver) {
-  const std::lock_guard turn(queue->turn);
+  const std::lock_guard access(queue->call_mutex);
   if (!queue->is_list()) destroy_markers(*queue);
   const auto ask = [&] { return next::synchronize_list(queue->description.list, 0); };
   const bool has_last_marker = queue->is_list() && decides_frees_ && !has_captures_ && uses_memory(*queue) &&
@@ -109,7 +109,7 @@ void WorkModel::forget_context(ze_context_handle_t context) {
   for (const QueueRef& queue : entry.mapped()) ledger_.drop_all(*queue);
 }
 
-// The parent's work is not this process's to wait for.
+// A forked child must not wait for its parent's work.
 void WorkModel::restart_in_child() {
   order_ = nullptr;
   for (const auto& [context, queues] : queues_) {
@@ -140,7 +140,7 @@ void WorkModel::add_event(const void* handle, EventKind kind, bool is_set) {
 // The event is about to be reset or destroyed, so this is the last chance to learn from it.
 void WorkModel::settle(Guard& guard, const EventRef& event) {
   if (event->signaller != nullptr && event->kind.is_host_visible) ask_event(guard, event, Timeout::zero());
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
 }
 
 void WorkModel::remove_event(const void* handle) {
@@ -165,7 +165,7 @@ void WorkModel::note_host_reset(const void* handle) {
   const EventRef event = events_.find(handle);
   if (!event) return;
   settle(guard, event);
-  // A command that has not ended may signal it after this reset.
+  // An unfinished command may still signal the event after this reset.
   event->may_be_set = event->writers != 0;
 }
 
@@ -174,17 +174,17 @@ void WorkModel::note_host_signal(ze_event_handle_t handle) {
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event) return;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
   event->may_be_set = true;
 }
 
-// A counter-based event stands for a recorded command from the append on, whether its list runs or not.
+// A counter-based event refers to a recorded command from the append on, whether or not its list runs.
 void WorkModel::note_recorded_signal(ze_event_handle_t handle) {
   Guard guard(lock_);
   const EventRef event = events_.find(handle);
   if (!event || event->kind.type != EventKind::Type::counter_based) return;
   event->is_trusted = false;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
 }
 
 void WorkModel::distrust(const void* handle) {
@@ -192,7 +192,7 @@ void WorkModel::distrust(const void* handle) {
   const EventRef event = events_.find(handle);
   if (!event) return;
   event->is_trusted = false;
-  keep_off(guard, *event);
+  stop_relying_on(guard, *event);
   guard.unlock();
   change_order([&](ProgramOrder& order) { order.distrust(handle); });
 }
@@ -212,7 +212,7 @@ ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, D
     pauses_.wait(pauses);
     guard.lock();
   }
-  if (last.marker) --last.marker->askers;
+  if (last.marker) --last.marker->open_queries;
 
   Ledger::Batch batch = ledger_.begin(queue);
   const bool is_entered = best_effort([&] {
@@ -225,7 +225,7 @@ ze_result_t WorkModel::submit(WorkQueue& queue, Lists lists, const Last& last, D
     try {
       result = in_driver();
     } catch (...) {
-      // The work may or may not have been submitted, so it counts, but its signal may never come.
+      // The work may or may not have been submitted. So it stays recorded, but its signal may never come.
       guard.lock();
       if (signal) signal->invalidate();
       ledger_.accept(batch);
@@ -268,7 +268,7 @@ EventRef WorkModel::take_marker(WorkQueue& queue) {
   if (marker && Markers::make_unsignalled(*marker)) return marker;
   EventRef created = marker ? nullptr : queue.markers.create();
   guard.lock();
-  if (marker) --marker->askers;
+  if (marker) --marker->open_queries;
   if (created) queue.markers.add_taken(created);
   return created;
 }
@@ -286,14 +286,15 @@ ze_result_t WorkModel::place_marker(WorkQueue& list) {
 // without waiting for this one too.
 void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_off) {
   Guard guard(lock_);
-  // The command is about to take these from the commands that they have stood for.
+  // The new command is about to reset or signal these events, so they stop proving anything about earlier
+  // commands.
   if (const EventRef event = events_.find(next.resets)) settle(guard, event);
   const bool is_held_up = std::ranges::any_of(next.waits, [&](ze_event_handle_t handle) {
     const EventRef event = events_.find(handle);
     if (event && event->signaller != nullptr) return event->signaller->queue != &list;
     return !event || !event->is_trusted || !event->may_be_set || event->writers != 0;
   });
-  if (const EventRef event = events_.find(next.signal)) keep_off(guard, *event);
+  if (const EventRef event = events_.find(next.signal)) stop_relying_on(guard, *event);
 
   const bool is_piling_up = review(guard, list);
   const bool is_wanted = std::exchange(list.is_marker_wanted, false);
@@ -307,16 +308,16 @@ void WorkModel::prepare(WorkQueue& list, const Command& next, bool must_close_of
       tail.latest() != 0 && (must_close_off || (takes_time && !tail.is_within(next.memory)));
   if (list.unfinished.empty() || !(is_piling_up || is_wanted || would_hide)) return;
   guard.unlock();
-  // Without the marker a later wait is only longer.
+  // If this fails, the only harm is that a later wait takes longer.
   place_marker(list);
 }
 
 ze_result_t WorkModel::append(WorkQueue& list, Command command, Lists lists, DriverCall in_driver) {
   const auto shared = std::make_shared<const Command>(std::move(command));
   const Last last{shared, shared->signal};
-  const std::lock_guard turn(list.turn);
+  const std::lock_guard access(list.call_mutex);
   if (has_captures_) {
-    // Only the driver knows whether the command runs, so its place in the order is not known.
+    // Only the driver knows whether the command runs or is captured, so its place in the order is unknown.
     change_order([&](ProgramOrder& order) {
       order.distrust(shared->signal);
       order.assume_all_ended();
@@ -395,7 +396,8 @@ ze_result_t WorkModel::synchronize(ze_device_handle_t device, DriverCall in_driv
 ze_result_t WorkModel::await_event(const void* handle, DriverCall in_driver) {
   Guard guard(lock_);
   EventRef event = events_.find(handle);
-  const Witness before = event && event->signaller != nullptr ? Witness{event, event->version} : Witness{};
+  const EventSnapshot before =
+      event && event->signaller != nullptr ? EventSnapshot{event, event->version} : EventSnapshot{};
   guard.unlock();
   const ze_result_t result =
       programs_wait([&](const ProgramOrder& order) { return order.clock_of_event(handle); }, in_driver);

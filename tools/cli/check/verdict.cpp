@@ -97,8 +97,8 @@ std::vector<std::string> remarks_on(const CollectedRun& run) {
   std::vector<std::string> remarks = remarks_on_missing_errors(run);
   if (run.closed_processes < run.processes) {
     remarks.push_back(
-        fmt::format("{} had no leak check, which needs a normal exit; a signal or exec also skips the last "
-                    "look at red zones.",
+        fmt::format("{} had no leak check, which needs a normal exit; a signal or exec also skips the "
+                    "check of red zones.",
                     counted_processes(run.processes - run.closed_processes)));
   }
   for (const std::string& remark : run.remarks)
@@ -133,7 +133,7 @@ std::string findings_text(const CollectedRun& run, LogLevel level) {
   });
   std::string text;
   for (const MergedFinding* merged : reports::leading(shown, most_printed_findings)) {
-    // A reminder does not start as a finding does, so a script that counts findings sees each once.
+    // A reminder lacks the `severity[id]:` prefix, so a script that counts findings sees each one once.
     const snapshot::Finding& finding = merged->first.finding;
     const std::string head =
         merged->was_seen ? fmt::format("the {} above: {}", printable(finding.id), printable(finding.message))
