@@ -33,4 +33,6 @@ if(ZEMEM_SYCL_PREFIX)
                      -Xarch_host -O2 -I${PROJECT_SOURCE_DIR}/include $<TARGET_LINKER_FILE:benchmark::benchmark>
                      -lze_loader)
   zemem_sycl_program(zemem_bench_kernels sycl/kernels.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernels -O2 -Xarch_host -O2)
+  zemem_sycl_program(zemem_bench_slowdown sycl/slowdown.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/slowdown -O2 -Xarch_device -g
+                     -fno-system-debug)
 endif()

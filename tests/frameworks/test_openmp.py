@@ -54,7 +54,15 @@ def test_a_map_that_copies_nothing_in_leaves_the_array_unset(run):
     assert "map(to:)" in outcome.findings[0][-1]
 
 
-@pytest.mark.parametrize("scenario", ["unset_map", "reduction", "constructs"])
+# Each region's own thread waits for it at once, so the two must be in flight together.
+def test_two_regions_without_a_depend_clause_miss_a_wait(run):
+    outcome = run("no_depend", flags=["check"], variables={"ZEMEM_SIM_DELAY": "1000000"})
+    assert (outcome.status, outcome.ids) == (1, ["missing-wait"])
+    assert at("unordered store") in first_frame(outcome.findings[0])
+    assert "depend clause" in outcome.findings[0][-1]
+
+
+@pytest.mark.parametrize("scenario", ["no_depend", "unset_map", "reduction", "constructs"])
 def test_correct_regions_pass_all_checks(run, scenario):
     run(scenario, "right", flags=["check"]).assert_passed()
 

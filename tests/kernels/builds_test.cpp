@@ -146,6 +146,15 @@ TEST_F(Builds, AreTriedAgainAfterACrashAndAtLastWithoutTheVectoriser) {
   EXPECT_EQ(vectorised, (std::vector{true, true, true, false, true}));
 }
 
+TEST_F(Builds, ThatFailWithTheChecksAreMadeWithoutThemAndTheRunSaysSo) {
+  Options options = scripted(".ccc");
+  options.layer = true;
+  options.flags = {"--check=full", "--kernel-checks=all"};
+  const Outcome run = in_child(options, build_once);
+  EXPECT_HAS(run.err, "such as shift, were not fully checked: the engine could not build the checks");
+  EXPECT_EQ(run.ids(), Words{}) << run;
+}
+
 TEST_F(Builds, GoOnAfterTheEngineCrashesExitsOrLoops) {
   in_child(scripted(".cccel"), [] {
     Gpu gpu;

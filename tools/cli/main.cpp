@@ -102,7 +102,8 @@ int run_command(std::span<char*> arguments) {
   CLI::App* info = app.add_subcommand("info", "Show the loader, the layer, and each device's limits");
   for (CLI::App* command : {run, check, env, info}) add_launch_flags(*command, flags);
   run->prefix_command();
-  check->prefix_command()->footer("Here the defaults are --check=full and --error-exitcode=1.");
+  check->prefix_command()->footer(
+      "Here the defaults are --check=full, --kernel-checks=all, --fill=nan and --error-exitcode=1.");
   std::string sarif;
   check->add_option("--sarif", sarif, "Write the findings of all processes for code scanning [none]")
       ->type_name("PATH")

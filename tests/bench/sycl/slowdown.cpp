@@ -1,5 +1,8 @@
-// Sound kernels, for scripts/compare-sanitizers to time with and without each tool's checks. It prints each
-// one's median time in milliseconds, after a first run that builds its module.
+// Sound kernels, to be timed with and without each tool's checks. It prints each one's median time in
+// milliseconds, after a first run that builds its module. With a number as its argument, it launches that
+// many kernels instead, and prints its peak memory.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -21,10 +24,29 @@ void show(const char* name, sycl::queue& queue, Submit submit) {
   std::printf("%s %.2f\n", name, times[times.size() / 2]);
 }
 
+// It waits only now and then, so that many commands are open.
+void launch_many(sycl::queue& queue, long count, bool shows_memory) {
+  int* counter = sycl::malloc_device<int>(1, queue);
+  queue.memset(counter, 0, sizeof(int));
+  for (long done = 1; done <= count; ++done) {
+    queue.single_task([=] { ++*counter; });
+    if (done % 2000 == 0) queue.wait();
+    if (rusage usage{};
+        shows_memory && (done == count / 10 || done == count) && getrusage(RUSAGE_SELF, &usage) == 0)
+      std::printf("%ld KiB after %ld launches\n", usage.ru_maxrss, done);
+  }
+  queue.wait();
+  sycl::free(counter, queue);
+}
+
 }  // namespace
 
-int main() {
+int main(int argument_count, char** arguments) {
   sycl::queue queue{sycl::property::queue::in_order()};
+  if (argument_count > 1) {
+    launch_many(queue, std::stol(arguments[1]), true);
+    return 0;
+  }
   constexpr std::size_t count = 1 << 22;
   constexpr std::size_t side = 256;
   float* from = sycl::malloc_device<float>(count + 2, queue);
@@ -43,13 +65,19 @@ int main() {
       queue.parallel_for(count,
                          [=](sycl::id<1> i) { to[i + 1] = (from[i] + from[i + 1] + from[i + 2]) / 3; });
   });
-  show("matrix", queue, [&] {
+  const auto multiply = [&](const float* matrix) {
     queue.parallel_for(sycl::range<2>(4 * side, side), [=](sycl::id<2> at) {
       float sum = 0;
-      for (std::size_t k = 0; k < side; ++k) sum += from[at[0] * side + k] * from[k * side + at[1]];
+      for (std::size_t k = 0; k < side; ++k) sum += matrix[at[0] * side + k] * matrix[k * side + at[1]];
       to[at[0] * side + at[1]] = sum;
     });
-  });
+  };
+  show("matrix", queue, [&] { multiply(from); });
+  // A part of this block stays unset, so each read has to look at the shadow.
+  float* half_set = sycl::malloc_device<float>(count, queue);
+  queue.memset(half_set, 0, count / 2 * sizeof(float));
+  show("half_set", queue, [&] { multiply(half_set); });
+  sycl::free(half_set, queue);
   show("tiled", queue, [&] {
     constexpr std::size_t edge = 16;
     queue.submit([&](sycl::handler& group) {
@@ -80,6 +108,7 @@ int main() {
       queue.parallel_for(count, [=](sycl::id<1> i) { to[i] = from[order[i]]; });
   });
   sycl::free(order, queue);
+  show("launches", queue, [&] { launch_many(queue, 1000, false); });
   // Not bound by its kernels: this is the price of a guarded block.
   show("allocations", queue, [&] {
     for (int block = 0; block < 1000; ++block) sycl::free(sycl::malloc_device(1000, queue), queue);
