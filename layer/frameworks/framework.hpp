@@ -104,7 +104,7 @@ struct Advice {
   Names if_calls;         // if set, the advice needs a function in the stack that starts with one of these
 };
 
-using AdviceList = Few<Advice, 14>;
+using AdviceList = Few<Advice, 12>;
 
 // The architecture of an Intel GPU, as its driver reports it. All zeroes mean that it reports none.
 struct IpVersion {

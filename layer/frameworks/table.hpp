@@ -135,7 +135,6 @@ inline constexpr Framework openmp{
          "Check the array section against the one that was mapped. omp_target_memcpy counts bytes."},
         {Mistake::users_kernel, check_maps},
         {Mistake::overrun, check_maps},
-        {Mistake::unset_read, "map(alloc:) and map(from:) copy nothing to the device. Use map(to:), map(tofrom:) or 'target update to'."},
         {Mistake::unordered_commands, "Nothing orders the two. Give both a depend clause, or put a taskwait between them."},
         {Mistake::early_host_access, "Wait for the 'nowait' region first, with taskwait or a depend clause."},
         {Mistake::short_lived_source, "Wait for the 'nowait' construct, with taskwait, before its data changes."},

@@ -12,6 +12,7 @@
 #include <chrono>
 #include <unordered_map>
 
+#include "sanitizer/thread_activity.hpp"
 #include "support/function_ref.hpp"
 #include "support/lock.hpp"
 #include "work/program_order.hpp"
@@ -47,8 +48,10 @@ class LateCompletion {
     pid_t thread = 0;
     Time::time_point at;
     Time::duration earlier_pauses{};
+    ThreadTimes times;
   };
 
+  bool is_recent(const Submission& submission);
   // This needs the lock.
   Time::duration paused_time() const;
 

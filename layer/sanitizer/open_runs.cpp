@@ -117,8 +117,9 @@ void OpenRuns::pair(const RunRef& earlier, const RunRef& later) {
 }
 
 void OpenRuns::judge(const Run& one, const Run& other) {
-  const auto [earlier, later] =
-      one.point.position < other.point.position ? std::tie(one, other) : std::tie(other, one);
+  const bool is_in_order = one.point.position < other.point.position;
+  const Run& earlier = is_in_order ? one : other;
+  const Run& later = is_in_order ? other : one;
   if (share_signals(earlier.signal_blocks, later.signal_blocks)) return;
   std::vector<ByteUse> uses;
   const bool is_hosts = later.party.kind == Party::Kind::host;

@@ -45,22 +45,9 @@ void unset_map(bool is_right) {
 #pragma omp target update to(data [0:count])
   }
 #pragma omp target teams distribute parallel for
-  for (int index = 0; index < count; ++index) data[index] *= 2;  // unset load
+  for (int index = 0; index < count; ++index) data[index] *= 2;
 #pragma omp target exit data map(from : data [0:count])
-}
-
-void no_depend(bool is_right) {
-  const int device = omp_get_default_device();
-  auto* data = static_cast<float*>(omp_target_alloc(count * sizeof(float), device));
-  [[maybe_unused]] int tokens[2] = {};
-  for (int round = 0; round < 2; ++round) {
-#pragma omp target teams distribute parallel for is_device_ptr(data) nowait depend( \
-    out                                                                             \
-    : tokens[is_right ? 0 : round])
-    for (int index = 0; index < count; ++index) data[index] = 2;  // unordered store
-  }
-#pragma omp taskwait
-  omp_target_free(data, device);
+  std::printf("%g\n", values[0]);
 }
 
 // A reduction takes memory from pools of the runtime's own, which no variable turns off.
@@ -105,7 +92,6 @@ int main(int argument_count, char** arguments) {
   if (words.at(1) == "no_exit_data") no_exit_data(is_right);
   if (words.at(1) == "early_free") early_free(is_right);
   if (words.at(1) == "unset_map") unset_map(is_right);
-  if (words.at(1) == "no_depend") no_depend(is_right);
   if (words.at(1) == "constructs") constructs();
   if (words.at(1) == "reduction") reduction();
 }

@@ -216,8 +216,9 @@ class Scheduling {
     const auto built_in = in.opcode == spv::OpLoad ? built_in_of(module_.find_global(in[0])) : std::nullopt;
     if (in.opcode == spv::OpReturn || in.opcode == spv::OpUnreachable) {
       leave(WorkItem::has_ended);
-    } else if (built_in == spv::BuiltInLocalInvocationId || built_in == spv::BuiltInWorkgroupSize) {
-      code_.replace(in.result, own_vector(in.type, built_in == spv::BuiltInLocalInvocationId));
+    } else if (const bool is_id = built_in == spv::BuiltInLocalInvocationId;
+               is_id || built_in == spv::BuiltInWorkgroupSize) {
+      code_.replace(in.result, own_vector(in.type, is_id));
     } else if (is_group_step(in.opcode)) {
       write_step(in);
     } else {
