@@ -7,7 +7,7 @@ namespace {
 
 TEST(Remedies, ForAMissingWaitAreInTheWordsOfTheUsersRuntime) {
   const auto advice_under = [](const char* function, const char* library) {
-    const snapshot::Stack stack{{.function = function, .module = library}, {"main", "app.cpp", 7}};
+    const snapshot::Stack stack{{.function = function, .library = library}, {"main", "app.cpp", 7}};
     return remedy_for(Mistake::unordered_commands, stack).value_or("");
   };
   EXPECT_NE(advice_under("__tgt_target_kernel", "libomptarget.so").find("depend clause"), std::string::npos);
