@@ -25,8 +25,11 @@ std::string to_json_text(const snapshot::Report& report) {
   }
   document["frames"] = std::move(frames);
   document["stacks"] = stacks;
+  if (report.later_failure) document["later_failure"] = *report.later_failure;
   return dump(document) + '\n';
 }
+
+std::string to_json_text(const snapshot::LaterFailure& failure) { return dump(failure); }
 
 std::string to_json_text(const snapshot::LoggedFinding& finding) { return dump(finding); }
 

@@ -12,6 +12,7 @@ namespace zemem {
 
 // All write U+FFFD for bytes that are not valid UTF-8.
 std::string to_json_text(const snapshot::Report& report);
+std::string to_json_text(const snapshot::LaterFailure& failure);
 std::string to_json_text(const snapshot::LoggedFinding& finding);  // one line, without its line break
 std::string to_json_string(std::string_view text);
 

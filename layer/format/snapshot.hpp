@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/units.hpp"
@@ -25,16 +26,26 @@ struct Hex {
   auto operator<=>(const Hex&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
+// The sampling variance of an estimate. The variances of different blocks add up.
+struct Variance {
+  double square_bytes = 0;
+
+  Variance& operator+=(Variance more) {
+    square_bytes += more.square_bytes;
+    return *this;
+  }
+};
+
 struct Process {
   std::int64_t pid = 0;
   std::string host;
   std::optional<std::int64_t> rank;
   std::string command;
-  std::int64_t started = 0;            // Unix time
-  double seconds = 0;                  // from the layer's start to this report
-  std::string reason;                  // exit, finding, growth, periodic, abort, terminate or request
-  std::string zemem;                   // the writer's version
-  bool has_sycl_pool = false;          // or OpenMP's; its slabs then stand for the program's small blocks
+  std::int64_t started = 0;    // Unix time
+  double seconds = 0;          // from the layer's start to this report
+  std::string reason;          // exit, finding, growth, periodic, abort, terminate or request
+  std::string zemem;           // the writer's version
+  bool has_sycl_pool = false;  // SYCL's or OpenMP's own pool was on, and hid the program's small blocks
   std::vector<std::string> arguments;  // with the program first; empty in the report of an older zemem
 };
 
@@ -67,13 +78,14 @@ struct SiteBytes {
   StackIndex stack;
   Bytes bytes = 0;
   bool estimated = false;
+  Variance variance;
 };
 
 // A point of a memory's history by call site. Its values apply from `seconds` until the next sample.
 struct GrowthSample {
   double seconds = 0;
   std::vector<SiteBytes> largest;
-  Bytes other_bytes = 0;  // of all smaller call sites together
+  Bytes other_bytes = 0;  // of all other call sites together
 };
 
 // The memory of one device, or of the host.
@@ -82,6 +94,9 @@ struct Memory {
   std::map<std::string, Usage> kinds;  // such as device and shared, or host
   std::vector<Sample> history;
   std::vector<GrowthSample> growth;
+  // How many call paths are in `other_bytes` although their line is unknown. None in the report of an older
+  // zemem, which kept the 32 largest call paths of each sample.
+  std::optional<std::uint64_t> omitted_growth_sites = 0;
 };
 
 struct Device {
@@ -135,13 +150,23 @@ struct Pool {
   std::uint64_t omitted_slabs = 0;
 };
 
-// What one call stack has live of one kind of memory.
+// A memory's pools, as they were at an earlier time than the report's.
+struct PoolCopy {
+  double seconds = 0;
+  std::vector<Pool> pools;
+};
+
+// The live blocks of one kind of memory that one call stack has allocated.
 struct Site {
   StackIndex stack;
   std::string kind;
   Bytes bytes = 0;
   std::uint64_t blocks = 0;
   bool estimated = false;
+  Variance variance;
+  // Of all sampled blocks that the site has freed so far. With it, a reader can tell how much of their error
+  // two reports of one process have in common. None if it is not known.
+  std::optional<Variance> freed_variance;
 };
 
 // A call that was refused for lack of memory or of budget.
@@ -152,6 +177,16 @@ struct Failure {
   StackIndex stack;
   std::vector<Pool> pools;   // those of its memory
   double pools_seconds = 0;  // before the failure if failures came too fast to copy the pools for each
+};
+
+// The process's latest failure, if failures came too fast to write a whole report for each.
+struct LaterFailure {
+  DeviceIndex device;
+  std::uint64_t number = 0;  // 1 for the first in its memory
+  double seconds = 0;
+  std::string id;
+  std::string message;
+  Stack frames;
 };
 
 // The values of Profile::moment.
@@ -170,6 +205,20 @@ struct Profile {
   std::uint64_t omitted_sites = 0;
   Bytes omitted_bytes = 0;
   std::optional<Failure> failure;
+  std::optional<PoolCopy> near_peak;  // only in a peak profile, once the memory has fallen from its peak
+};
+
+struct ObjectSite {
+  StackIndex stack;
+  std::uint64_t count = 0;
+};
+
+// Which call sites had created the live driver objects of one kind at one moment.
+struct ObjectProfile {
+  std::string kind;    // such as "command queue"
+  std::string moment;  // live, or peak for when the most objects of this kind were live
+  std::uint64_t count = 0;
+  std::vector<ObjectSite> sites;  // largest first
 };
 
 struct Block {
@@ -228,6 +277,8 @@ struct Report {
   // Format 1 did not keep memories apart. Read from such a file, there is one peak profile and one live
   // profile, each of all memories together.
   std::vector<Profile> profiles;
+  std::optional<LaterFailure> later_failure;
+  std::optional<std::vector<ObjectProfile>> objects{std::in_place};  // none from an older zemem
   std::vector<Pool> pools;
   std::vector<Block> blocks;  // the largest live blocks, then the latest freed ones, newest first
   std::uint64_t omitted_blocks = 0;

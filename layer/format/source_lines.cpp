@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "format/call_name.hpp"
@@ -15,6 +16,7 @@ struct Path {
   const CallPath* frames;
   const snapshot::Site* site;
   std::string_view library_call;
+  const snapshot::Stack* stack;
 
   // Empty past the path's end.
   std::string key_at(std::size_t depth) const {
@@ -42,11 +44,13 @@ SourceLine sum_of(std::span<const Path> paths) {
   std::map<std::string, Caller> callers;
   for (const Path& path : paths) {
     line.amount += Amount::of(*path.site);
+    line.stacks.push_back(path.stack);
     line.kinds.insert(path.site->kind);
     if (!path.library_call.empty()) line.library_calls.emplace(path.library_call);
     Caller& caller = callers[path.key_at(shared)];
     if (shared < path.frames->size()) caller.frame = (*path.frames)[shared];
     caller.amount += Amount::of(*path.site);
+    caller.stacks.push_back(path.stack);
   }
   if (callers.size() == 1) return line;
   for (const auto& [key, caller] : callers) line.callers.push_back(caller);
@@ -57,11 +61,22 @@ SourceLine sum_of(std::span<const Path> paths) {
 
 }  // namespace
 
+Bytes error_of(snapshot::Variance variance) {
+  return static_cast<Bytes>(
+      std::min(deviations_in_error * std::sqrt(std::max(variance.square_bytes, 0.0)), 1e18));
+}
+
+std::string Amount::error_text() const {
+  const Bytes error = error_of(variance);
+  return error > bytes / 200 ? zemem::error_text(error) : "";
+}
+
 Amount& Amount::operator+=(const Amount& more) {
   // The sums stop at 2^64-1, which only a damaged report reaches.
   bytes += std::min(more.bytes, ~bytes);
   blocks += std::min(more.blocks, ~blocks);
   estimated = estimated || more.estimated;
+  variance += more.variance;
   return *this;
 }
 
@@ -96,7 +111,8 @@ std::vector<SourceLine> add_up_by_line(std::span<const snapshot::Site> sites,
       const std::vector<FrameOwner> owners = owners_of(stack);
       known->second = {path_through(stack, owners), calls_library(owners) ? users_call(stack, owners) : ""};
     }
-    const Path path{&known->second.first, &site, known->second.second};
+    const Path path{&known->second.first, &site, known->second.second,
+                    site.stack ? &stacks[*site.stack] : nullptr};
     by_line[path.key_at(0)].push_back(path);
   }
   std::vector<SourceLine> lines;
@@ -137,11 +153,12 @@ void limit_sites(snapshot::Profile& profile, std::vector<snapshot::Stack>& stack
       profile.omitted_bytes += amount.bytes;
       continue;
     }
-    sites.push_back({first.stack, first.kind, amount.bytes, amount.blocks, amount.estimated});
+    sites.push_back(
+        {first.stack, first.kind, amount.bytes, amount.blocks, amount.estimated, amount.variance});
     if (count == 1 || !first.stack || stacks[*first.stack].empty()) continue;
     const snapshot::Frame line = *call_path_of(stacks[*first.stack]).front();
     sites.back().stack = stacks.size();
-    stacks.push_back({line, {.function = "(other callers)"}});
+    stacks.push_back({line, {.function = other_callers}});
   }
   std::ranges::stable_sort(sites, std::greater{}, &snapshot::Site::bytes);
 }

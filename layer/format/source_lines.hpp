@@ -11,16 +11,27 @@
 
 namespace zemem {
 
+// The error of an estimate is this many standard deviations.
+inline constexpr double deviations_in_error = 3;
+Bytes error_of(snapshot::Variance variance);
+// "+/-12 MiB"
+inline std::string error_text(Bytes error) { return "+/-" + brief_size(error); }
+
 // Live memory. A sum is an estimate if any of its parts is one.
 struct Amount {
   Bytes bytes = 0;
   std::uint64_t blocks = 0;
   bool estimated = false;
+  snapshot::Variance variance;
 
-  static Amount of(const snapshot::Site& site) { return {site.bytes, site.blocks, site.estimated}; }
+  static Amount of(const snapshot::Site& site) {
+    return {site.bytes, site.blocks, site.estimated, site.variance};
+  }
   Amount& operator+=(const Amount& more);
   // "234 MiB", or "~234 MiB" for an estimate
   std::string bytes_text() const { return mark() + brief_size(bytes); }
+  // "+/-12 MiB", or nothing if the error is under half a percent, which the rounding of sizes hides.
+  std::string error_text() const;
   const char* mark() const { return estimated ? "~" : ""; }
 };
 
@@ -32,9 +43,13 @@ CallPath call_path_of(const snapshot::Stack& stack);
 // information a "line" is one call instruction.
 std::string line_key(const snapshot::Frame& frame);
 
+// The stack of each call site in a sum; null for a site that has none.
+using SiteStacks = std::vector<const snapshot::Stack*>;
+
 struct Caller {
   const snapshot::Frame* frame = nullptr;  // null for a call path that ends before the others
   Amount amount;
+  SiteStacks stacks;
 };
 
 // All call sites that allocate on one line.
@@ -44,7 +59,11 @@ struct SourceLine {
   Amount amount;
   std::set<std::string> kinds;
   std::set<std::string> library_calls;  // such as dpnp.ones
+  SiteStacks stacks;
 };
+
+// The frame that stands for several callers in a stack that sums them up.
+inline constexpr const char* other_callers = "(other callers)";
 
 // ", via dpnp.ones" for a line that calls a library; else nothing.
 std::string calls_text(const SourceLine& line);

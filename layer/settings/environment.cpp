@@ -87,6 +87,9 @@ LoadedSettings settings_from_environment() {
   }
   while (auto complaint = separate_outputs(loaded.settings))
     loaded.bad_values.push_back(std::move(*complaint));
+  // A report has to show a growth of a few MiB next to large caches, which needs many more samples.
+  if (!loaded.settings.report.empty() && lowercase(loaded.settings.text.at("sample-interval")) == "auto")
+    loaded.settings.sample_interval = 32 * KiB;
   return loaded;
 }
 

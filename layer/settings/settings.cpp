@@ -75,6 +75,7 @@ Bytes parse_threshold(std::string_view text) {
 }
 
 Bytes parse_sample_interval(std::string_view text) {
+  if (lowercase(text) == "auto") return 2 * MiB;  // settings_from_environment() lowers it for a report
   const Bytes size = positive(parse_size(text));
   if (size > 1024 * GiB) throw BadValue("it is too large");
   return size;
@@ -204,8 +205,8 @@ constexpr auto table = std::to_array<Setting>({
     {"report", ValueKind::path, "PATH", "none", "a path, or none",
      "Write a JSON report for 'zemem report'; %p, %h and %r are process id, host and rank",
      [](std::string_view value, Settings& into) { into.report = parse_path(value, "none"); }},
-    {"sample-interval", ValueKind::word, "SIZE", "2MiB", "a size from 1 byte to 1 TiB, such as 64k or 2 MiB",
-     "The mean bytes between two stacks of pooled blocks, in basic mode",
+    {"sample-interval", ValueKind::word, "SIZE", "auto", "a size from 1 byte to 1 TiB, such as 64k or 2 MiB, or auto",
+     "The mean bytes between two stacks of pooled blocks, in basic mode; auto is 2MiB, or 32KiB with --report",
      [](std::string_view value, Settings& into) { into.sample_interval = parse_sample_interval(value); }},
     {"timeline", ValueKind::path, "PATH", "none", "a path, or none",
      "Write a timeline for Perfetto",

@@ -1,4 +1,4 @@
-// Each call, in the trace log and the timeline. Nothing here throws.
+// Records each call in the trace log and the timeline. Nothing here throws.
 #pragma once
 
 #include "support/clock.hpp"
@@ -39,7 +39,7 @@ class CallTrace {
   void add_append(std::string_view function, ze_command_list_handle_t list, ze_result_t result) {
     if (log_.shows(LogLevel::trace)) write_append(function, list, result);
   }
-  // The last values of every memory's counters.
+  // Writes the last values of every memory's counters to the timeline.
   void finish();
   void restart_in_child() { timeline_.restart_in_child(); }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t most_recent_calls = 4;
 constexpr std::size_t most_processes = 5;
 
-// A call that does not tell how much it needs is taken to need this part of the device.
+// If a call does not say how much memory it needs, zemem assumes a tenth of the device's.
 constexpr Bytes nearly_full_divisor = 10;
 // A driver maps more than it is asked for, to align it, and some calls need memory but do not say how much.
 constexpr Bytes drivers_own_mappings = 16 * MiB;
@@ -20,7 +20,7 @@ std::string_view describe_attempts(Attempts attempts) {
     case Attempts::one:
       return "The call was not made again, as it may have done a part of its work.";
     case Attempts::repeated:
-      return "zemem gave back its idle memory and made the call again, in vain.";
+      return "zemem gave back its idle memory and made the call again, but it failed again.";
     case Attempts::nothing_to_release:
       return "zemem had no empty slab or cached block to give back.";
     case Attempts::as_for_allocation:
@@ -116,7 +116,8 @@ void Diagnosis::blame_budget() {
 void Diagnosis::blame_count() {
   id_ = FindingId::over_budget;
   causes_ = {
-      fmt::format("The allocation count is spent: --max-allocations is {}. The driver was not asked: {}.",
+      fmt::format("No further driver allocation is allowed: --max-allocations is {}. The driver "
+                  "was not asked: {}.",
                   *settings_.max_allocations, use_of_memory())};
   advice_ =
       "Free memory first, raise --pool-threshold so that more blocks share a slab, or raise "
@@ -161,7 +162,7 @@ void Diagnosis::blame_max_alloc() {
   }
 }
 
-// False if all that this process is known to have made is in the counts, and with its true size.
+// Returns whether the process has memory that the byte counts miss or only estimate.
 bool Diagnosis::find_unseen_memory() {
   unseen_ = view_.objects.describe_numerous();
   bool has_estimates = false;
@@ -191,7 +192,7 @@ void Diagnosis::blame_memory() {
   const Bytes peers = is_on_device_ ? statistics_.peer_resident(device_->index) : 0;
   const Bytes total = is_on_device_ ? device_->root->total : 0;
   const Bytes used = totals_.usage.held + peers;
-  // Without the right to see the device's use, a driver calls all of it free.
+  // If the process may not read the device's memory use, the driver reports all memory as free.
   if (used != 0 && state.free >= total) state.free.reset();
 
   if (device_ != nullptr && call_.request != nullptr) {
@@ -234,7 +235,7 @@ void Diagnosis::blame_memory() {
   }
 }
 
-// The memory that the layer counts would have left room.
+// For a call that would have fitted, going by the memory that the layer counts.
 void Diagnosis::blame_rest_of_machine(const HostMemory& host, const DeviceState& state,
                                       bool may_rule_out_own) {
   const Bytes total = is_on_device_ ? device_->root->total : 0;
@@ -276,7 +277,8 @@ void Diagnosis::blame_rest_of_machine(const HostMemory& host, const DeviceState&
     advice_ = "Look at what else uses the device, or use less at a time.";
   } else {
     causes_.push_back(fmt::format(
-        "No limit that zemem knows was met. Left: {}host memory that the driver may pin, {}or a limit on the "
+        "No limit that zemem knows was met. Possible causes: {}host memory that the driver may pin, {}or a "
+        "limit on the "
         "allocation count ({} live).",
         call_.needed == 0 ? "what the driver needs for this call, " : "",
         is_on_device_ && !state.free ? "other processes on the device, the driver's own memory, " : "",
@@ -290,8 +292,9 @@ void Diagnosis::blame_rest_of_machine(const HostMemory& host, const DeviceState&
 void Diagnosis::blame_driver() {
   id_ = FindingId::alloc_failed;
   if (call_.outcome.result == ZE_RESULT_ERROR_UNKNOWN) {
-    causes_ = {fmt::format("The driver gives no cause. Intel's also answers so when memory is short: {}.",
-                           use_of_memory())};
+    causes_ = {fmt::format(
+        "The driver gives no cause. Intel's driver also returns this result when memory is short: {}.",
+        use_of_memory())};
   } else if (device_ != nullptr && !is_over_max_alloc(*call_.request)) {
     causes_ = {fmt::format("The driver refused, but not for maxMemAllocSize ({}) or for lack of memory ({}).",
                            device_->max_alloc, use_of_memory())};

@@ -10,7 +10,7 @@
 
 namespace zemem {
 
-// For bytes that are held but not requested, and that cannot be given back: what they are, and the remedy.
+// These explain zemem's own overhead, which it holds and cannot give back, and say how to reduce it.
 std::string describe_overhead(Bytes idle, const Settings& settings);
 std::string advise_on_overhead(const Settings& settings);
 
@@ -55,7 +55,7 @@ class Diagnosis {
   std::string message_;
   std::vector<std::string> causes_;
   std::vector<std::string> ruled_out_;
-  std::vector<std::string> unseen_;  // lines about memory that is in no count
+  std::vector<std::string> unseen_;  // lines about memory that the byte counts miss
   std::string advice_;
 };
 

@@ -7,8 +7,8 @@
 namespace zemem {
 namespace {
 
-// After the first few, copying the pools takes at most a tenth of the time.
-constexpr unsigned unhurried_copies = 8;
+// After the first few copies, copying the pools takes at most a tenth of the time.
+constexpr unsigned unconditional_copies = 8;
 constexpr double time_per_copy = 10;
 
 // Whether over a sixteenth of the memory has gone from some call sites to others, or been given up. Estimates
@@ -34,7 +34,7 @@ bool have_changed(const std::vector<snapshot::Site>& before, const std::vector<s
 
 bool FailureLog::may_copy_pools(snapshot::DeviceIndex device, double seconds) {
   const LockGuard guard(lock_);
-  return copies_ < unhurried_copies || seconds >= next_copy_at_ || !memories_.contains(device);
+  return copies_ < unconditional_copies || seconds >= next_copy_at_ || !memories_.contains(device);
 }
 
 unsigned FailureLog::add(snapshot::Profile profile, snapshot::Failure failure,
@@ -66,7 +66,17 @@ unsigned FailureLog::add(snapshot::Profile profile, snapshot::Failure failure,
   memory.latest.profile = std::move(profile);
   if (is_first) memory.first = memory.latest;
   ++memory.count;
+  ++count_;
+  latest_memory_ = memory.latest.profile.device;
   return memory.holder_changes;
+}
+
+std::optional<snapshot::Profile> FailureLog::latest() {
+  const LockGuard guard(lock_);
+  const auto memory = memories_.find(latest_memory_);
+  if (memory == memories_.end()) return std::nullopt;
+  const snapshot::Profile& profile = memory->second.latest.profile;
+  return snapshot::Profile{.device = profile.device, .seconds = profile.seconds, .failure = profile.failure};
 }
 
 std::vector<snapshot::Profile> FailureLog::profiles(snapshot::DeviceIndex device) {
@@ -96,6 +106,9 @@ std::vector<snapshot::Profile> FailureLog::unprinted() {
   return profiles;
 }
 
-void FailureLog::restart_in_child() { memories_.clear(); }
+void FailureLog::restart_in_child() {
+  memories_.clear();
+  count_ = 0;
+}
 
 }  // namespace zemem

@@ -2,8 +2,10 @@
 // report is written, the program may have freed everything.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "format/snapshot.hpp"
 #include "support/function_ref.hpp"
@@ -23,9 +25,13 @@ class FailureLog {
   unsigned add(snapshot::Profile profile, snapshot::Failure failure,
                FunctionRef<std::vector<snapshot::Pool>()> copy_pools);
 
+  // Of all memories together.
+  std::uint64_t count() const { return count_.load(std::memory_order_relaxed); }
+  // The latest failure of any memory, without its sites and pools.
+  std::optional<snapshot::Profile> latest();
   // The first failure, and the latest if there was another.
   std::vector<snapshot::Profile> profiles(snapshot::DeviceIndex device);
-  // Each latest failure whose holders differ from all that were printed, as they changed too often.
+  // The latest failure of each memory whose holders changed so often that these were not printed.
   std::vector<snapshot::Profile> unprinted();
   void restart_in_child();
 
@@ -47,6 +53,8 @@ class FailureLog {
 
   Lock lock_{LockRank::table};
   std::map<snapshot::DeviceIndex, Failures> memories_;
+  std::atomic<std::uint64_t> count_{0};
+  snapshot::DeviceIndex latest_memory_;
   unsigned copies_ = 0;
   double next_copy_at_ = 0;
 };

@@ -9,8 +9,6 @@
 namespace zemem {
 namespace {
 
-constexpr std::size_t most_named_sites = 5000;  // naming a stack takes time and memory
-constexpr std::size_t most_sites = 500;
 constexpr std::size_t most_holders = 3;
 constexpr std::size_t most_callers = 3;
 constexpr std::size_t most_frames = 3;
@@ -18,6 +16,12 @@ constexpr std::size_t most_frames = 3;
 // "60 MiB in 2 blocks"
 std::string amount_text(const Amount& amount) {
   return fmt::format("{} in {}{}", amount.bytes_text(), amount.mark(), counted(amount.blocks, "block"));
+}
+
+std::string estimate_text(const Amount& amount) {
+  if (!amount.estimated) return "";
+  const std::string error = amount.error_text();
+  return error.empty() ? " (estimated)" : fmt::format(" (estimated to {})", error);
 }
 
 std::string path_text(const CallPath& path) {
@@ -36,7 +40,7 @@ Amount sum_after(const std::vector<Item>& items, std::size_t listed) {
 
 }  // namespace
 
-NamedProfile name_profile(snapshot::Profile profile, Symbolizer& symbols) {
+NamedProfile name_profile(snapshot::Profile profile, Symbolizer& symbols, std::size_t most_sites) {
   for (; profile.sites.size() > most_named_sites; profile.sites.pop_back()) {
     ++profile.omitted_sites;
     profile.omitted_bytes += profile.sites.back().bytes;
@@ -59,7 +63,7 @@ std::vector<std::string> describe_holders(const snapshot::Profile& profile, Symb
     text.push_back(std::move(purposes));
   for (const SourceLine& line : std::span(lines).first(std::min(lines.size(), most_holders))) {
     text.push_back(fmt::format("Holder: {}{}{}, allocated by {}", amount_text(line.amount),
-                               line.amount.estimated ? " (estimated)" : "", kinds_text(line),
+                               estimate_text(line.amount), kinds_text(line),
                                path_text(line.shared_path) + calls_text(line)));
     for (const Caller& caller : std::span(line.callers).first(std::min(line.callers.size(), most_callers))) {
       text.push_back(fmt::format("  {} via {}", amount_text(caller.amount),

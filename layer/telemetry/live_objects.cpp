@@ -1,6 +1,7 @@
 #include "telemetry/live_objects.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "format/source_lines.hpp"
 #include "format/user_frame.hpp"
@@ -27,7 +28,7 @@ bool is_in_runtimes_cache(const snapshot::Stack& stack) {
   return creator != nullptr && (creator->part_of != nullptr ? creator->part_of : creator)->caches_objects;
 }
 
-// How many objects the user's busiest line has created, and the stack of that line that created the most.
+// Finds the user's line that has created the most objects. Gives its count and its most frequent stack.
 std::pair<std::uint64_t, StackId> largest_line(const std::map<StackId, std::uint64_t>& counts,
                                                Symbolizer& symbols) {
   struct Line {
@@ -48,24 +49,38 @@ std::pair<std::uint64_t, StackId> largest_line(const std::map<StackId, std::uint
 
 }  // namespace
 
+void LiveObjects::count(ObjectsOfKind& objects, StackId stack, std::int64_t change) {
+  ++change_count_;
+  objects.counts.requested += change;
+  objects.counts.peak_requested = std::max(objects.counts.peak_requested, objects.counts.requested);
+  // Objects have no history, and a time that stands still adds no samples.
+  objects.sites.apply({.stack = stack, .bytes = change}, objects.counts, 0);
+}
+
 void LiveObjects::add(ObjectKind kind, const void* handle) {
   best_effort([&] {
     const StackId stack = diagnostics_.stacks.capture();
     const LockGuard guard(lock_);
-    stacks_.at(static_cast<std::size_t>(kind))[handle] = stack;
+    ObjectsOfKind& objects = kinds_.at(static_cast<std::size_t>(kind));
+    const auto [entry, is_new] = objects.stacks.try_emplace(handle, stack);
+    if (!is_new) count(objects, std::exchange(entry->second, stack), -1);
+    count(objects, stack, 1);
   });
 }
 
 // The handle is forgotten first, since the driver may give it to another thread at once.
 ze_result_t LiveObjects::destroy(ObjectKind kind, const void* handle, DriverCall in_driver) {
-  auto& stacks = stacks_.at(static_cast<std::size_t>(kind));
+  ObjectsOfKind& objects = kinds_.at(static_cast<std::size_t>(kind));
   std::unique_lock guard(lock_);
-  auto entry = stacks.extract(handle);
+  auto entry = objects.stacks.extract(handle);
   guard.unlock();
   const ze_result_t result = in_driver();
-  if (result != ZE_RESULT_SUCCESS && entry) {
-    guard.lock();
-    stacks.insert(std::move(entry));
+  if (!entry) return result;
+  guard.lock();
+  if (result == ZE_RESULT_SUCCESS) {
+    best_effort([&] { count(objects, entry.mapped(), -1); });
+  } else {
+    objects.stacks.insert(std::move(entry));
   }
   return result;
 }
@@ -73,8 +88,25 @@ ze_result_t LiveObjects::destroy(ObjectKind kind, const void* handle, DriverCall
 std::map<StackId, std::uint64_t> LiveObjects::count_by_place(std::size_t kind) {
   std::map<StackId, std::uint64_t> counts;
   const LockGuard guard(lock_);
-  for (const auto& [handle, stack] : stacks_.at(kind)) ++counts[stack];
+  for (const auto& [handle, stack] : kinds_.at(kind).stacks) ++counts[stack];
   return counts;
+}
+
+std::vector<std::pair<std::string_view, snapshot::Profile>> LiveObjects::profiles() {
+  std::vector<std::pair<std::string_view, snapshot::Profile>> all;
+  const LockGuard guard(lock_);
+  for (std::size_t kind = 0; kind < object_kind_count; ++kind) {
+    ObjectsOfKind& objects = kinds_.at(kind);
+    if (objects.counts.peak_requested == 0) continue;
+    all.emplace_back(object_words.at(kind).noun, objects.sites.peak(objects.counts));
+    all.emplace_back(object_words.at(kind).noun, objects.sites.live(objects.counts, 0));
+  }
+  return all;
+}
+
+std::uint64_t LiveObjects::change_count() {
+  const LockGuard guard(lock_);
+  return change_count_;
 }
 
 std::vector<std::string> LiveObjects::describe_numerous() {
@@ -97,7 +129,8 @@ std::vector<std::string> LiveObjects::describe_numerous() {
 
 bool LiveObjects::has_pile() {
   const LockGuard guard(lock_);
-  return std::ranges::any_of(stacks_, [](const auto& of_kind) { return of_kind.size() >= leaking_count; });
+  return std::ranges::any_of(
+      kinds_, [](const ObjectsOfKind& objects) { return objects.stacks.size() >= leaking_count; });
 }
 
 std::set<StackId> LiveObjects::places_of_piles() {

@@ -1,11 +1,17 @@
-// Counts, by the place that created them, the objects that hold memory whose size no driver tells.
+// Counts command lists, queues and other driver objects by the call site that created them. They hold memory,
+// but no driver says how much.
 #pragma once
 
+#include <array>
 #include <map>
+#include <set>
+#include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "diagnostics/diagnostics.hpp"
 #include "provider/next.hpp"
+#include "telemetry/site_table.hpp"
 
 namespace zemem {
 
@@ -31,16 +37,29 @@ class LiveObjects {
   void report_leaks();
   // The stacks that report_leaks() would look at now.
   std::set<StackId> places_of_piles();
-  void restart_in_child() { stacks_ = {}; }
+  // The peak profile and the live profile of each kind that the program has used. Each object counts as one
+  // byte, and the stack indices hold StackIds.
+  std::vector<std::pair<std::string_view, snapshot::Profile>> profiles();
+  // How often an object was created or destroyed.
+  std::uint64_t change_count();
+  void restart_in_child() { kinds_ = {}; }
 
  private:
   static constexpr std::size_t object_kind_count = 5;
 
+  struct ObjectsOfKind {
+    std::unordered_map<const void*, StackId> stacks;
+    SiteTable sites;
+    snapshot::Usage counts;
+  };
+
+  void count(ObjectsOfKind& objects, StackId stack, std::int64_t change);
   std::map<StackId, std::uint64_t> count_by_place(std::size_t kind);
 
   Diagnostics& diagnostics_;
   Lock lock_{LockRank::table};
-  std::array<std::unordered_map<const void*, StackId>, object_kind_count> stacks_;
+  std::array<ObjectsOfKind, object_kind_count> kinds_;
+  std::uint64_t change_count_ = 0;
 };
 
 }  // namespace zemem

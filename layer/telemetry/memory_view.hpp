@@ -1,4 +1,4 @@
-// All that reports and explanations read.
+// The parts of the layer that reports and the explanations of failures read.
 #pragma once
 
 #include <functional>

@@ -2,24 +2,29 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
+#include <utility>
 
 #include "format/json_text.hpp"
 #include "heap/inside_layer.hpp"
 #include "settings/environment.hpp"
 #include "support/address_reserve.hpp"
 #include "support/background_thread.hpp"
+#include "support/best_effort.hpp"
 #include "support/clock.hpp"
 #include "support/text.hpp"
+#include "telemetry/pool_copy.hpp"
 
 namespace zemem {
 namespace {
 
-constexpr Bytes never = ~Bytes{0};
-// Writing takes at most about this share of the time, apart from the first findings and each doubling.
+// Writing takes at most about this share of the time, apart from new findings, the first failures and each
+// doubling of the held bytes.
 constexpr double share_of_time = 0.02;
-constexpr unsigned findings_written_at_once = 4;
+constexpr std::uint64_t failures_written_whole = 32;
+constexpr std::string_view end_of_report = "}\n";
 constexpr int signal_timeout_seconds = 5;
 
 ReportWriter* signalled_writer = nullptr;
@@ -41,14 +46,16 @@ ReportWriter::ReportWriter(const MemoryView& view)
       log_(view.diagnostics.log),
       statistics_(view.statistics),
       view_(view),
-      look_again_at_(is_on() ? 1 : never),
+      look_again_at_(1),
       file_(pattern_) {}
 
 bool ReportWriter::write_to(OutputFile& file, std::string_view reason) {
   const ReserveLoan loan;
   try {
     const bool is_first = !file.is_claimed();
-    file.replace(to_json_text(take_snapshot(view_, reason)));
+    const std::string text = to_json_text(take_snapshot(view_, reason));
+    file.replace(text);
+    if (&file == &file_) report_size_ = text.size();
     if (is_first && file.was_diverted()) {
       log_.write(LogLevel::warn, "another process has the report's path; this one writes {}",
                  printable(file.path()));
@@ -67,9 +74,12 @@ bool ReportWriter::write(std::string_view reason) {
   held_when_written_ = statistics_.held_by_process();
   look_again_at_.set(held_when_written_ + held_when_written_ / 8 + 1);
   fingerprint_when_written_ = memory_fingerprint(view_);
-  has_unwritten_finding_ = false;
   is_untouched_child_ = false;
+  report_size_ = appended_size_ = 0;
+  const std::uint64_t failures = view_.failures.count();
   const bool is_written = write_to(file_, reason);
+  // Only now, so that a thread whose call has failed waits for this write before it returns to the program.
+  failures_written_.set(failures);
   written_at_ = seconds_since_start();
   cost_ = written_at_ - start;
   return is_written;
@@ -79,15 +89,53 @@ bool ReportWriter::is_affordable() const {
   return (seconds_since_start() - written_at_) * share_of_time >= cost_;
 }
 
+void ReportWriter::copy_pools_near_peaks() {
+  view_.profile.copy_pools_near_peaks(
+      [this](snapshot::DeviceIndex device) { return copy_pools(view_, device); });
+}
+
+// Any failure may be the one that the program dies of, so each is in the file before its call returns. Where
+// a whole report for each would take too long, this writes the failure alone, as the file's last key.
+void ReportWriter::append_latest_failure() {
+  const std::uint64_t failures = view_.failures.count();
+  const std::optional<snapshot::Profile> latest = view_.failures.latest();
+  if (latest && latest->failure && report_size_ != 0) {
+    const snapshot::Failure& failure = *latest->failure;
+    const snapshot::LaterFailure later{
+        latest->device, failure.number,  latest->seconds,
+        failure.id,     failure.message, view_.diagnostics.symbols.resolve(as_stack_id(failure.stack))};
+    // Spaces cover the rest of a longer failure that was appended before.
+    std::string text = fmt::format(R"(,"later_failure":{})", to_json_text(later));
+    appended_size_ = std::max<Bytes>(appended_size_, text.size());
+    text.resize(appended_size_, ' ');
+    const Bytes offset = report_size_ - end_of_report.size();
+    try {
+      file_.write_at(offset, text.append(end_of_report));
+    } catch (const std::runtime_error&) {
+      // The disk may be full. The file gets its old end back, and the next whole report complains.
+      best_effort([&] {
+        file_.write_at(offset, end_of_report);
+        file_.truncate(report_size_);
+      });
+      report_size_ = 0;
+    }
+  }
+  failures_written_.set(failures);
+}
+
 void ReportWriter::write_if_due(bool has_new_finding) {
-  if (!is_on() || is_loader_gone()) return;  // finish() is about to write
+  if (is_loader_gone()) return;  // finish() is about to write
   const LockGuard guard(lock_);
   if (is_finished_) return;
   start_watching();
   const Bytes held = statistics_.held_by_process();
-  has_unwritten_finding_ |= has_new_finding;
-  if (has_new_finding && (findings_written_++ < findings_written_at_once || is_affordable())) {
+  const bool has_failed = has_unwritten_failure();
+  // The number of new findings is bounded, because each id has a limit of places.
+  if (has_new_finding ||
+      (has_failed && (view_.failures.count() <= failures_written_whole || is_affordable()))) {
     write("finding");
+  } else if (has_failed) {
+    append_latest_failure();
   } else if (held >= look_again_at_.get()) {
     look_again_at_.set(held + held / 8 + 1);
     if (held >= 2 * held_when_written_ || is_affordable()) write("growth");
@@ -125,11 +173,12 @@ void ReportWriter::restart_in_child() {
   file_.forget();
   requested_files_.clear();
   held_when_written_ = 0;
-  findings_written_ = 0;
+  failures_written_.set(0);
+  report_size_ = appended_size_ = 0;
   fatal_signal_ = 0;
   deadline_ = no_deadline;
   is_untouched_child_ = true;
-  if (is_on()) look_again_at_.set(statistics_.held_by_process() + 1);
+  look_again_at_.set(statistics_.held_by_process() + 1);
 }
 
 void ReportWriter::start_watching() {
@@ -174,14 +223,14 @@ void ReportWriter::watch() {
       break;
     }
     if (!is_loader_gone() && is_affordable() &&
-        (has_unwritten_finding_ || memory_fingerprint(view_) != fingerprint_when_written_))
+        (appended_size_ != 0 || memory_fingerprint(view_) != fingerprint_when_written_))
       write("periodic");
   }
   is_done_watching_ = true;
 }
 
-// Writing is not safe in a handler, so this wakes the watching thread and waits for it for a while. The
-// handler stays installed meanwhile, since launchers often send a signal twice.
+// Writing is not safe in a signal handler, so the handler wakes the watching thread and waits for it, up to
+// the deadline. The handler stays installed meanwhile, since launchers often send a signal twice.
 void ReportWriter::on_fatal_signal(int signal) {
   // The program may have installed a handler since, and that may pass the signal on to the one that it found.
   // Whether a SIGTERM ends the program is then for its own handler to say.

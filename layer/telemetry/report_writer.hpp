@@ -1,4 +1,4 @@
-// Decides when the report is written. Programs abort and hang, so not only at exit.
+// Decides when the report is written. Programs crash and hang, so writing only at exit would not be enough.
 #pragma once
 
 #include <semaphore.h>
@@ -21,18 +21,23 @@ class ReportWriter {
   bool is_on() const { return !pattern_.empty(); }
   // At the end of a call, with no lock held.
   void after_call(bool has_new_finding) {
-    if (has_new_finding || statistics_.held_by_process() >= look_again_at_.get())
+    if (!is_on()) return;
+    if (view_.profile.wants_pools()) copy_pools_near_peaks();
+    if (has_new_finding || has_unwritten_failure() || statistics_.held_by_process() >= look_again_at_.get())
       write_if_due(has_new_finding);
   }
   // To `path`, or to the path of the settings if that is empty. False if it could not be written.
   bool write_on_request(const std::string& path);
-  // At the start of exit, for the report that finish() writes at its end.
+  // Symbolizes, when exit begins, the stacks of the report that finish() writes when exit ends.
   void name_stacks_ahead();
   void finish();
   void restart_in_child();
 
  private:
+  bool has_unwritten_failure() const { return view_.failures.count() != failures_written_.get(); }
+  void copy_pools_near_peaks();
   void write_if_due(bool has_new_finding);
+  void append_latest_failure();
   bool write(std::string_view reason);
   bool write_to(OutputFile& file, std::string_view reason);
   bool is_affordable() const;
@@ -44,7 +49,8 @@ class ReportWriter {
   Log& log_;
   Statistics& statistics_;
   const MemoryView& view_;
-  RelaxedAtomic<Bytes> look_again_at_;
+  RelaxedAtomic<Bytes> look_again_at_;  // the held bytes at which growth may call for a new report
+  RelaxedAtomic<std::uint64_t> failures_written_;
 
   Lock lock_{LockRank::report_writer};
   OutputFile file_;
@@ -53,8 +59,8 @@ class ReportWriter {
   std::uint64_t fingerprint_when_written_ = 0;
   double written_at_ = 0;
   double cost_ = 0;
-  unsigned findings_written_ = 0;
-  bool has_unwritten_finding_ = false;
+  Bytes report_size_ = 0;  // without what append_latest_failure() has added; 0 if the last write failed
+  Bytes appended_size_ = 0;
   bool has_complained_ = false;
   bool is_finished_ = false;
   bool is_untouched_child_ = false;

@@ -6,19 +6,10 @@
 #include "support/address_reserve.hpp"
 #include "telemetry/diagnosis.hpp"
 #include "telemetry/holders.hpp"
+#include "telemetry/pool_copy.hpp"
 
 namespace zemem {
 namespace {
-
-std::vector<snapshot::Pool> copy_pools(const MemoryView& view, snapshot::DeviceIndex device) {
-  constexpr std::size_t most_run_text = 1'000'000;
-  SlabMapper mapper(most_run_text);
-  std::vector<snapshot::Pool> pools;
-  for (Heap* heap : view.heaps())
-    heap->describe_pools(
-        mapper, [&](Owner owner) { return owner.device_index() == device; }, pools);
-  return pools;
-}
 
 // Keeps a failure for the report if memory was short. Gives a number that changes when the finding should be
 // printed again, because other call sites hold the memory now.
@@ -30,7 +21,7 @@ unsigned log_failure(const MemoryView& view, const snapshot::Profile& profile, F
       [&] { return copy_pools(view, profile.device); });
 }
 
-// Whoever runs a framework cannot free or split its buffers, but has settings that make them smaller.
+// A framework's user cannot free or split its buffers, but has settings that make them smaller.
 void add_purpose(Explanation& explanation, const Diagnosis& diagnosis, const snapshot::Stack& stack) {
   const auto purpose = purpose_of(stack);
   if (!purpose) return;
@@ -68,7 +59,7 @@ void report_failure(const MemoryView& view, const DriverFacts& driver, const Req
 void report_lost_device(const MemoryView& view, const FailedCall& call,
                         std::span<const std::string_view> submissions) {
   Diagnostics& diagnostics = view.diagnostics;
-  // As the other stack, the place does not tell repeats apart.
+  // The place is given as the `other` stack, so that losses at different places count as one finding.
   diagnostics.findings.add({.id = FindingId::device_lost, .other = diagnostics.stacks.capture()}, [&] {
     view.threads.publish_all();
     const Device& device = *call.owner.device->root;

@@ -14,7 +14,8 @@ struct FailedCall {
   Outcome outcome;
   Bytes size = 0;    // that the call names, if any
   Bytes needed = 0;  // the new memory that it asks for; 0 if that is not known
-  // Of a zeMemAlloc* call, as the driver got it. Any other call has failed for lack of memory or of budget.
+  // The request of a zeMemAlloc* call, as the driver got it. Null for any other call, which has then failed
+  // for lack of memory or of budget.
   const Request* request = nullptr;
   Attempts attempts = Attempts::as_for_allocation;
 };
@@ -26,11 +27,11 @@ void report_failure(const MemoryView& view, const DriverFacts& driver, const Fai
 // Printed once for the process. `submissions` are the latest, oldest first.
 void report_lost_device(const MemoryView& view, const FailedCall& call,
                         std::span<const std::string_view> submissions);
-// At exit: the Holders of each memory's latest failure, unless a finding has shown much the same.
+// At exit, prints the Holder lines of each memory's latest failure, unless a finding has shown similar ones.
 void log_unprinted_failures(const MemoryView& view);
-// Names the stacks that it will show.
+// Symbolizes the stacks that log_unprinted_failures() will show.
 void name_unprinted_failures(const MemoryView& view);
-// Once for each device. Idle memory has been given back, and it is still overcommitted.
+// Called once for a device that is still overcommitted after idle memory has been given back.
 void report_overcommit(const MemoryView& view, const Device& device);
 
 }  // namespace zemem

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <ctime>
 
@@ -10,6 +11,7 @@
 #include "settings/environment.hpp"
 #include "support/clock.hpp"
 #include "support/text.hpp"
+#include "telemetry/growth_samples.hpp"
 #include "telemetry/holders.hpp"
 
 namespace zemem {
@@ -33,6 +35,8 @@ constexpr std::size_t most_freed_blocks = 1024;
 constexpr std::size_t most_run_text = 2'500'000;
 constexpr std::size_t most_minor_stacks = 1000;  // those that only blocks and slabs have
 constexpr std::size_t most_calls = 256;
+constexpr std::size_t most_profile_sites = 500;
+constexpr std::size_t most_object_sites = 100;
 
 class SnapshotBuilder {
  public:
@@ -51,15 +55,23 @@ class SnapshotBuilder {
     }
     add_calls();
 
-    // Naming stacks takes long, so it begins only when all has been copied.
     for (std::uint32_t device = 0; device < report_.devices.size(); ++device)
       copy_profiles(device, report_.devices[device].memory);
     copy_profiles(std::nullopt, report_.host);
-    for (snapshot::Profile& profile : report_.profiles) name_sites(profile);
+    auto objects = state_.objects.profiles();
+
+    // Symbolizing takes long, so it begins only when everything has been copied.
+    for (snapshot::Profile& profile : report_.profiles) name_sites(profile, most_profile_sites);
+    for (auto& [memory, history] : histories_) {
+      set_growth(*memory, std::move(history), state_.diagnostics.symbols,
+                 [this](snapshot::Stack stack) { return index_for(std::move(stack)); });
+    }
+    for (auto& [kind, profile] : objects) add_objects(kind, std::move(profile));
     add_blocks();
     name_slabs(report_.pools);
     for (snapshot::Profile& profile : report_.profiles) {
       if (profile.failure) name_slabs(profile.failure->pools);
+      if (profile.near_peak) name_slabs(profile.near_peak->pools);
     }
     for (const auto& [stack, index] : indexes_)
       report_.stacks[index] = state_.diagnostics.symbols.resolve(stack);
@@ -74,6 +86,12 @@ class SnapshotBuilder {
     return known->second;
   }
 
+  snapshot::StackIndex index_for(snapshot::Stack stack) {
+    if (stack.empty()) return std::nullopt;
+    report_.stacks.push_back(std::move(stack));
+    return report_.stacks.size() - 1;
+  }
+
   // For the stack of a block or a slab, which the report can do without.
   snapshot::StackIndex minor_index_for(StackId stack) {
     if (stack != StackId::none && !indexes_.contains(stack) && minor_stacks_++ >= most_minor_stacks)
@@ -83,11 +101,13 @@ class SnapshotBuilder {
 
   void add_process(std::string_view reason) {
     const double seconds = seconds_since_start();
+    // Readers know two reports of one process by it, so it must not change.
+    static const std::int64_t started = std::time(nullptr) - static_cast<std::int64_t>(seconds);
     report_.process = {getpid(),
                        host_name(),
                        launcher_rank(),
                        command_name(),
-                       std::time(nullptr) - static_cast<std::int64_t>(seconds),
+                       started,
                        seconds,
                        std::string(reason),
                        ZEMEM_VERSION,
@@ -111,24 +131,25 @@ class SnapshotBuilder {
     profiles.push_back(state_.profile.peak(device));
     profiles.push_back(state_.profile.live(device));
     std::ranges::move(profiles, std::back_inserter(report_.profiles));
-    memory.growth = state_.profile.growth(device);
-    for (snapshot::GrowthSample& sample : memory.growth) {
-      for (snapshot::SiteBytes& site : sample.largest) site.stack = index_for(as_stack_id(site.stack));
-    }
+    histories_.emplace_back(&memory, state_.profile.history(device));
   }
 
-  void name_sites(snapshot::Profile& profile) {
-    NamedProfile named = name_profile(std::move(profile), state_.diagnostics.symbols);
+  void add_objects(std::string_view kind, snapshot::Profile profile) {
+    name_sites(profile, most_object_sites);
+    snapshot::ObjectProfile objects{std::string(kind), profile.moment, profile.requested};
+    for (const snapshot::Site& site : profile.sites) objects.sites.push_back({site.stack, site.bytes});
+    if (profile.omitted_bytes != 0) objects.sites.push_back({std::nullopt, profile.omitted_bytes});
+    report_.objects->push_back(std::move(objects));
+  }
+
+  void name_sites(snapshot::Profile& profile, std::size_t most) {
+    NamedProfile named = name_profile(std::move(profile), state_.diagnostics.symbols, most);
     profile = std::move(named.profile);
     if (profile.failure) profile.failure->stack = index_for(as_stack_id(profile.failure->stack));
     for (snapshot::Site& site : profile.sites) {
       const std::uint32_t index = site.stack.value_or(0);
-      if (index < named.ids.size()) {
-        site.stack = index_for(named.ids[index]);
-      } else {
-        site.stack = report_.stacks.size();
-        report_.stacks.push_back(std::move(named.stacks[index]));
-      }
+      site.stack =
+          index < named.ids.size() ? index_for(named.ids[index]) : index_for(std::move(named.stacks[index]));
     }
   }
 
@@ -149,7 +170,7 @@ class SnapshotBuilder {
     }
   }
 
-  // Keeps the largest, in a heap with the smallest on top.
+  // Keeps the largest blocks, in a binary heap with the smallest of them on top.
   void offer_live(const Block& block) {
     report_.totals.live_blocks += block.is_import ? 0 : 1;
     if (block.range.base == 0) return;  // physical memory and images have no address
@@ -219,6 +240,7 @@ class SnapshotBuilder {
   const MemoryView& state_;
   snapshot::Report report_;
   std::map<StackId, std::uint32_t> indexes_;
+  std::vector<std::pair<snapshot::Memory*, SampledSites>> histories_;
   std::size_t minor_stacks_ = 0;
   std::vector<Block> live_;
   std::vector<Block> freed_;
@@ -233,7 +255,8 @@ snapshot::Report take_snapshot(const MemoryView& view, std::string_view reason) 
 std::uint64_t memory_fingerprint(const MemoryView& view) {
   view.threads.publish_all();
   const snapshot::Totals totals = view.statistics.process_totals();
-  return std::rotl(totals.requests, 40) ^ std::rotl(totals.usage.held, 20) ^ totals.usage.requested;
+  return std::rotl(totals.requests, 40) ^ std::rotl(totals.usage.held, 20) ^ totals.usage.requested ^
+         std::rotl(view.objects.change_count(), 50);
 }
 
 }  // namespace zemem

@@ -49,7 +49,7 @@ class OutOfMemory : public testing::Test {
         run_program({zemem_command(), "report", scratch("mem.json"), "--html", scratch("mem.html")}).out;
     TopLine holder = top_line(log.err, "failure[over-budget]", "Holder: ", " in [^,]+, allocated by ");
     const std::string first_table = summary.substr(0, summary.find("\n\n", summary.find("Call sites: ")));
-    EXPECT_EQ(top_line(first_table, " held\n", " ", R"( +\d+% +~?\d+ +)"), holder);
+    EXPECT_EQ(top_line(first_table, " held\n", " ", R"( +(?:\+/-\S+ \S+ +)?\d+% +~?\d+ +)"), holder);
     if (Chromium::is_installed()) {
       page = Chromium(scratch("")).drawn_after(read_file(scratch("mem.html")), R"js(
           say("top:", ...[".number", "b"].map((part) => one(".site " + part).textContent), `(${one(".site .where").textContent})`);
@@ -74,7 +74,7 @@ TEST_F(OutOfMemory, OfAlternatingSizesNamesTheLargerAndMarksTheEstimate) {
   EXPECT_EQ(top.function, "payload");
   EXPECT_TRUE(top.size.starts_with('~')) << top;
   EXPECT_NEAR(top.mebibytes(), 230, 28);  // over five standard deviations
-  EXPECT_HAS(log.err, "(estimated)");
+  EXPECT_HAS(log.err, "(estimated to +/-");
   expect_in_both("~ marks an estimate");
 }
 
@@ -165,7 +165,7 @@ TEST(Sampling, IsExactWithAnIntervalOfOneByteAndInFullMode) {
     ASSERT_TRUE(std::regex_search(run.err, found, std::regex(R"(Holder: ~?(.+) in ~?(\d+) blocks.*payload)")))
         << run;
     EXPECT_NEAR(std::stod(found[1]) * MiB, std::stod(found[2]) * 60'000, 0.006 * MiB) << run;
-    EXPECT_EQ(run.says("(estimated)"), flag != "--check=full") << run;
+    EXPECT_EQ(run.says("(estimated"), flag != "--check=full") << run;
   }
 }
 

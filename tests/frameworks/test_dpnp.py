@@ -132,7 +132,7 @@ def test_a_report_blames_the_line_that_keeps_the_arrays(tmp_path):
     def largest_line(*scenario):
         run(*scenario, flags=["run", f"--report={tmp_path}/memory.json"]).assert_silent()
         summary = execute([ZEMEM, "report", tmp_path / "memory.json"]).out
-        return re.search(r"bytes +share +blocks\n(.*)", summary)[1]
+        return re.search(r"share +blocks\n(.*)", summary)[1]
 
     line = largest_line("growing_list")
     assert re.search(r" 20\d  growing_list " + re.escape(at("append")), line)

@@ -47,7 +47,7 @@ class Chromium {
         const texts = (selector) => all(selector).map((each) => each.textContent).join("|");
         const tab = (name) => all(".tab").find((each) => each.textContent === name).click();
         const open = (details) => { details.open = true; details.dispatchEvent(new Event("toggle")); };
-        const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key}));
+        const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
         const find = (text) => { one(".search").value = text; one(".search").dispatchEvent(new Event("input")); };
         const point = (element, type, pointerType = "mouse") => {
           const box = element.getBoundingClientRect();

@@ -134,11 +134,11 @@ TEST_F(Browser, DividesAWrappersGrowthAmongItsCallersAndKeepsTheSmallOnesWithIt)
   for (const snapshot::Site& site : report.profiles[0].sites)
     sample.largest.push_back({site.stack, site.bytes, false});
   report.devices[0].memory.growth = {sample};
-  EXPECT_THAT(
-      drawn_after(page_of({save("r.json", report)}),
-                  R"js(say(texts(".bands b")); say(texts(".bands .number"));)js"),
-      AllOf(HasSubstr("\nmake|layer10|make|layer9|make|layer8|make|layer7|make|single\n"),
-            HasSubstr("\n20 MiB|18 MiB|16 MiB|14 MiB|42 MiB|40 MiB\n"), HasSubstr("via other callers")));
+  EXPECT_THAT(drawn_after(page_of({save("r.json", report)}),
+                          R"js(say(texts(".bands b")); say(texts(".bands .number"));)js"),
+              AllOf(HasSubstr("\nmake|layer10|layer9|layer8|layer7|single\n"),
+                    HasSubstr("\n110 MiB|20 MiB|18 MiB|16 MiB|14 MiB|42 MiB|40 MiB\n"),
+                    HasSubstr("via other callers")));
 }
 
 TEST_F(Browser, OpensALineIntoItsCallersAndSearchesAllFrames) {
@@ -186,6 +186,52 @@ TEST_F(Browser, KeepsLinesAndLabelsReadableInANarrowPage) {
           where.scrollWidth <= where.clientWidth && where.clientWidth > 50);
       say("label:", one(".chart svg").width.baseVal.value < 360, one(".axes text").getBoundingClientRect().height >= 11);)js");
   EXPECT_THAT(main, AllOf(HasSubstr("line shows: true true"), HasSubstr("label: true true")));
+}
+
+TEST_F(Browser, KeepsTheFunctionOfALongNameAndTheLegendsValuesInView) {
+  const std::string scope = "inference::serving::memory::detail::PagedAttentionCache::";
+  snapshot::Report report = with_sites({{{{scope + "allocate", 1}, {scope + "grow", 2}}, 9 * MiB},
+                                        {{{scope + "allocate", 1}, {scope + "prefill", 3}}, MiB}});
+  std::vector<snapshot::GrowthSample>& growth = report.devices[0].memory.growth;
+  growth.clear();
+  for (Bytes step = 1; step < 10; ++step)
+    growth.push_back({0.1 * static_cast<double>(step), {{5, step * MiB}, {6, MiB}}});
+  const std::string main = drawn_after(page_of({save("r.json", report)}), R"js(
+      document.styleSheets[0].insertRule("html main { width: 480px; } ");
+      document.styleSheets[0].insertRule("main .columns { display: block; }");
+      const right = (element) => element.getBoundingClientRect().right;
+      const shows = (name) => name.scrollWidth <= name.clientWidth && right(name) <= right(name.parentNode) + 1;
+      for (const part of [".site", ".bands"])
+        say(part, texts(part + " .function"), all(part + " .function").every(shows), one(part + " .scope").scrollWidth > one(part + " .scope").clientWidth);
+      say("apart:", all(".bands p:has(.where)").every((row) =>
+          right(row.querySelector(".where")) <= row.querySelector(".rise").getBoundingClientRect().left));)js");
+  EXPECT_THAT(main,
+              AllOf(HasSubstr("\n.site allocate|grow|prefill true true\n"),
+                    HasSubstr("\n.bands allocate|grow|prefill true true\n"), HasSubstr("\napart: true\n")));
+}
+
+TEST_F(Browser, RoundsSizesAsTheTextDoesAndHasOneTabStopInTheIcicle) {
+  // Each of these is halfway between two roundings.
+  std::vector<std::pair<std::vector<FunctionAndLine>, Bytes>> sites;
+  std::vector<std::string> sizes;
+  for (const Bytes bytes : {2001 * MiB / 2, 203 * MiB / 2, 201 * MiB / 2, 51 * MiB / 4, 49 * MiB / 4,
+                            11 * MiB / 8, 9 * MiB / 8}) {
+    sites.push_back({{{fmt::format("line{}", sites.size()), sites.size() + 1}, {"main", 99}}, bytes});
+    sizes.push_back(brief_size(bytes));
+  }
+  const std::string main = drawn_after(page_of({save("r.json", with_sites(sites))}), R"js(
+      say(texts(".site summary > .number:not(.muted)"));
+      const stops = () => all(".box").filter((box) => box.tabIndex === 0).map((box) => box.firstChild.textContent);
+      say("at first:", stops());
+      one(".box").focus();
+      const visited = ["Down", "Down", "Right", "Right", "Left", "Up"].map((key) => {
+        press("Arrow" + key);
+        return document.activeElement.firstChild.textContent;
+      });
+      say("keys:", visited, stops());)js");
+  EXPECT_THAT(main,
+              AllOf(HasSubstr(fmt::format("\n{}\n", fmt::join(sizes, "|"))), HasSubstr("\nat first: all\n"),
+                    HasSubstr("\nkeys: main,line0,line1,line2,line1,main main\n")));
 }
 
 TEST_F(Browser, KeepsNamesAsText) {

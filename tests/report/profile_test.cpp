@@ -1,8 +1,11 @@
 // Call sites by line, the choice of a memory and a moment, --folded, --diff and --watch.
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <random>
+#include <thread>
 
 #include "cli/report/parse.hpp"
 #include "cli/report/watch.hpp"
@@ -199,16 +202,38 @@ Call sites of device 0, with their growth since 1.000 s
 )"));
 }
 
-TEST_F(Watch, EndsWhenTheProcessIsGone) {
+TEST_F(Watch, PutsASmallLineThatGrowsFirstAndKeepsItsFunctionOnANarrowScreen) {
+  snapshot::Report now = running_at(2, 3 * MiB);
+  snapshot::Report first = running_at(1, MiB);
+  for (snapshot::Report* report : {&first, &now})
+    report->stacks.back()[0].function = "inference::serving::detail::ResultCache<float>::results";
+  EXPECT_THAT(cli::reports::watch_text(first, first, now, {}, 9, 80),
+              testing::ContainsRegex(R"(\+2 MiB  results \(model.cpp:2\).*weights)"));
+}
+
+TEST_F(Watch, WaitsForTheNextRunAfterAnOldReportAndEndsWhenItsProcessIsGone) {
   snapshot::Report report = running_at(1, MiB);
   std::array<char, 256> host{};
   ASSERT_EQ(gethostname(host.data(), host.size() - 1), 0);
   report.process.host = host.data();
   report.process.pid = 0x7fff'ffff;  // above the kernel's highest
-  const Outcome outcome = run({.files = {save("r.json", report)}, .watch = true});
+  snapshot::Report old = sample_report();
+  old.process.command = "earlier run";
+  // The old report is a pipe, so the next one replaces it only once the command has opened it.
+  ASSERT_EQ(mkfifo(path("r.json").c_str(), S_IRUSR | S_IWUSR), 0);
+  const std::jthread next_run([&] {
+    std::ofstream pipe(path("r.json"));
+    std::filesystem::rename(save("next", report), path("r.json"));
+    pipe << json_of(old);
+  });
+  const Outcome outcome = run({.files = {path("r.json")}, .watch = true});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("weights"), HasSubstr("ended without a last report"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(outcome.err, HasSubstr("waiting for the next run"));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("weights"), HasSubstr("ended without a last report"),
+                                 Not(HasSubstr("earlier run")), Not(HasSubstr("\x1b"))));
+}
+
+TEST_F(Watch, RefusesAFileThatIsNoReport) {
   EXPECT_THAT(run({.files = {save("bad", "text")}, .watch = true}).err,
               HasSubstr("bad is not a zemem report"));
 }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/report/answer.hpp"
+#include "cli/report/diff_text.hpp"
 #include "cli/report/files.hpp"
 #include "cli/report/folded.hpp"
 #include "cli/report/page.hpp"
@@ -74,13 +75,30 @@ TEST_F(Reader, OpensFormat2) {
   EXPECT_THAT(outcome.out,
               AllOf(HasSubstr("failure[over-budget]"), HasSubstr("device 0 at its failure"),
                     testing::ContainsRegex("336 MiB +[0-9]+% +12  load_weights"),
-                    testing::ContainsRegex("~[0-9.]+ MiB +1% +~[0-9]+  embed_tokens"),
+                    testing::ContainsRegex(R"(~[0-9.]+ MiB +\+/-[0-9.]+ MiB +1% +~[0-9]+  embed_tokens)"),
                     HasSubstr("via feed_forward (serve.cpp:33)"), HasSubstr("Pools at the failure")));
   EXPECT_THAT(run({.files = {fixture}, .memory = "host"}).out,
               HasSubstr("28 MiB   100%       1  load_weights"));
   const snapshot::Report report = parse_report(contents_of(fixture));
   EXPECT_GT(report.devices.at(0).memory.growth.size(), 20U);
   EXPECT_EQ(report.recent_calls.back().function, "zeMemFree");
+}
+
+// And for this one, which has the keys that format 2 gained later: variances, objects and the pools of a
+// peak.
+TEST_F(Reader, OpensFormat2WithObjects) {
+  const Outcome outcome = run({{ZEMEM_REPORT_FIXTURES "/format-2-objects.json"}, path("page.html")});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("Growth: device 0 from the end of start-up"), HasSubstr("+/-"),
+                                 testing::ContainsRegex("command queues +open_stream"),
+                                 HasSubstr("The latest failure, number")));
+  EXPECT_THAT(run({.files = {ZEMEM_REPORT_FIXTURES "/format-2-objects.json"}, .moment = "peak"}).out,
+              HasSubstr("Pools near the peak"));
+}
+
+TEST_F(Reader, KeepsTheFunctionAtTheEndOfAVeryLongName) {
+  const std::string name = "Cache<" + std::string(2 * most_text_bytes, 'T') + ">::grow";
+  EXPECT_EQ(parse_report(sample_with("/frames/0/function", name)).stacks[0][0].function, "Cache<...>::grow");
 }
 
 TEST_F(Reader, SaysWhatAFileIsInstead) {
@@ -117,7 +135,8 @@ TEST_F(Reader, NamesThePlaceOfDamage) {
       {"/blocks/2/freed_at", 5},     {"/profiles/0/sites/0/stack", 0x1'0000'0000},
       {"/findings/0/device", 1},     {"/findings/1/seconds", -0.5},
       {"/process/command", nullptr}, {"/pools/0/slabs/0/runs/0/2", 3},
-      {"/devices", json::object()},  {"/settings/budget", 1}};
+      {"/devices", json::object()},  {"/profiles/0/sites/0/variance", -1},
+      {"/objects/0/sites/0/0", 9},   {"/settings/budget", 1}};
   for (const auto& [pointer, value] : damage) {
     EXPECT_THAT(refusal_of(sample_with(pointer, value)), HasSubstr("is damaged: " + pointer + ' '));
   }

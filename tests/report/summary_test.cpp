@@ -159,8 +159,28 @@ TEST_F(Summary, BoundsFindingsWithoutLosingAnotherSeverity) {
 
 TEST_F(Summary, NamesFilesWhereThereAreNoRanksAndCountsEachOnce) {
   const std::string one = save("one", sample_report());
-  const std::string two = save("two", sample_report());
+  snapshot::Report other = sample_report();
+  other.process.pid += 1;
+  const std::string two = save("two", other);
   EXPECT_THAT(run({{one, two, path("./one")}}).out, HasSubstr(fmt::format("6 times in {}, {};", one, two)));
+}
+
+TEST_F(Summary, CountsAFindingOnceThatTwoReportsOfOneProcessHave) {
+  snapshot::Report report = sample_report();
+  report.omitted_findings = {{"leak", "warning", 7, 7, 0}};
+  const std::string earlier = save("earlier", report);
+  report.findings[1].count = 5;
+  EXPECT_THAT(run({{earlier, save("later", report)}}).out,
+              AllOf(HasSubstr("  5 times in"), HasSubstr("  1 time in"), HasSubstr("at 7 more places")));
+}
+
+TEST_F(Summary, CallsNoFailureTheLatestIfALaterOneIsKnown) {
+  snapshot::Report report = sample_report();
+  report.later_failure = {0, 90, 2, "over-budget", "zeMemAllocDevice of 3 MiB failed", report.stacks[3]};
+  EXPECT_THAT(run({{save("r.json", report)}}).out,
+              AllOf(testing::ContainsRegex(
+                        "The latest failure, number 90 of device 0, .* 3 MiB failed\n  at add_token"),
+                    HasSubstr("device 0 at its failure 1 of 90")));
 }
 
 TEST_F(Summary, GoesOnPastABadFile) {

@@ -49,6 +49,8 @@ snapshot::Report sample_report() {
   report.profiles = {{0, "failure", 1.25, 896 * MiB, 900 * MiB, at_peak, 0, 0, failure},
                      {0, "peak", 1, 896 * MiB, 900 * MiB, at_peak},
                      {0, "live", 2.5, usage.requested, usage.held, {weights, {3, "device", 900, 3, true}}}};
+  report.profiles[1].near_peak = {1, report.pools};
+  report.objects = {{{"kernel", "peak", 2, {{0, 2}}}, {"kernel", "live", 1, {{0, 1}}}}};
   report.blocks = {{{weights_address}, 512 * MiB, "device", 0, true, false, 0, std::nullopt},
                    {{slab_address}, 300, "device", 0, true, true, 3, std::nullopt},
                    {{scratch_address}, 1'000'000, "device", 0, false, false, 1, 2}};
@@ -104,6 +106,7 @@ snapshot::Report quiet_rank(std::int64_t rank, Bytes peak) {
   report.process.rank = rank;
   report.findings.clear();
   report.profiles.erase(report.profiles.begin());
+  report.profiles[0].near_peak.reset();
   report.totals.usage.peak_held = report.devices[0].memory.usage.peak_held = peak;
   return report;
 }
@@ -139,6 +142,8 @@ snapshot::Report report_named(const std::string& text) {
   for (snapshot::Stack& stack : report.stacks) stack = {{text, text, 1, text, {}}, {"", "", 0, text, {}}};
   for (snapshot::Profile& profile : report.profiles) profile.sites[0].kind = text;
   report.profiles[0].failure = snapshot::Failure{2, text, text, 4, report.pools, 1.25};
+  report.later_failure = {0, 3, 2, text, text, report.stacks[0]};
+  report.objects = {{{text, "peak", 50, {{0, 50}}}}};
   report.omitted_findings = {{text, text, 1, 1, 1}};
   for (snapshot::Block& block : report.blocks) block.kind = text;
   for (snapshot::Call& call : report.recent_calls) call.function = text;

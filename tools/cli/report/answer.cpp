@@ -165,7 +165,7 @@ std::string Answers::text(const Merge& merge) const {
       details += fmt::format("\n== {}: give a file alone to see its answer\n", merge.names_of(groups.others));
   }
   return overview +
-         "Each process has its own addresses: the answer that counts is that of the one that faulted.\n" +
+         "Each process has its own addresses, so only the answer for the process that faulted applies.\n" +
          details;
 }
 

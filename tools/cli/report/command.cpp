@@ -10,6 +10,7 @@
 
 #include "cli/report/answer.hpp"
 #include "cli/report/diff.hpp"
+#include "cli/report/diff_text.hpp"
 #include "cli/report/files.hpp"
 #include "cli/report/folded.hpp"
 #include "cli/report/page.hpp"

@@ -1,6 +1,9 @@
-// Compares the call sites of two reports, line by line.
+// Compares the call sites of two reports, line by line. The text, the page and --watch all show this one
+// result.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,32 +12,46 @@
 
 namespace zemem::cli::reports {
 
-// One line of one memory, in two reports. It points into both.
+// In the order in which changes are listed.
+enum class Direction : std::uint8_t { grown, declined, within_error, unchanged };
+
+// One line, or one caller of a line, in two reports. It points into both.
 struct Change {
-  std::string memory;
-  SourceLine before;  // empty if that report lacks the line, as `after` may be
+  std::string memory;  // for objects, their kind: "command queues"
+  SourceLine before;   // empty if that report lacks the line, as `after` may be
   SourceLine after;
-  bool may_have_moved = false;  // the reports may come from different builds
+  bool counts_objects = false;  // the amounts' bytes are then numbers of objects
+  // Those that moved furthest in the line's direction come first. Empty if the line has only one caller.
+  std::vector<Change> callers;
 
   double growth() const {
     return static_cast<double>(after.amount.bytes) - static_cast<double>(before.amount.bytes);
   }
-  // "+12 MiB", "~-3 KiB", "0"
+  Bytes error() const;
+  // The part of the growth that is beyond the error; negative for a decline. If a line has none, this is that
+  // of its first caller, because a change in one caller can hide in the error of a shared wrapper.
+  double certain_growth() const;
+  Direction direction() const;
+
+  // "+12 MiB", "~-3 KiB", "0", "+300"
   std::string growth_text() const;
-  const CallPath& path() const { return after.amount.bytes > 0 ? after.shared_path : before.shared_path; }
+  // "+/-2 MiB", or nothing for an exact change
+  std::string error_text() const;
+  // "~12 MiB", "300"
+  std::string amount_text(const SourceLine& side) const;
+  const SourceLine& line() const { return after.amount.bytes > 0 ? after : before; }
+  const CallPath& path() const { return line().shared_path; }
   // The line, its caller and the library's function that it calls.
   std::string text() const;
   // "was model.cpp:85" if the line has moved, or nothing.
   std::string former_location() const;
-  // The same line divided among its callers, from the largest growth on. Empty if it has only one in both.
-  std::vector<Change> by_caller() const;
-  // "  via main (model.cpp:5)", for one of those.
-  std::string caller_text() const;
 };
 
 struct Comparison {
-  std::string title;            // "Live when written"
-  std::vector<Change> changes;  // from the largest growth to the largest decline, unchanged lines included
+  std::string title;  // "Live when written"
+  // By direction. Within one, from the largest certain growth to the largest certain decline.
+  std::vector<Change> changes;
+  std::vector<Change> objects;  // in the same order
   std::vector<std::string> notes;
   Change all;  // counted, where the sum of the lines would be an estimate
 };
@@ -46,6 +63,8 @@ Comparison compare(const snapshot::Report& before, const snapshot::Report& after
 std::vector<Comparison> compare(const snapshot::Report& before, const snapshot::Report& after,
                                 const ProfileChoice& choice);
 
-std::string comparison_text(const Comparison& comparison);
+// The lines of one report that had many driver objects, most first. `before` is at the peak of their kind,
+// and `after` is what was live.
+std::vector<Change> numerous_objects(const snapshot::Report& report);
 
 }  // namespace zemem::cli::reports

@@ -19,6 +19,11 @@ bool is_leak(std::string_view id) { return id == kind_of(FindingId::leak).name; 
 // Stops at 2^64-1, which only a damaged report reaches.
 void add_to(std::uint64_t& sum, std::uint64_t more) { sum += std::min(more, ~sum); }
 
+// Adds the part of a process's count that its other reports have not added already.
+void add_increase(std::uint64_t& sum, std::uint64_t& added, std::uint64_t count) {
+  if (count > added) add_to(sum, count - std::exchange(added, count));
+}
+
 // A refused allocation is what a memory report is most often opened for, so it outranks an error here. Leaks
 // count only after fullness, so that a small leak in one rank does not hide another that is nearly full.
 bool is_worse(const Rank& one, const Rank& other) {
@@ -82,7 +87,18 @@ bool Merge::add(const std::string& file, const snapshot::Report& report) {
   return worst_ == index;
 }
 
+Merge::Counted& Merge::counted_of(RankIndex rank) {
+  const snapshot::Process& process = ranks_[rank].process;
+  const std::pair key(process.host, process.pid);
+  const auto [begin, end] = processes_.equal_range(key);
+  const auto same = std::find_if(begin, end, [&](const auto& entry) {
+    return is_same_process(ranks_[entry.second.first_report].process, process);
+  });
+  return (same != end ? same : processes_.emplace(key, Counted{rank}))->second;
+}
+
 void Merge::add_findings(const snapshot::Report& report, RankIndex rank) {
+  Counted& process = counted_of(rank);
   StackTable::Import stacks(stacks_, report.stacks);
   std::map<FindingKey, std::size_t> earlier;
   for (const snapshot::Finding& finding : report.findings) {
@@ -101,15 +117,16 @@ void Merge::add_findings(const snapshot::Report& report, RankIndex rank) {
     }
     SharedFinding& shared = findings_[position->second];
     shared.ranks.push_back(rank);
-    add_to(shared.first.count, finding.count);
+    add_increase(shared.first.count, process.findings[position->second], finding.count);
   }
   for (const snapshot::OmittedFindings& omitted : report.omitted_findings) {
     snapshot::OmittedFindings& sum =
         unlisted_.try_emplace(omitted.id, snapshot::OmittedFindings{omitted.id, omitted.severity})
             .first->second;
-    add_to(sum.places, omitted.places);
-    add_to(sum.count, omitted.count);
-    add_to(sum.bytes, omitted.bytes);
+    snapshot::OmittedFindings& added = process.unlisted[omitted.id];
+    add_increase(sum.places, added.places, omitted.places);
+    add_increase(sum.count, added.count, omitted.count);
+    add_increase(sum.bytes, added.bytes, omitted.bytes);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "cli/report/stack_table.hpp"
@@ -37,7 +38,7 @@ struct Rank {
 using RankIndex = std::uint32_t;  // into Merge::ranks()
 
 struct SharedFinding {
-  snapshot::Finding first;       // count is the sum over all reports; stacks index Merge::stacks()
+  snapshot::Finding first;       // count is the sum over all processes; stacks index Merge::stacks()
   std::vector<RankIndex> ranks;  // the reports that have it; the text is that of the first
 };
 
@@ -66,6 +67,14 @@ class Merge {
   // first stack, and how many earlier findings of the same report agree in those three.
   using FindingKey = std::tuple<std::string, Severity, std::size_t, std::size_t>;
 
+  // What has been counted of one process. Its later reports repeat the findings of its earlier ones.
+  struct Counted {
+    RankIndex first_report = 0;
+    std::map<std::size_t, std::uint64_t> findings;  // by position in findings_
+    std::map<std::string, snapshot::OmittedFindings> unlisted;
+  };
+
+  Counted& counted_of(RankIndex rank);
   void add_findings(const snapshot::Report& report, RankIndex rank);
   bool ranks_are_distinct() const { return rank_numbers_.size() == ranks_.size(); }
 
@@ -73,6 +82,7 @@ class Merge {
   std::set<std::int64_t> rank_numbers_;
   RankIndex worst_ = 0;
   StackTable stacks_;
+  std::multimap<std::pair<std::string, std::int64_t>, Counted> processes_;  // by host and process id
   std::vector<SharedFinding> findings_;
   std::map<FindingKey, std::size_t> finding_positions_;
   std::map<Severity, std::size_t> kept_by_severity_;

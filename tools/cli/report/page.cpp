@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/report/page_detail.hpp"
+#include "cli/report/page_growth.hpp"
 #include "cli/report/wording.hpp"
 #include "format/block_purpose.hpp"
 #include "format/call_name.hpp"
@@ -37,8 +38,11 @@ void add_stacks(json& data, const StackTable& table) {
   const auto index_of = [&](const snapshot::Frame& frame, const FrameOwner& owner) {
     const auto [known, is_new] = frame_indices.try_emplace(frame, frames.size());
     if (is_new) {
+      const std::string name = is_bare_kernel(frame) ? describe(frame) : short_function_name(frame.function);
+      const std::size_t start = unqualified_start(name);
       frames.push_back(
-          {{"name", is_bare_kernel(frame) ? describe(frame) : short_function_name(frame.function)},
+          {{"scope", name.substr(0, start)},
+           {"name", name.substr(start)},
            {"runtime", owner.name},
            {"full_name", frame.function},
            {"location", location_of(frame)},
@@ -101,29 +105,19 @@ void add_findings(json& data, const Merge& merge, StackTable& table) {
   data["finding_notes"] = notes;
 }
 
-snapshot::StackIndex add_path(StackTable& table, const CallPath& path) {
-  snapshot::Stack stack;
-  for (const snapshot::Frame* frame : path) stack.push_back(*frame);
-  return StackTable::Import(table, {&stack, 1}).add(0);
-}
-
-json line_json(StackTable& table, const SourceLine& line) {
-  json callers = json::array();
-  for (const Caller& caller : leading(line.callers, 20)) {
-    callers.push_back({{"stack", add_path(table, caller.frame ? CallPath{caller.frame} : CallPath{})},
-                       {"bytes", caller.amount.bytes},
-                       {"estimated", caller.amount.estimated}});
-  }
-  return {{"bytes", line.amount.bytes},
-          {"estimated", line.amount.estimated},
-          {"callers", std::move(callers)},
-          {"caller_count", line.callers.size()}};
-}
-
 }  // namespace
 
 void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t reports,
                       const ProfileChoice& choice) {
+  // These come from the whole report, so that they agree with the text however much the page leaves out.
+  const auto growth_in = [&](const snapshot::Memory& memory) {
+    return growth_json(stacks_, growth_of(report, memory), most_samples_in_page(reports));
+  };
+  json growths = json::array();
+  for (const snapshot::Device& device : report.devices) growths.push_back(growth_in(device.memory));
+  growths.push_back(growth_in(report.host));
+  json objects = objects_json(stacks_, report);
+
   auto [kept, is_abridged] = reduce_for_page(std::move(report), reports);
   // While the report's stack indices still point into its own stacks.
   const std::string blind_spot = blind_spot_note(kept);
@@ -137,6 +131,17 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
   // A page is made to be passed on, and does not show the arguments, which may be secret.
   kept.process.arguments.clear();
   json written = kept;
+  for (std::size_t index = 0; index < kept.devices.size(); ++index)
+    written["devices"][index]["memory"]["growth"] = std::move(growths[index]);
+  written["host"]["growth"] = std::move(growths.back());
+  written["objects"] = std::move(objects);
+  if (const auto& later = kept.later_failure) {
+    written["later_failure"] = {{"device", later->device},
+                                {"id", later->id},
+                                {"seconds", later->seconds},
+                                {"message", later_failure_text(*later)},
+                                {"stack", stacks_.add(later->frames)}};
+  }
   for (std::size_t index = 0; index < kept.profiles.size(); ++index) {
     const snapshot::Profile& profile = kept.profiles[index];
     written["profiles"][index].update({{"memory", memory_of(kept, profile)},
@@ -156,25 +161,14 @@ void Page::set_report(RankIndex rank, snapshot::Report report, std::size_t repor
 
 void Page::set_comparisons(std::span<const Comparison> comparisons) {
   json written = json::array();
-  for (const Comparison& comparison : comparisons) {
-    json changes = json::array();
-    for (const Change& change : comparison.changes) {
-      if (change.growth() == 0) continue;
-      changes.push_back({{"memory", change.memory},
-                         {"stack", add_path(stacks_, change.path())},
-                         {"growth", change.growth_text()},
-                         {"former", change.former_location()},
-                         {"before", line_json(stacks_, change.before)},
-                         {"after", line_json(stacks_, change.after)}});
-    }
-    written.push_back(
-        {{"title", comparison.title}, {"notes", comparison.notes}, {"changes", std::move(changes)}});
-  }
+  for (const Comparison& comparison : comparisons) written.push_back(comparison_json(stacks_, comparison));
   comparisons_ = script_text(written);
 }
 
 std::string Page::text(const Merge& merge) {
-  json shared{{"ranks", ranks_json(merge)}, {"absent_ranks", merge.absent_ranks()}};
+  json shared{{"ranks", ranks_json(merge)},
+              {"absent_ranks", merge.absent_ranks()},
+              {"deviations_in_error", deviations_in_error}};
   add_findings(shared, merge, stacks_);
   add_stacks(shared, stacks_);
 

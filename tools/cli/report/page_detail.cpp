@@ -14,7 +14,6 @@ struct Detail {
   std::size_t slabs;  // in a pool
   bool has_runs;
   std::size_t samples;  // in a history
-  std::size_t growth_sites;
   std::size_t blocks;
   std::size_t calls;
 };
@@ -22,9 +21,9 @@ struct Detail {
 constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
 Detail detail_for(std::size_t reports) {
-  if (reports <= 8) return {unlimited, unlimited, true, unlimited, unlimited, 100, unlimited};
-  if (reports <= 256) return {100, 256, false, 64, 8, 20, 16};
-  return {12, 0, false, 16, 3, 0, 0};
+  if (reports <= 8) return {unlimited, unlimited, true, unlimited, 100, unlimited};
+  if (reports <= 256) return {100, 256, false, 64, 20, 16};
+  return {12, 0, false, 16, 0, 0};
 }
 
 template <typename Item>
@@ -33,32 +32,9 @@ void keep_first(std::vector<Item>& items, std::size_t most) {
   items.shrink_to_fit();
 }
 
-// Of each group of neighbours, keeps the highest, so that no peak is lost. The last sample stays too.
-template <typename Sample, typename Height>
-void thin_out(std::vector<Sample>& samples, std::size_t most, Height height) {
-  if (samples.size() <= most) return;
-  const std::size_t stride = (samples.size() + most - 1) / most;
-  std::vector<Sample> kept;
-  for (std::size_t start = 0; start + 1 < samples.size(); start += stride) {
-    const auto group = std::span(samples).subspan(start, std::min(stride, samples.size() - 1 - start));
-    kept.push_back(*std::ranges::max_element(group, {}, height));
-  }
-  kept.push_back(samples.back());
-  samples = std::move(kept);
-}
-
 void reduce(snapshot::Memory& memory, const Detail& detail) {
   thin_out(memory.history, detail.samples, &snapshot::Sample::held);
-  thin_out(memory.growth, detail.samples, [](const snapshot::GrowthSample& sample) {
-    Bytes bytes = sample.other_bytes;
-    for (const snapshot::SiteBytes& site : sample.largest) bytes += site.bytes;
-    return bytes;
-  });
-  for (snapshot::GrowthSample& sample : memory.growth) {
-    for (std::size_t index = detail.growth_sites; index < sample.largest.size(); ++index)
-      sample.other_bytes += sample.largest[index].bytes;
-    keep_first(sample.largest, detail.growth_sites);
-  }
+  memory.growth.clear();
 }
 
 void reduce(std::vector<snapshot::Pool>& pools, const Detail& detail) {
@@ -72,6 +48,8 @@ void reduce(std::vector<snapshot::Pool>& pools, const Detail& detail) {
 
 }  // namespace
 
+std::size_t most_samples_in_page(std::size_t reports) { return detail_for(reports).samples; }
+
 PageReport reduce_for_page(snapshot::Report report, std::size_t reports) {
   const Detail detail = detail_for(reports);
   std::erase_if(report.blocks, [](const snapshot::Block& block) { return !block.live; });
@@ -80,7 +58,9 @@ PageReport reduce_for_page(snapshot::Report report, std::size_t reports) {
   for (snapshot::Profile& profile : report.profiles) {
     limit_sites(profile, report.stacks, detail.sites);
     if (profile.failure) reduce(profile.failure->pools, detail);
+    if (profile.near_peak) reduce(profile.near_peak->pools, detail);
   }
+  report.objects.reset();
   for (snapshot::Device& device : report.devices) reduce(device.memory, detail);
   reduce(report.host, detail);
   reduce(report.pools, detail);

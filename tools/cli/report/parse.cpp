@@ -1,9 +1,11 @@
 #include "cli/report/parse.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
 #include "cli/report/wording.hpp"
+#include "format/function_name.hpp"
 #include "format/snapshot_json.hpp"
 #include "support/text.hpp"
 
@@ -87,6 +89,44 @@ bool is_new_in_format_2(std::string_view key) {
   return key == "growth" || key == "profiles" || key == "omitted_findings" || key == "has_sycl_pool";
 }
 
+// The keys that were added to format 2 together with `objects`.
+bool is_added_with_objects(std::string_view key) {
+  return key == "objects" || key == "variance" || key == "freed_variance" || key == "near_peak" ||
+         key == "omitted_growth_sites";
+}
+
+Bytes sample_interval_of(const snapshot::Report& report) {
+  const auto setting = report.settings.find("sample-interval");
+  try {
+    if (setting != report.settings.end()) return parse_size(setting->second);
+  } catch (const BadValue&) {
+    // Settings are free text in a report, so the default has to do.
+  }
+  return 2 * MiB;
+}
+
+// For a report without those keys. A sampled block stood for at most one sample interval, which bounds the
+// variance of each estimate.
+void fill_in_added_keys(snapshot::Report& report) {
+  const Bytes interval = sample_interval_of(report);
+  const auto set_variance = [&](auto& site) {
+    if (site.estimated && report.version > 1)
+      site.variance = {static_cast<double>(site.bytes) * static_cast<double>(std::min(site.bytes, interval))};
+  };
+  const auto fill_in = [&](snapshot::Memory& memory) {
+    memory.omitted_growth_sites.reset();
+    for (snapshot::GrowthSample& sample : memory.growth) std::ranges::for_each(sample.largest, set_variance);
+  };
+  report.objects.reset();
+  for (snapshot::Device& device : report.devices) fill_in(device.memory);
+  fill_in(report.host);
+  for (snapshot::Profile& profile : report.profiles) {
+    for (snapshot::Site& site : profile.sites) {
+      if (site.kind != "image") set_variance(site);  // an image is not sampled; its size is the estimate
+    }
+  }
+}
+
 // Checked before any other key, because another version may differ in any way.
 void require_known_format(const json& document) {
   if (!document.contains("format") || document["format"] != snapshot::format_name) {
@@ -108,7 +148,9 @@ void require_known_format(const json& document) {
 class Reader {
  public:
   explicit Reader(const json& document)
-      : document_(document), is_format_1_(document.value("version", json()) == 1) {}
+      : document_(document),
+        is_format_1_(document.value("version", json()) == 1),
+        has_objects_(document.contains("objects")) {}
 
   snapshot::Report report() {
     snapshot::Report report;
@@ -119,6 +161,9 @@ class Reader {
     } else {
       report.stacks = read_stacks();
     }
+    if (!has_objects_) fill_in_added_keys(report);
+    if (document_.contains("later_failure"))
+      report.later_failure = read_key<snapshot::LaterFailure>("later_failure");
     return report;
   }
 
@@ -171,6 +216,7 @@ class Reader {
     std::size_t position = 0;
     for_each_member(out, [&](const char* name, auto& member) {
       if (is_format_1_ && is_new_in_format_2(name)) return;
+      if (!has_objects_ && is_added_with_objects(name)) return;
       if (name == std::string_view("arguments") && !in.contains(name)) return;  // format 2 began without it
       path_.push_back(by_position ? std::to_string(position) : name);
       if (by_position ? position == in.size() : !in.contains(name)) fail("is missing");
@@ -179,6 +225,11 @@ class Reader {
     });
     // The letters of a run are data, and are the one text that is never shortened.
     if constexpr (std::same_as<Type, snapshot::Run>) in[2].get_to(out.slots);
+    // A template's name ends with the function, which cutting it like other text would lose.
+    if constexpr (std::same_as<Type, snapshot::Frame>) {
+      if (const auto& name = in["function"].get_ref<const std::string&>(); name.size() > most_text_bytes)
+        out.function = shortened(short_function_name(name), most_text_bytes);
+    }
   }
 
   template <typename Item>
@@ -203,7 +254,7 @@ class Reader {
 
   template <typename Value>
   void read(const json& in, std::optional<Value>& out) {
-    if (in.is_null()) return;
+    if (in.is_null()) return out.reset();
     read(in, out.emplace());
     if constexpr (std::same_as<std::optional<Value>, snapshot::StackIndex>) {
       // DeviceIndex is the same type, and is always under the key "device".
@@ -233,6 +284,11 @@ class Reader {
     expect(in.is_number() && in.get_to(seconds) >= 0 && seconds <= 1e12, "a time from 0 to 1e12 seconds");
   }
 
+  void read(const json& in, snapshot::Variance& out) {
+    expect(in.is_number() && in.get_to(out.square_bytes) >= 0 && out.square_bytes <= 1e60,
+           "a number from 0 to 1e60");
+  }
+
   void read(const json& in, std::string& out) {
     expect(in.is_string(), "text");
     out = shortened(in.get_ref<const std::string&>(), most_text_bytes);
@@ -256,6 +312,7 @@ class Reader {
 
   const json& document_;
   bool is_format_1_;
+  bool has_objects_;
   json::json_pointer path_;  // of the value that is being read
 };
 

@@ -37,6 +37,8 @@ Moment parse_moment(const std::string& typed) {
 }
 
 snapshot::DeviceIndex default_memory(const snapshot::Report& report) {
+  if (report.later_failure && find_profile(report, report.later_failure->device, Moment::peak) != nullptr)
+    return report.later_failure->device;
   const snapshot::Profile* latest = nullptr;
   for (const snapshot::Profile& profile : report.profiles) {
     if (profile.failure && (latest == nullptr || profile.seconds >= latest->seconds)) latest = &profile;
@@ -45,11 +47,17 @@ snapshot::DeviceIndex default_memory(const snapshot::Report& report) {
   return keeps_memories_apart(report) ? fullest_device(report) : std::nullopt;
 }
 
-std::string memory_label(snapshot::DeviceIndex device) {
-  return device ? fmt::format("device {}", *device) : "host memory";
+// The failure that came after this profile's, in the same memory, and has no profile of its own.
+const snapshot::LaterFailure* failure_after(const snapshot::Report& report,
+                                            const snapshot::Profile& profile) {
+  const auto& later = report.later_failure;
+  return later && profile.failure && later->device == profile.device &&
+                 later->number > profile.failure->number
+             ? &*later
+             : nullptr;
 }
 
-// The framework whose pool stands between the report and the program's blocks, as the largest sites show it.
+// Finds, from the largest sites, the framework whose own pool hid the program's blocks.
 const Framework* pool_in(const snapshot::Report& report) {
   constexpr std::size_t most_profiles = 8;
   constexpr std::size_t most_sites = 20;
@@ -126,6 +134,10 @@ const snapshot::Profile* choose_profile(const snapshot::Report& report, const Pr
                                others.empty() ? "none" : fmt::to_string(fmt::join(others, ", "))));
 }
 
+std::string memory_label(snapshot::DeviceIndex device) {
+  return device ? fmt::format("device {}", *device) : "host memory";
+}
+
 std::string memory_of(const snapshot::Report& report, const snapshot::Profile& profile) {
   return keeps_memories_apart(report) ? memory_label(profile.device) : "all memories";
 }
@@ -133,6 +145,7 @@ std::string memory_of(const snapshot::Report& report, const snapshot::Profile& p
 std::string moment_of(const snapshot::Report& report, const snapshot::Profile& profile) {
   if (!profile.failure) return shown(profile.moment, 20);
   if (&profile != find_profile(report, profile.device, Moment::latest_failure)) return "first failure";
+  if (failure_after(report, profile) != nullptr) return fmt::format("failure {}", profile.failure->number);
   return profile.failure->number == 1 ? "failure" : "latest failure";
 }
 
@@ -140,12 +153,26 @@ std::string title_of(const snapshot::Report& report, const snapshot::Profile& pr
   const std::string memory = memory_of(report, profile);
   if (profile.moment == snapshot::live_moment) return fmt::format("{} {}", memory, moment_of(report.process));
   if (!keeps_memories_apart(report)) return memory + " at their peak";
-  const std::uint64_t failures = profile.failure ? profile.failure->number : 0;
+  std::uint64_t failures = profile.failure ? profile.failure->number : 0;
+  if (const snapshot::LaterFailure* later = failure_after(report, profile)) failures = later->number;
   return fmt::format("{} at its {}{}, after {}", memory, moment_of(report, profile),
                      failures > 1 ? fmt::format(" of {}", failures) : "", seconds_text(profile.seconds));
 }
 
+std::string later_failure_text(const snapshot::LaterFailure& failure) {
+  return fmt::format(
+      "The latest failure, number {} of {}, came after {}, too fast to record its call sites: {}",
+      failure.number, memory_label(failure.device), seconds_text(failure.seconds), shown(failure.message));
+}
+
+std::span<const snapshot::Pool> pools_of(const snapshot::Report& report, const snapshot::Profile& profile) {
+  if (profile.failure) return profile.failure->pools;
+  return profile.near_peak ? profile.near_peak->pools : report.pools;
+}
+
 std::string pools_moment(const snapshot::Profile& profile) {
+  if (!profile.failure && profile.near_peak)
+    return "near the peak, after " + seconds_text(profile.near_peak->seconds);
   if (!profile.failure) return "when the report was written";
   if (profile.failure->pools_seconds >= profile.seconds) return "at the failure";
   return fmt::format("at an earlier failure, after {}", seconds_text(profile.failure->pools_seconds));
@@ -172,9 +199,9 @@ std::string profile_table(const snapshot::Report& report, const snapshot::Profil
   Amount all{.bytes = profile.omitted_bytes};
   for (const SourceLine& line : lines) all += line.amount;
 
-  std::vector<Row> rows{{"bytes", "share", "blocks", ""}};
+  std::vector<Row> rows{{"bytes", "error", "share", "blocks", ""}};
   const auto add_row = [&](const Amount& amount, const std::string& name) {
-    rows.push_back({amount.bytes_text(), percent(amount.bytes, all.bytes),
+    rows.push_back({amount.bytes_text(), amount.error_text(), percent(amount.bytes, all.bytes),
                     amount.blocks == 0 ? "-" : amount.mark() + std::to_string(amount.blocks), name});
   };
   const auto add_rest = [&](const auto& items, std::size_t listed, std::string_view indent,
@@ -192,7 +219,7 @@ std::string profile_table(const snapshot::Report& report, const snapshot::Profil
                               [&](const Caller& each) { return each.amount.bytes >= all.bytes / 20; }),
         3, 10);
     for (const Caller& caller : leading(line.callers, most_callers))
-      add_row(caller.amount, "  via " + (caller.frame ? describe(*caller.frame) : "(no further caller)"));
+      add_row(caller.amount, "  " + caller_text(caller.frame ? CallPath{caller.frame} : CallPath{}));
     add_rest(line.callers, most_callers, "  ", "more caller");
   }
   add_rest(lines, most_lines, "", "more line");
@@ -201,8 +228,9 @@ std::string profile_table(const snapshot::Report& report, const snapshot::Profil
         {profile.omitted_bytes, 0, all.estimated},
         fmt::format("and {} that the report has no room for", counted(profile.omitted_sites, "call site")));
   }
+  hide_if_empty(rows, 1);
   return fmt::format("  {} requested, {} held\n{}", brief_size(profile.requested), brief_size(profile.held),
-                     rows.size() > 1 ? table_lines(">>><", rows) : "");
+                     rows.size() > 1 ? table_lines(">>>><", rows) : "");
 }
 
 }  // namespace zemem::cli::reports

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -41,7 +42,7 @@ ProfileChoice parse_choice(const std::optional<std::string>& memory,
 // Whether each profile is of one memory. In format 1 each is of all memories together.
 inline bool keeps_memories_apart(const snapshot::Report& report) { return report.version > 1; }
 
-// Null if the report has none such.
+// Null if the report has no such profile.
 const snapshot::Profile* find_profile(const snapshot::Report& report, snapshot::DeviceIndex device,
                                       Moment moment);
 // By default the memory that failed last, at that failure, or else the fullest memory at its peak. Null if
@@ -49,17 +50,23 @@ const snapshot::Profile* find_profile(const snapshot::Report& report, snapshot::
 const snapshot::Profile* choose_profile(const snapshot::Report& report, const ProfileChoice& choice,
                                         std::string_view name = "the report");
 
+// "device 0", "host memory"
+std::string memory_label(snapshot::DeviceIndex device);
 // "device 0", "host memory", "all memories"
 std::string memory_of(const snapshot::Report& report, const snapshot::Profile& profile);
 // "first failure", "peak"
 std::string moment_of(const snapshot::Report& report, const snapshot::Profile& profile);
 // "device 0 at its peak, after 1.250 s"
 std::string title_of(const snapshot::Report& report, const snapshot::Profile& profile);
-// "at the failure", or how much earlier the failure's pools were copied
+// "The latest failure came after 2.000 s: ...", for a report that has a `later_failure`.
+std::string later_failure_text(const snapshot::LaterFailure& failure);
+// The pools that belong to a profile: its own copy, or else those of the report.
+std::span<const snapshot::Pool> pools_of(const snapshot::Report& report, const snapshot::Profile& profile);
+// When those pools were copied: "at the failure", "near the peak, after 1.250 s"
 std::string pools_moment(const snapshot::Profile& profile);
 // What the mark "~" means in this report.
 std::string estimate_note(const snapshot::Report& report);
-// What the report cannot see. Empty if there is no such thing.
+// Names a runtime whose own pool hid blocks from the report. Empty if there was none.
 std::string blind_spot_note(const snapshot::Report& report);
 // The largest lines, each with the largest of its callers, and what is left out.
 std::string profile_table(const snapshot::Report& report, const snapshot::Profile& profile,

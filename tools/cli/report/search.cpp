@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t most_matches = 4;
 
 // A GPU address has 48 or 57 significant bits. In a pointer the bits above them may be set, while a driver's
-// fault message often leaves them out. So an address that lacks them borrows them from the block.
+// fault message often leaves them out. So an address without them is given the block's.
 Address with_top_bits_of(Address base, Address typed) {
   for (const int width : {48, 57}) {
     if (typed >> width == 0) return typed | (base >> width << width);
@@ -44,7 +44,7 @@ void consider(Surroundings& found, const Match& match) {
   }
 }
 
-// Each block in Report::blocks, as whether it is live and its address.
+// For each block in Report::blocks: whether it is live, and its address.
 using Listed = std::set<std::pair<bool, Address>>;
 
 void consider_slots(Surroundings& found, Match slot, const snapshot::Run& run, const Listed& listed) {

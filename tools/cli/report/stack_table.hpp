@@ -28,6 +28,7 @@ class StackTable {
     std::unordered_map<std::uint32_t, std::size_t> fingerprints_;
   };
 
+  snapshot::StackIndex add(const snapshot::Stack& stack) { return Import(*this, {&stack, 1}).add(0); }
   std::span<const snapshot::Stack> stacks() const { return stacks_; }
 
  private:

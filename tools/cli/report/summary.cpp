@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cli/report/diff.hpp"
+#include "cli/report/growth.hpp"
 #include "cli/report/wording.hpp"
 #include "format/block_purpose.hpp"
 
@@ -134,7 +136,46 @@ std::string pools_section(std::span<const snapshot::Pool> all, std::string_view 
                      more_line(pools.size(), most_rows, "pool"));
 }
 
-// The chosen profile. Unless the user chose it, also the few others that may change what it seems to say.
+// What grew in the chosen memory, or else in the main profile's memory and a few others.
+std::string growth_sections(const snapshot::Report& report, const ProfileChoice& choice,
+                            snapshot::DeviceIndex main, std::string_view owner) {
+  constexpr std::size_t most_memories = 8;
+  std::vector<snapshot::DeviceIndex> memories{main};
+  if (!choice.memory) {
+    if (main) memories.emplace_back();
+    for (std::uint32_t device = 0; device < std::min(report.devices.size(), most_memories); ++device) {
+      if (device != main) memories.emplace_back(device);
+    }
+  }
+  std::string text;
+  for (const snapshot::DeviceIndex device : memories) {
+    const Growth growth = growth_of(report, device ? report.devices[*device].memory : report.host);
+    if (const std::string table = growth_table(growth); !table.empty())
+      text += fmt::format("\nGrowth{}: {} {}\n{}", owner, memory_label(device), growth.period, table);
+  }
+  return text;
+}
+
+std::string objects_section(const snapshot::Report& report, std::string_view owner) {
+  constexpr std::size_t most_rows = 8;
+  constexpr std::size_t most_callers = 3;
+  const std::vector<Change> lines = numerous_objects(report);
+  if (lines.empty()) return "";
+  std::vector<Row> rows{{"peak", "live", "objects", ""}};
+  const auto add_row = [&](const Change& change, const std::string& name) {
+    rows.push_back(
+        {change.amount_text(change.before), change.amount_text(change.after), change.memory, name});
+  };
+  for (const Change& line : leading(lines, most_rows)) {
+    add_row(line, line.text());
+    for (const Change& caller : leading(line.callers, most_callers))
+      add_row(caller, "  " + caller_text(caller.path()));
+  }
+  return fmt::format("\nDriver objects{}, whose memory is in none of the byte counts\n{}{}", owner,
+                     table_lines(">><<", rows), more_line(lines.size(), most_rows, "line"));
+}
+
+// The chosen profile. If the user chose no moment, also the few others that add to the picture.
 std::vector<const snapshot::Profile*> profiles_to_show(const snapshot::Report& report,
                                                        const ProfileChoice& choice) {
   const snapshot::Profile* main = choose_profile(report, choice);
@@ -162,6 +203,8 @@ std::string sites_sections(const snapshot::Report& report, const ProfileChoice& 
                            std::string_view owner) {
   const std::vector<const snapshot::Profile*> profiles = profiles_to_show(report, choice);
   std::string text;
+  if (const auto& later = report.later_failure)
+    text = fmt::format("\n{}\n{}", later_failure_text(*later), labelled_stack("at", {&later->frames, 1}, 0));
   bool has_estimates = false;
   for (const snapshot::Profile* profile : profiles) {
     text += fmt::format("\nCall sites{}: {}\n", owner, title_of(report, *profile));
@@ -178,11 +221,13 @@ std::string sites_sections(const snapshot::Report& report, const ProfileChoice& 
   });
   if (with_sites > 0 && !choice.memory) text += "  --memory and --at choose another memory and moment.\n";
 
-  if (profiles.empty() || !profiles.front()->failure)
+  if (!profiles.empty() && !choice.moment)
+    text += growth_sections(report, choice, profiles.front()->device, owner);
+  text += objects_section(report, owner);
+  if (profiles.empty())
     return text + pools_section(report.pools, fmt::format("Pools{} when the report was written", owner));
-  const snapshot::Failure& failure = *profiles.front()->failure;
-  return text +
-         pools_section(failure.pools, fmt::format("Pools{} {}", owner, pools_moment(*profiles.front())));
+  const snapshot::Profile& main = *profiles.front();
+  return text + pools_section(pools_of(report, main), fmt::format("Pools{} {}", owner, pools_moment(main)));
 }
 
 }  // namespace

@@ -69,6 +69,20 @@ bool is_final(const snapshot::Process& process) {
   return process.reason == "exit" || process.reason == "abort" || process.reason == "terminate";
 }
 
+bool is_same_process(const snapshot::Process& one, const snapshot::Process& other) {
+  // An older zemem worked out the start anew for each report, so its value could differ by a second.
+  const auto [earlier, later] = std::minmax(one.started, other.started);
+  return one.pid == other.pid && one.host == other.host && one.rank == other.rank &&
+         (earlier == later || earlier == later - 1);
+}
+
+std::string growth_text(const Amount& before, const Amount& after) {
+  const auto [low, high] = std::minmax(before.bytes, after.bytes);
+  if (low == high) return "0";
+  return fmt::format("{}{}{}", before.estimated || after.estimated ? "~" : "",
+                     high == after.bytes ? '+' : '-', brief_size(high - low));
+}
+
 std::string seconds_text(double seconds) { return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 3 : 1); }
 
 std::string percent(double share) {
@@ -117,6 +131,24 @@ std::string line_text(const CallPath& shared_path) {
   return describe(*shared_path[0]) + (shared_path.size() > 1 ? " < " + describe(*shared_path[1]) : "");
 }
 
+std::string caller_text(const CallPath& caller) {
+  return "via " + (caller.empty() ? "(no further caller)" : describe(*caller.front()));
+}
+
+std::size_t unqualified_start(std::string_view name) {
+  std::size_t start = 0;
+  std::size_t depth = 0;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (std::string_view("<({[").find(name[at]) != std::string_view::npos) ++depth;
+    if (std::string_view(">)}]").find(name[at]) != std::string_view::npos && depth > 0) --depth;
+    if (depth > 0 || !name.substr(at).starts_with("::")) continue;
+    const std::string_view rest = name.substr(at + 2);
+    if (!rest.empty() && !rest.starts_with('{') && !rest.starts_with('$') && !rest.starts_with("operator()"))
+      start = at + 2;
+  }
+  return start;
+}
+
 std::string labelled_stack(std::string_view label, std::span<const snapshot::Stack> stacks,
                            snapshot::StackIndex index) {
   constexpr std::size_t most_lines = 32;
@@ -126,6 +158,11 @@ std::string labelled_stack(std::string_view label, std::span<const snapshot::Sta
   for (const std::string& line : leading(lines, most_lines))
     text += text.empty() ? fmt::format("  {} {}\n", shown(label, 40), line) : fmt::format("    {}\n", line);
   return lines.size() > most_lines ? text + "  " + more_line(lines.size(), most_lines, "frame") : text;
+}
+
+void hide_if_empty(std::vector<Row>& rows, std::size_t column) {
+  if (std::all_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[column].empty(); }))
+    rows.front()[column].clear();
 }
 
 std::string table_lines(std::string_view alignment, std::span<const Row> rows) {
@@ -139,6 +176,7 @@ std::string table_lines(std::string_view alignment, std::span<const Row> rows) {
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0) continue;
       const std::string padding(widths[column] - characters_in(row[column]), ' ');
       line += "  " + (alignment[column] == '<' ? row[column] + padding : padding + row[column]);
     }

@@ -24,6 +24,10 @@ std::string memory_name(std::string_view kind, snapshot::DeviceIndex device);
 std::string moment_of(const snapshot::Process& process);
 // Whether the report was written as its program ended.
 bool is_final(const snapshot::Process& process);
+// Whether one process wrote both reports.
+bool is_same_process(const snapshot::Process& one, const snapshot::Process& other);
+// "+12 MiB", "~-3 KiB", "0"
+std::string growth_text(const Amount& before, const Amount& after);
 // "2.500 s"
 std::string seconds_text(double seconds);
 // "88%", "<1%"; with two numbers, "-" if the whole is 0
@@ -39,6 +43,11 @@ std::string location_of(const snapshot::Frame& frame);
 // "load_weights (model.cpp:88) < main (main.cpp:12)": a line, and its caller if all its call paths have the
 // same.
 std::string line_text(const CallPath& shared_path);
+// "via main (model.cpp:5)", for the frame of one caller. The path is empty where a call path has ended.
+std::string caller_text(const CallPath& caller);
+// Where the function's own name begins in a qualified name: at "grow" in "app::Cache<int>::grow". A lambda or
+// a call operator says nothing by itself, so the name before it is included.
+std::size_t unqualified_start(std::string_view name);
 // The stack as the log has it, beginning with the label. Nothing for a missing or empty stack.
 std::string labelled_stack(std::string_view label, std::span<const snapshot::Stack> stacks,
                            snapshot::StackIndex index);
@@ -52,7 +61,9 @@ auto leading(const Items& items, std::size_t most) {
 std::string more_line(std::uint64_t all, std::size_t listed, std::string_view noun);
 
 using Row = std::vector<std::string>;
-// `alignment` has a '<' or a '>' for each column.
+// Clears the column's heading, which is in the first row, if no other row has anything in that column.
+void hide_if_empty(std::vector<Row>& rows, std::size_t column);
+// `alignment` has a '<' or a '>' for each column. An empty column takes no room.
 std::string table_lines(std::string_view alignment, std::span<const Row> rows);
 
 }  // namespace zemem::cli::reports

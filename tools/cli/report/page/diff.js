@@ -1,60 +1,60 @@
-// The page of --diff: the lines of two reports, from the largest growth to the largest decline.
+// The page of --diff. The command has ranked the lines and their callers, as it does for the text.
 
-/** @param {Change} change */
-function growthOf({ before, after }) {
-  return after.bytes - before.bytes;
+/** The changes that match the search, each with only those of its callers that do.
+ * @param {Change[]} changes @returns {Change[]} */
+function matchingChanges(changes) {
+  if (!search.text) return changes;
+  return changes
+    .map((change) => ({ ...change, callers: matchingChanges(change.callers) }))
+    .filter(({ callers, stacks }) => callers.length > 0 || stacks.some((stack) => search.matches(stack)));
 }
 
-/** @param {string} label @param {ComparedLine} line */
-function comparedCallers(label, { callers, caller_count }) {
-  if (callers.length === 0) return null;
-  const rows = callers.map((caller) =>
-    el(
-      "li.compared",
-      pathName(callPath(caller.stack), "no further caller"),
-      el("span.number", amountText(caller)),
-    ),
-  );
-  const rest =
-    caller_count > callers.length &&
-    el("li.muted", `and ${counted(caller_count - callers.length, "more caller")}`);
-  return el("div.stack", el("span.muted", label), el("ol", ...rows, rest));
+/** What a change opens into: its callers, or else its stack.
+ * @param {Change} change @param {(caller: Change) => Element} callerRow */
+function changeDetails({ callers, stacks, path }, callerRow) {
+  if (callers.length > 0) return [gradualList(callers, 3, callerRow)];
+  return [stackView("at", stacks.length === 1 ? stacks[0] : path)];
 }
 
-/** @param {Change} change @param {number} largest the growth of a full bar */
-function changeRow(change, largest) {
-  const { memory, stack, growth, former, before, after } = change;
-  const direction = growthOf(change) > 0 ? "grown" : "declined";
+/** @param {Change} change @param {number} largest the distance of a full bar @returns {HTMLElement} */
+function changeRow(change, largest, isCaller = false) {
+  const { memory, path, calls, direction, distance, growth, error, former, before, after, callers } = change;
+  const facts = [
+    error && (direction === "uncertain" ? `within its error of ${error}` : error),
+    calls.slice(0, 2).join(", "),
+    former,
+    memory,
+    `${before} → ${after}`,
+  ];
   const summary = el(
     "summary",
-    pathName(callPath(stack)),
+    isCaller ? callerName(path) : pathName(callPath(path)),
     el(`span.number.${direction}`, growth),
-    bar([direction, Math.abs(growthOf(change)) / largest]),
-    el(
-      "span.number.muted",
-      [former, memory, `${amountText(before)} → ${amountText(after)}`].filter(Boolean).join(" · "),
-    ),
+    bar([direction, distance / largest]),
+    el("span.number.muted", facts.filter(Boolean).join(" · ")),
   );
-  return disclosure("details.site.change", summary, () => [
-    stackView("at", stack),
-    comparedCallers("old callers", before),
-    comparedCallers("new callers", after),
-  ]);
+  // Where the line is a wrapper around the allocation, its callers are the real answer, so they show at once.
+  const content = () => changeDetails(change, (caller) => changeRow(caller, largest, true));
+  return disclosure("details.site.change", summary, content, callers.length > 0);
+}
+
+/** @param {Change[]} changes */
+function changeList(changes) {
+  const largest = changes.reduce((most, { distance }) => Math.max(most, distance), 1);
+  const shown = matchingChanges(changes);
+  if (shown.length > 0) return gradualList(shown, 8, (change) => changeRow(change, largest));
+  return el("p.muted", changes.length === 0 ? "No line changed its bytes." : "No changed line matches.");
 }
 
 /** @param {Comparison} comparison */
-function comparisonCard({ title, notes, changes }) {
-  const largest = changes.reduce((most, change) => Math.max(most, Math.abs(growthOf(change))), 0);
-  const matches = (/** @type {Change} */ { stack, before, after }) =>
-    search.matches(stack) ||
-    [...before.callers, ...after.callers].some((caller) => search.matches(caller.stack));
-  const shown = changes.filter(matches);
-  return card(
-    title,
-    legend(["grown", "grew"], ["declined", "declined"]),
-    shown.length === 0 &&
-      el("p.muted", changes.length === 0 ? "No line changed." : "No changed line matches."),
-    gradualList(shown, 8, (change) => changeRow(change, largest)),
-    ...notes.map((note) => el("p.caption", note)),
-  );
+function comparisonCards({ title, total, notes, changes, objects }) {
+  return [
+    card(
+      `${title}: ${total} in all`,
+      legend(["grown", "grew"], ["declined", "declined"], ["uncertain", "within its error"]),
+      changeList(changes),
+      ...notes.map((note) => el("p.caption", note)),
+    ),
+    objects.length > 0 && card(`${title}: driver objects`, null, changeList(objects)),
+  ];
 }

@@ -32,7 +32,7 @@ endfunction()
 function(zemem_embed_page header)
   zemem_join_assets(STYLE page.css)
   zemem_join_assets(SCRIPT data.js parts.js stacks.js chart.js memory.js growth.js sites.js icicle.js slabs.js
-                    findings.js diff.js page.js)
+                    findings.js diff.js objects.js page.js)
   zemem_join_assets(markup page.html)
   zemem_policy_hash(STYLE_HASH "${STYLE}")
   zemem_policy_hash(SCRIPT_HASH "${SCRIPT}")

@@ -1,133 +1,76 @@
-// What grows: the largest lines of one memory over time, stacked.
+// What grows: the lines of one memory over time, stacked. The command has chosen and ranked the rows.
 
-const growthColours = 6;
-
-/** @typedef {{name: Child, colour: string, bytes: number[], estimated: boolean}} Band its bytes in each sample */
-
-/** A line that has most of the memory is often a wrapper, and is then divided among its callers.
- * @param {GrowthSample[]} growth @returns {(path: Frame[]) => number} the depth of the frame that names a path */
-function namingDepth(growth) {
-  const sites = growth.flatMap(([, largest]) =>
-    largest.map(([stack, bytes, estimated]) => ({
-      stack,
-      bytes,
-      estimated,
-      kind: "",
-      blocks: 0,
-      path: callPath(stack),
-    })),
-  );
-  const [top] = groupsAt(sites, 0);
-  if (!top || top.bytes <= sumOf(sites).bytes / 2) return () => 0;
-  const parting = sharedDepth(
-    top.sites.map(({ path }) => path),
-    0,
-  );
-  return (path) => (path[0]?.line === top.frame?.line && parting < path.length ? parting : 0);
+/** The sample that stands for a profile's moment.
+ * @param {number[]} times @param {number[]} totals @param {Profile} profile */
+function sampleAt(times, totals, { seconds, sites, omitted_bytes }) {
+  const latest = times.findLastIndex((time) => time <= seconds);
+  // The clock is coarse, so several samples may have that time. The profile's own total tells them apart.
+  const total = sumOf(sites).bytes + omitted_bytes;
+  let chosen = latest;
+  for (let index = latest; index >= 0 && times[index] === times[latest]; index--) {
+    if (Math.abs(totals[index] - total) < Math.abs(totals[chosen] - total)) chosen = index;
+  }
+  return chosen;
 }
 
-/** The lines that were largest at some time, and one band for all the others.
- * @param {GrowthSample[]} growth @returns {Band[]} */
-function bandsOf(growth) {
-  const depthOf = namingDepth(growth);
-  /** @type {Map<string, Band & {highest: number, wrapper: ?Frame}>} */
-  const lines = new Map();
-  growth.forEach(([, largest], sample) => {
-    for (const [stack, bytes, estimated] of largest) {
-      const path = callPath(stack);
-      const depth = depthOf(path);
-      const frame = path[depth];
-      const key = `${depth} ${frame?.line}`;
-      const band = lines.get(key) ?? {
-        name: el(
-          "span.path-name",
-          depth > 0 && frameView(path[0]),
-          depth > 0 && el("span.muted", "via"),
-          frame ? frameView(frame) : "no stack",
-        ),
-        colour: "",
-        bytes: growth.map(() => 0),
-        estimated,
-        highest: 0,
-        wrapper: depth > 0 ? path[0] : null,
-      };
-      lines.set(key, band);
-      band.bytes[sample] += bytes;
-      band.estimated ||= estimated;
-      band.highest = Math.max(band.highest, band.bytes[sample]);
-    }
-  });
-  const ranked = [...lines.values()].sort((one, other) => other.highest - one.highest);
-  const wrapper = ranked.slice(growthColours).find((band) => band.wrapper)?.wrapper;
-  const small = ranked.splice(wrapper ? growthColours - 1 : growthColours);
-  /** @param {Band[]} parts @param {number} sample */
-  const sumAt = (parts, sample) => parts.reduce((sum, band) => sum + band.bytes[sample], 0);
-  const callers = small.filter((band) => band.wrapper);
-  if (wrapper) {
-    ranked.push({
-      ...callers[0],
-      name: el("span.path-name", frameView(wrapper), el("span.muted", "via other callers")),
-      bytes: growth.map((_, sample) => sumAt(callers, sample)),
-      estimated: callers.some((band) => band.estimated),
-    });
-  }
-  const others = {
-    name: el("span.path-name.muted", "all other lines"),
-    colour: "band-rest",
-    bytes: growth.map(([, , rest], sample) => rest + sumAt(small, sample) - (wrapper ? sumAt(callers, sample) : 0)),
-    estimated: [...lines.values()].some((band) => band.estimated),
-  };
-  // The divided line has the most, so its bands come first.
-  const bands = ranked
-    .sort((one, other) => Number(other.wrapper !== null) - Number(one.wrapper !== null))
-    .map((band, index) => ({ ...band, colour: `band-${index}` }));
-  return others.bytes.some((bytes) => bytes > 0) ? [...bands, others] : bands;
+/** @param {GrowthRow} row */
+function growthName({ path, name, is_caller }) {
+  if (name) return el("span.path-name.muted", name);
+  return is_caller ? callerName(path) : pathName(callPath(path).slice(0, 1));
 }
 
 /** @param {RankReport} report @param {Profile} profile whose moment the legend shows at first */
 function growthCard(report, profile) {
-  const growth = memoryOf(report, profile.device).growth.slice(0, 2048);
-  const bands = bandsOf(growth);
+  const { seconds: times, period, rows, notes } = memoryOf(report, profile.device).growth;
+  const bands = rows.filter((row) => row.is_band);
   if (bands.length === 0) return null;
-  const times = growth.map(([seconds]) => seconds);
+  const colourOf = (/** @type {GrowthRow} */ row) =>
+    !row.is_band ? "band-none" : row.is_rest && !row.is_caller ? "band-rest" : `band-${bands.indexOf(row)}`;
   /** The upper edge of each band. @type {number[][]} */
   const tops = [];
   for (const band of bands)
     tops.push(band.bytes.map((bytes, sample) => bytes + (tops.at(-1)?.[sample] ?? 0)));
+  const totals = tops[tops.length - 1];
 
   const when = el("span.muted");
-  const values = bands.map(() => el("span.number"));
+  const values = rows.map(() => el("span.number"));
   /** @param {number} index @param {number} seconds */
   const describe = (index, seconds) => {
     show(when, [`at ${duration(seconds)}`]);
-    bands.forEach(({ bytes, estimated }, band) =>
-      show(values[band], [amountText({ bytes: bytes[index] ?? 0, estimated })]),
+    rows.forEach(({ bytes, estimated }, row) =>
+      show(values[row], [amountText({ bytes: bytes[index] ?? 0, estimated: estimated && bytes[index] > 0 })]),
     );
   };
   const chart = timeChart({
-    label: "The largest lines over time",
+    label: "The lines that grew most, and the largest others, over time",
     height: 190,
     end: Math.max(report.process.seconds, 0.001, ...times),
-    highest: 1.02 * Math.max(4096, ...tops[tops.length - 1]),
+    highest: 1.02 * Math.max(4096, ...totals),
     times,
     // Each band is filled down to the axis, so the upper ones are drawn first.
     draw: (plot) =>
       bands
-        .map(({ colour }, band) =>
-          svg("path", { class: `band ${colour}`, d: `${steps(times, tops[band], plot)}V${plot.bottom}Z` }),
+        .map((row, band) =>
+          svg("path", { class: `band ${colourOf(row)}`, d: `${steps(times, tops[band], plot)}V${plot.bottom}Z` }),
         )
         .reverse(),
     describe,
-    rest: () =>
-      describe(
-        times.findLastIndex((time) => time <= profile.seconds),
-        profile.seconds,
-      ),
+    rest: () => describe(sampleAt(times, totals, profile), profile.seconds),
   });
   const key = el(
     "div.bands",
-    ...bands.map(({ name, colour }, band) => el("p", el(`i.${colour}`), name, values[band])),
+    ...rows.map((row, index) =>
+      el(
+        row.is_caller ? "p.via" : "p",
+        el(`i.${colourOf(row)}`),
+        growthName(row),
+        el("span.rise", el("span.grown", row.growth), row.error && el("span.muted", ` ${row.error}`)),
+        values[index],
+      ),
+    ),
   );
   key.setAttribute("aria-live", "polite");
-  return card("Growth by line", when, chart, key);
+  const summary = rows.some((row) => row.growth) ? `In red: growth ${period}.` : period && `No line grew ${period}.`;
+  const captions = [summary, ...notes].map((text) => text && el("p.caption", text));
+  return card("Growth by line", when, chart, key, ...captions);
 }

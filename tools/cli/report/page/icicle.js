@@ -4,7 +4,36 @@ const narrowestBox = 0.004;
 
 /** @param {Group} group @param {number} total */
 function boxFacts(group, total) {
-  return `${group.frame ? frameText(group.frame) : "all"}: ${amountText(group)}, ${percent(group.bytes / total)}`;
+  const amount = `${amountText(group)} ${errorText(group.sites)}`.trim();
+  return `${group.frame ? frameText(group.frame) : "all"}: ${amount}, ${percent(group.bytes / total)}`;
+}
+
+/** Gives the chart one Tab stop, which the arrow keys move from box to box. @param {HTMLElement} chart */
+function steerIcicle(chart) {
+  chart.addEventListener("keydown", (event) => {
+    const boxes = /** @type {HTMLElement[]} */ ([...chart.querySelectorAll(".box")]);
+    const placed = boxes.map((box) => ({ box, place: box.getBoundingClientRect() }));
+    const here = placed.find(({ box }) => box === event.target)?.place;
+    if (!here) return;
+    const rowAt = (/** @type {number} */ offset) =>
+      placed.filter(({ place }) => Math.round((place.top - here.top) / here.height) === offset);
+    const overlaps = (/** @type {{place: DOMRect}} */ { place }) =>
+      place.left < here.right - 0.5 && place.right > here.left + 0.5;
+    /** @type {Record<string, {box: HTMLElement} | undefined>} */
+    const targets = {
+      ArrowLeft: rowAt(0).findLast(({ place }) => place.left < here.left),
+      ArrowRight: rowAt(0).find(({ place }) => place.left > here.left),
+      ArrowUp: rowAt(-1).find(overlaps),
+      ArrowDown: rowAt(1).find(overlaps),
+      Home: placed[0],
+    };
+    if (!Object.hasOwn(targets, event.key)) return;
+    event.preventDefault();
+    const next = targets[event.key]?.box;
+    if (!next) return;
+    for (const { box } of placed) box.tabIndex = box === next ? 0 : -1;
+    next.focus();
+  });
 }
 
 /** @param {Profile} profile */
@@ -13,8 +42,10 @@ function icicleCard(profile) {
   if (matching.length === 0) return null;
   const total = sumOf(matching).bytes;
   const chart = el("div.icicle");
+  steerIcicle(chart);
   const hint =
-    "Callers are above the frames that they call. Choose a box to zoom in, and a box above it to zoom out.";
+    "Callers are above the frames that they call. Choose a box to zoom in, and a box above it to zoom out. " +
+    "The arrow keys move between boxes.";
   const caption = readout(hint);
   const withRuntimes = /** @type {HTMLInputElement} */ (el("input"));
   withRuntimes.type = "checkbox";
@@ -28,10 +59,11 @@ function icicleCard(profile) {
     const element = button(
       `box.${look}`,
       () => draw(lineage).focus(),
-      el("b", frame ? frame.name || frame.location : "all"),
+      frame ? functionView(frame) : el("b", "all"),
       frame?.name && el("span", frame.location),
       el("span", amountText({ bytes: group.bytes, estimated })),
     );
+    element.tabIndex = -1;
     element.setAttribute("aria-label", visible(boxFacts(group, total)));
     for (const type of ["pointerenter", "focus"])
       element.addEventListener(type, () => show(caption, [boxFacts(group, total)]));
@@ -65,7 +97,9 @@ function icicleCard(profile) {
       below,
       hidden > 0 && el("p.caption", `${counted(hidden, "frame")} too narrow to draw; zoom in or search.`),
     ]);
-    return above[above.length - 1];
+    const zoomed = above[above.length - 1];
+    zoomed.tabIndex = 0;
+    return zoomed;
   };
 
   const drawAll = () => {

@@ -48,7 +48,10 @@ function marksOf(report, device) {
     )
     .sort((one, other) => other.severity.localeCompare(one.severity));
   const latest = report.profiles.findLast((each) => each.device === device && each.failure);
-  if (latest?.failure && latest.failure.number > 1) {
+  const later = report.later_failure;
+  if (later?.device === device) {
+    marks.unshift({ ...later, id: `latest ${later.id}`, severity: "failure", count: 1 });
+  } else if (latest?.failure && latest.failure.number > 1) {
     const { id, message } = latest.failure;
     marks.unshift({ id: `latest ${id}`, message, severity: "failure", seconds: latest.seconds, count: 1 });
   }

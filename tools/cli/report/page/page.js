@@ -109,6 +109,7 @@ function profileSections(report, profile) {
         "div",
         memoryCard(report, memory),
         isOfOneMemory && growthCard(report, profile),
+        objectsCard(report),
         others.length > 0 && gradualList(others, 8, (each) => memoryCard(report, each)),
       ),
     ),
@@ -207,7 +208,7 @@ function ranksCard(ranks, first) {
 }
 
 function drawComparisons() {
-  show(regions.comparisons, comparisons?.map((comparison) => el("div", comparisonCard(comparison))) ?? []);
+  show(regions.comparisons, comparisons?.map((comparison) => el("div", ...comparisonCards(comparison))) ?? []);
 }
 
 function searchBox() {

@@ -39,13 +39,21 @@ function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Rounds as the command does, with a tie going to the even digit. Math.round and toPrecision round it up.
+ * @param {number} value @param {number} decimals */
+function rounded(value, decimals = 0) {
+  const scaled = value * 10 ** decimals;
+  const isTie = scaled - Math.floor(scaled) === 0.5;
+  return (isTie ? 2 * Math.round(scaled / 2) : Math.round(scaled)) / 10 ** decimals;
+}
+
 /** As the command writes sizes: "12.8 GiB". @param {number} bytes */
 function size(bytes) {
   if (bytes < 1024) return `${bytes} ${bytes === 1 ? "byte" : "bytes"}`;
   let scaled = bytes / 1024;
   let unit = 0;
   for (; scaled >= 1023.5; unit++) scaled /= 1024;
-  return `${scaled >= 999.5 ? Math.round(scaled) : Number(scaled.toPrecision(3))} ${"KMGTPE"[unit]}iB`;
+  return `${rounded(scaled, scaled >= 100 ? 0 : scaled >= 10 ? 1 : scaled >= 1 ? 2 : 3)} ${"KMGTPE"[unit]}iB`;
 }
 
 /** "234 MiB", or "~234 MiB" for an estimate. @param {Amount} amount */
@@ -53,10 +61,17 @@ function amountText({ bytes, estimated }) {
   return (estimated ? "~" : "") + size(bytes);
 }
 
+/** "+/-12 MiB", or nothing if the error is under half a percent, as in the text. @param {Site[]} sites */
+function errorText(sites) {
+  const variance = sites.reduce((sum, site) => sum + site.variance, 0);
+  const error = Math.floor(Math.min(data.deviations_in_error * Math.sqrt(variance), 1e18));
+  return error > Math.floor(sumOf(sites).bytes / 200) ? `+/-${size(error)}` : "";
+}
+
 /** @param {number} share */
 function percent(share) {
   if (!Number.isFinite(share)) return "–";
-  return share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+  return share > 0 && share < 0.005 ? "<1%" : `${rounded(100 * share)}%`;
 }
 
 /** @param {number} seconds */

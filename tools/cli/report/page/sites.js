@@ -29,7 +29,7 @@ function sharedDepth(paths, depth) {
   return depth;
 }
 
-/** @param {PathedSite[]} sites @returns {Amount} */
+/** @param {Site[]} sites @returns {Amount} */
 function sumOf(sites) {
   return {
     bytes: sites.reduce((sum, site) => sum + site.bytes, 0),
@@ -51,6 +51,7 @@ function siteRow(group, depth, total) {
   const stacks = sites.flatMap((site) => (depth > 0 || site.stack === null ? [] : [data.stacks[site.stack]]));
   const calls = [...new Set(stacks.filter((stack) => stack.calls_library).map((stack) => stack.call))];
   const facts = [
+    errorText(sites),
     calls.slice(0, 2).join(", "),
     hasUnusualKind && kinds.join(", "),
     callers.length > 1 && counted(callers.length, "caller"),
@@ -97,6 +98,11 @@ function searchNote(report, profile, sites) {
   return `No call path matches here.${names.length > 0 ? ` Some do in: ${names.join(", ")}.` : ""}`;
 }
 
+/** @param {{message: string, stack: ?number}} failure */
+function failureView({ message, stack }) {
+  return disclosure("details.refusal", el("summary", message), () => [stackView("at", stack)]);
+}
+
 /** @param {RankReport} report @param {?Profile} profile */
 function sitesCard(report, profile) {
   if (!profile) return card("Call sites", null, el("p.muted", "The report has no call sites."));
@@ -108,12 +114,10 @@ function sitesCard(report, profile) {
   return card(
     "Call sites",
     el("span.muted", `${size(profile.requested)} requested, ${size(profile.held)} held`),
+    report.later_failure && failureView(report.later_failure),
     el("p.profile-title", profile.title),
     profile.purposes && el("p", profile.purposes),
-    profile.failure &&
-      disclosure("details.refusal", el("summary", profile.failure.message), () => [
-        stackView("at", profile.failure?.stack ?? null),
-      ]),
+    profile.failure && failureView(profile.failure),
     search.text && readout(searchNote(report, profile, sites)),
     profile.sites.length === 0 &&
       el("p.muted", profile.requested > 0 ? "None of the live blocks was sampled." : "Nothing was live."),

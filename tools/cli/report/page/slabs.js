@@ -167,7 +167,7 @@ function poolView(pool) {
 /** @param {RankReport} report @param {?Profile} profile */
 function slabsCard(report, profile) {
   const title = `Slabs ${profile?.pools_moment ?? "when the report was written"}`;
-  const pools = (profile?.failure?.pools ?? report.pools)
+  const pools = ((profile?.failure ?? profile?.near_peak)?.pools ?? report.pools)
     .filter((pool) => pool.held > 0 && (!profile || report.version === 1 || pool.device === profile.device))
     .sort((one, other) => other.held - one.held);
   if (pools.length === 0) return card(title, null, el("p.muted", "The pools held no slab."));

@@ -1,19 +1,31 @@
-// Frames and stacks. A long function name is cut with an ellipsis; the file and line never are.
+// Frames and stacks. A long name gives up its namespaces and classes first, so that the function, the file and the
+// line stay visible.
 
 /** @param {Frame} frame */
-function frameText({ name, location }) {
-  return name && location ? `${name} (${location})` : name || location;
+function frameText({ scope, name, location }) {
+  return name && location ? `${scope}${name} (${location})` : scope + name || location;
+}
+
+/** @param {Frame} frame */
+function functionView({ scope, name, location }) {
+  return el("b", scope && el("span.scope", scope), scope ? el("span.function", name) : name || location);
 }
 
 /** @param {Frame} frame */
 function frameView(frame) {
   const view = el(
     search.frames.has(frame) ? "span.frame.found" : "span.frame",
-    frame.name && el("b", frame.name),
+    frame.name && functionView(frame),
     el("span.where", frame.location),
   );
   view.title = visible(`${frame.full_name} ${frame.path}`);
   return view;
+}
+
+/** "via" and the frame of one caller. @param {?number} path */
+function callerName(path) {
+  const [frame] = callPath(path);
+  return el("span.path-name", el("span.muted", "via"), frame ? frameView(frame) : "no further caller");
 }
 
 /** A call path in one row: its first frame, and that frame's caller. @param {Frame[]} path */
