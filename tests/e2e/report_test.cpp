@@ -261,6 +261,23 @@ TEST(Report, AndTheTimelineGiveOneMessageEachWhereTheyCannotBeWritten) {
   EXPECT_TRUE(json_in(scratch("time.json")).is_array());
 }
 
+TEST(Report, StaysValidIfThereIsNoRoomToAppendAFailure) {
+  const std::string path = scratch("mem.json");
+  in_child({.flags = {"--report", path, "--budget=4MiB"}, .status = 128 + SIGKILL}, [&] {
+    const Gpu gpu;
+    void* refused = nullptr;
+    for (int failure = 0; failure < 40; ++failure) {
+      // So far each failure has had a whole report.
+      const rlim_t room = failure == 32 ? fs::file_size(path) + 10 : 0;
+      const rlimit limit{room, room};
+      if (room != 0) setrlimit(RLIMIT_FSIZE, &limit);
+      gpu.try_allocate(Kind::device, 8 * MiB, &refused);
+    }
+    raise(SIGKILL);
+  });
+  EXPECT_GE(json_in(path).at("profiles").at(1).at("failure").at("number"), 32);
+}
+
 TEST(Report, OfAChildProcessDoesNotReplaceItsParents) {
   const Outcome run = in_child({.flags = {"--report", scratch("mem.json")}}, [] {
     allocate_and_free();

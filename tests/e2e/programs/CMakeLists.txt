@@ -83,6 +83,10 @@ add_executable(fills_memory fills_memory.cpp)
 target_link_libraries(fills_memory PRIVATE level_zero_loader)
 add_dependencies(zemem_e2e fills_memory)
 
+add_executable(growing_service growing_service.cpp)
+target_link_libraries(growing_service PRIVATE level_zero_loader zemem_header)
+add_dependencies(zemem_e2e growing_service)
+
 add_executable(spends_address_space spends_address_space.c)
 target_link_libraries(spends_address_space PRIVATE level_zero_loader)
 add_dependencies(zemem_e2e spends_address_space)
