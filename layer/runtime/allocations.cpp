@@ -29,6 +29,7 @@ ze_result_t Allocations::allocate(Request request, void** pointer) {
 }
 
 Allocation Allocations::serve(const Request& request) {
+  const LateCompletion::Pause paused = services_.missing_waits.pause();
   const std::optional<std::uint64_t>& fail_at = services_.settings.fail_at;
   const bool is_probe =
       services_.settings.is_judged() && services_.diagnostics.runtimes.count_if_probe(request.size);

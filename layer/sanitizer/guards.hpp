@@ -43,11 +43,6 @@ class Guards final : guards::Observer {
   // For a claimed guarded block that no work is using.
   void seal(const Block& block) { simulator_->seal(block.range.base); }
   void note_launch();
-  // For the time that the layer takes to prepare a block.
-  LateCompletion::Pause pause() {
-    return reactions_.missing_waits != nullptr ? reactions_.missing_waits->pause()
-                                               : LateCompletion::Pause(nullptr);
-  }
 
  private:
   void on_fault(const guards::Fault& fault) noexcept override;

@@ -94,7 +94,6 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
     if (checks_) best_effort([&] { checked_.add(block, {}); });
     return true;
   }
-  const LateCompletion::Pause paused = guards_.pause();
   WorkMark stalled;
   const bool has_red_zones = checks_ && poison_.paint_red_zones(block, stalled);
   if (fill_new_block(block, stalled) == Transfer::stalled) {
