@@ -167,6 +167,7 @@ struct Framework {
   } cached;
   // Whether it keeps lists, event pools and kernels for reuse, and leaves them to the end of the process.
   bool caches_objects = false;
+  Names fill_kernels;       // parts of the mangled names of its kernels that do what a fill command does
   Names late_launch_calls;  // functions that launch a kernel which the program submitted earlier
   Names buffer_free_calls;  // functions that free a block once the runtime knows that no kernel needs it
   Names users_free_calls;   // functions that implement the user's own free

@@ -67,6 +67,7 @@ inline constexpr Framework sycl{
     .cached = {.calls = {"async_malloc", "AllocExp"},
                .reason = "SYCL keeps a block after async_free until its queue's next wait"},
     .caches_objects = true,
+    .fill_kernels = {"7handler4fill", "__usmfill"},
     .late_launch_calls = {"::waitForEvent", "::NotifyHostTaskCompletion", "::releaseHostAccessor"},
     .buffer_free_calls = {"urMemRelease"},
     .users_free_calls = {"urUSMFree"},

@@ -59,7 +59,8 @@ void CommandCheck::add_transfer(Access access, Range range) {
   std::size_t size = 0;
   const bool is_ordinary = !block && next::address_range(scope_.transfers_in, pointer_to(range.base), &base,
                                                          &size) != ZE_RESULT_SUCCESS;
-  memory_.transfers.push_back({range, block ? block->range.base : 0, access == Access::write, is_ordinary});
+  memory_.transfers.push_back({range, block ? block->range.base : 0, access == Access::write, is_ordinary,
+                               block && block->owner.kind == Kind::device});
 }
 
 void CommandCheck::name(Heap::Home home, Role role) {

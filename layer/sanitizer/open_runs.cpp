@@ -1,5 +1,7 @@
 #include "sanitizer/open_runs.hpp"
 
+#include "frameworks/table.hpp"
+
 namespace zemem {
 namespace {
 
@@ -30,7 +32,8 @@ void OpenRuns::add(const std::shared_ptr<const Command>& command, OrderPoint poi
     const ByteUse use{transfer.range, transfer.is_write ? guards::Access::write : guards::Access::read};
     run->uses.push_back(use);
     run->blocks.push_back(transfer.block);
-    if (transfer.is_write && transfer.range.size <= largest_flag) end_watches_before(point);
+    if (transfer.is_write && transfer.range.size <= largest_flag && !transfer.is_on_device)
+      end_watches_before(point);
     if (transfer.is_ordinary) add_host_range(run, use);
   }
   std::ranges::sort(run->uses, {}, [](const ByteUse& use) { return use.range.base; });
@@ -96,6 +99,9 @@ void OpenRuns::end_watch(Run& run) {
 // The command at this point may set a flag that the host polls, and so tell it that earlier commands have
 // ended.
 void OpenRuns::end_watches_before(OrderPoint point) {
+  for (HostRange& source : host_ranges_) {
+    if (source.run->point.position < point.position) source.checksum.reset();
+  }
   while (!watched_.empty() && watched_.front()->point.position < point.position)
     end_watch(*RunRef(watched_.front()));
 }
@@ -152,6 +158,9 @@ void OpenRuns::complete(guards::LaunchTag tag, KernelBytes bytes) {
   run->party.name = std::move(bytes.name);
   run->uses = std::move(bytes.uses);
   run->signal_blocks = std::move(bytes.signal_blocks);
+  if (contains_any(run->party.name, frameworks::sycl.fill_kernels) && run->uses.size() == 1 &&
+      run->uses.front().range.size <= largest_flag)
+    end_watches_before({run->point.chain, run->point.position + 1});
   watch_writes(*run);
   for (const RunRef& peer : std::exchange(run->peers, {})) {
     if (peer->is_complete) judge(*run, *peer);

@@ -56,6 +56,7 @@ struct ExactAccess {
   Address block = 0;  // the block's base, or 0 for memory that is in no block
   bool is_write = false;
   bool is_ordinary = false;  // the host's own memory, which the driver does not know
+  bool is_on_device = false;
 };
 
 struct MemoryUse {

@@ -47,7 +47,7 @@ TEST_P(MissingWaits, AreNamedWithBothLinesWhateverTheTiming) {
                             "early_free", "lucky_query", "neighbours", "system_call", "flag_after_data"},
                            GetParam(), delay);
     EXPECT_SILENT(twins);
-    EXPECT_EQ(twins.out, "neighbours: 347 4\nsystem_call: 10000 1\nflag_after_data: 3\n");
+    EXPECT_EQ(twins.out, "neighbours: 347 4\nsystem_call: 10000 1\nflag_after_data: 6\n");
   }
 }
 

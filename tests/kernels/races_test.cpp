@@ -79,7 +79,8 @@ TEST_P(RacesAndUnsetReads, AreEachOneFindingWithItsLines) {
 TEST_P(RacesAndUnsetReads, HaveTwinsAndNeighboursThatAreSilentAndRight) {
   Words scenarios{"corrected"};
   for (const PlantedProblem& planted : planted_problems) scenarios.push_back(planted.scenario);
-  scenarios.insert(scenarios.end(), {"sound_groups", "sound_counter", "sound_unset_bytes", "sound_runtime"});
+  scenarios.insert(scenarios.end(), {"sound_groups", "sound_counter", "sound_unset_bytes", "sound_runtime",
+                                     "sound_dropped_loads", "sound_first_writes"});
   const Outcome run = run_with(scenarios);
   EXPECT_SILENT(run);
   EXPECT_EQ(run.out,
@@ -87,7 +88,7 @@ TEST_P(RacesAndUnsetReads, HaveTwinsAndNeighboursThatAreSilentAndRight) {
             "tiled_product: 1048576\nearly_return: 100\nuneven_rounds: 131072\nscaled_by_zero: 55\n"
             "half_filled_reduction: 8256\nhalf_filled_copy: 262144\nunset_tile: 1048576\nunset_counter: 11\n"
             "unset_condition: 10\nsound_groups: 4416\nsound_counter: 2016\nsound_unset_bytes: 70\n"
-            "sound_runtime: 2001 24\n");
+            "sound_runtime: 2001 24\nsound_dropped_loads: 64\nsound_first_writes: 160\n");
 }
 
 TEST(RacesAndUnsetReadsAlone, EachCheckFindsOnlyItsOwnAndTheFillShowsInTheResult) {

@@ -136,16 +136,22 @@ SCENARIO(system_call) {
 // A later command sets a flag, which tells the host that the kernel has ended.
 SCENARIO(flag_after_data) {
   sycl::queue queue{sycl::property::queue::in_order()};
-  const Ints<sycl::usm::alloc::host> numbers(queue, 100), flags(queue, 2);
+  const Ints<sycl::usm::alloc::host> numbers(queue, 100), flags(queue, 3);
   using Flag = sycl::atomic_ref<int, sycl::memory_order::acq_rel, sycl::memory_scope::system>;
   int sum = 0;
-  for (const int round : {0, 1}) {
+  const Ints copied(queue, 100);
+  std::vector<int> source(100);
+  for (const int round : {0, 1, 2}) {
     increment(queue, numbers.items, 100);
+    queue.copy(source.data(), copied.items, 100);
     int* const flag = flags.items + round;
-    round == 0 ? queue.memset(flag, 1, sizeof(int)) : queue.single_task([=] { Flag(*flag).store(1); });
+    if (round == 0) queue.memset(flag, 1, sizeof(int));
+    if (round == 1) queue.single_task([=] { Flag(*flag).store(1); });
+    if (round == 2) queue.fill(flag, 1, 1);
     while (Flag(*flag).load() == 0) std::this_thread::yield();
-    sum += numbers.items[7];
+    source[0] = sum += numbers.items[7];
   }
+  queue.wait();
   answer(sum);
 }
 

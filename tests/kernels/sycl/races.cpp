@@ -260,6 +260,45 @@ SCENARIO(sound_counter) {
   answer(out.sum());
 }
 
+// The optimiser makes all work items load the first element, and SYCL copies the broadcast's argument.
+SCENARIO(sound_dropped_loads) {
+  const OnDevice out(group_size);
+  in_groups(1, [to = out.items](sycl::nd_item<1> item, int own, int* unset, bool) {
+    auto& tile = *sycl::ext::oneapi::group_local_memory_for_overwrite<int[group_size]>(item.get_group());
+    if (own == 0) unset[0] = 1;
+    tile[own] = sycl::group_broadcast(item.get_group(), unset[own], 0);
+    for (int step = group_size / 2; step > 0; step /= 2) {
+      sycl::group_barrier(item.get_group());
+      if (own < step) tile[own] += tile[own + step];
+    }
+    to[own] = own == 0 ? tile[0] : 0;
+  });
+  answer(out.sum());
+}
+
+SCENARIO(sound_first_writes) {
+  struct Flags {
+    unsigned seen : 1, rest : 31;
+  };
+  const OnDevice<Flags> flags(8);
+  const OnDevice in(16, 16), out(16);
+  queue().parallel_for(8, [to = flags.items](sycl::id<1> i) { to[i].seen = 0; });
+  queue().submit([&](sycl::handler& handler) {
+    handler.parallel_for_work_group(
+        sycl::range(2), sycl::range(8),
+        [bits = flags.items, from = in.items, to = out.items](sycl::group<1> group) {
+          sycl::private_memory<int> own(group);
+          const int bias = from[group.get_group_id(0)];
+          group.parallel_for_work_item(
+              [&](sycl::h_item<1> item) { own(item) = from[item.get_global_id(0)]; });
+          group.parallel_for_work_item([&](sycl::h_item<1> item) {
+            to[item.get_global_id(0)] = own(item) + bias + bits[item.get_local_id(0)].seen;
+          });
+        });
+  });
+  answer(out.sum());
+}
+
 struct Padded {
   int number;
   double weight;

@@ -39,6 +39,12 @@ bool MemorySpaces::may_be_local(Id pointer) const {
   });
 }
 
+bool MemorySpaces::may_be_local_variable(Id pointer) const {
+  return may_be_local(pointer) && std::ranges::any_of(roots_.of(pointer), [&](Id root) {
+           return root != PointerRoots::any && definitions_.module.find_global(root) != nullptr;
+         });
+}
+
 bool MemorySpaces::may_be_in_block(Id pointer) const {
   const auto is_shared_by_groups = [&](Id one) {
     const spv::StorageClass storage = definitions_.module.storage(definitions_.type_of(one));

@@ -21,6 +21,7 @@ class MemorySpaces {
         local_pointers_escape_(local_pointers_escape) {}
 
   bool may_be_local(Id pointer) const;
+  bool may_be_local_variable(Id pointer) const;
   // A module's variables are no blocks.
   bool may_be_in_block(Id pointer) const;
 

@@ -4,6 +4,7 @@
 #include "simulator/instrument/host_calls.hpp"
 #include "simulator/instrument/item_ids.hpp"
 #include "simulator/instrument/memory_spaces.hpp"
+#include "simulator/instrument/taint_flow.hpp"
 
 namespace zemem::sim::ir {
 namespace {
@@ -16,10 +17,16 @@ class RaceChecks {
         launch_(launch_data_of(kernel)),
         watch_(watch),
         plan_(plan) {
+    // An optimiser knows that a variable can always be read, and so may move a load out of its condition.
+    Words loads;
     for_each_instruction(kernel, [&](const Instruction& in) {
-      for (const MemoryAccess& access : accesses_of(code_.old, in))
+      for (const MemoryAccess& access : accesses_of(code_.old, in)) {
         has_flags_ |= access.is_atomic || access.is_volatile;
+        if (in.opcode == spv::OpLoad && spaces_.may_be_local_variable(access.pointer))
+          loads.push_back(in.result);
+      }
     });
+    speculative_loads_ = loads_that_may_be_dropped(code_.old, kernel, loads);
   }
 
   void run() {
@@ -31,7 +38,7 @@ class RaceChecks {
         },
         [&](const Instruction& in) {
           code_.keep(in);
-          if (!in.is_instrumentation) follow(in);
+          if (!in.is_instrumentation && !speculative_loads_.contains(in.result)) follow(in);
         });
   }
 
@@ -83,6 +90,7 @@ class RaceChecks {
   const Id launch_;
   const LocalWatch watch_;
   ShadowPlan& plan_;
+  std::unordered_set<Id> speculative_loads_;
   bool has_flags_ = false;
   Id position_ = 0;
 };

@@ -42,6 +42,8 @@ TaintRule rule_of_group_step(const Instruction& in) {
 
 TaintRule taint_rule_of(const Definitions& definitions, const Instruction& in) {
   const Module& module = definitions.module;
+  // The bounds pass looks up each pointer that is loaded, also one that the kernel then drops.
+  if (in.is_instrumentation && in.opcode == spv::OpConvertPtrToU) return {};
   switch (in.opcode) {
     case spv::OpPhi: {
       TaintRule rule{Kind::copies};
@@ -63,7 +65,6 @@ TaintRule taint_rule_of(const Definitions& definitions, const Instruction& in) {
     case spv::OpExpectKHR:
       return {Kind::copies, {in[0]}};
     case spv::OpBitwiseAnd:
-      // The first write to a bit-field masks what was there.
       if (module.number(in[1]).value_or(0) != 0) return {Kind::copies, {in[0]}};
       [[fallthrough]];
     case spv::OpLogicalAnd:
@@ -104,11 +105,48 @@ Words deciding_operands_of(const Definitions& definitions, const Instruction& in
 
 Id stored_value_of(const Definitions& definitions, const Instruction& in) {
   if (in.is_instrumentation) return 0;
-  if (in.opcode == spv::OpStore) return in[1];
+  if (in.opcode == spv::OpStore) {
+    // The first write to a bit-field masks what was there, and stores the rest back.
+    const Instruction* value = definitions.find(in[1]);
+    const bool is_masked =
+        value != nullptr && value->opcode == spv::OpBitwiseAnd && definitions.module.number((*value)[1]);
+    return is_masked ? 0 : in[1];
+  }
   const std::vector<MemoryAccess> accesses = accesses_of(definitions, in);
   const bool is_vstore = in.opcode == spv::OpExtInst && !accesses.empty() && accesses[0].index != 0 &&
                          accesses[0].kind == guards::Access::write;
   return is_vstore ? in[2] : 0;
+}
+
+std::unordered_set<Id> loads_that_may_be_dropped(const Definitions& definitions, const Function& kernel,
+                                                 const Words& loads) {
+  if (loads.empty()) return {};
+  // The values that something surely uses, found backwards from the instructions that do more than compute.
+  std::unordered_set<Id> used;
+  Words pending;
+  const auto is_pure = [&](const Instruction& in) {
+    const Kind kind = taint_rule_of(definitions, in).kind;
+    return kind != Kind::none && !is_group_step(in.opcode);
+  };
+  const auto add_operands = [&](const Instruction& in) {
+    for_each_use(in, [&](Id id) { pending.push_back(id); });
+  };
+  for_each_instruction(kernel, [&](const Instruction& in) {
+    if (!is_pure(in) && !in.is_instrumentation) add_operands(in);
+  });
+  while (!pending.empty()) {
+    const Instruction* value = definitions.find(pending.back());
+    pending.pop_back();
+    if (value == nullptr || !used.insert(value->result).second || !is_pure(*value)) continue;
+    if (value->opcode == spv::OpSelect) {
+      pending.push_back((*value)[0]);
+    } else if (value->opcode != spv::OpLogicalAnd && value->opcode != spv::OpLogicalOr) {
+      add_operands(*value);
+    }
+  }
+  std::unordered_set<Id> dropped(loads.begin(), loads.end());
+  std::erase_if(dropped, [&](Id load) { return used.contains(load); });
+  return dropped;
 }
 
 TaintFlow::TaintFlow(const Definitions& definitions, const Function& kernel, std::unordered_set<Id> sources) {

@@ -29,8 +29,12 @@ TaintRule taint_rule_of(const Definitions& definitions, const Instruction& instr
 // The operands whose taint is a finding at once: a branch's condition, an address, the value of an atomic and
 // that of a reduction.
 Words deciding_operands_of(const Definitions& definitions, const Instruction& instruction);
-// The value that it writes to memory, or 0.
+// The value that it writes to memory, if its taint counts, or 0.
 Id stored_value_of(const Definitions& definitions, const Instruction& instruction);
+
+// The loads among these whose value goes only into choices that may drop it.
+std::unordered_set<Id> loads_that_may_be_dropped(const Definitions& definitions, const Function& kernel,
+                                                 const Words& loads);
 
 class TaintFlow {
  public:

@@ -120,7 +120,7 @@ class UnsetReadChecks {
       taint = code_.select(code_.is_not_zero(taint), stricter, clean_);
     }
     // Local memory keeps the taint. Private memory does not, so that is the last chance for a finding.
-    if (shadow_.is_in_block(write) || (!shadow_.is_local(write) && has_line(in))) {
+    if (shadow_.is_in_block(write) || (is_computed && !shadow_.is_local(write) && has_line(in))) {
       const Id is_mistake = code_.compare(spv::OpUGreaterThanEqual, taint, code_.word(taint::must_not_copy));
       note(code_.select(is_mistake, taint, clean_));
       // The bytes then count as set, so that one mistake gets one finding.
