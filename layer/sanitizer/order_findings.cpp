@@ -18,6 +18,12 @@ std::string_view noun_of(const Party& party) {
   return contains_any(party.name, {"Fill"}) ? "fill" : "command";
 }
 
+// For "kernel K" or "dpnp's kernel K".
+std::string as_unfinished(std::string kernel) {
+  const std::size_t noun = kernel.find("kernel ");
+  return kernel.insert(noun, noun == 0 ? "the unfinished " : "unfinished ");
+}
+
 std::string label_of(const Party& party) {
   return party.kind == Party::Kind::kernel ? "launched at" : fmt::format("{} submitted at", noun_of(party));
 }
@@ -59,7 +65,7 @@ void OrderFindings::report(const Conflict& conflict) {
         .message = fmt::format(
             "{} {} {} that {} {}", subject_of(later), verb_of(conflict.later_use),
             block ? describe_briefly(*block, false) : fmt::format("memory at {:#x}", address),
-            earlier.kind == Party::Kind::kernel ? "the unfinished " + subject_of(earlier)
+            earlier.kind == Party::Kind::kernel ? as_unfinished(subject_of(earlier))
                                                 : fmt::format("an unfinished {}", noun_of(earlier)),
             verb_of(conflict.earlier_use)),
         .advice =

@@ -30,6 +30,12 @@ FootprintMarks::FootprintMarks(Builder& code, const Function& kernel, Provenance
       code.compare(spv::OpIEqual, code.compute(spv::OpBitwiseAnd, group, mask), code.word(0));
   const Id is_last = code.compare(spv::OpIEqual, code.compute(spv::OpIAdd, group, code.word(1)), total);
   is_picked_ = code.compute(spv::OpLogicalOr, is_sample, is_last);
+  // Found once, the map is the same for all work items, and the engine can vectorise the marks.
+  for (std::size_t object = 0; object < plan.objects.size(); ++object) {
+    for (const FootprintMap which : {FootprintMap::reads, FootprintMap::writes, FootprintMap::signal}) {
+      if (plan.objects[object].argument) arguments_maps_[{object, which}] = map_of(code.word(object), which);
+    }
+  }
 }
 
 // The last number stands for all further lines.
@@ -69,7 +75,7 @@ void FootprintMarks::mark(const MemoryAccess& access) {
     const FootprintMap which = is_signal                             ? FootprintMap::signal
                                : access.kind == guards::Access::read ? FootprintMap::reads
                                                                      : FootprintMap::writes;
-    const Id map = map_of(bounds.object, which);
+    const Id map = object ? arguments_maps_.at({*object, which}) : map_of(bounds.object, which);
     code_.when(code_.compare(spv::OpINotEqual, map, code_.word(0)), [&] {
       Id place = as_pointer(code_, map, spv::StorageClassCrossWorkgroup);
       const Id offset = access.index != 0 ? provenance_.advanced(bounds.offset, access.index, access.stride)

@@ -23,6 +23,7 @@ class FootprintMarks {
   Provenance& provenance_;
   BoundsPlan& plan_;
   Id is_picked_ = 0;
+  std::map<std::pair<std::size_t, FootprintMap>, Id> arguments_maps_;
 };
 
 }  // namespace zemem::sim::ir

@@ -119,8 +119,10 @@ class UnsetReadChecks {
       const Id stricter = code_.compute(spv::OpBitwiseOr, taint, code_.word(taint::must_not_copy));
       taint = code_.select(code_.is_not_zero(taint), stricter, clean_);
     }
+    const bool is_fresh_result =
+        is_computed && taint_rule_of(code_.old, code_.old[value]).kind > TaintRule::Kind::shuffles;
     // Local memory keeps the taint. Private memory does not, so that is the last chance for a finding.
-    if (shadow_.is_in_block(write) || (is_computed && !shadow_.is_local(write) && has_line(in))) {
+    if (shadow_.is_in_block(write) || (is_fresh_result && !shadow_.is_local(write) && has_line(in))) {
       const Id is_mistake = code_.compare(spv::OpUGreaterThanEqual, taint, code_.word(taint::must_not_copy));
       note(code_.select(is_mistake, taint, clean_));
       // The bytes then count as set, so that one mistake gets one finding.
