@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <system_error>
-#include <utility>
 
 #include "support/host_readable.hpp"
 #include "support/own_descriptors.hpp"
@@ -92,32 +91,13 @@ Unwinder::Unwinder() : is_cache_usable_(!has_thread_sanitizer()) {
 
 Unwinder::Stripe& Unwinder::own_stripe() { return stripes_[pthread_self() * golden_ratio >> 60]; }
 
+// Not inlined, so that the large buffer is on the stack only during this call.
 [[gnu::noinline]] std::uint64_t Unwinder::fingerprint() {
-  const Address start = address_of(__builtin_dwarf_cfa());
-  Stripe& stripe = own_stripe();
-  const LockGuard guard(stripe.lock);
-  if (const std::uint64_t unloads = unloads_; std::exchange(stripe.unloads, unloads) != unloads)
-    stripe.frequent = {};
-  if (const std::uint64_t known = stripe.frequent.find(start)) return known;
-
   Buffer buffer;
-  const std::span<void* const> returns = unwind_locked(buffer);
+  const std::span<void* const> returns = unwind(buffer);
   std::uint64_t key = mix_hash(0, returns.size());
   for (const void* address : returns) key = mix_hash(key, address_of(address));
-  if (stripe.frequent.is_worth_adding()) {
-    std::vector<NativeFrame> frames = frames_from_libgcc();
-    frames.erase(frames.begin(), std::ranges::find(frames, start, &NativeFrame::stack_pointer));
-    // libgcc stops at generated code, where libunwind may go on.
-    if (frames.size() <= returns.size() &&
-        std::ranges::equal(frames, returns.last(frames.size()), {}, &NativeFrame::return_address, address_of))
-      stripe.frequent.add(frames, key);
-  }
   return key;
-}
-
-std::span<void* const> Unwinder::unwind(Buffer& buffer) {
-  const LockGuard guard(own_stripe().lock);
-  return unwind_locked(buffer);
 }
 
 bool Unwinder::gives_thread_a_cache() {
@@ -129,7 +109,8 @@ bool Unwinder::gives_thread_a_cache() {
   return false;
 }
 
-std::span<void* const> Unwinder::unwind_locked(Buffer& buffer) {
+std::span<void* const> Unwinder::unwind(Buffer& buffer) {
+  const LockGuard guard(own_stripe().lock);
   std::size_t count = 0;
   if (!is_cache_usable_ || !gives_thread_a_cache()) {
     const bool is_whole = unwind_with_libgcc([&](NativeFrame frame) {

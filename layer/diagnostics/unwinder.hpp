@@ -8,13 +8,18 @@
 #include <span>
 #include <vector>
 
-#include "diagnostics/frequent_stacks.hpp"
 #include "support/lock.hpp"
+#include "support/units.hpp"
 
 namespace zemem {
 
 // Room for a stack's frames, and for those of the layer, the loader and an interpreter, which it leaves out.
 inline constexpr std::size_t most_unwound_frames = 512;
+
+struct NativeFrame {
+  Address return_address;
+  Address stack_pointer;
+};
 
 class Unwinder {
  public:
@@ -33,28 +38,22 @@ class Unwinder {
   // The same, with each frame's place on the stack. It takes a hundred times as long.
   std::vector<NativeFrame> unwind_with_stack_pointers();
 
-  // Once a library that was on a stack has been unloaded. libunwind keeps the size of the frame at each
-  // address, for good, and would crash on the frames of another library at those addresses.
-  void forget_addresses() {
-    is_cache_usable_ = false;
-    ++unloads_;
-  }
+  // Call this when a library that was on a stack has been unloaded. libunwind remembers the frame size for
+  // each code address for ever, and would crash on the frames of another library at the same addresses.
+  void forget_addresses() { is_cache_usable_ = false; }
 
  private:
-  // Held while unwinding, so that fork never copies an unwinder's or the dynamic linker's lock taken.
+  // A thread holds one of these locks while it unwinds. fork takes them all, so a child never inherits a
+  // locked mutex of libunwind, libgcc or the dynamic linker.
   struct alignas(64) Stripe {
     Lock lock{LockRank::unwinder};
-    std::uint64_t unloads = 0;  // when `frequent` was last emptied
-    FrequentStacks frequent;
   };
   Stripe& own_stripe();
-  std::span<void* const> unwind_locked(Buffer& buffer);
   bool gives_thread_a_cache();
 
   std::atomic<bool> is_cache_usable_;
   pthread_key_t has_cache_key_{};
   std::atomic<unsigned> threads_with_cache_{0};
-  std::atomic<std::uint64_t> unloads_{0};
   std::array<Stripe, 16> stripes_;
 };
 

@@ -21,7 +21,7 @@ std::uint64_t fingerprint_along(Unwinder& unwinder, unsigned path, int levels, B
   return fingerprint_along(unwinder, path / 2, levels - 1, padding);
 }
 
-TEST(Unwinder, GivesEachPathItsOwnFingerprintAlsoOnceItIsFrequent) {
+TEST(Unwinder, GivesEachPathItsOwnFingerprint) {
   Unwinder unwinder;
   std::mt19937 random(1);
   std::map<unsigned, std::set<std::uint64_t>> by_path;
@@ -38,23 +38,6 @@ TEST(Unwinder, GivesEachPathItsOwnFingerprintAlsoOnceItIsFrequent) {
   const std::size_t unwinders = has_thread_sanitizer() ? 1 : 2;
   for (const auto& [path, keys] : by_path) EXPECT_EQ(keys.size(), unwinders) << path;
   EXPECT_EQ(all.size(), 8 * unwinders);
-}
-
-TEST(FrequentStacks, FindsAStackOnlyWhileAllOfItsReturnAddressesAreInPlace) {
-  std::array<Address, 8> stack{0, 11, 0, 0, 22, 0, 33, 0};
-  const auto above = [&](std::size_t word) { return address_of(&stack.at(word + 1)); };
-  FrequentStacks frequent;
-  frequent.add(std::array<NativeFrame, 3>{{{11, above(1)}, {22, above(4)}, {33, above(6)}}}, 7);
-  stack[2] = 5;
-  EXPECT_EQ(frequent.find(above(1)), 7);
-  EXPECT_EQ(frequent.find(above(4)), 0);
-  stack[6] = 34;
-  EXPECT_EQ(frequent.find(above(1)), 0);
-
-  // As in a signal's frame, where the address is kept elsewhere.
-  frequent.add(std::array<NativeFrame, 2>{{{11, above(1)}, {99, above(4)}}}, 8);
-  stack[4] = 99;
-  EXPECT_EQ(frequent.find(above(1)), 0);
 }
 
 }  // namespace
