@@ -31,7 +31,7 @@ add_library(zemem_simulator MODULE config.cpp devices.cpp driver.cpp getters.cpp
   callers.cpp refusals.cpp state.cpp
   opencl_device/devices.cpp opencl_device/front_end.cpp opencl_device/layer.cpp opencl_device/programs.cpp
   memory/allocations.cpp memory/heap.cpp memory/images.cpp memory/mapping_allowance.cpp
-  memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp memory/virtual_memory.cpp
+  memory/host_watch.cpp memory/protection.cpp memory/sharing.cpp memory/usm_pools.cpp memory/virtual_memory.cpp
   work/events.cpp work/execute.cpp work/lists.cpp work/queues.cpp work/scheduler.cpp
   kernels/build.cpp kernels/footprint_maps.cpp kernels/kernel_services.cpp kernels/lighter_builds.cpp
   kernels/launch_findings.cpp kernels/shadow_checks.cpp

@@ -159,6 +159,7 @@ constexpr std::array variables{
     Variable{"SAME_ADDRESSES", read_switch<&Config::same_addresses>},
     Variable{"INTEL_BUILD", read_count<&Config::intel_build, 0, 999'999>},
     Variable{"IPC_OFFSETS", read_switch<&Config::ipc_offsets>},
+    Variable{"USM_POOLS", read_switch<&Config::usm_pools>},
 };
 
 }  // namespace

@@ -65,6 +65,7 @@ struct Config {
   bool tells_sizes = true;
   bool same_addresses = false;
   bool ipc_offsets = true;
+  bool usm_pools = false;  // see memory/usm_pools.hpp
 
   bool is_integrated() const { return integrated || npu; }
 

@@ -1,6 +1,7 @@
 // Allocation, free, queries, residency and attributes, by the rules of Intel's driver.
 #include <fcntl.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -57,6 +58,18 @@ ze_result_t import_host_memory(Allocation wanted, void* memory, void** pointer) 
   wanted.origin = Origin::host_pointer;
   wanted.aliases = true;
   return hand_out(pointer, pointer_to(state().heap.insert(wanted).base));
+}
+
+// Intel's driver turns its pools off when there are several devices. It keeps out of them what is to be
+// exported, and what has a flag that changes the memory.
+bool is_for_pools(const Request& request, const Allocation& wanted) {
+  const Config& config = state().config;
+  return config.usm_pools && config.devices == 1 && request.type != ZE_MEMORY_TYPE_SHARED &&
+         request.size != 0 && std::max(request.size, request.alignment) <= UsmPools::largest_request &&
+         wanted.device_flags <= ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_CACHED &&
+         wanted.host_flags <= ZE_HOST_MEM_ALLOC_FLAG_BIAS_CACHED && wanted.guard == guards::Side::none &&
+         find_in_chain<newer::Node>(request.chain(), ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC) ==
+             nullptr;
 }
 
 ze_result_t allocate(const Request& request, void** pointer) {
@@ -117,7 +130,10 @@ ze_result_t allocate(const Request& request, void** pointer) {
   const Bytes alignment = std::has_single_bit(request.alignment) ? request.alignment : 0;
   wanted.padding = layout.padding;
   wanted.guard = layout.side;
-  const Allocation* made = sim.heap.allocate(wanted, alignment, number == sim.config.overlap_at);
+  const bool overlaps = number == sim.config.overlap_at;
+  const Allocation* made =
+      !overlaps && is_for_pools(request, wanted) ? sim.heap.allocate_in_pool(wanted, alignment) : nullptr;
+  if (made == nullptr) made = sim.heap.allocate(wanted, alignment, overlaps);
   if (made == nullptr) return no_memory;
   if (made->with_guards.size != 0) {
     const Address shift = made->base - sim.heap.host_view(made->base);

@@ -55,6 +55,10 @@ bool Arena::is_free(Address address) const {
 
 void Arena::give_back(Range pages) {
   madvise(pointer_to(pages.base), pages.size, MADV_DONTNEED);
+  mark_free(pages);
+}
+
+void Arena::mark_free(Range pages) {
   if (const auto after = by_address_.find(pages.end()); after != by_address_.end()) {
     pages.size += after->second;
     remove_run({after->first, after->second});

@@ -18,6 +18,8 @@ void* map_lazily(void* where, Bytes size, int flags);
 class Arena {
  public:
   Arena();
+  // Hands out parts of memory that is mapped already.
+  explicit Arena(Range whole) : whole_(whole) { add_run(whole); }
 
   Range whole() const { return whole_; }
   // The smallest free run that fits, so a freed address comes back at once.
@@ -26,6 +28,8 @@ class Arena {
   std::optional<Range> take_last(Bytes size);
   // The pages read as zero afterwards.
   void give_back(Range pages);
+  // The same, but the bytes stay as they are.
+  void mark_free(Range pages);
 
   bool is_free(Address address) const;
 

@@ -16,12 +16,16 @@ Heap::Heap(const Config& config, Counters& counters)
       protection_(device_arena_.whole(), host_arena_.whole()),
       device_shift_(config.same_addresses ? 0xff00'0000'0000'0000 - device_arena_.whole().base : 0) {}
 
-Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping) {
+bool Heap::has_room_for(const Allocation& wanted) {
   const Bytes size = wanted.charged_size();
   const auto fits = [&](Bytes used, Bytes total) { return used <= total && size <= total - used; };
-  if (counters_.allocations_live >= config_.max_allocations) return nullptr;
-  if (uses_host_memory(wanted) && !fits(host_bytes_, config_.host_total)) return nullptr;
-  if (wanted.device != nullptr && !config_.overcommit && size > free_on(wanted.device->root)) return nullptr;
+  return counters_.allocations_live < config_.max_allocations &&
+         (!uses_host_memory(wanted) || fits(host_bytes_, config_.host_total)) &&
+         (wanted.device == nullptr || config_.overcommit || size <= free_on(wanted.device->root));
+}
+
+Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping) {
+  if (!has_room_for(wanted)) return nullptr;
   // A set alignment is exact: every base is an odd multiple of it.
   const Bytes skew = config_.alignment;
   if (!(overlapping && place_overlapping(wanted)) && !place_guarded(wanted, alignment) &&
@@ -32,6 +36,31 @@ Allocation* Heap::allocate(Allocation wanted, Bytes alignment, bool overlapping)
   count(made, +1);
   ++counters_.allocations_made;
   return &made;
+}
+
+Allocation* Heap::allocate_in_pool(Allocation wanted, Bytes alignment) {
+  wanted.chunk = pools_.take(wanted.device, wanted.size, alignment, [&](Bytes size) -> std::optional<Range> {
+    const Allocation pool{{.size = size, .type = wanted.type}, Origin::allocated, wanted.device};
+    if (!has_room_for(pool)) return std::nullopt;
+    const std::optional<Range> pages = arena_for(pool).take(size, UsmPools::largest_request);
+    if (!pages) return std::nullopt;
+    protection_.add_used(*pages);
+    count(pool, +1);
+    ++counters_.allocations_made;
+    return pages;
+  });
+  if (!wanted.chunk) return nullptr;
+  const Address base = wanted.chunk->range.base;
+  wanted.base = wanted.type == ZE_MEMORY_TYPE_DEVICE ? device_view(base) : base;
+  return &insert(wanted);
+}
+
+void Heap::release_chunk(const Allocation& allocation) {
+  const std::optional<Range> pages = pools_.give_back(*allocation.chunk);
+  if (!pages) return;
+  count({{.size = pages->size, .type = allocation.type}, Origin::allocated, allocation.device}, -1);
+  protection_.remove_used(*pages);
+  arena_for(allocation).give_back(*pages);
 }
 
 Bytes Heap::free_on(const Device* root) {
@@ -136,6 +165,7 @@ void Heap::withdraw(Allocation& allocation) {
 void Heap::close_unused_pages() {
   protection_.start_guarding();
   for (const auto& [base, allocation] : allocations_) protection_.add_used(used_pages(allocation));
+  pools_.for_each_pool([&](Range pages) { protection_.add_used(pages); });
 }
 
 bool Heap::has_mappings_for_guards() {
@@ -149,9 +179,10 @@ void Heap::seal(Allocation& allocation) {
 }
 
 void Heap::release(Allocation& allocation) {
-  if (allocation.origin == Origin::allocated) count(allocation, -1);
+  if (allocation.origin == Origin::allocated && !allocation.chunk) count(allocation, -1);
   if (allocation.aliases) --alias_count_;
   withdraw(allocation);
+  if (allocation.chunk) release_chunk(allocation);
   if (allocation.file >= 0 || allocation.is_filled_lazily) unmap_file(allocation.pages);
   if (allocation.file >= 0) close(allocation.file);
   const Range pages = allocation.with_guards.size != 0 ? allocation.with_guards : allocation.pages;

@@ -12,6 +12,7 @@
 #include "simulator/memory/mapping_allowance.hpp"
 #include "simulator/memory/protection.hpp"
 #include "simulator/memory/unset_bytes.hpp"
+#include "simulator/memory/usm_pools.hpp"
 #include "support/simulator_guards.hpp"
 
 namespace zemem::sim {
@@ -36,6 +37,7 @@ struct Allocation : AllocationFacts {
   bool is_sealed = false;
   bool is_filled_lazily = false;
   ze_context_handle_t context = nullptr;  // only of what zeMemAlloc* has made
+  std::optional<UsmPools::Chunk> chunk;   // if it lies in a pool, which then counts in its place
 
   Range range() const { return {base, size}; }
   Bytes charged_size() const { return size - padding; }
@@ -47,6 +49,8 @@ class Heap {
 
   // Checks the totals and the count, and places it. Null if it does not fit.
   Allocation* allocate(Allocation wanted, Bytes alignment, bool overlapping);
+  // The same in a pool, for a device or host allocation of a size that the pools serve.
+  Allocation* allocate_in_pool(Allocation wanted, Bytes alignment);
   // Gives it pages, with its base `skew` bytes into them.
   bool place(Allocation& wanted, Bytes alignment, Bytes skew);
   Allocation& insert(Allocation placed);
@@ -108,6 +112,8 @@ class Heap {
 
  private:
   Arena& arena_for(const Allocation& allocation);
+  bool has_room_for(const Allocation& wanted);
+  void release_chunk(const Allocation& allocation);
   bool place_overlapping(Allocation& wanted);
   bool place_guarded(Allocation& wanted, Bytes alignment);
   Range used_pages(const Allocation& allocation) const;
@@ -124,6 +130,7 @@ class Heap {
   UnsetBytes unset_bytes_;
   Address device_shift_;
   std::multimap<Address, Allocation> allocations_;
+  UsmPools pools_;
   std::size_t alias_count_ = 0;
   MappingAllowance mappings_;
   std::uint64_t guarded_count_ = 0;  // without the sealed ones
