@@ -70,7 +70,12 @@ void RuntimeBlocks::on_new_context() {
   is_present_ = true;
   is_sycls_pool_replaced_ = is_switched_by_preload(frameworks::sycl.pool);
   for (const Framework* framework : frameworks::all) {
-    if (!is_switched_on(framework->pool) || !is_any_library_loaded({*framework->libraries.begin()})) continue;
+    const bool is_on = is_switched_on(framework->pool);
+    const bool needs_stacks = (is_on && framework->pool.largest_slab == 0) ||
+                              (!framework->kept.calls.empty() && framework->kept.size == 0);
+    if (!(is_on || needs_stacks) || !is_any_library_loaded({*framework->libraries.begin()})) continue;
+    if (needs_stacks) needs_large_stacks_ = true;
+    if (!is_on) continue;
     const LockGuard guard(lock_);
     switched_on_.insert(framework);
   }

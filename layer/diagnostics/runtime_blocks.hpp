@@ -31,6 +31,8 @@ class RuntimeBlocks {
   void tell_of_blind_spot(std::string_view remark, std::string_view line);
 
   bool is_present() const { return is_present_.load(std::memory_order_relaxed); }
+  // Whether a loaded runtime keeps large blocks of its own, which only their stacks tell from the program's.
+  bool needs_large_stacks() const { return needs_large_stacks_.load(std::memory_order_relaxed); }
   // Whether a pool is on that --sycl-pool=replace would have emptied.
   bool has_replaceable_pool();
   // Whether it is the preload that has switched SYCL's pool, and not the user.
@@ -67,6 +69,7 @@ class RuntimeBlocks {
   Symbolizer& symbols_;
   std::atomic<bool> is_present_{false};
   std::atomic<bool> is_sycls_pool_replaced_{false};
+  std::atomic<bool> needs_large_stacks_{false};
   std::atomic<std::uint64_t> probes_{0};
 
   Lock lock_{LockRank::table};

@@ -19,12 +19,17 @@ enum class BlockState : std::uint8_t {
   unused,  // a part of a slab that was never handed out
 };
 
-// What the profile knows of a pooled block that the Sampler chose. Findings do not show this stack, or they
+// What the profile knows of a block that the Sampler chose. Findings do not show this stack, or they
 // would differ from run to run.
 struct BlockSample {
   StackId stack = StackId::none;
   Bytes weight = 0;  // the bytes that the block stands for; 0 if it was not chosen
 };
+
+// Whether SYCL's pool would have kept such a block after its free, had zemem not switched that pool off.
+inline bool would_stay_in_sycls_pool(const SyclRuntime& sycl, Kind kind, Bytes size) {
+  return kind != Kind::shared && sycl.own_pool_would_keep(size, kind == Kind::host);
+}
 
 // A copy of what the Tracker knew at one moment. The pointers stay valid while the block is live or claimed.
 struct Block {
@@ -62,9 +67,8 @@ struct Block {
   bool holds(Address address) const {
     return state == BlockState::live && (range.contains(address) || address == range.base);
   }
-  // Whether SYCL's pool would have kept it after its free, had zemem not switched that pool off.
   bool would_stay_in_own_pool(const SyclRuntime& sycl) const {
-    return owner.kind != Kind::shared && sycl.own_pool_would_keep(range.size, owner.kind == Kind::host);
+    return would_stay_in_sycls_pool(sycl, owner.kind, range.size);
   }
   // What it adds to the bytes that the program has requested.
   std::int64_t requested_bytes() const { return is_import ? 0 : static_cast<std::int64_t>(range.size); }

@@ -7,6 +7,9 @@ namespace {
 
 // Other threads may take what was released for this one.
 constexpr int most_retries = 8;
+// Large blocks are about this many times as large as pooled ones, so with an interval that is this many times
+// as long, a similar share of them is sampled.
+constexpr Bytes large_interval_factor = 128;
 
 }  // namespace
 
@@ -78,11 +81,41 @@ Allocation Heap::allocate_in_slab(const Request& request, const Placement& place
   return pooled;
 }
 
+Address Heap::try_reuse(const PoolKey& key, Bytes size, Bytes alignment) {
+  if (size - 1 >= options_.largest_cached) return 0;
+  ThreadState& thread = environment_.threads.current();
+  const bool is_small = size <= options_.pool_threshold;
+  const bool is_sampled = is_small || may_sample_reuse(thread, size);
+  LargeBlock* block = large_.reuse(key, size, alignment,
+                                   {.is_cacheable = true, .is_small = is_small, .is_sampled = is_sampled});
+  if (block == nullptr) return 0;
+  if (is_small) {
+    sample(block->view());
+  } else if (is_sampled) {
+    const Bytes interval = std::min(environment_.diagnostics.settings.sample_interval, Bytes{1} << 48);
+    sample(block->view(), thread.large_sampler, interval * large_interval_factor);
+  }
+  return block->base.get();
+}
+
+bool Heap::may_sample_reuse(ThreadState& thread, Bytes size) {
+  // Without its stack, a block that a runtime keeps for itself would be reported as the program's leak.
+  if (size > ThreadLargeCache::largest_segment || environment_.diagnostics.runtimes.needs_large_stacks())
+    return false;
+  const ThreadState::Access access(thread);
+  return thread.reuse_rate.count(options_.sampled_reuse_gap);
+}
+
 // For a block that was just handed out without a stack.
-void Heap::sample(Block block) {
+void Heap::sample(const Block& block) {
   best_effort([&] {
-    const Bytes interval = environment_.diagnostics.settings.sample_interval;
-    block.sample.weight = environment_.threads.current().sampler.count(block.range.size, interval);
+    sample(block, environment_.threads.current().sampler, environment_.diagnostics.settings.sample_interval);
+  });
+}
+
+void Heap::sample(Block block, Sampler& sampler, Bytes interval) {
+  best_effort([&] {
+    block.sample.weight = sampler.count(block.range.size, interval);
     if (block.sample.weight == 0) return;
     block.sample.stack = environment_.diagnostics.stacks.capture();
     if (tracker_.attributes().update(block, [&](BlockAttributes& own) { own.sample = block.sample; }))

@@ -21,6 +21,8 @@ struct HeapOptions {
   // Slabs and the slack of reused blocks may together cost a device's memory divided by this, beyond what the
   // bare driver would hold. Requests that would cost more go to the driver as they came.
   Bytes overhead_divisor = 20;
+  // A thread that reuses large blocks at shorter intervals than this, in seconds, samples their stacks.
+  double sampled_reuse_gap = 5e-6;
 };
 
 // What a wrapping allocator can ask for beyond the request itself.
@@ -126,18 +128,9 @@ class Heap final : public Allocator {
                       std::vector<snapshot::Pool>& out);
   const DriverFacts& facts() const { return provider_.facts(); }
 
-  // The steady allocation and free of a block that is not in a slab, for a bare request. They give 0 and
-  // false, having changed nothing, if the general path must decide.
-  Address try_reuse(const PoolKey& key, Bytes size, Bytes alignment) {
-    // A small block has no stack unless it is sampled, and that is left to the general path.
-    const bool is_small = size <= options_.pool_threshold;
-    Sampler& sampler = environment_.threads.current().sampler;
-    if (size - 1 >= options_.largest_cached || (is_small && sampler.is_due(size))) return 0;
-    LargeBlock* block = large_.reuse(key, size, alignment, {.is_cacheable = true, .is_small = is_small});
-    if (block == nullptr) return 0;
-    if (is_small) sampler.skip(size);
-    return block->base.get();
-  }
+  // The allocation and free of a cached block, for a request with no chained structure. They return 0 and
+  // false if the general path must decide.
+  Address try_reuse(const PoolKey& key, Bytes size, Bytes alignment);
   bool try_cache(ze_context_handle_t context, Address address, FreePolicy policy) {
     return large_.try_cache(context, address, policy);
   }
@@ -151,7 +144,9 @@ class Heap final : public Allocator {
  private:
   Allocation allocate_in_slab(const Request& request, const Placement& placement);
   bool could_fit(const Request& request);
-  void sample(Block block);
+  void sample(const Block& block);
+  void sample(Block block, Sampler& sampler, Bytes interval);
+  bool may_sample_reuse(ThreadState& thread, Bytes size);
   bool hold(const Block& block, Disposal& disposal, Occasion occasion);
   ze_result_t give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal);
   void release_held(ze_context_handle_t context, Occasion occasion, bool even_in_use = false);

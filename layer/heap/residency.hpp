@@ -23,7 +23,7 @@ class Residency {
   static bool try_make_resident(const Tracker& tracker, ze_device_handle_t device, Range range) {
     Slab* slab = tracker.find_slab(range.base);
     if (slab == nullptr) {
-      LargeBlock* large = tracker.guess_large(range.base);
+      LargeBlock* large = tracker.find_cacheable(range.base);
       return large != nullptr && large->metadata.load().is_live() && large->is_resident.get() &&
              large->segment.owner.device->handle == device && range.size <= large->size.get() &&
              large->metadata.update_if_live([](SlotState live) { return live.with_residency(); }).is_live();

@@ -6,11 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "heap/large/reuse_rate.hpp"
+#include "heap/large/thread_large_caches.hpp"
 #include "heap/sampler.hpp"
 #include "heap/slab/thread_cache.hpp"
 #include "support/ring.hpp"
 
 namespace zemem {
+
+class Tracker;
 
 struct RecentCall {
   Address address = 0;  // 0 if an allocation failed
@@ -75,6 +79,12 @@ struct alignas(64) ThreadState {
   std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
   Ring<RecentCall, 16> calls;
 
+  // For blocks with a segment of their own. Only the owner uses the first two.
+  const Tracker* tracker = nullptr;  // where the fast path looks them up; null until there is a cache
+  Sampler large_sampler;
+  ReuseRate reuse_rate;
+  ThreadLargeCaches large_caches;
+
   // The oldest gives way to a new one, so that going through them takes no longer with thousands of contexts.
   static constexpr std::size_t most_caches = 128;
   std::vector<std::unique_ptr<ThreadCache>> caches;
@@ -106,8 +116,10 @@ struct alignas(64) ThreadState {
   }
   // Counts a reuse from the large cache (bytes > 0) or a free into it, until the next publish().
   void count_cached(Owner owner, std::int64_t bytes) {
-    if (owner.kind != pending_owner_.kind || owner.device != pending_owner_.device) publish();
-    pending_owner_ = owner;
+    if (owner.kind != pending_owner_.kind || owner.device != pending_owner_.device) [[unlikely]] {
+      publish();
+      pending_owner_ = owner;
+    }
     pending_.bytes += bytes;
     pending_.highest_bytes = std::max(pending_.highest_bytes, pending_.bytes);
     pending_.pooled_requests = pending_.requests += bytes > 0 ? 1 : 0;

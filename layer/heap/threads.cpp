@@ -65,6 +65,8 @@ void Threads::retire(ThreadState& state) {
     state.publish();
     for (const auto& cache : state.caches) cache->drain();
     caches.swap(state.caches);
+    state.large_caches.drain_if([](const ThreadLargeCache&) { return true; }, true);
+    state.reuse_rate.reset();
     state.detach_if([](const Pool&) { return true; });
   }
   for (const auto& cache : caches) cache->pool()->purge_if_due();
@@ -99,6 +101,8 @@ void Threads::restart_in_child() {
     state.thread_id = &state == this_thread_state ? gettid() : 0;
     if (state.thread_id == 0) state.next_unused = std::exchange(unused_, &state);
     state.calls.clear();
+    // The cached blocks are the parent's, and the shared caches have forgotten their quotas.
+    state.large_caches = {};
   });
 }
 

@@ -110,6 +110,7 @@ std::optional<std::uint64_t> Tracker::id_of(const Block& block, const Progress& 
 Tracker::Entry Tracker::new_entry(ze_context_handle_t context) {
   const LockGuard guard(lock_);
   by_context_.make_room_for(context);
+  cacheable_.reserve();
   return spare_.take();
 }
 
@@ -154,7 +155,7 @@ void Tracker::insert(Entry entry, LargeBlock& block, Segments::const_iterator hi
   home_of(block).insert(hint, std::move(entry));
   by_context_.add(block);
   has_aliases_.set(!aliases_.empty());
-  if (block.is_cacheable) note_reuse(block);
+  if (block.is_cacheable) cacheable_.add(block);
 }
 
 Tracker::Entry Tracker::extract(LargeBlock& block) {
@@ -164,9 +165,7 @@ Tracker::Entry Tracker::extract(LargeBlock& block) {
   Entry entry = home.extract(position);
   by_context_.remove(block);
   has_aliases_.set(!aliases_.empty());
-  // Another thread may just have put its own block there, and then only loses its short cut.
-  std::atomic<LargeBlock*>& recent = recent_large_[recent_index(block.base.get())];
-  if (recent.load(std::memory_order_relaxed) == &block) recent.store(nullptr, std::memory_order_relaxed);
+  if (block.is_cacheable) cacheable_.remove(block);
   return entry;
 }
 

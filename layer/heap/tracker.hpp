@@ -8,6 +8,7 @@
 
 #include "heap/block_attributes.hpp"
 #include "heap/blocks_by_context.hpp"
+#include "heap/large/large_index.hpp"
 #include "heap/slab/slab.hpp"
 #include "support/ring.hpp"
 #include "work/work_model.hpp"
@@ -23,7 +24,7 @@ struct Occupant {
 };
 
 // Segments are in an ordered map under a lock. Two indexes into it serve the fast paths without the lock: a
-// radix tree of the slabs, and a small hash table of the latest cacheable large blocks.
+// radix tree of the slabs, and a hash table of the cacheable large blocks.
 class Tracker {
   using Segments = std::multimap<Address, Occupant>;
 
@@ -59,10 +60,9 @@ class Tracker {
     Slab* slab = slabs_.candidate(address);
     return slab != nullptr && slab->range().contains(address) ? slab : nullptr;
   }
-  // The cacheable block that starts here, if it is found at the first try.
-  LargeBlock* guess_large(Address address) const {
-    LargeBlock* block = recent_large_[recent_index(address)].load(std::memory_order_acquire);
-    return block != nullptr && block->base.get() == address && !has_aliases_.get() ? block : nullptr;
+  // The cacheable block that starts here, live or not. Null also if the address needs a closer look.
+  LargeBlock* find_cacheable(Address address) const {
+    return has_aliases_.get() ? nullptr : cacheable_.find(address);
   }
   const SlabMap& slabs() const { return slabs_; }
   Block block_in(Slab& slab, Address address);
@@ -77,10 +77,6 @@ class Tracker {
   Entry new_entry(ze_context_handle_t context);
   std::optional<Segment> add(Entry entry, Slab& slab);
   std::optional<Segment> add(Entry entry, LargeBlock& block);
-  // After a cached block got a new owner.
-  void note_reuse(LargeBlock& block) {
-    recent_large_[recent_index(block.base.get())].store(&block, std::memory_order_release);
-  }
 
   // Takes a segment out while the driver frees it, since its address may then come again at once, and puts it
   // back if the driver refuses.
@@ -102,11 +98,6 @@ class Tracker {
   void restart_in_child();
 
  private:
-  static constexpr unsigned recent_bits = 10;
-  static std::size_t recent_index(Address address) {
-    return (address * 0x9E3779B97F4A7C15) >> (64 - recent_bits);
-  }
-
   struct Removal {
     Address base = 0;
     ListLinks<Removal> links;
@@ -122,7 +113,7 @@ class Tracker {
   Entry extract(LargeBlock& block);
 
   SlabMap& slabs_ = SlabMap::make();
-  std::array<std::atomic<LargeBlock*>, std::size_t{1} << recent_bits> recent_large_{};
+  LargeIndex cacheable_;
   RelaxedAtomic<bool> has_aliases_;
   AttributeTable attributes_;
 

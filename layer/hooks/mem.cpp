@@ -1,6 +1,6 @@
-// The Mem and MemExp tables. Allocations and frees try up to three steps, each kept out of line so that the
-// one before it needs no stack frame: the thread's cache, then its arena or the cache of large blocks, then
-// the general path.
+// The Mem and MemExp tables. An allocation or free tries up to four steps: the thread's cache of slots, its
+// cache of large blocks, its arena or the shared cache of large blocks, and the general path. Each is a
+// function of its own, so that an earlier step does not pay for saving the registers of a later one.
 #include "hooks/hook_table.hpp"
 #include "runtime/process_life.hpp"
 #include "runtime/steady_calls.hpp"
@@ -69,18 +69,33 @@ bool is_bare(const Desc* desc) {
   return desc != nullptr && desc->pNext == nullptr;
 }
 
-bool try_second_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
+[[gnu::always_inline]] inline bool try_thread_large_cache(const PoolKey& key, std::size_t size,
+                                                          std::size_t alignment, void** pointer) {
+  return try_reuse_quickly(key, size, alignment, size <= fast_threshold.get(), pointer);
+}
+
+bool try_third_step(const PoolKey& key, std::size_t size, std::size_t alignment, void** pointer) {
   return (is_small(size, alignment) && try_refill(runtime().drivers, key, size, pointer)) ||
          try_reuse(runtime().drivers, key, size, alignment, pointer);
+}
+
+[[gnu::noinline]] ze_result_t alloc_device_third(Context context, const DeviceDesc* desc, std::size_t size,
+                                                 std::size_t alignment, ze_device_handle_t device,
+                                                 void** pointer) {
+  if (try_third_step(PoolKey::of(Kind::device, context, device, desc, nullptr), size, alignment, pointer))
+    return ZE_RESULT_SUCCESS;
+  return alloc_device(context, desc, size, alignment, device, pointer);
 }
 
 [[gnu::noinline]] ze_result_t alloc_device_second(Context context, const DeviceDesc* desc, std::size_t size,
                                                   std::size_t alignment, ze_device_handle_t device,
                                                   void** pointer) {
-  if (pointer != nullptr && is_bare(desc) &&
-      try_second_step(PoolKey::of(Kind::device, context, device, desc, nullptr), size, alignment, pointer))
+  if (pointer == nullptr || !is_bare(desc))
+    return alloc_device(context, desc, size, alignment, device, pointer);
+  if (try_thread_large_cache(PoolKey::of(Kind::device, context, device, desc, nullptr), size, alignment,
+                             pointer))
     return ZE_RESULT_SUCCESS;
-  return alloc_device(context, desc, size, alignment, device, pointer);
+  return alloc_device_third(context, desc, size, alignment, device, pointer);
 }
 
 ze_result_t alloc_device_quickly(Context context, const DeviceDesc* desc, std::size_t size,
@@ -98,7 +113,8 @@ ze_result_t alloc_shared_quickly(Context context, const DeviceDesc* desc, const 
   if (pointer != nullptr && is_bare(desc) && is_bare(host_desc)) {
     const PoolKey key = PoolKey::of(Kind::shared, context, device, desc, host_desc);
     if ((is_small(size, alignment) && try_allocate_quickly(key, size, pointer)) ||
-        try_second_step(key, size, alignment, pointer))
+        try_thread_large_cache(key, size, alignment, pointer) ||
+        try_third_step(key, size, alignment, pointer))
       return ZE_RESULT_SUCCESS;
   }
   return alloc_shared(context, desc, host_desc, size, alignment, device, pointer);
@@ -106,9 +122,12 @@ ze_result_t alloc_shared_quickly(Context context, const DeviceDesc* desc, const 
 
 [[gnu::noinline]] ze_result_t alloc_host_second(Context context, const HostDesc* desc, std::size_t size,
                                                 std::size_t alignment, void** pointer) {
-  if (pointer != nullptr && is_bare(desc) &&
-      try_second_step(PoolKey::of(Kind::host, context, nullptr, nullptr, desc), size, alignment, pointer))
-    return ZE_RESULT_SUCCESS;
+  if (pointer != nullptr && is_bare(desc)) {
+    const PoolKey key = PoolKey::of(Kind::host, context, nullptr, nullptr, desc);
+    if (try_thread_large_cache(key, size, alignment, pointer) ||
+        try_third_step(key, size, alignment, pointer))
+      return ZE_RESULT_SUCCESS;
+  }
   return alloc_host(context, desc, size, alignment, pointer);
 }
 
@@ -121,10 +140,15 @@ ze_result_t alloc_host_quickly(Context context, const HostDesc* desc, std::size_
   return alloc_host_second(context, desc, size, alignment, pointer);
 }
 
-[[gnu::noinline]] ze_result_t free_second(Context context, void* pointer) {
+[[gnu::noinline]] ze_result_t free_third(Context context, void* pointer) {
   return try_cache(runtime().drivers, context, address_of(pointer), FreePolicy::plain)
              ? ZE_RESULT_SUCCESS
              : free_plainly(context, pointer);
+}
+
+[[gnu::noinline]] ze_result_t free_second(Context context, void* pointer) {
+  return try_cache_quickly(context, address_of(pointer), FreePolicy::plain) ? ZE_RESULT_SUCCESS
+                                                                            : free_third(context, pointer);
 }
 
 ze_result_t free_quickly(Context context, void* pointer) {
@@ -132,15 +156,21 @@ ze_result_t free_quickly(Context context, void* pointer) {
                          [=] { return free_second(context, pointer); });
 }
 
+[[gnu::noinline]] ze_result_t free_with_policy_second(Context context, const ze_memory_free_ext_desc_t* desc,
+                                                      void* pointer) {
+  const auto policy = static_cast<FreePolicy>(desc->freePolicy);
+  return try_cache_quickly(context, address_of(pointer), policy) ||
+                 try_cache(runtime().drivers, context, address_of(pointer), policy)
+             ? ZE_RESULT_SUCCESS
+             : free_with_policy(context, desc, pointer);
+}
+
 // SYCL's second adapter frees everything this way.
 ze_result_t free_with_policy_quickly(Context context, const ze_memory_free_ext_desc_t* desc, void* pointer) {
   const auto policy = desc != nullptr ? static_cast<FreePolicy>(desc->freePolicy) : FreePolicy::plain;
   if (desc == nullptr || !runtime().has_policy(policy)) return free_with_policy(context, desc, pointer);
-  return free_quickly_or(context, address_of(pointer), policy, [=] {
-    return try_cache(runtime().drivers, context, address_of(pointer), policy)
-               ? ZE_RESULT_SUCCESS
-               : free_with_policy(context, desc, pointer);
-  });
+  return free_quickly_or(context, address_of(pointer), policy,
+                         [=] { return free_with_policy_second(context, desc, pointer); });
 }
 
 // The calls about a block. call(BlockCalls&) makes one.

@@ -44,6 +44,11 @@ struct Owner {
     return kind == Kind::host || device == nullptr ? std::nullopt : std::optional(device->index);
   }
 
+  // Whether the driver serves small requests for such memory from pools of its own.
+  bool has_pool_in_driver() const {
+    return device != nullptr && device->has_pool_in_driver && (kind == Kind::device || kind == Kind::host);
+  }
+
   // An index for small tables with an entry for each physical memory. An integrated GPU's memory is also the
   // host's, and devices past the table's end share its last entry. The owner has a device.
   static constexpr std::size_t memory_slots = 33;

@@ -1,8 +1,9 @@
-// The second step of an allocation or free, between the thread's cache and the general path: its arena, or
-// the cache of large blocks. Each gives false, having changed nothing, if the general path must decide. Only
-// for heaps that nothing wraps or traces.
+// The step of an allocation or free between the thread's caches and the general path: the thread's arena, or
+// the shared cache of large blocks. Each function returns false if the general path must decide. They are
+// only for heaps that no other allocator wraps and that are not traced.
 #pragma once
 
+#include "heap/large/fast_path.hpp"
 #include "heap/slab/fast_path.hpp"
 #include "runtime/drivers.hpp"
 

@@ -4,24 +4,12 @@
 #include "support/persistent_memory.hpp"
 
 namespace zemem {
-namespace {
-
-bool is_aligned(Address address, Bytes alignment) {
-  return alignment == 0 || (address & (alignment - 1)) == 0;
-}
-
-Bytes capacity_for(Bytes size, const LargeAllocator::Options& options) {
-  const Bytes padded = size + options.padding;
-  return options.is_small && options.is_cacheable ? round_up(padded, page_size) : padded;
-}
-
-}  // namespace
 
 Allocation LargeAllocator::allocate(const Request& request, const Options& options) {
   if (!options.is_cacheable) return allocate_new(request, options);
   const PoolKey key = PoolKey::of(request);
   LargeBlock* cached = reuse(key, request.size, request.alignment, options);
-  if (cached == nullptr && !cache_.is_empty() && !held_memory_.progress().is_idle()) {
+  if (cached == nullptr && (!cache_.is_empty() || has_thread_caches_) && !held_memory_.progress().is_idle()) {
     // The work that a cached block waits for may have ended without the program having asked.
     environment_.work.poll_all();
     cached = reuse(key, request.size, request.alignment, options);
@@ -30,29 +18,61 @@ Allocation LargeAllocator::allocate(const Request& request, const Options& optio
 }
 
 LargeBlock* LargeAllocator::reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options) {
-  const Bytes least = capacity_for(size, options);
-  const Bytes most = std::max(least, size + size / 8);
-  const auto accept = [&](LargeBlock& block) {
-    return is_aligned(block.segment.range.base, alignment) &&
-           held_memory_.progress().has_ended(block.work_at_free) &&
-           recharge_slack(block, block.segment.range.size - size - options.padding);
-  };
-  for (;;) {
-    LargeBlock* block = cache_.take(key, least, most, accept);
-    if (block == nullptr) return nullptr;
-    if (!is_on_host(*block)) {
-      if (release_cached(*block, Eviction::routine)) continue;
-      return nullptr;
-    }
-    const bool needs_stack = options.stack == StackId::none && !options.is_small;
-    block->allocated_at.set(needs_stack ? environment_.diagnostics.stacks.capture() : options.stack);
-    block->size.set(size);
-    block->born.set(held_memory_.progress().latest());
-    block->metadata.store(SlotState::live(0));
-    tracker_.note_reuse(*block);
-    count(block->view(), static_cast<std::int64_t>(size), true);
-    return block;
+  LargeBlock* block = take_cached(key, size, alignment, options);
+  for (; block != nullptr && !is_on_host(*block); block = take_cached(key, size, alignment, options)) {
+    if (!release_cached(*block, Eviction::routine)) return nullptr;
   }
+  if (block == nullptr) return nullptr;
+  const bool needs_stack = options.stack == StackId::none && !options.is_small && !options.is_sampled;
+  block->allocated_at.set(needs_stack ? environment_.diagnostics.stacks.capture() : options.stack);
+  assign_thread_cache(*block);
+  block->hand_out(size, held_memory_.progress().latest());
+  count(block->view(), static_cast<std::int64_t>(size), true);
+  return block;
+}
+
+LargeBlock* LargeAllocator::take_cached(const PoolKey& key, Bytes size, Bytes alignment,
+                                        const Options& options) {
+  const LargeFit fit = LargeFit::of(size, options.padding, options.is_small, key.kind);
+  const auto accept = [&](LargeBlock& block) {
+    const Segment& segment = block.segment;
+    const Bytes slack =
+        slack_in(segment.range.size, size + options.padding, segment.owner.has_pool_in_driver());
+    // A block that goes round in a thread's cache keeps its highest charge, so that the fast path can leave
+    // the allowance alone.
+    return is_aligned(segment.range.base, alignment) &&
+           held_memory_.progress().has_ended(block.work_at_free) &&
+           recharge_slack(block, options.is_sampled ? std::max(slack, block.slack) : slack);
+  };
+  ThreadState* thread = this_thread_state;
+  if (thread != nullptr && thread->tracker != nullptr && fit.least <= ThreadLargeCache::largest_segment) {
+    const ThreadState::Access access(*thread);
+    ThreadLargeCache* own = thread->large_caches.find(key);
+    if (LargeBlock* block = own != nullptr ? own->take(fit, accept) : nullptr) return block;
+  }
+  return cache_.take(key, fit, accept);
+}
+
+// Lets this thread's fast path free a block that is about to be handed out. One with a stack is left to the
+// slower path, which takes it out of the profile.
+void LargeAllocator::assign_thread_cache(LargeBlock& block) {
+  block.thread_cache.set(0);
+  ThreadState* thread = this_thread_state;
+  if (thread == nullptr || !block.is_cacheable || block.allocated_at.get() != StackId::none ||
+      block.segment.range.size > ThreadLargeCache::largest_segment)
+    return;
+  best_effort([&] {
+    const ThreadState::Access access(*thread);
+    ThreadLargeCache* own = thread->large_caches.find(block.key);
+    if (own == nullptr) {
+      has_thread_caches_ = true;
+      own = thread->large_caches.add(block.key, block.segment.owner, cache_, held_memory_.progress(),
+                                     environment_.diagnostics.sycl);
+    }
+    if (own == nullptr) return;
+    thread->tracker = &tracker_;
+    block.thread_cache.set(own->id());
+  });
 }
 
 // The slack of a live block cannot be given back when memory is short, so there is only so much of it.
@@ -72,8 +92,8 @@ bool LargeAllocator::is_on_host(const LargeBlock& block) {
 
 Allocation LargeAllocator::allocate_new(const Request& request, const Options& options) {
   // All that can throw comes before the driver's allocation, which could then not be given back safely.
-  const StackId stack =
-      options.stack != StackId::none ? options.stack : environment_.diagnostics.stacks.capture();
+  const bool needs_stack = options.stack == StackId::none && !options.is_sampled;
+  const StackId stack = needs_stack ? environment_.diagnostics.stacks.capture() : options.stack;
   Tracker::Entry entry = tracker_.new_entry(request.context);
   LargeBlock& block = take_blank();
   block.segment.owner = request.owner;
@@ -83,10 +103,12 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   exact.size += options.padding;
   exact.padding = options.padding;
   Request rounded = exact;
-  rounded.size = capacity_for(request.size, options);
+  if (options.is_cacheable)
+    rounded.size = LargeFit::of(request.size, options.padding, options.is_small, request.owner.kind).least;
   Provider::Grant grant{Outcome::refused(Kind::host)};
   best_effort([&] {
-    if (rounded.size != exact.size && recharge_slack(block, rounded.size - exact.size))
+    if (rounded.size != exact.size &&
+        recharge_slack(block, slack_in(rounded.size, exact.size, request.owner.has_pool_in_driver())))
       grant = provider_.allocate(rounded, stack);
     if (!grant.ok() && recharge_slack(block, 0)) grant = provider_.allocate(exact, stack);
   });
@@ -110,11 +132,17 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   block.allocated_at.set(stack);
   block.tenure.set(Tenure::current);
   block.is_resident.set(false);
+  assign_thread_cache(block);
   block.metadata.store(SlotState::live(0));
   const auto overlapped = tracker_.add(std::move(entry), block);
   const Block added = block.view();
   if (overlapped) environment_.observer.on_overlap(grant.segment, *overlapped);
   count(added, added.requested_bytes(), false);
+  // While the program's memory grows, it matters most which lines hold it.
+  if (ThreadState* thread = this_thread_state; thread != nullptr && block.is_cacheable && !options.is_small) {
+    const ThreadState::Access access(*thread);
+    thread->reuse_rate.reset();
+  }
   return {{}, added, true};
 }
 
@@ -149,7 +177,7 @@ void LargeAllocator::count_free(const Block& block, std::int64_t bytes) {
 }
 
 bool LargeAllocator::try_cache(ze_context_handle_t context, Address address, FreePolicy policy) {
-  LargeBlock* block = tracker_.guess_large(address);
+  LargeBlock* block = tracker_.find_cacheable(address);
   const Progress& progress = held_memory_.progress();
   if (block == nullptr || !is_simple_free(progress, address, policy)) return false;
   const WorkMark work = progress.kernels();
@@ -187,12 +215,13 @@ ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t l
 
 bool LargeAllocator::store(LargeBlock& block, WorkMark work, FreePolicy policy) {
   if (!block.is_cacheable || block.tenure.get() != Tenure::current || !is_on_host(block)) return false;
-  block.work_at_free = work;
-  block.policy_at_free = policy == FreePolicy::deferred ? policy : FreePolicy::plain;
+  block.note_free(work, policy);
 
   const Owner owner = block.segment.owner;
-  const LargeCache::Put put = cache_.put(block);
-  if (put == LargeCache::Put::stored_first) environment_.observer.on_memory_kept();
+  LargeCache::Put put = put_in_thread_cache(block);
+  if (put == LargeCache::Put::refused) put = cache_.put(block);
+  if (put == LargeCache::Put::stored_first || put == LargeCache::Put::stored_past_limit)
+    environment_.observer.on_memory_kept();
   for (bool is_over = put == LargeCache::Put::stored_past_limit; is_over;) {
     std::optional<ContextUses::Use> use;
     LargeBlock* oldest = cache_.take_excess(owner, [&](const LargeBlock& taken) {
@@ -201,6 +230,19 @@ bool LargeAllocator::store(LargeBlock& block, WorkMark work, FreePolicy policy) 
     is_over = oldest != nullptr && release_cached(*oldest, Eviction::routine);
   }
   return put != LargeCache::Put::refused;
+}
+
+LargeCache::Put LargeAllocator::put_in_thread_cache(LargeBlock& block) {
+  ThreadState* thread = this_thread_state;
+  // The thread's held blocks are released in order, so they must all wait for kernels alone.
+  if (thread == nullptr || block.thread_cache.get() == 0 || block.work_at_free.is_named())
+    return LargeCache::Put::refused;
+  const ThreadState::Access access(*thread);
+  ThreadLargeCache* own = thread->large_caches.find(block.thread_cache.get());
+  if (own == nullptr) return LargeCache::Put::refused;
+  const LargeCache::Put put = own->has_room_for(block) ? LargeCache::Put::stored : own->make_room_for(block);
+  if (put != LargeCache::Put::refused) own->put(block);
+  return put;
 }
 
 ze_result_t LargeAllocator::release(const Block& block, ze_context_handle_t living, FreePolicy policy) {
@@ -234,17 +276,35 @@ void LargeAllocator::evict(ze_context_handle_t context, std::uint32_t age, Evict
   }
 }
 
+void LargeAllocator::trim(ze_context_handle_t context) {
+  if (has_thread_caches_) {
+    environment_.threads.for_each([&](ThreadState& thread) {
+      const auto is_trimmed = [&](const ThreadLargeCache& own) {
+        return own.stands_before(cache_) && (context == nullptr || own.key().context == context);
+      };
+      // A context is trimmed before it is destroyed, and its handle may then come again.
+      thread.large_caches.drain_if(is_trimmed, context != nullptr);
+    });
+  }
+  evict(context, 0, Eviction::trim);
+}
+
 bool LargeAllocator::decay(std::uint32_t age) {
+  // Blocks age only in the shared cache. A thread that still needs its blocks takes them out again.
+  if (has_thread_caches_) {
+    environment_.threads.for_each([&](ThreadState& thread) {
+      thread.large_caches.drain_if([&](const ThreadLargeCache& own) { return own.stands_before(cache_); },
+                                   false);
+      thread.reuse_rate.reset();
+    });
+  }
   cache_.next_epoch();
   evict(nullptr, age, Eviction::routine);
   return !cache_.is_empty();
 }
 
 // The parent's cached blocks stay the parent's.
-void LargeAllocator::restart_in_child() {
-  while (cache_.take_oldest(nullptr, 0, [](const LargeBlock&) {}) != nullptr) {
-  }
-}
+void LargeAllocator::restart_in_child() { cache_.clear(); }
 
 LargeBlock& LargeAllocator::take_blank() {
   if (LargeBlock* latest = latest_blank_.exchange(nullptr)) return *latest;

@@ -14,9 +14,11 @@ class LargeAllocator {
   struct Options {
     Bytes padding = 0;  // after the block
     bool is_cacheable = false;
-    // Small enough to be pooled. Its size is then rounded up to a page, so that nearby sizes can reuse it,
-    // its reuse takes no stack, and its alignment is made good if the driver ignores it.
+    // Small enough to be pooled. Its size is then rounded up (see LargeFit), and it is aligned even if the
+    // driver ignores the alignment.
     bool is_small = false;
+    // It gets no stack here. The caller counts it in a Sampler instead.
+    bool is_sampled = false;
     StackId stack = StackId::none;  // if the caller has taken one already
   };
 
@@ -30,7 +32,8 @@ class LargeAllocator {
         cache_(cache_limit) {}
 
   Allocation allocate(const Request& request, const Options& options);
-  // The cache alone. Null if it has nothing. Does not throw.
+  // Tries only the thread's cache and the shared one, and returns null if neither has a block. Does not
+  // throw.
   LargeBlock* reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
 
   // For a claimed block. It goes into the cache if it is as good as a new one, and if the driver could later
@@ -43,7 +46,7 @@ class LargeAllocator {
   void count_free(const Block& block, std::int64_t bytes);
 
   // Gives back the cached blocks of one context, or of all for null.
-  void trim(ze_context_handle_t context) { evict(context, 0, Eviction::trim); }
+  void trim(ze_context_handle_t context);
   // Ages the cache by an epoch, and gives back what is this many old. False once it is empty.
   bool decay(std::uint32_t age);
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
@@ -57,9 +60,12 @@ class LargeAllocator {
 
   Allocation allocate_new(const Request& request, const Options& options);
   Provider::Grant realign(Request request, const Segment& misaligned);
+  LargeBlock* take_cached(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
+  void assign_thread_cache(LargeBlock& block);
   bool recharge_slack(LargeBlock& block, Bytes slack);
   bool is_on_host(const LargeBlock& block);
   bool store(LargeBlock& block, WorkMark work, FreePolicy policy);
+  LargeCache::Put put_in_thread_cache(LargeBlock& block);
   ze_result_t release(const Block& block, ze_context_handle_t living, FreePolicy policy);
   bool release_cached(LargeBlock& block, Eviction eviction);
   void evict(ze_context_handle_t context, std::uint32_t age, Eviction eviction);
@@ -73,6 +79,7 @@ class LargeAllocator {
   OverheadAllowance& allowance_;
   HeldMemory& held_memory_;
   LargeCache cache_;
+  std::atomic<bool> has_thread_caches_{false};  // some thread has had one, so a trim must visit the threads
   // One blank record is kept outside the lock, as the free of one block is mostly followed by the next
   // allocation.
   std::atomic<LargeBlock*> latest_blank_{nullptr};
