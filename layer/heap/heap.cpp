@@ -29,7 +29,8 @@ Pooling Heap::pooling_of(Kind kind, const Device* device) const {
   // away from the host.
   if (kind == Kind::shared && !(device != nullptr ? device->integrated : facts.all_integrated()))
     return options_.largest_cached != 0 ? Pooling::whole_allocations : Pooling::none;
-  return limiting->max_alloc >= largest_slab ? Pooling::slabs : Pooling::none;
+  const Bytes slab = Owner{kind, limiting}.has_pool_in_driver() ? largest_slab : usual_slab;
+  return limiting->max_alloc >= slab ? Pooling::slabs : Pooling::none;
 }
 
 Allocation Heap::allocate(const Request& request, const Placement& placement) {
@@ -42,14 +43,22 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
       is_ordinary && request.size <= options_.pool_threshold
           ? pooling_of(request.owner.kind, request.device != nullptr ? request.owner.device : nullptr)
           : Pooling::none;
+  // Where the driver has pools of its own, no slab is free of charge. Once the allowance is spent, small
+  // blocks come from those pools one by one, and are cached like large ones.
+  bool is_overflow = false;
   if (pooling == Pooling::slabs && placement.may_share_slab) {
-    if (Allocation pooled = allocate_in_slab(request, placement); pooled.ok()) return pooled;
+    const Allocation pooled = allocate_in_slab(request, placement);
+    if (pooled.ok()) return pooled;
+    is_overflow = pooled.result == ZE_RESULT_NOT_READY && request.owner.has_pool_in_driver() &&
+                  held_memory_.has_room_for(0);
   }
   const LargeAllocator::Options options{
       .padding = placement.after_alone,
-      .is_cacheable = is_ordinary && pooling != Pooling::slabs && request.size <= options_.largest_cached &&
+      .is_cacheable = is_ordinary && (pooling != Pooling::slabs || is_overflow) &&
+                      request.size <= options_.largest_cached &&
                       (pooling != Pooling::none || request.size > options_.pool_threshold),
       .is_small = pooling != Pooling::none,
+      .is_sampled = is_overflow,
       .stack = placement.stack};
   Allocation alone = trim_and_retry([&] { return large_.allocate(request, options); }, &request);
   if (alone.ok() && alone.block.allocated_at == StackId::none) sample(alone.block);
@@ -58,11 +67,11 @@ Allocation Heap::allocate(const Request& request, const Placement& placement) {
 
 Allocation Heap::allocate_in_slab(const Request& request, const Placement& placement) {
   const auto fit =
-      placement.before_in_slab < largest_slab
+      placement.before_in_slab < largest_slot
           ? fit_for(placement.before_in_slab + request.size + placement.after_in_slab, request.alignment)
           : std::nullopt;
   Pool* pool = fit ? slabs_.pool_for(PoolKey::of(request), request.owner) : nullptr;
-  if (pool == nullptr) return {{ZE_RESULT_NOT_READY}};
+  if (pool == nullptr) return {{ZE_RESULT_ERROR_UNSUPPORTED_FEATURE}};
   const auto attempt = [&] { return slabs_.allocate(*pool, *fit, request.size, placement.before_in_slab); };
   Allocation pooled = attempt();
   if (pooled.may_be_shortage()) {

@@ -15,8 +15,8 @@ struct DriverFacts;
 
 // Intel's driver gives each allocation of device memory whole pages of this size, however small it is.
 inline constexpr Bytes driver_page_size = 64 * KiB;
-// From Xe2 on it has pools of its own, of up to this size, for device and host allocations of up to 2 MiB.
-inline constexpr Bytes driver_pool_size = 16 * MiB;
+// From Xe2 on it serves device and host allocations of up to this size from pools of its own.
+inline constexpr Bytes largest_pooled_by_driver = 2 * MiB;
 
 struct Device {
   ze_device_handle_t handle = nullptr;
@@ -29,7 +29,7 @@ struct Device {
   bool integrated = false;
   bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
   bool takes_whole_pages = false;     // its driver is known to: see driver_page_size
-  bool has_pool_in_driver = false;    // see driver_pool_size
+  bool has_pool_in_driver = false;    // see largest_pooled_by_driver
   Bytes max_alloc = 0;
   Bytes total = 0;  // the host's memory, if the driver reports none, as an NPU's does
 

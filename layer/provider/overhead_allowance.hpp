@@ -15,11 +15,12 @@ class OverheadAllowance {
   // Each allowance is the device's memory divided by this.
   explicit OverheadAllowance(Bytes divisor) : divisor_(divisor) {}
 
-  // The owner has a device.
-  bool try_spend(Owner owner, Bytes bytes) {
+  // Fails unless `to_spare` bytes are left afterwards. The owner has a device.
+  bool try_spend(Owner owner, Bytes bytes, Bytes to_spare = 0) {
     if (bytes == 0) return true;
-    if (spent_by(owner).load(std::memory_order_relaxed) + bytes > limit_for(owner)) return false;
-    if (spent_by(owner).fetch_add(bytes, std::memory_order_relaxed) + bytes <= limit_for(owner)) return true;
+    const Bytes limit = limit_for(owner) - to_spare;
+    if (spent_by(owner).load(std::memory_order_relaxed) + bytes > limit) return false;
+    if (spent_by(owner).fetch_add(bytes, std::memory_order_relaxed) + bytes <= limit) return true;
     refund(owner, bytes);
     return false;
   }

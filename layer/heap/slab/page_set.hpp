@@ -27,12 +27,12 @@ class PageSet {
     }
   }
 
-  // Calls visit(Extent) for each longest stretch of pages, lowest first.
+  // Calls visit(Extent) for each longest stretch of pages, lowest first. All pages are below `end`.
   template <typename Visit>
-  void for_each_extent(Visit visit) const {
+  void for_each_extent(unsigned end, Visit visit) const {
     unsigned start = 0;
     std::uint64_t carry = 0;
-    for (unsigned index = 0; index < words_.size(); ++index) {
+    for (unsigned index = 0; index * 64 < end; ++index) {
       const std::uint64_t word = words_[index];
       for (std::uint64_t edges = word ^ (word << 1 | carry); edges != 0; edges &= edges - 1) {
         const unsigned bit = std::countr_zero(edges);
@@ -45,7 +45,7 @@ class PageSet {
       }
       carry = word >> 63;
     }
-    if (carry != 0) visit(Extent{start, most_pages_per_slab - start});
+    if (carry != 0) visit(Extent{start, end - start});
   }
 
   // The length of the stretch that holds this page, which is present.

@@ -1,5 +1,6 @@
 #include "heap/slab/pool.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/best_effort.hpp"
@@ -127,7 +128,8 @@ Slab* Pool::take_empty_slab(Purge extent, FunctionRef<void()> on_taken) {
   if (spares_ == nullptr || extent == Purge::none) return nullptr;
   // Small slabs empty and fill all the time, and each one that goes costs two calls to the driver.
   const bool is_kept = spare_bytes_ <= held() / 128 ||
-                       (extent == Purge::surplus && (held() <= reserve || spare_bytes_ <= largest_slab));
+                       (extent == Purge::surplus &&
+                        (held() <= reserve || spare_bytes_ <= std::max<Bytes>(usual_slab, spares_->size)));
   if (extent != Purge::all && is_open() && is_kept) return nullptr;
   on_taken();
   return &pop_spare(spares_);

@@ -46,7 +46,7 @@ class Pool : public PoolIdentity {
   static constexpr std::size_t arena_count = 8;
   static constexpr std::size_t tag_count = Slab::evacuating;
   // A pool that holds no more than this keeps its empty slabs.
-  static constexpr Bytes reserve = 3 * largest_slab;
+  static constexpr Bytes reserve = 3 * usual_slab;
 
   Pool(SlabSource& source, const SlabMap& map, HeldMemory& held_memory, std::size_t number)
       : source_(source), map_(map), held_memory_(held_memory), tag_(number % tag_count) {}

@@ -15,9 +15,12 @@ namespace zemem {
 inline constexpr unsigned unit_bits = 9;
 inline constexpr Bytes unit_size = Bytes{1} << unit_bits;
 inline constexpr Bytes page_size = 4 * KiB;
-// A slab's size is a power of two between these.
+inline constexpr Bytes largest_slot = 2 * MiB;
+// A slab's size is a power of two from the smallest to the usual one. The largest is only for drivers that
+// would serve the others from pools of their own.
 inline constexpr Bytes smallest_slab = 64 * KiB;
-inline constexpr Bytes largest_slab = 2 * MiB;
+inline constexpr Bytes usual_slab = 2 * MiB;
+inline constexpr Bytes largest_slab = 4 * MiB;
 inline constexpr unsigned most_pages_per_slab = largest_slab / page_size;
 // A run is a row of equal slots that fills whole pages. Short runs let freed space change size soon.
 inline constexpr Bytes shortest_run = 32 * KiB;
@@ -43,10 +46,10 @@ inline constexpr auto size_classes = [] {
   }
   return classes;
 }();
-static_assert(size_classes.back().size == largest_slab);
+static_assert(size_classes.back().size == largest_slot);
 
 inline constexpr auto class_by_units = [] {
-  std::array<ClassIndex, largest_slab / unit_size> table{};
+  std::array<ClassIndex, largest_slot / unit_size> table{};
   ClassIndex index = 0;
   for (std::size_t units = 1; units <= table.size(); ++units) {
     if (size_classes.at(index).size < units * unit_size) ++index;
@@ -55,7 +58,7 @@ inline constexpr auto class_by_units = [] {
   return table;
 }();
 
-// For sizes from 1 to largest_slab.
+// For sizes from 1 to largest_slot.
 constexpr ClassIndex class_of(Bytes size) { return class_by_units[(size - 1) >> unit_bits]; }
 
 // The one run that fills a smallest slab, for a class whose usual runs would leave much of it unused. What is
@@ -83,11 +86,11 @@ struct Fit {
 
 // `alignment` is 0 or a power of two. Nothing if no slab can hold the request.
 constexpr std::optional<Fit> fit_for(Bytes size, Bytes alignment) {
-  if (size == 0 || size > largest_slab || alignment >= largest_slab) return std::nullopt;
+  if (size == 0 || size > largest_slot || alignment >= largest_slot) return std::nullopt;
   // Runs start on a page, so every slot of a class that is a multiple of the alignment is aligned.
   if (alignment <= page_size) return Fit{class_of(round_up(size, std::max(alignment, unit_size)))};
   const Fit fit{class_of(std::max(size, shortest_run)), alignment};
-  return fit.pages_to_find() < most_pages_per_slab ? std::optional(fit) : std::nullopt;
+  return fit.pages_to_find() < usual_slab / page_size ? std::optional(fit) : std::nullopt;
 }
 
 }  // namespace zemem

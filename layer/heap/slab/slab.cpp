@@ -49,7 +49,7 @@ Run& Slab::open_run(Fit fit, SlotMetadata* metadata) {
   Extent best{0, most_pages_per_slab + 1};
   unsigned second_longest = 0;
   unsigned longest = 0;
-  free_pages.for_each_extent([&](Extent extent) {
+  free_pages.for_each_extent(page_count, [&](Extent extent) {
     if (extent.count >= wanted && extent.count < best.count) best = extent;
     second_longest = std::max(second_longest, std::min(longest, extent.count));
     longest = std::max(longest, extent.count);

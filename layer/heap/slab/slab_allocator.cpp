@@ -10,20 +10,22 @@ constexpr int most_slabs_per_request = 4;
 
 // A slab goes back only when its last block does, so a few old blocks can pin many slabs. Once a pool holds
 // this much it therefore takes smaller ones, except for blocks so tiny that they would need very many.
-constexpr Bytes largest_slabs_up_to = 32 * MiB;
+constexpr Bytes usual_slabs_up_to = 32 * MiB;
 constexpr Bytes later_slab = 256 * KiB;
 constexpr Bytes tiny_block = 1 * KiB;
 
-// A slab may then be all that keeps one of the driver's own pools alive, however small it is.
-bool is_chunk_of_drivers_pool(Owner owner) {
-  return owner.device->has_pool_in_driver && owner.kind != Kind::shared;
-}
+// From Xe2 on, the driver would cut a slab of up to 2 MiB from a 16 MiB pool of its own, and one surviving
+// block could keep that whole pool alive. So slabs are larger than that. They get 7/8 of the allowance, and
+// the rest is for the slack of the cached blocks that then serve small requests.
+static_assert(largest_slab > largest_pooled_by_driver);
+constexpr Bytes divisor_of_share_for_slack = 8;
 
 // The most that a slab can cost beyond what the bare driver would hold for its blocks: all but one have been
 // freed.
 Bytes worst_overhead(Bytes slab, Owner owner) {
-  if (is_chunk_of_drivers_pool(owner)) return driver_pool_size;
-  return owner.kind == Kind::device && owner.device->takes_whole_pages ? slab - driver_page_size : slab;
+  const bool block_takes_a_page =
+      owner.kind == Kind::device && owner.device->takes_whole_pages && !owner.has_pool_in_driver();
+  return block_takes_a_page ? slab - driver_page_size : slab;
 }
 
 }  // namespace
@@ -104,13 +106,18 @@ bool SlabAllocator::may_grow(const Pool& pool) {
 // Intel's driver a slab of one driver page is always covered, as its first block alone would have taken as
 // much.
 std::optional<Bytes> SlabAllocator::choose_slab_size(const Pool& pool, Fit fit) {
-  const Bytes least = fit.smallest_slab_to_hold();
-  const bool takes_largest = pool.held() < largest_slabs_up_to ||
-                             size_classes[fit.size_class].size <= tiny_block ||
-                             is_chunk_of_drivers_pool(pool.owner());
-  const Bytes preferred = takes_largest ? largest_slab : std::clamp(4 * least, later_slab, largest_slab);
-  for (Bytes size = preferred; size >= least; size /= 2) {
-    if (allowance_.try_spend(pool.owner(), worst_overhead(size, pool.owner()))) return size;
+  const Owner owner = pool.owner();
+  if (owner.has_pool_in_driver()) {
+    const Bytes for_slack = allowance_.limit_for(owner) / divisor_of_share_for_slack;
+    if (allowance_.try_spend(owner, worst_overhead(largest_slab, owner), for_slack)) return largest_slab;
+  } else {
+    const Bytes least = fit.smallest_slab_to_hold();
+    const bool takes_usual =
+        pool.held() < usual_slabs_up_to || size_classes[fit.size_class].size <= tiny_block;
+    const Bytes preferred = takes_usual ? usual_slab : std::clamp(4 * least, later_slab, usual_slab);
+    for (Bytes size = preferred; size >= least; size /= 2) {
+      if (allowance_.try_spend(owner, worst_overhead(size, owner))) return size;
+    }
   }
   if (!has_told_of_allowance_.exchange(true)) {
     environment_.diagnostics.log.write(LogLevel::info,

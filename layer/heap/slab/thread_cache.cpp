@@ -28,7 +28,7 @@ ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, 
       statistics_(&statistics),
       arena_(arena),
       // Alignment and red zones can move a request up by a page.
-      largest_class_(class_of(std::min(largest_request + page_size, largest_slab))) {}
+      largest_class_(class_of(std::min(largest_request + page_size, largest_slot))) {}
 
 // With no host memory the bin stays as it is, since a free must not fail.
 void ThreadCache::grow(ClassIndex size_class) {

@@ -79,7 +79,7 @@ TEST(Heap, TakesNoSlabWhileHeldBlocksPileUpAndPassesTheirPolicyOnWhenMemoryIsSho
     Block block;
     while ((block = world.allocate(32 * KiB)).slab != nullptr) world.free(block, policy);
     EXPECT_GT(world.provider.used, HeldMemory::most_bytes);
-    EXPECT_LE(world.provider.used, HeldMemory::most_bytes + 2 * largest_slab);
+    EXPECT_LE(world.provider.used, HeldMemory::most_bytes + 2 * usual_slab);
     EXPECT_TRUE(world.provider.frees.empty());
 
     world.provider.capacity = world.provider.used;

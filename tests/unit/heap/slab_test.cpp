@@ -10,7 +10,7 @@ namespace zemem {
 namespace {
 
 TEST(SizeClasses, FitEverySizeTightlyAndKeepAlignment) {
-  for (Bytes size = 1; size <= largest_slab; size += 127) {
+  for (Bytes size = 1; size <= largest_slot; size += 127) {
     const Bytes slot = size_classes.at(class_of(size)).size;
     ASSERT_GE(slot, size);
     ASSERT_LT(slot - size, std::max(unit_size, size / 8));
@@ -22,9 +22,9 @@ TEST(SizeClasses, FitEverySizeTightlyAndKeepAlignment) {
 
 TEST(Slab, FindsEverySlotOfEveryClassFromEveryUnit) {
   std::array<SlotMetadata, most_slots_per_run> metadata;
-  for (const Bytes size : {smallest_slab, largest_slab}) {
+  for (const Bytes size : {smallest_slab, usual_slab, largest_slab}) {
     Slab& slab = Slab::make(size);
-    for (ClassIndex index = 0; index <= class_of(size); ++index) {
+    for (ClassIndex index = 0; index <= class_of(std::min(size, largest_slot)); ++index) {
       slab.reset({{0xff00'0000'0000'0000, size}});
       const SizeClass shape = slab.shape_for({index});
       const Address first = slab.address_of(slab.open_run({index}, metadata.data()), 0);
@@ -50,7 +50,7 @@ TEST(PageSet, AgreesWithABitset) {
     pages.flip(flipped);
     for (unsigned page = 0; page < flipped.count; ++page) model.flip(first + page);
     std::size_t seen = 0;
-    pages.for_each_extent([&](Extent extent) {
+    pages.for_each_extent(most_pages_per_slab, [&](Extent extent) {
       EXPECT_TRUE(model[extent.first] && !model[extent.first + extent.count]);
       EXPECT_EQ(pages.length_around(extent.first + random() % extent.count), extent.count);
       seen += extent.count;
