@@ -10,28 +10,22 @@ ThreadCache& no_cache() {
   return *none;
 }
 
-const SlabMap& no_slabs() {
-  static const SlabMap& none = SlabMap::make();
-  return none;
-}
-
 }  // namespace
 
 constinit thread_local ThreadState* this_thread_state = nullptr;
 
-ThreadState::ThreadState(std::size_t index, Statistics& statistics)
-    : slabs(no_slabs()), number(index), statistics_(statistics) {
+ThreadState::ThreadState(std::size_t index, Statistics& statistics) : number(index), statistics_(statistics) {
   forget_guesses();
 }
 
 void ThreadState::forget_guesses() {
   for (auto& of_kind : by_key) of_kind.fill(&no_cache());
-  by_tag.fill(&no_cache());
+  by_pool.fill(&no_cache());
 }
 
 ThreadCache* ThreadState::guess(ThreadCache& cache) {
-  slabs.point_at(cache.pool()->map());
-  return by_key[index_of(cache.key().kind)][guess_index(cache.key())] = by_tag[cache.pool()->tag()] = &cache;
+  runs.point_at(cache.pool()->runs());
+  return by_key[index_of(cache.key().kind)][guess_index(cache.key())] = guess_for(cache.pool_id()) = &cache;
 }
 
 ThreadCache* ThreadState::cache_for(const PoolKey& key) {
@@ -44,7 +38,7 @@ ThreadCache* ThreadState::cache_for(const PoolKey& key) {
 ThreadCache* ThreadState::cache_for(Pool& pool, Bytes largest_request) {
   // Whoever closes a pool visits every thread's state afterwards, and so finds any cache that is made here.
   if (!pool.is_open()) return nullptr;
-  if (by_tag[pool.tag()]->pool() == &pool) return guess(*by_tag[pool.tag()]);
+  if (guess_for(pool.id())->pool() == &pool) return guess(*guess_for(pool.id()));
   for (const auto& cache : caches) {
     if (cache->pool() == &pool) return guess(*cache);
   }

@@ -73,10 +73,11 @@ struct alignas(64) ThreadState {
   std::atomic<bool> is_entered{false};
   bool can_enter = false;  // the kernel has membarrier
   Sampler sampler;         // only for the owner
-  // Where the fast paths look for a slab and a cache. They check what they find, and it is never null.
-  SlabMap::Finger slabs;
+  // Where the fast paths look for a slot and a cache. They check the cache that they find, which is never
+  // null.
+  RunMap::Reader runs;
   std::array<std::array<ThreadCache*, std::size_t{1} << guess_bits>, kind_count> by_key;
-  std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
+  std::array<ThreadCache*, std::size_t{1} << guess_bits> by_pool;
   Ring<RecentCall, 16> calls;
 
   // For blocks with a segment of their own. Only the owner uses the first two.
@@ -98,6 +99,7 @@ struct alignas(64) ThreadState {
 
   ThreadState(std::size_t index, Statistics& statistics);
 
+  ThreadCache*& guess_for(PoolId pool) { return by_pool[pool % by_pool.size()]; }
   // These also make the cache the one that the fast paths find. Null if there is none for an open pool.
   ThreadCache* cache_for(const PoolKey& key);
   // Makes one if need be. Null if the pool is not open.

@@ -126,7 +126,8 @@ std::optional<Segment> Tracker::add(Entry entry, Slab& slab) {
   const LockGuard guard(lock_);
   const auto after = segments_.upper_bound(slab.range().base);
   if (auto live = overlapped_by(after, slab.range())) return live;
-  slabs_.insert(slab.range(), &slab, slab.origin.get());
+  runs_.reserve(slab.range());
+  slabs_.insert(slab.range(), &slab);
   entry.key() = slab.range().base;
   entry.mapped() = {.slab = &slab};
   segments_.insert(after, std::move(entry));
@@ -179,7 +180,7 @@ ze_result_t Tracker::remove(Slab& slab, DriverCall release) {
   const ze_result_t result = release();
   if (result == ZE_RESULT_SUCCESS) return result;
   guard.lock();
-  slabs_.insert(slab.range(), &slab, slab.origin.get());
+  slabs_.insert(slab.range(), &slab);
   segments_.insert(std::move(entry));
   return result;
 }

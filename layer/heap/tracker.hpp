@@ -65,6 +65,7 @@ class Tracker {
     return has_aliases_.get() ? nullptr : cacheable_.find(address);
   }
   const SlabMap& slabs() const { return slabs_; }
+  RunMap& runs() { return runs_; }
   Block block_in(Slab& slab, Address address);
   AttributeTable& attributes() { return attributes_; }
   // The id that a query gives for a live block. Nothing where the driver's own id stands.
@@ -112,7 +113,8 @@ class Tracker {
   void insert(Entry entry, LargeBlock& block, Segments::const_iterator hint);
   Entry extract(LargeBlock& block);
 
-  SlabMap& slabs_ = SlabMap::make();
+  SlabMap slabs_;
+  RunMap runs_;
   LargeIndex cacheable_;
   RelaxedAtomic<bool> has_aliases_;
   AttributeTable attributes_;

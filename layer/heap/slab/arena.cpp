@@ -2,27 +2,36 @@
 
 namespace zemem {
 
+namespace {
+
+void enter_in_run_map(Run& run) {
+  const Slab& slab = run.slab();
+  const PoolIdentity& pool = *slab.pool.get();
+  pool.runs().set(slab.address_of(run, 0), run.shape,
+                  {run.metadata.get(), pool.id(), run.size_class.get(), slab.is_evacuating.get()});
+}
+
+}  // namespace
+
 void Arena::link(Run& run) {
   Run*& first = with_free_slots_[run.size_class.get()];
-  Vacancy& own = run.vacancy();
-  own.previous = nullptr;
-  own.next = first;
-  if (first != nullptr) first->vacancy().previous = &run;
+  run.previous = nullptr;
+  run.next = first;
+  if (first != nullptr) first->previous = &run;
   first = &run;
 }
 
 void Arena::unlink(Run& run) {
-  const Vacancy& own = run.vacancy();
-  (own.previous != nullptr ? own.previous->vacancy().next : with_free_slots_[run.size_class.get()]) =
-      own.next;
-  if (own.next != nullptr) own.next->vacancy().previous = own.previous;
+  (run.previous != nullptr ? run.previous->next : with_free_slots_[run.size_class.get()]) = run.next;
+  if (run.next != nullptr) run.next->previous = run.previous;
 }
 
 void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
-  if (slab.is_evacuating() == is_evacuating) return;
-  slab.pool_tag.set(slab.pool_tag.get() ^ Slab::evacuating);
+  if (slab.is_evacuating.get() == is_evacuating) return;
+  slab.is_evacuating.set(is_evacuating);
   slab.for_each_run([&](Run& run) {
-    if (run.vacancy().free_slots != 0) is_evacuating ? unlink(run) : link(run);
+    enter_in_run_map(run);
+    if (run.free_slots != 0) is_evacuating ? unlink(run) : link(run);
   });
 }
 
@@ -35,7 +44,7 @@ void Arena::plan_evacuation() {
   const auto used = static_cast<std::int64_t>(pages_.get() - free_pages_.get());
   std::int64_t pages_to_house = used + used / 16;
   for (const Slab* slab : slabs_) {
-    if (slab != nullptr && !is_thin(slab) && !slab->is_evacuating()) pages_to_house -= slab->page_count;
+    if (slab != nullptr && !is_thin(slab) && !slab->is_evacuating.get()) pages_to_house -= slab->page_count;
   }
   for (Slab* slab : slabs_) {
     if (!is_thin(slab)) continue;
@@ -45,17 +54,17 @@ void Arena::plan_evacuation() {
 }
 
 void Arena::attach(Slab& slab) {
-  if (!vacant_.first_with(1)) {
+  if (!is_position_free_.first_with(1)) {
     const std::size_t position = slabs_.size();
     if (position == longest_free_.capacity()) longest_free_.grow();
-    if (position == vacant_.capacity()) vacant_.grow();
+    if (position == is_position_free_.capacity()) is_position_free_.grow();
     slabs_.push_back(nullptr);
-    vacant_.set(position, 1);
+    is_position_free_.set(position, 1);
   }
   slab.arena = this;
-  slab.position = *vacant_.first_with(1);
+  slab.position = *is_position_free_.first_with(1);
   slabs_[slab.position] = &slab;
-  vacant_.set(slab.position, 0);
+  is_position_free_.set(slab.position, 0);
   longest_free_.set(slab.position, slab.longest_free);
   pages_.set(pages_.get() + slab.page_count);
   free_pages_.set(free_pages_.get() + slab.page_count);
@@ -64,7 +73,7 @@ void Arena::attach(Slab& slab) {
 void Arena::detach(Slab& slab) {
   set_evacuating(slab, false);
   slabs_[slab.position] = nullptr;
-  vacant_.set(slab.position, 1);
+  is_position_free_.set(slab.position, 1);
   longest_free_.set(slab.position, 0);
   pages_.set(pages_.get() - slab.page_count);
   free_pages_.set(free_pages_.get() - slab.page_count);
@@ -92,6 +101,7 @@ Run* Arena::open_run(Fit fit) {
   SlotMetadata* metadata = metadata_.take(metadata_entries(shape));
   set_evacuating(slab, false);
   Run& run = slab.open_run(fit, metadata);
+  enter_in_run_map(run);
   longest_free_.set(slab.position, slab.longest_free);
   free_pages_.set(free_pages_.get() - shape.pages);
   link(run);
@@ -99,8 +109,9 @@ Run* Arena::open_run(Fit fit) {
 }
 
 void Arena::close_run(Run& run) {
-  const SizeClass shape = run.vacancy().shape;
+  const SizeClass shape = run.shape;
   Slab& slab = run.slab();
+  slab.pool.get()->runs().erase(slab.address_of(run, 0), shape);
   metadata_.give_back(run.metadata.get(), metadata_entries(shape));
   slab.close_run(run);
   free_pages_.set(free_pages_.get() + shape.pages);
@@ -127,12 +138,12 @@ std::size_t Arena::take_locked(Fit fit, std::span<Slot> out) {
       const Address first = run->slab().address_of(*run, 0);
       const Bytes slot_size = size_classes[fit.size_class].size;
       SlotMetadata* metadata = run->metadata.get();
-      std::uint64_t free_slots = run->vacancy().free_slots;
+      std::uint64_t free_slots = run->free_slots;
       for (; free_slots != 0 && taken < out.size(); free_slots &= free_slots - 1) {
         const unsigned slot = std::countr_zero(free_slots);
         out[taken++] = {first + slot * slot_size, metadata + slot};
       }
-      run->vacancy().free_slots = free_slots;
+      run->free_slots = free_slots;
       if (free_slots == 0) unlink(*run);
     }
   } catch (const std::bad_alloc&) {
@@ -172,12 +183,12 @@ std::size_t Arena::adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out) {
 }
 
 void Arena::free_slot(Run& run, unsigned slot) {
-  const bool is_in_use = !run.slab().is_evacuating();
-  std::uint64_t& free_slots = run.vacancy().free_slots;
+  const bool is_in_use = !run.slab().is_evacuating.get();
+  std::uint64_t& free_slots = run.free_slots;
   const bool was_full = free_slots == 0;
   assert((free_slots >> slot & 1) == 0);
   free_slots |= std::uint64_t{1} << slot;
-  if (free_slots == all_slots(run.vacancy().shape.slots)) {
+  if (free_slots == all_slots(run.shape.slots)) {
     if (is_in_use && !was_full) unlink(run);
     close_run(run);
   } else if (is_in_use && was_full) {

@@ -62,7 +62,7 @@ class alignas(64) Arena {
   std::array<Run*, size_classes.size()> with_free_slots_{};
   std::vector<Slab*> slabs_;  // by position, null where one has left
   FirstFit longest_free_;
-  FirstFit vacant_;  // 1 where slabs_ is null
+  FirstFit is_position_free_;  // 1 where slabs_ is null
   MetadataStore metadata_;
 };
 

@@ -48,11 +48,20 @@ inline bool try_allocate_with_refill(const PoolKey& key, Bytes size, void** poin
   return true;
 }
 
-// Out of line, so that the steady free makes no call and saves no registers.
-[[gnu::noinline]] inline ze_result_t give_and_leave(ThreadCache& cache, ClassIndex size_class, Slot slot,
-                                                    Bytes size, FreePolicy policy) {
+// These two end a free that needs more than the steady case. They are out of line, so that the steady free
+// makes no call and saves few registers.
+[[gnu::noinline]] inline ze_result_t give_and_leave(ThreadCache& cache, Slot slot, ClassIndex size_class,
+                                                    bool is_evacuating, Bytes size) {
   Pool& pool = *cache.pool();
-  cache.hold(size_class, slot, size, cache.progress().kernels(), policy);
+  cache.give({slot, size_class, is_evacuating}, size, {}, FreePolicy::plain);
+  this_thread_state->leave();
+  pool.purge_if_due();
+  return ZE_RESULT_SUCCESS;
+}
+
+[[gnu::noinline]] inline ze_result_t finish_hold_and_leave(ThreadCache& cache) {
+  Pool& pool = *cache.pool();
+  cache.finish_hold();
   this_thread_state->leave();
   pool.purge_if_due();
   return ZE_RESULT_SUCCESS;
@@ -70,30 +79,31 @@ template <typename Otherwise>
     thread->leave();
     return otherwise();
   };
-  const auto [slab, origin] = thread->slabs.candidate(address);
-  if (slab == nullptr) [[unlikely]]
+  RunMap::Facts found;
+  if (!thread->runs.find(address, found)) [[unlikely]]
     return give_up();
-  unsigned slot = 0;
-  const Run* run = slab->run_with_slot_at(address - origin, slot);
-  if (run == nullptr) [[unlikely]]
-    return give_up();
-  ThreadCache& cache = *thread->by_tag[slab->pool_tag.get()];
-  if (cache.pool() != slab->pool.get() || cache.key().context != context) [[unlikely]]
+  ThreadCache& cache = *thread->guess_for(found.pool);
+  if (cache.pool_id() != found.pool || cache.key().context != context) [[unlikely]]
     return give_up();
 
-  const bool is_idle = cache.progress().is_idle();
-  if (!is_idle && !is_simple_free(cache.progress(), address, policy)) [[unlikely]]
-    return give_up();
-
-  SlotMetadata* metadata = run->metadata.get() + slot;
-  const ClassIndex size_class = run->size_class.get();
-  const SlotState state = metadata->load();
-  if (!state.is_plain() || !metadata->replace(state, state.freed())) [[unlikely]]
+  WorkMark work;
+  if (!cache.progress().is_idle()) [[unlikely]] {
+    if (!is_simple_free(cache.progress(), address, policy)) return give_up();
+    work = cache.progress().kernels();
+  }
+  const SlotState state = found.metadata->load();
+  if (!state.is_plain() || !found.metadata->replace(state, state.freed())) [[unlikely]]
     return give_up();
   thread->calls.push({address, state.size(), {}, true});
-  if (!is_idle || !cache.has_room(size_class, state.size())) [[unlikely]]
-    return give_and_leave(cache, size_class, {address, metadata}, state.size(), policy);
-  cache.push(size_class, {address, metadata}, state.size());
+  const Slot slot{address, found.metadata};
+  if (work.ticket != 0) [[unlikely]] {
+    if (!cache.hold({slot, found.size_class, found.is_evacuating}, state.size(), work, policy))
+      return finish_hold_and_leave(cache);
+  } else if (found.is_evacuating || !cache.has_room(found.size_class, state.size())) [[unlikely]] {
+    return give_and_leave(cache, slot, found.size_class, found.is_evacuating, state.size());
+  } else {
+    cache.push(found.size_class, slot, state.size());
+  }
   thread->leave();
   return ZE_RESULT_SUCCESS;
 }

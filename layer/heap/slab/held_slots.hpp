@@ -12,12 +12,21 @@
 
 namespace zemem {
 
+// A slot on its way back from the program.
+struct FreedSlot {
+  Slot slot;
+  ClassIndex size_class = 0;
+  bool is_evacuating = false;  // its slab was being emptied at the time of the free
+};
+
 class HeldSlots {
  public:
-  void add(Slot slot, ClassIndex size_class, WorkMark work, FreePolicy policy) {
-    classes_[count_] = size_class;
-    slots_[count_++] = slot;
-    bytes_ += size_classes[size_class].size;
+  void add(FreedSlot freed, WorkMark work, FreePolicy policy) {
+    const std::size_t index = count_++;
+    slots_[index] = freed.slot;
+    bytes_ += size_classes[freed.size_class].size;
+    classes_[index] = freed.size_class;
+    is_evacuating_[index] = freed.is_evacuating;
     work_.add(work);
     has_deferred_ |= policy == FreePolicy::deferred;
   }
@@ -30,7 +39,7 @@ class HeldSlots {
   bool is_empty() const { return count_ == 0; }
   bool is_full() const { return count_ == slots_.size() || bytes_ >= 256 * KiB; }
   std::span<const Slot> slots() const { return {slots_.data(), count_}; }
-  ClassIndex class_at(std::size_t index) const { return classes_[index]; }
+  FreedSlot at(std::size_t index) const { return {slots_[index], classes_[index], is_evacuating_[index]}; }
   Bytes bytes() const { return bytes_; }
   WorkMark work() const { return work_; }
   // Whether the program has freed one of them with the deferred policy.
@@ -45,6 +54,7 @@ class HeldSlots {
   bool has_deferred_ = false;
   std::array<Slot, most_slots> slots_;
   std::array<ClassIndex, most_slots> classes_;
+  std::array<bool, most_slots> is_evacuating_;
 };
 
 }  // namespace zemem

@@ -63,6 +63,7 @@ void Pool::hold(const HeldSlots& slots) {
     spare_nodes_.front() = slots;
     held_slots_.splice(held_slots_.end(), spare_nodes_, spare_nodes_.begin());
     held_memory_.add(slots.bytes());
+    oldest_held_ticket_.set(held_slots_.front().work().ticket);
     has_held_slots_.set(true);
   });
 }
@@ -78,6 +79,7 @@ bool Pool::take_released(HeldSlots& out) {
 void Pool::drop_oldest_held() {
   held_memory_.remove(held_slots_.front().bytes());
   spare_nodes_.splice(spare_nodes_.begin(), held_slots_, held_slots_.begin());
+  if (!held_slots_.empty()) oldest_held_ticket_.set(held_slots_.front().work().ticket);
   has_held_slots_.set(!held_slots_.empty());
 }
 

@@ -44,12 +44,11 @@ enum class Search : std::uint8_t {
 class Pool : public PoolIdentity {
  public:
   static constexpr std::size_t arena_count = 8;
-  static constexpr std::size_t tag_count = Slab::evacuating;
   // A pool that holds no more than this keeps its empty slabs.
   static constexpr Bytes reserve = 3 * usual_slab;
 
-  Pool(SlabSource& source, const SlabMap& map, HeldMemory& held_memory, std::size_t number)
-      : source_(source), map_(map), held_memory_(held_memory), tag_(number % tag_count) {}
+  Pool(SlabSource& source, const SlabMap& map, RunMap& runs, HeldMemory& held_memory)
+      : PoolIdentity(runs), source_(source), map_(map), held_memory_(held_memory) {}
 
   // For a new pool, or one that is_reusable().
   void open(const PoolKey& key, Owner owner);
@@ -63,6 +62,10 @@ class Pool : public PoolIdentity {
   void hold(const HeldSlots& slots);
   // The oldest held slots, for a thread's cache. False if their work has not ended.
   bool take_released(HeldSlots& out);
+  // Whether take_released() is worth its lock.
+  bool may_have_released() const {
+    return has_held_slots() && progress().has_ended({oldest_held_ticket_.get()});
+  }
   bool has_held_slots() const { return has_held_slots_.get(); }
   // Gives back those whose work has ended, or all if the pool is closed and `even_in_use`. Their slabs then
   // go to the driver with the program's own policy, and the driver sees to the work.
@@ -104,7 +107,6 @@ class Pool : public PoolIdentity {
   ListLinks<Pool> links;
   bool is_unused = false;
 
-  std::size_t tag() const { return tag_; }
   const SlabMap& map() const { return map_; }
   const Progress& progress() const { return held_memory_.progress(); }
   Bytes held() const { return held_.load(std::memory_order_relaxed); }
@@ -120,11 +122,11 @@ class Pool : public PoolIdentity {
   SlabSource& source_;
   const SlabMap& map_;
   HeldMemory& held_memory_;
-  const std::size_t tag_;
   std::atomic<Bytes> held_{0};
   std::atomic<FreePolicy> release_policy_{FreePolicy::plain};
   std::atomic<bool> is_retired_{false};
   RelaxedAtomic<bool> has_held_slots_;
+  RelaxedAtomic<Ticket> oldest_held_ticket_;
   std::atomic<Purge> due_{Purge::none};
   // Held while the driver is asked for a slab, so that threads that run out together get one between them.
   Lock growth_lock_{LockRank::slab_growth};

@@ -2,11 +2,16 @@
 #pragma once
 
 #include "heap/pool_key.hpp"
+#include "heap/slab/run_map.hpp"
 
 namespace zemem {
 
 class PoolIdentity {
  public:
+  explicit PoolIdentity(RunMap& runs) : runs_(runs) {}
+
+  PoolId id() const { return id_; }
+  RunMap& runs() const { return runs_; }
   const PoolKey& key() const { return key_; }
   Owner owner() const { return owner_; }
   Tenure tenure() const { return tenure_; }
@@ -22,6 +27,12 @@ class PoolIdentity {
   Owner owner_;
   std::atomic<Tenure> tenure_{Tenure::orphaned};
   std::atomic<bool> is_stopped_{false};
+
+ private:
+  static inline std::atomic<PoolId> last_id{0};
+
+  const PoolId id_ = ++last_id;
+  RunMap& runs_;
 };
 
 }  // namespace zemem

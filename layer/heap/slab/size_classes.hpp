@@ -34,6 +34,13 @@ struct SizeClass {
   std::uint16_t pages;  // of a run
 };
 
+// A multiplication by this, and a shift, divide by the slot's size in units. That is exact within a run.
+inline constexpr unsigned reciprocal_bits = 15;
+constexpr std::uint16_t reciprocal_of(SizeClass shape) {
+  const unsigned units = shape.size >> unit_bits;
+  return shape.slots == 1 ? 0 : static_cast<std::uint16_t>(((1U << reciprocal_bits) + units - 1) / units);
+}
+
 inline constexpr auto size_classes = [] {
   std::array<SizeClass, 80> classes{};
   Bytes size = 0;

@@ -13,12 +13,10 @@ constexpr unsigned units_per_page = page_size / unit_size;
 Slab& Slab::make(Bytes size) {
   const std::size_t runs = size / shortest_run;
   const std::size_t pages = size / page_size;
-  static_assert(sizeof(Vacancy) % alignof(Slab) == 0 && sizeof(Run) % alignof(Slab) == 0);
-  auto* vacancies = static_cast<Vacancy*>(
-      allocate_persistent(runs * (sizeof(Vacancy) + sizeof(Run)) + sizeof(Slab) + pages));
-  auto* first_run_record = reinterpret_cast<Run*>(std::uninitialized_value_construct_n(vacancies, runs));
+  static_assert(sizeof(Run) % alignof(Slab) == 0);
+  auto* first_run_record = static_cast<Run*>(allocate_persistent(runs * sizeof(Run) + sizeof(Slab) + pages));
   Slab& slab = *new (std::uninitialized_value_construct_n(first_run_record, runs))
-                   Slab{.vacancies = vacancies, .size = static_cast<std::uint32_t>(size)};
+                   Slab{.size = static_cast<std::uint32_t>(size)};
   std::uninitialized_value_construct_n(slab.pages(), pages);
   return slab;
 }
@@ -71,15 +69,16 @@ Run& Slab::open_run(Fit fit, SlotMetadata* metadata) {
   run.metadata.set(metadata);
   run.first_unit.set(taken.first * units_per_page);
   run.slot_units.set(units);
-  run.reciprocal.set(shape.slots == 1 ? 0 : ((1U << Run::reciprocal_bits) + units - 1) / units);
+  run.reciprocal.set(reciprocal_of(shape));
   run.size_class.set(fit.size_class);
-  vacancies[number] = {.free_slots = all_slots(shape.slots), .shape = shape};
+  run.free_slots = all_slots(shape.slots);
+  run.shape = shape;
   for (auto& page : std::span(pages() + taken.first, taken.count)) page.set(first_run + number);
   return run;
 }
 
 void Slab::close_run(Run& run) {
-  const Extent given{run.first_unit.get() / units_per_page, run.vacancy().shape.pages};
+  const Extent given{run.first_unit.get() / units_per_page, run.shape.pages};
   for (auto& page : std::span(pages() + given.first, given.count)) page.set(released);
   free_pages.flip(given);
   free_page_count += given.count;

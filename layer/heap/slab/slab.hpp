@@ -14,16 +14,7 @@
 namespace zemem {
 
 class Arena;
-struct Run;
 struct Slab;
-
-// What only the arena needs of a run. It is kept apart, so that lookups fill fewer cache lines.
-struct Vacancy {
-  std::uint64_t free_slots = 0;
-  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
-  Run* previous = nullptr;
-  SizeClass shape{};
-};
 
 // A run with room left at its end has one entry more than slots, so that a lookup there finds an unused slot.
 constexpr unsigned metadata_entries(SizeClass shape) {
@@ -33,20 +24,21 @@ constexpr unsigned metadata_entries(SizeClass shape) {
 // A row of equal slots. The atomic members, here and in Slab, are read by lookups without a lock; the rest
 // need the arena's lock.
 struct alignas(16) Run {
-  static constexpr unsigned reciprocal_bits = 15;
-
   RelaxedAtomic<SlotMetadata*> metadata;
   RelaxedAtomic<std::uint16_t> first_unit;
   RelaxedAtomic<std::uint16_t> slot_units;
-  RelaxedAtomic<std::uint16_t> reciprocal;  // of slot_units; exact over the length of a run
+  RelaxedAtomic<std::uint16_t> reciprocal;  // see reciprocal_of()
   RelaxedAtomic<ClassIndex> size_class;
   std::uint8_t number = 0;  // in its slab: which stretch of shortest_run bytes it starts in
+  std::uint64_t free_slots = 0;
+  Run* next = nullptr;  // among the arena's runs of this class that have a free slot
+  Run* previous = nullptr;
+  SizeClass shape{};
 
   unsigned slot_of(unsigned units_into_run) const {
     return (units_into_run * reciprocal.get() >> reciprocal_bits) % most_slots_per_run;
   }
   Slab& slab();
-  Vacancy& vacancy();
 };
 
 // What an address in a slab is part of.
@@ -59,20 +51,16 @@ struct SlotView {
 // Recycled, never destroyed. Its record is as large as the slab's size needs, and lookups reach the arrays
 // without following a pointer:
 //
-//   vacancies | runs, the last one first | this structure | the page table
+//   runs, the last one first | this structure | the page table
 struct alignas(16) Slab {
   static constexpr std::uint8_t never_used = 0;
   static constexpr std::uint8_t released = 1;
   static constexpr std::uint8_t first_run = 2;
-  // Added to pool_tag while the slab is being emptied. No thread has a cache under such a tag, so frees skip
-  // the caches and go straight to the arena.
-  static constexpr std::uint8_t evacuating = 16;
 
   static Slab& make(Bytes size);
 
   Segment segment;
   PageSet free_pages;
-  Vacancy* const vacancies;
   Slab* next = nullptr;  // in whichever list holds it while it is empty
   Arena* arena = nullptr;
   std::uint32_t position = 0;  // in its arena
@@ -80,7 +68,8 @@ struct alignas(16) Slab {
   std::uint16_t free_page_count = 0;
   std::uint16_t longest_free = 0;
   std::atomic<bool> is_resident{false};  // on the pool's own device
-  RelaxedAtomic<std::uint8_t> pool_tag;  // where a thread looks for its cache of that pool
+  // The slab is being emptied, so its freed slots skip the threads' caches and go straight to the arena.
+  RelaxedAtomic<bool> is_evacuating;
   const std::uint32_t size;
   RelaxedAtomic<Address> base;
   RelaxedAtomic<Address> origin;  // the first page boundary in the allocation
@@ -96,7 +85,6 @@ struct alignas(16) Slab {
 
   void reset(const Segment& fresh);
   Range range() const { return {base.get(), size}; }
-  bool is_evacuating() const { return pool_tag.get() >= evacuating; }
   bool is_empty() const { return free_page_count == page_count; }
 
   // The shape that a new run would have. For these two, longest_free is at least fit.pages_to_find().
@@ -120,23 +108,6 @@ struct alignas(16) Slab {
     return {{address_of(run, slot), Bytes{run.slot_units.get()} << unit_bits}, metadata + slot};
   }
 
-  // The run in which a slot starts at exactly this offset from the origin, if any. The offset need not be in
-  // the slab.
-  Run* run_with_slot_at(Bytes offset, unsigned& slot) {
-    // A run's record has the number of the 32 KiB in which the run starts. That is most likely this one or
-    // the one before, so both are fetched while the page table is read.
-    const Address likely = zemem::address_of(this) - (offset / shortest_run + 1) * sizeof(Run);
-    __builtin_prefetch(pointer_to(likely));
-    __builtin_prefetch(pointer_to(likely + sizeof(Run)));
-    if (offset >= size || offset % unit_size != 0) return nullptr;
-    const std::size_t entry = pages()[offset / page_size].get();
-    if (entry < first_run) return nullptr;
-    Run& run = this->run(entry - first_run);
-    const unsigned units = static_cast<unsigned>(offset >> unit_bits) - run.first_unit.get();
-    slot = run.slot_of(units);
-    return slot * run.slot_units.get() == units ? &run : nullptr;
-  }
-
   // Calls visit(Run&) for each open run, lowest first.
   template <typename Visit>
   void for_each_run(Visit visit) {
@@ -147,7 +118,7 @@ struct alignas(16) Slab {
       }
       Run& run = this->run(pages()[page].get() - first_run);
       visit(run);
-      page += vacancies[run.number].shape.pages;
+      page += run.shape.pages;
     }
   }
 
@@ -155,7 +126,7 @@ struct alignas(16) Slab {
   template <typename Visit>
   void for_each_slot(const Run& run, Visit visit) const {
     const SlotMetadata* metadata = run.metadata.get();
-    for (unsigned slot = 0; slot < vacancies[run.number].shape.slots; ++slot)
+    for (unsigned slot = 0; slot < run.shape.slots; ++slot)
       visit(address_of(run, slot), metadata[slot].load(std::memory_order_seq_cst));
   }
   template <typename Visit>
@@ -165,8 +136,6 @@ struct alignas(16) Slab {
 };
 
 inline Slab& Run::slab() { return *reinterpret_cast<Slab*>(this + number + 1); }
-
-inline Vacancy& Run::vacancy() { return slab().vacancies[number]; }
 
 using SlabMap = AddressMap<Slab>;
 static_assert(smallest_slab >= SlabMap::granule);

@@ -45,8 +45,9 @@ Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
       }))
     return known->is_open() ? known : nullptr;
   SlabSource& source = *this;
-  Pool& pool = !unused_.empty() ? *unused_.first()
-                                : pools_.emplace_back(source, tracker_.slabs(), held_memory_, pools_.size());
+  Pool& pool = !unused_.empty()
+                   ? *unused_.first()
+                   : pools_.emplace_back(source, tracker_.slabs(), tracker_.runs(), held_memory_);
   if (std::exchange(pool.is_unused, false)) unused_.remove(pool);
   pool.open(key, owner);
   own.push_front(pool);
@@ -145,7 +146,6 @@ bool SlabAllocator::grow(Pool& pool, Bytes size) {
     if (!grant.ok()) return;
     slab->reset(grant.segment);
     slab->pool.set(&pool);
-    slab->pool_tag.set(static_cast<std::uint8_t>(pool.tag()));
     overlapped = tracker_.add(std::move(entry), *slab);
   });
   if (grant.ok() && has_host_memory && !overlapped) {
@@ -219,17 +219,17 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living, W
                                FreePolicy policy) {
   assert(block.metadata->load().is_freed() && !block.metadata->load().has_attributes());
   Pool& pool = pool_of(*block.slab);
-  const Slot slot{block.extent.base, block.metadata};
+  const FreedSlot freed{
+      {block.extent.base, block.metadata}, class_of(block.extent.size), block.slab->is_evacuating.get()};
   ThreadCache* cache = nullptr;
   best_effort([&] {
     ThreadState& thread = environment_.threads.current();
     const ThreadState::Access access(thread);
-    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr)
-      cache->hold(class_of(block.extent.size), slot, 0, work, policy);
+    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr) cache->give(freed, 0, work, policy);
   });
   if (cache == nullptr) {
     HeldSlots one;
-    one.add(slot, class_of(block.extent.size), work, policy);
+    one.add(freed, work, policy);
     pool.hold(one);
     // A closed pool serves no request that would release it, and one whose context has gone can give a slab
     // back only now.

@@ -12,17 +12,23 @@ constexpr std::size_t small_bin_slots = 64;
 constexpr std::size_t first_bin_slots = 2;
 constexpr std::size_t bin_growth = 4;
 constexpr std::int64_t publish_step = 512 * KiB;
-// Slots of sizes that are no longer asked for would pin their slabs for ever.
-constexpr std::uint64_t drain_period = 8192;
+// Slots of sizes that are no longer asked for would pin their slabs for ever, so the cache is drained after
+// this many allocations.
+constexpr std::uint64_t shortest_drain_period = 8192;
+// In a larger pool a trip to the arena takes several cache misses, and idle slots are a smaller share. So the
+// bins and the time between drains grow by their base size for each such step, up to a limit.
+constexpr std::int64_t scale_step = 256 * MiB;
+constexpr std::int64_t largest_scale = 16;
 
-std::size_t bin_capacity(const SizeClass& shape) {
-  return std::min(bytes_per_bin / shape.size, std::max(bytes_per_small_bin / shape.size, small_bin_slots));
+std::size_t scale_for(std::int64_t pool_requested) {
+  return std::clamp<std::int64_t>(pool_requested / scale_step, 1, largest_scale);
 }
 
 }  // namespace
 
 ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, Bytes largest_request)
     : key_(pool.key()),
+      pool_id_(pool.id()),
       pool_(&pool),
       progress_(&pool.progress()),
       statistics_(&statistics),
@@ -30,12 +36,21 @@ ThreadCache::ThreadCache(Pool& pool, Statistics& statistics, std::size_t arena, 
       // Alignment and red zones can move a request up by a page.
       largest_class_(class_of(std::min(largest_request + page_size, largest_slot))) {}
 
+std::size_t ThreadCache::bin_capacity(ClassIndex size_class) const {
+  if (size_class > largest_class_) return 0;
+  const Bytes size = size_classes[size_class].size;
+  return std::min(bytes_per_bin * scale_for(pool_requested_) / size,
+                  std::max(bytes_per_small_bin / size, small_bin_slots));
+}
+
+std::uint64_t ThreadCache::drain_period() const { return shortest_drain_period * scale_for(pool_requested_); }
+
 // With no host memory the bin stays as it is, since a free must not fail.
 void ThreadCache::grow(ClassIndex size_class) {
   Bin& bin = bins_[size_class];
   const auto present = static_cast<std::size_t>(bin.ceiling - bin.floor);
-  const std::size_t most = size_class <= largest_class_ ? bin_capacity(size_classes[size_class]) : 0;
-  if (present == most) return;
+  const std::size_t most = bin_capacity(size_class);
+  if (present >= most) return;
   const std::size_t capacity = std::min(std::max(present * bin_growth, first_bin_slots), most);
   Slot* const larger = new (std::nothrow) Slot[capacity];
   if (larger == nullptr) return;
@@ -70,36 +85,44 @@ void ThreadCache::flush_oldest(Bin& bin, std::size_t count) {
   bin.top = std::copy(bin.floor + count, bin.top, bin.floor);
 }
 
-void ThreadCache::put(ClassIndex size_class, Slot slot) {
-  Bin& bin = bins_[size_class];
-  if (bin.top == bin.ceiling) grow(size_class);
-  if (bin.floor == bin.ceiling || pool_->map().candidate(slot.address)->is_evacuating()) {
-    pool_->give_back({&slot, 1});
+void ThreadCache::put(FreedSlot freed) {
+  Bin& bin = bins_[freed.size_class];
+  if (bin.top == bin.ceiling) grow(freed.size_class);
+  if (bin.floor == bin.ceiling || freed.is_evacuating) {
+    pool_->give_back({&freed.slot, 1});
   } else {
     if (bin.top == bin.ceiling) flush_oldest(bin, (bin.ceiling - bin.floor + 1) / 2);
-    push(size_class, slot, 0);
+    push(freed.size_class, freed.slot, 0);
   }
 }
 
-void ThreadCache::give(ClassIndex size_class, Slot slot, Bytes size) {
+// They go straight into the bins, which costs far less than passing through an arena.
+void ThreadCache::reuse_released() {
+  if (!pool_->may_have_released()) return;
+  for (HeldSlots released; pool_->may_have_released() && pool_->take_released(released);) {
+    for (std::size_t index = 0; index < released.slots().size(); ++index) {
+      const FreedSlot freed = released.at(index);
+      Bin& bin = bins_[freed.size_class];
+      if (bin.top != bin.ceiling && !freed.is_evacuating) [[likely]] {
+        *bin.top++ = freed.slot;
+      } else {
+        put(freed);
+      }
+    }
+  }
+}
+
+void ThreadCache::give(FreedSlot freed, Bytes size, WorkMark work, FreePolicy policy) {
+  if (!progress_->has_ended(work)) {
+    hold(freed, size, work, policy);
+    return finish_hold();
+  }
   requested_ -= static_cast<std::int64_t>(size);
-  put(size_class, slot);
+  put(freed);
   maintain();
 }
 
-// Straight into the bins, which costs far less than the way through an arena.
-void ThreadCache::reuse_released() {
-  if (!pool_->has_held_slots()) return;
-  for (HeldSlots released; pool_->take_released(released);) {
-    for (std::size_t index = 0; index < released.slots().size(); ++index)
-      put(released.class_at(index), released.slots()[index]);
-  }
-}
-
-void ThreadCache::hold(ClassIndex size_class, Slot slot, Bytes size, WorkMark work, FreePolicy policy) {
-  if (progress_->has_ended(work)) return give(size_class, slot, size);
-  requested_ -= static_cast<std::int64_t>(size);
-  held_.add(slot, size_class, work, policy);
+void ThreadCache::finish_hold() {
   if (held_.is_full()) {
     flush_held();
     reuse_released();
@@ -114,8 +137,12 @@ void ThreadCache::flush_held() {
 
 void ThreadCache::drain() {
   if (!held_.is_empty()) flush_held();
-  for (Bin& bin : bins_) {
+  for (ClassIndex size_class = 0; size_class <= largest_class_; ++size_class) {
+    Bin& bin = bins_[size_class];
     if (bin.top != bin.floor) flush_oldest(bin, bin.top - bin.floor);
+    // The pool may have shrunk since the bin grew.
+    if (bin.floor != bin.ceiling)
+      bin.ceiling = bin.floor + std::min<std::size_t>(bin.ceiling - bin.floor, bin_capacity(size_class));
   }
   served_since_drain_ = 0;
 }
@@ -143,7 +170,7 @@ void ThreadCache::maintain() {
     drain();
     drain_below_ = pool_requested_ > 0 ? pool_requested_ / 2 : never;
     review_at_ = pool_requested_ > 0 ? drain_below_ - pool_requested_ : never;
-  } else if (review_at_ != never && served_since_drain_ + served_ >= drain_period) {
+  } else if (review_at_ != never && served_since_drain_ + served_ >= drain_period()) {
     publish();
     drain();
     pool_->compact(arena_);

@@ -21,6 +21,7 @@ class ThreadCache {
 
   const PoolKey& key() const { return key_; }
   Pool* pool() const { return pool_; }
+  PoolId pool_id() const { return pool_id_; }
   const Progress& progress() const { return *progress_; }
 
   // The steady state: these four touch nothing that another thread uses.
@@ -39,10 +40,16 @@ class ThreadCache {
 
   // Gives a slot in this state, or one without metadata if the search finds none.
   Slot take(Fit fit, SlotState state, Search search);
-  // `size` is 0 if count_free() has counted the block already.
-  void give(ClassIndex size_class, Slot slot, Bytes size);
-  // The same for a slot that work may still use.
-  void hold(ClassIndex size_class, Slot slot, Bytes size, WorkMark work, FreePolicy policy);
+  // Takes a slot back, and holds it until `work` has ended. `size` is 0 if count_free() has counted the
+  // block.
+  void give(FreedSlot freed, Bytes size, WorkMark work, FreePolicy policy);
+  // The steady case of that under running kernels. False if it has left something for finish_hold() to do.
+  bool hold(FreedSlot freed, Bytes size, WorkMark work, FreePolicy policy) {
+    requested_ -= static_cast<std::int64_t>(size);
+    held_.add(freed, work, policy);
+    return !held_.is_full() && requested_ > review_at_;
+  }
+  void finish_hold();
   void count_free(std::int64_t bytes) { requested_ -= bytes; }
 
   // Gives every slot back to the pool.
@@ -74,15 +81,18 @@ class ThreadCache {
   static std::span<Slot> refill_space(const Bin& bin) {
     return {bin.floor, static_cast<std::size_t>(bin.ceiling - bin.floor + 1) / 2};
   }
+  std::size_t bin_capacity(ClassIndex size_class) const;
+  std::uint64_t drain_period() const;
   void grow(ClassIndex size_class);
   void flush_oldest(Bin& bin, std::size_t count);
-  void put(ClassIndex size_class, Slot slot);
+  void put(FreedSlot freed);
   void flush_held();
   void reuse_released();
   void maintain();
 
   std::array<Bin, size_classes.size()> bins_{};
   PoolKey key_;
+  PoolId pool_id_ = std::numeric_limits<PoolId>::max();
   Pool* pool_ = nullptr;
   const Progress* progress_ = nullptr;
   // These three count from the last publish().

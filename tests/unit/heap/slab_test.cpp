@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <bitset>
+#include <map>
 #include <random>
 
 #include "heap/slab/slab.hpp"
@@ -32,10 +33,52 @@ TEST(Slab, FindsEverySlotOfEveryClassFromEveryUnit) {
         const SlotMetadata* found = slab.view(first + offset + 1).metadata;
         ASSERT_LT(found - metadata.data(), metadata_entries(shape));
         if (offset / shape.size >= shape.slots) continue;
-        unsigned slot = 0;
         ASSERT_EQ(found, &metadata.at(offset / shape.size));
-        ASSERT_EQ(slab.run_with_slot_at(offset, slot) != nullptr, offset % shape.size == 0);
       }
+    }
+  }
+}
+
+// Runs of random classes lie end to end or with gaps, at every offset in a granule, and come and go.
+TEST(RunMap, FindsTheStartOfEachSlotAndNoOtherAddress) {
+  struct PlacedRun {
+    Address start;
+    ClassIndex size_class;
+    SizeClass shape;
+    std::array<SlotMetadata, most_slots_per_run> metadata;
+    bool is_open = false;
+  };
+  constexpr Address first = 0xff00'0000'0010'0000;
+  std::mt19937 random(7);
+  std::vector<PlacedRun> runs(400);
+  Address end = first;
+  for (PlacedRun& run : runs) {
+    run.start = end + (random() % 3 == 0 ? random() % 12 * page_size : 0);
+    run.size_class = static_cast<ClassIndex>(random() % (class_of(smallest_slab) + 4));
+    run.shape = size_classes.at(run.size_class);
+    if (run.shape.size <= smallest_slab && random() % 4 == 0) run.shape = filling_smallest_slab(run.shape);
+    end = run.start + run.shape.pages * page_size;
+  }
+  RunMap map;
+  map.reserve({first, end - first});
+  RunMap::Reader reader;
+  reader.point_at(map);
+  for (int round = 0; round < 6; ++round) {
+    std::map<Address, std::pair<SlotMetadata*, ClassIndex>> slots;
+    for (PlacedRun& run : runs) {
+      const bool was_open = std::exchange(run.is_open, random() % 4 != 0);
+      if (was_open && !run.is_open) map.erase(run.start, run.shape);
+      if (!run.is_open) continue;
+      if (!was_open) map.set(run.start, run.shape, {run.metadata.data(), 9, run.size_class});
+      for (Bytes slot = 0; slot < run.shape.slots; ++slot)
+        slots[run.start + slot * run.shape.size] = {&run.metadata.at(slot), run.size_class};
+    }
+    for (Address address = first - largest_slab; address < end + largest_slab; address += unit_size / 2) {
+      RunMap::Facts found;
+      ASSERT_EQ(reader.find(address, found), slots.contains(address)) << address - first;
+      if (!slots.contains(address)) continue;
+      ASSERT_EQ(std::pair(found.metadata, found.size_class), slots.at(address));
+      ASSERT_EQ(found.pool, 9U);
     }
   }
 }
@@ -60,8 +103,7 @@ TEST(PageSet, AgreesWithABitset) {
 }
 
 TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
-  static auto& map = AddressMap<Range>::make();
-  AddressMap<Range>::Finger finger(map);
+  AddressMap<Range> map;
   std::mt19937_64 random(5);
   for (const Address start :
        {Address{0x1200}, (Address{1} << 49) - 5 * largest_slab + 512, ~Address{0} - 8 * largest_slab + 1}) {
@@ -71,13 +113,12 @@ TEST(AddressMap, FindsUnalignedNeighboursAnywhereInTheAddressSpace) {
       ranges.at(index) = {start + index * largest_slab, largest_slab};
     for (int round = 0; round < 500; ++round) {
       const std::size_t changed = random() % ranges.size();
-      present.flip(changed)[changed] ? map.insert(ranges.at(changed), &ranges.at(changed), 0)
+      present.flip(changed)[changed] ? map.insert(ranges.at(changed), &ranges.at(changed))
                                      : map.erase(ranges.at(changed));
       for (std::size_t index = 0; index < ranges.size(); ++index) {
         for (const Bytes offset : {Bytes{0}, random() % largest_slab, largest_slab - 1}) {
           const Address address = ranges.at(index).base + offset;
           ASSERT_EQ(map.candidate(address) == &ranges.at(index), present[index]);
-          ASSERT_EQ(finger.candidate(address).value, map.candidate(address));
         }
       }
     }
