@@ -12,8 +12,9 @@ namespace zemem {
 
 enum class StackId : std::uint32_t { none = 0 };
 
-// Recursion can make a new stack at every call, for ever. So beyond `whole` stacks a new one has each of its
-// places only once. It still has all that a suppression can name, and such stacks are few.
+// Recursion can make a new stack at every call, for ever. So once there are `whole` stacks, a new one is
+// stored without its repeated frames. It still has every frame that a suppression could name, and there are
+// few such stacks.
 struct StackLimits {
   std::size_t whole = std::size_t{1} << 18;
   std::size_t all = std::size_t{1} << 21;
@@ -34,7 +35,7 @@ class StackDepot {
   std::vector<const Location*> locations(StackId stack);
 
  private:
-  // What a row of return addresses stands for.
+  // The stored stack that a sequence of return addresses maps to.
   struct Path {
     StackId stack;
     enum class Kind : std::uint32_t { native = 1, through_interpreter } kind;

@@ -10,8 +10,8 @@ namespace zemem {
 class Allocator {
  public:
   virtual Allocation allocate(const Request& request) = 0;
-  // For a block that was live a moment ago. Nothing if another thread has freed it first. If the result is a
-  // failure, the block is still live.
+  // Frees a block that was live a moment ago. Returns nothing if another thread has freed it first. If the
+  // result is a failure, the block is still live.
   virtual std::optional<ze_result_t> deallocate(const Block& block, const FreeCall& call) = 0;
   // Gives back what is held idle for one context, or for all if that is null.
   virtual void trim(ze_context_handle_t context) = 0;
@@ -20,7 +20,7 @@ class Allocator {
   // driver. Live blocks outlive their context, and can be freed through another. If `destroy` fails nothing
   // has changed.
   virtual ze_result_t destroy_context(ze_context_handle_t context, DriverCall destroy) = 0;
-  // The last moment at which the driver may be called.
+  // Called at exit, at the last moment at which the driver may be called.
   virtual void wind_down() {}
   virtual void restart_in_child() = 0;
 

@@ -39,27 +39,27 @@ struct Block {
   Owner owner;
   ze_context_handle_t context = nullptr;
   BlockState state = BlockState::live;
-  Tenure tenure = Tenure::current;
+  ContextState context_state = ContextState::alive;
   bool is_import = false;
   bool is_alias = false;  // an import, or a range that overlapped: another block may have the same bytes
   bool is_exported = false;
   bool is_guarded = false;
   bool is_closed = false;               // it is freed, and the work that was in flight at its free has ended
   bool has_callback_in_driver = false;  // known once the block is claimed
-  bool is_estimate = false;             // of its size
+  bool is_estimate = false;             // its size is an estimate
   StackId allocated_at = StackId::none;
   StackId freed_at = StackId::none;
   BlockSample sample;
   Ticket born = 0;  // no command with this ticket or an earlier one was submitted during its life
   // These are for the heap alone.
   SlotMetadata* metadata = nullptr;
-  Slab* slab = nullptr;  // one of these two
+  Slab* slab = nullptr;  // exactly one of these two is set
   LargeBlock* large = nullptr;
 
-  // No two live blocks have the same.
+  // No two live blocks have the same value.
   const void* identity() const { return metadata; }
   bool is_in_slab() const { return slab != nullptr; }
-  // The same for all blocks of one slab.
+  // All blocks of one slab have the same value.
   const void* slab_identity() const { return slab; }
   // The driver does not know the block's address as that of an allocation.
   bool is_pooled() const { return slab != nullptr || range.base != segment.base; }

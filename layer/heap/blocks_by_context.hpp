@@ -1,5 +1,5 @@
-// Finds the blocks of one context, so that destroying it costs nothing for those of others. Its owner locks
-// it.
+// Finds the blocks of one context, so that destroying it costs nothing for those of others. It has no lock of
+// its own.
 #pragma once
 
 #include <unordered_map>
@@ -10,10 +10,11 @@
 
 namespace zemem {
 
-// Orphans are no context's: a handle comes again, and its new context has nothing to do with them.
+// The blocks of destroyed contexts are in a list of their own, because the driver may give the same handle to
+// a new context.
 class BlocksByContext {
  public:
-  // Before the context's first block, so that add() cannot fail.
+  // Call this before the context's first block, so that add() cannot fail.
   void make_room_for(ze_context_handle_t context) { lists_.try_emplace(context); }
   void add(LargeBlock& block) { list_of(block).push_front(block); }
   void remove(LargeBlock& block) { list_of(block).remove(block); }
@@ -28,31 +29,31 @@ class BlocksByContext {
     }
   }
 
-  // For those of the context's blocks that have the first tenure.
-  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+  // Moves each of the context's blocks that is in the state `from` to the state `to`.
+  void change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
     for_each(context, [&](LargeBlock& block) {
-      if (block.tenure.get() == from) set_tenure(block, to);
+      if (block.context_state.get() == from) set_context_state(block, to);
     });
   }
   void restart_in_child() {
-    for_each(nullptr, [&](LargeBlock& block) { set_tenure(block, Tenure::inherited); });
+    for_each(nullptr, [&](LargeBlock& block) { set_context_state(block, ContextState::inherited); });
   }
 
  private:
   using List = IntrusiveList<LargeBlock, &LargeBlock::in_context>;
 
   List& list_of(const LargeBlock& block) {
-    return block.tenure.get() == Tenure::orphaned ? orphans_ : lists_.at(block.segment.context);
+    return block.context_state.get() == ContextState::destroyed ? orphans_ : lists_.at(block.segment.context);
   }
-  void set_tenure(LargeBlock& block, Tenure tenure) {
+  void set_context_state(LargeBlock& block, ContextState context_state) {
     remove(block);
-    block.tenure.set(tenure);
+    block.context_state.set(context_state);
     add(block);
   }
   static void visit_all(const List& blocks, FunctionRef<void(LargeBlock&)> visit) {
     for (LargeBlock* next = blocks.first(); next != nullptr;) {
       LargeBlock& block = *std::exchange(next, List::after(*next));
-      if (block.tenure.get() != Tenure::inherited) visit(block);
+      if (block.context_state.get() != ContextState::inherited) visit(block);
     }
   }
 

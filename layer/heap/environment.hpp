@@ -14,7 +14,7 @@ namespace zemem {
 enum class Trim : std::uint8_t {
   idle,
   held_too,      // also what work may still use
-  deferred_too,  // and it waits for what it has deferred: the last thing to try before a call fails
+  deferred_too,  // and waits for its deferred frees, as the last thing to try before a call fails
 };
 
 struct HeapEnvironment {

@@ -11,11 +11,11 @@ Block view_of(LargeBlock& record) {
 
 }  // namespace
 
-HandleBlocks::Records::node_type HandleBlocks::take_blank(ze_context_handle_t context) {
+HandleBlocks::Records::node_type HandleBlocks::take_record(ze_context_handle_t context) {
   const LockGuard guard(lock_);
   by_context_.make_room_for(context);
-  if (blanks_.empty()) blanks_.emplace(std::piecewise_construct, std::tuple{}, std::tuple{});
-  return blanks_.extract(blanks_.begin());
+  if (spare_records_.empty()) spare_records_.emplace(std::piecewise_construct, std::tuple{}, std::tuple{});
+  return spare_records_.extract(spare_records_.begin());
 }
 
 void HandleBlocks::keep(Records& home, Records::node_type record) {
@@ -27,7 +27,7 @@ void HandleBlocks::keep(Records& home, Records::node_type record) {
 void HandleBlocks::count(const Block& block, std::int64_t bytes) {
   if (block.is_import) return;
   if (ThreadState* thread = this_thread_state) {
-    // What the thread has counted so far goes in first, or a peak could be missed.
+    // The thread's batched counts must reach the statistics first, or a peak could be missed.
     const ThreadState::Access access(*thread);
     thread->publish();
   }
@@ -38,10 +38,10 @@ void HandleBlocks::count(const Block& block, std::int64_t bytes) {
 
 Allocation HandleBlocks::allocate(const Segment& wanted, const Calls& calls) {
   // First, so that nothing can fail once the driver has made the memory.
-  Records::node_type record = take_blank(wanted.context);
+  Records::node_type record = take_record(wanted.context);
   const Provider::Grant grant = provider_.acquire(wanted, calls.create, calls.destroy);
   if (!grant.ok()) {
-    keep(blanks_, std::move(record));
+    keep(spare_records_, std::move(record));
     return {grant};
   }
   record.key() = {wanted.owner.kind, calls.handle()};
@@ -50,7 +50,7 @@ Allocation HandleBlocks::allocate(const Segment& wanted, const Calls& calls) {
   block.base.set(grant.segment.range.base);
   block.size.set(grant.segment.range.size);
   block.allocated_at.set(wanted.stack);
-  block.tenure.set(Tenure::current);
+  block.context_state.set(ContextState::alive);
   block.metadata.store(SlotState::live(0));
   const Block added = view_of(block);
   keep(live_, std::move(record));
@@ -72,7 +72,7 @@ ze_result_t HandleBlocks::deallocate(Key key, DriverCall destroy) {
     tracker_.attributes().take(gone);
     count(gone, -gone.requested_bytes());
   }
-  keep(result == ZE_RESULT_SUCCESS ? blanks_ : live_, std::move(record));
+  keep(result == ZE_RESULT_SUCCESS ? spare_records_ : live_, std::move(record));
   return result;
 }
 
@@ -92,9 +92,9 @@ void HandleBlocks::restart_in_child() {
   by_context_.restart_in_child();
 }
 
-void HandleBlocks::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+void HandleBlocks::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
   const LockGuard guard(lock_);
-  by_context_.change_tenure(context, from, to);
+  by_context_.change_context_state(context, from, to);
 }
 
 }  // namespace zemem

@@ -11,7 +11,7 @@ namespace zemem {
 
 class HandleBlocks {
  public:
-  // An opened IPC handle goes by its pointer, which a driver may give out several times.
+  // An opened IPC handle is identified by its pointer, which a driver may give out several times.
   using Key = std::pair<Kind, const void*>;
 
   // The driver's calls for one such block.
@@ -27,19 +27,19 @@ class HandleBlocks {
       : provider_(provider), tracker_(tracker), environment_(environment) {}
 
   Allocation allocate(const Segment& wanted, const Calls& calls);
-  // A handle that is not known is the driver's business.
+  // A handle that is not known here is passed on to the driver.
   ze_result_t deallocate(Key key, DriverCall destroy);
   std::optional<Segment> find(Key key);
 
   // Those of one context, or of all for null. `visit` runs under the lock.
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
-  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
+  void change_context_state(ze_context_handle_t context, ContextState from, ContextState to);
   void restart_in_child();
 
  private:
   using Records = std::multimap<Key, LargeBlock>;
 
-  Records::node_type take_blank(ze_context_handle_t context);
+  Records::node_type take_record(ze_context_handle_t context);
   void keep(Records& home, Records::node_type record);
   void count(const Block& block, std::int64_t bytes);
 
@@ -49,7 +49,7 @@ class HandleBlocks {
   Lock lock_{LockRank::tracker};
   Records live_;
   BlocksByContext by_context_;  // the same records
-  Records blanks_;              // a record is never destroyed, as a copy of its Block may still point to it
+  Records spare_records_;       // a record is never destroyed, as a copy of its Block may still point to it
 };
 
 }  // namespace zemem

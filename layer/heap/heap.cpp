@@ -5,7 +5,7 @@
 namespace zemem {
 namespace {
 
-// Other threads may take what was released for this one.
+// Other threads may take the memory that a trim has released, so a request is tried several times.
 constexpr int most_retries = 8;
 // Large blocks are about this many times as large as pooled ones, so with an interval that is this many times
 // as long, a similar share of them is sampled.
@@ -34,7 +34,7 @@ Pooling Heap::pooling_of(Kind kind, const Device* device) const {
 }
 
 Allocation Heap::allocate(const Request& request, const Placement& placement) {
-  release_held(nullptr, Occasion::routine);
+  release_held(nullptr, Urgency::routine);
   const bool is_ordinary = options_.pool_threshold != 0 && request.size != 0 &&
                            request.owner.device != nullptr && request.owner.device->is_gpu() &&
                            request.is_interchangeable() && request.has_valid_alignment() &&
@@ -157,36 +157,36 @@ Allocation Heap::trim_and_retry(FunctionRef<Allocation()> attempt, const Request
 }
 
 std::optional<ze_result_t> Heap::deallocate(const Block& block, const FreeCall& call) {
-  const Disposal disposal = apply_policy(block, call);
-  if (disposal.result != ZE_RESULT_SUCCESS) return disposal.result;
+  const FreePlan plan = apply_policy(block, call);
+  if (plan.result != ZE_RESULT_SUCCESS) return plan.result;
   Block claimed = block;
   if (!claim(claimed)) return std::nullopt;
-  return release(claimed, call.context, disposal);
+  return release(claimed, call.context, plan);
 }
 
-Disposal Heap::apply_policy(const Block& block, const FreeCall& call, Fate fate) {
-  Disposal disposal{.policy = call.policy, .must_keep_bytes = call.must_keep_bytes};
+FreePlan Heap::apply_policy(const Block& block, const FreeCall& call, Destination destination) {
+  FreePlan plan{.policy = call.policy, .must_keep_bytes = call.must_keep_bytes};
   // The driver may never see this free, and must not seem to have a policy that it lacks.
-  if (call.policy != FreePolicy::plain) disposal.result = provider_.answer_to(call.policy, call.context);
+  if (call.policy != FreePolicy::plain) plan.result = provider_.answer_to(call.policy, call.context);
   WorkModel& work = environment_.work;
-  if (disposal.result != ZE_RESULT_SUCCESS || work.progress().is_idle()) return disposal;
+  if (plan.result != ZE_RESULT_SUCCESS || work.progress().is_idle()) return plan;
 
   const BlockFacts facts = tracker_.facts_of(block);
   if (is_blocking(call.policy)) {
     const Awaited awaited = work.awaited_by_free(facts);
     // To the driver, a block from the cache is as old as its segment, and so within reach of older kernels.
     const bool waits_here =
-        fate == Fate::kept_by_caller ||
+        destination == Destination::caller ||
         (awaited.omits_older_kernel && block.large != nullptr && block.large->is_cacheable);
     if (block.slab != nullptr || (waits_here && !awaited.is_guess)) {
       // The wait may need an event, which takes memory.
-      disposal.result = trim_and_retry([&] { return Allocation{{work.wait(awaited, no_timeout)}}; }).result;
+      plan.result = trim_and_retry([&] { return Allocation{{work.wait(awaited, no_timeout)}}; }).result;
     } else {
-      disposal.is_wait_left_to_driver = work.wait(awaited, Timeout::zero()) != ZE_RESULT_SUCCESS;
+      plan.is_wait_left_to_driver = work.wait(awaited, Timeout::zero()) != ZE_RESULT_SUCCESS;
     }
   }
-  disposal.work = work.mark(facts);
-  return disposal;
+  plan.work = work.mark(facts);
+  return plan;
 }
 
 bool Heap::claim(Block& block, StackId freed_at) {
@@ -217,14 +217,13 @@ void Heap::count_free(const Block& block, std::int64_t bytes) {
   block.slab != nullptr ? slabs_.count_free(block, bytes) : large_.count_free(block, bytes);
 }
 
-ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Disposal disposal) {
+ze_result_t Heap::release(const Block& block, ze_context_handle_t living, FreePlan plan) {
   // The driver itself would make a plain free wait for a command that names the block. Where the block could
   // have gone into the cache, it is spared that wait.
-  const bool is_worth_holding =
-      disposal.must_keep_bytes || disposal.work.scope == WorkMark::Scope::layers_own ||
-      (disposal.work.is_named() && block.large != nullptr && block.large->is_cacheable);
-  if (is_worth_holding && hold(block, disposal, Occasion::routine)) return ZE_RESULT_SUCCESS;
-  const ze_result_t result = give_up(block, living, disposal);
+  const bool is_worth_holding = plan.must_keep_bytes || plan.work.scope == WorkMark::Scope::layers_own ||
+                                (plan.work.is_named() && block.large != nullptr && block.large->is_cacheable);
+  if (is_worth_holding && hold(block, plan, Urgency::routine)) return ZE_RESULT_SUCCESS;
+  const ze_result_t result = give_up(block, living, plan);
   if (result == ZE_RESULT_SUCCESS) return result;
 
   tracker_.attributes().visit(block, [](BlockAttributes& own) { own.freed_at = StackId::none; });
@@ -233,37 +232,37 @@ ze_result_t Heap::release(const Block& block, ze_context_handle_t living, Dispos
   return result;
 }
 
-// False if the block need not or cannot be held. It is then to be given up as `disposal` says.
-bool Heap::hold(const Block& block, Disposal& disposal, Occasion occasion) {
+// Returns false if the block need not or cannot be held. The caller then gives it up as `plan` says.
+bool Heap::hold(const Block& block, FreePlan& plan, Urgency urgency) {
   if (block.slab != nullptr || block.is_import || block.has_callback_in_driver ||
-      block.tenure != Tenure::current || disposal.policy == FreePolicy::deferred ||
-      disposal.is_wait_left_to_driver || environment_.work.poll(disposal.work))
+      block.context_state != ContextState::alive || plan.policy == FreePolicy::deferred ||
+      plan.is_wait_left_to_driver || environment_.work.poll(plan.work))
     return false;
 
   const Bytes cost = HeldBlocks::cost_of(block);
-  if (!held_memory_.has_room_for(cost)) release_held(nullptr, Occasion::routine);
+  if (!held_memory_.has_room_for(cost)) release_held(nullptr, Urgency::routine);
   // What a trim takes out of the quarantine was held already.
-  if ((occasion == Occasion::trim || held_memory_.has_room_for(cost)) && best_effort([&] {
-        held_.add({{block, {.work = disposal.work, .must_keep_bytes = disposal.must_keep_bytes}}});
+  if ((urgency == Urgency::trim || held_memory_.has_room_for(cost)) && best_effort([&] {
+        held_.add({{block, {.work = plan.work, .must_keep_bytes = plan.must_keep_bytes}}});
       })) {
     environment_.observer.on_memory_kept();
     return true;
   }
-  if (disposal.must_keep_bytes || disposal.work.scope == WorkMark::Scope::layers_own)
-    disposal.policy = held_memory_.policy_that_never_waits(block.context, disposal.work);
+  if (plan.must_keep_bytes || plan.work.scope == WorkMark::Scope::layers_own)
+    plan.policy = held_memory_.policy_that_never_waits(block.context, plan.work);
   return false;
 }
 
 // The memory of a claimed block goes back to its slab, to the cache or to the driver.
-ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal) {
+ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, const FreePlan& plan) {
   BlockAttributes attributes = tracker_.attributes().take(block);
   if (block.slab != nullptr) {
     if (block.allocated_at != StackId::none) tracker_.remember_gone(block);
-    slabs_.deallocate(block, living, disposal.work, disposal.policy);
+    slabs_.deallocate(block, living, plan.work, plan.policy);
   } else {
     const bool is_as_new = !attributes.is_exported && !attributes.is_advised &&
                            !attributes.has_callback_in_driver && attributes.resident_on.empty();
-    if (const ze_result_t result = large_.deallocate(block, living, disposal, is_as_new);
+    if (const ze_result_t result = large_.deallocate(block, living, plan, is_as_new);
         result != ZE_RESULT_SUCCESS) {
       best_effort([&] { tracker_.attributes().restore(block, std::move(attributes)); });
       return result;
@@ -275,54 +274,54 @@ ze_result_t Heap::give_up(const Block& block, ze_context_handle_t living, const 
   return ZE_RESULT_SUCCESS;
 }
 
-void Heap::release_later(HeldBlock held, Occasion occasion) {
-  auto& [block, disposal] = held;
-  if (is_blocking(disposal.policy)) disposal.policy = FreePolicy::plain;
+void Heap::release_later(HeldBlock held, Urgency urgency) {
+  auto& [block, plan] = held;
+  if (is_blocking(plan.policy)) plan.policy = FreePolicy::plain;
   // The driver's wait for a command that names it would now hold up some other call.
-  disposal.must_keep_bytes |= disposal.work.is_named();
-  if (hold(block, disposal, occasion)) return;
-  if (block.slab == nullptr && held_memory_.progress().has_ended(disposal.work))
-    disposal.policy = FreePolicy::plain;
-  if (block.slab == nullptr && disposal.policy == FreePolicy::plain && occasion == Occasion::routine)
-    disposal.policy = held_memory_.policy_for_freed(block.context, block.born, disposal.work);
-  // With no host memory left for this, a block that the driver has refused is lost.
-  if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) best_effort([&] { held_.add({held}); });
+  plan.must_keep_bytes |= plan.work.is_named();
+  if (hold(block, plan, urgency)) return;
+  if (block.slab == nullptr && held_memory_.progress().has_ended(plan.work)) plan.policy = FreePolicy::plain;
+  if (block.slab == nullptr && plan.policy == FreePolicy::plain && urgency == Urgency::routine)
+    plan.policy = held_memory_.policy_for_freed(block.context, block.born, plan.work);
+  // If the driver refuses the free, the block is held for another try. It is lost if that needs host memory
+  // and there is none.
+  if (give_up(block, block.context, plan) != ZE_RESULT_SUCCESS) best_effort([&] { held_.add({held}); });
 }
 
-void Heap::release_held(ze_context_handle_t context, Occasion occasion, bool even_in_use) {
+void Heap::release_held(ze_context_handle_t context, Urgency urgency, bool even_in_use) {
   HeldBlocks::List refused;
   while (!held_.is_empty()) {
     std::optional<ContextUses::Use> use;
     HeldBlocks::List taken = held_.take_first([&](const HeldBlock& held) {
       if ((context != nullptr && held.block.context != context) ||
-          !(even_in_use || held_memory_.progress().has_ended(held.disposal.work)))
+          !(even_in_use || held_memory_.progress().has_ended(held.plan.work)))
         return false;
       use.emplace(provider_.context_uses(), held.block.context);
       return true;
     });
     if (taken.empty()) break;
-    auto& [block, disposal] = taken.front();
-    if (held_memory_.progress().has_ended(disposal.work)) {
-      disposal.policy =
-          occasion == Occasion::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
-    } else if (disposal.work.scope == WorkMark::Scope::layers_own) {
-      disposal.policy = held_memory_.policy_that_never_waits(block.context, disposal.work);
+    auto& [block, plan] = taken.front();
+    if (held_memory_.progress().has_ended(plan.work)) {
+      plan.policy =
+          urgency == Urgency::trim ? FreePolicy::plain : held_memory_.policy_for_idle(block.context);
+    } else if (plan.work.scope == WorkMark::Scope::layers_own) {
+      plan.policy = held_memory_.policy_that_never_waits(block.context, plan.work);
     }
-    if (give_up(block, block.context, disposal) != ZE_RESULT_SUCCESS) refused.splice(refused.end(), taken);
+    if (give_up(block, block.context, plan) != ZE_RESULT_SUCCESS) refused.splice(refused.end(), taken);
   }
   if (!refused.empty()) held_.add(std::move(refused));
 }
 
 void Heap::trim(ze_context_handle_t context) {
   environment_.work.poll_all();
-  release_held(context, Occasion::trim);
+  release_held(context, Urgency::trim);
   large_.trim(context);
   slabs_.trim(context);
   provider_.context_uses().wait(context);
 }
 
 void Heap::give_up_held() {
-  release_held(nullptr, Occasion::trim, true);
+  release_held(nullptr, Urgency::trim, true);
   large_.trim(nullptr);
   slabs_.give_up_held(nullptr);
 }
@@ -330,7 +329,7 @@ void Heap::give_up_held() {
 bool Heap::decay(std::uint32_t age) {
   if (held_memory_.bytes() != 0) {
     environment_.work.poll_all();
-    release_held(nullptr, Occasion::routine);
+    release_held(nullptr, Urgency::routine);
     slabs_.release_held();
   }
   return large_.decay(age) || held_memory_.bytes() != 0;
@@ -339,22 +338,24 @@ bool Heap::decay(std::uint32_t age) {
 ze_result_t Heap::destroy_context(ze_context_handle_t context, DriverCall destroy) {
   trim(context);
   // From here on no other thread begins to give memory back through this context.
-  const auto change_tenure = [&](Tenure from, Tenure to) {
-    slabs_.change_tenure(context, from, to);
-    tracker_.change_tenure(context, from, to);
-    handles_.change_tenure(context, from, to);
+  const auto change_context_state = [&](ContextState from, ContextState to) {
+    slabs_.change_context_state(context, from, to);
+    tracker_.change_context_state(context, from, to);
+    handles_.change_context_state(context, from, to);
   };
-  change_tenure(Tenure::current, Tenure::closing);
-  release_held(context, Occasion::trim, true);
+  change_context_state(ContextState::alive, ContextState::closing);
+  release_held(context, Urgency::trim, true);
   trim(context);
   slabs_.give_up_held(context);
 
   environment_.work.destroy_abandoned(context);
   const ze_result_t result = destroy();
-  change_tenure(Tenure::closing, result == ZE_RESULT_SUCCESS ? Tenure::orphaned : Tenure::current);
+  change_context_state(ContextState::closing,
+                       result == ZE_RESULT_SUCCESS ? ContextState::destroyed : ContextState::alive);
   if (result != ZE_RESULT_SUCCESS) return result;
   environment_.work.forget_context(context);
-  // What the driver would not take back through the context, it never can.
+  // Blocks that the driver has refused to free cannot be freed once their context is gone, so they are
+  // dropped.
   while (!held_.take_first([&](const HeldBlock& held) { return held.block.context == context; }).empty()) {
   }
   return result;

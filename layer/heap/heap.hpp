@@ -1,6 +1,6 @@
 // One driver's memory. It routes each request by its size to the slabs or to a segment of its own, trims and
-// tries again when memory is short, and keeps the promise of a free's policy. It is the boundary of this
-// folder: the others call it, and get none of its parts.
+// tries again when memory is short, and applies the policy of each free. Other folders call only this class,
+// and never its parts.
 #pragma once
 
 #include "heap/allocator.hpp"
@@ -47,23 +47,28 @@ class Heap final : public Allocator {
 
   // deallocate() in its three steps, between which a wrapping allocator does its own work.
   // 1. Waits if the policy says so. A block that is about to go to the driver leaves that to the driver.
-  enum class Fate : std::uint8_t { usual, kept_by_caller };
-  Disposal apply_policy(const Block& block, const FreeCall& call, Fate fate = Fate::usual);
-  // 2. Ends the block for the program, and updates `block`. Of racing frees only one gets true.
+  enum class Destination : std::uint8_t { heap, caller };
+  FreePlan apply_policy(const Block& block, const FreeCall& call,
+                        Destination destination = Destination::heap);
+  // 2. Marks the block as freed, which is called claiming it, and updates `block`. If several threads free
+  // the same block at once, only one gets true.
   bool claim(Block& block, StackId freed_at = StackId::none);
   // Between 2 and 3, for a block that no work is using any more. See Block::is_closed.
   void note_closed(const Block& block);
   // 3. Lets its memory be reused. If the driver refuses, the block is live again.
-  ze_result_t release(const Block& block, ze_context_handle_t living, Disposal disposal);
-  // In place of 3 when the program's call has long returned: what cannot go now is held until it can.
-  enum class Occasion : std::uint8_t { routine, trim };
-  void release_later(HeldBlock held, Occasion occasion);
+  ze_result_t release(const Block& block, ze_context_handle_t living, FreePlan plan);
+  // Replaces step 3 for a block whose free returned long ago, such as one from the quarantine. If work may
+  // still use the block, it is held until that work has ended.
+  enum class Urgency : std::uint8_t { routine, trim };
+  void release_later(HeldBlock held, Urgency urgency);
 
-  // After a trim, before a call fails: the driver gets all that is held for work, and sees to that work.
+  // Used when a trim was not enough to save a call from failing. All memory that is held back for work goes
+  // to the driver, which then waits for that work or defers the free.
   void give_up_held();
-  // After that. True if the driver may have more room afterwards.
+  // The last resort after give_up_held(). Returns true if the driver may have more room afterwards.
   bool wait_for_deferred() { return held_memory_.wait_for_deferred(); }
-  // Ages what the heap keeps by an epoch, and gives back what is this many old. False once it keeps nothing.
+  // Starts a new epoch, and gives back the cached blocks that have been unused for `age` epochs. Returns
+  // false once the heap keeps no freed memory.
   bool decay(std::uint32_t age);
 
   // What is at an address. See Tracker for these.
@@ -79,7 +84,7 @@ class Heap final : public Allocator {
   // The live and freed blocks of one context, or of all for null. `visit` runs under a lock.
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
 
-  // About one live block. One that was exported or advised never gets into the cache.
+  // These are about one live block. A block that was exported or advised is never cached.
   std::optional<std::uint64_t> id_of(const Block& block) {
     return tracker_.id_of(block, held_memory_.progress());
   }
@@ -90,7 +95,8 @@ class Heap final : public Allocator {
   bool watch_free(const Block& block);
   void set_atomic_access(const Block& block, std::uint32_t flags);
   std::optional<std::uint32_t> atomic_access_of(const Block& block);
-  // The heap calls back for a block in a slab. Any other then goes to the driver as soon as it is freed.
+  // For a block in a slab, the heap calls the callback itself. Any other block goes to the driver as soon as
+  // it is freed, and the driver calls it.
   void set_free_callback(const Block& block, const newer::FreeCallbackDesc& callback);
 
   // See Residency for these.
@@ -118,7 +124,7 @@ class Heap final : public Allocator {
   // How small requests of this kind are served. `device` is null if the request names none.
   Pooling pooling_of(Kind kind, const Device* device) const;
   // When these two return, no thread hands out a slot of those pools. The second is for a block in a slab,
-  // and gives false if that was so before.
+  // and returns false if its pool was already closed.
   void stop_pooling(Kind kind) { slabs_.stop(kind); }
   bool stop_pool_of(const Block& block);
   static bool is_pool_open(const Block& block);
@@ -147,9 +153,9 @@ class Heap final : public Allocator {
   void sample(const Block& block);
   void sample(Block block, Sampler& sampler, Bytes interval);
   bool may_sample_reuse(ThreadState& thread, Bytes size);
-  bool hold(const Block& block, Disposal& disposal, Occasion occasion);
-  ze_result_t give_up(const Block& block, ze_context_handle_t living, const Disposal& disposal);
-  void release_held(ze_context_handle_t context, Occasion occasion, bool even_in_use = false);
+  bool hold(const Block& block, FreePlan& plan, Urgency urgency);
+  ze_result_t give_up(const Block& block, ze_context_handle_t living, const FreePlan& plan);
+  void release_held(ze_context_handle_t context, Urgency urgency, bool even_in_use = false);
   void count_free(const Block& block, std::int64_t bytes);
 
   Provider& provider_;

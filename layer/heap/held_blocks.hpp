@@ -8,18 +8,18 @@
 
 namespace zemem {
 
-// What a free comes to, once its policy has been applied.
-struct Disposal {
-  ze_result_t result = ZE_RESULT_SUCCESS;  // any other refuses the free
+// What remains to be done for a free, once its policy has been applied.
+struct FreePlan {
+  ze_result_t result = ZE_RESULT_SUCCESS;  // any other result makes the free fail
   FreePolicy policy = FreePolicy::plain;   // for the driver, if the block goes there
-  WorkMark work;                           // that may still use the block
-  bool is_wait_left_to_driver = false;     // of a blocking free
+  WorkMark work;                           // the work that may still use the block
+  bool is_wait_left_to_driver = false;     // a blocking free has not waited yet
   bool must_keep_bytes = false;            // see FreeCall
 };
 
 struct HeldBlock {
   Block block;
-  Disposal disposal;
+  FreePlan plan;
 };
 
 class HeldBlocks {

@@ -1,4 +1,4 @@
-// What the heap tells the folders after it, which it cannot call by name.
+// The heap's notifications to higher layers, whose headers it cannot include.
 #pragma once
 
 #include "heap/block.hpp"

@@ -39,10 +39,10 @@ struct PoolKey {
 };
 
 // Whether memory can still go back to the driver through the context that it came from.
-enum class Tenure : std::uint8_t {
-  current,
+enum class ContextState : std::uint8_t {
+  alive,
   closing,    // zeContextDestroy is under way, and may yet fail
-  orphaned,   // its context is destroyed; the memory lives on, and any other context can free it
+  destroyed,  // the memory lives on, and any other context can free it
   inherited,  // it is the parent's, in a forked child, which neither reuses it nor reports it as a leak
 };
 

@@ -39,8 +39,8 @@ struct alignas(64) ThreadState {
   }
   void leave() { is_entered.store(false, std::memory_order_release); }
 
-  // For the owner: enters, or else waits for the lock. Other threads may be waiting for it to end, so it must
-  // not last over a driver call, a wait or an unwind.
+  // The owner's access outside the fast paths. It enters, or else waits for the lock. Other threads may be
+  // waiting for it to end, so it must not last over a driver call, a wait or an unwind.
   class Access {
    public:
     explicit Access(ThreadState& state) : state_(state), has_entered_(state.can_enter && state.enter()) {
@@ -86,7 +86,7 @@ struct alignas(64) ThreadState {
   ReuseRate reuse_rate;
   ThreadLargeCaches large_caches;
 
-  // The oldest gives way to a new one, so that going through them takes no longer with thousands of contexts.
+  // Beyond this number the oldest cache is dropped, so that a search stays short with thousands of contexts.
   static constexpr std::size_t most_caches = 128;
   std::vector<std::unique_ptr<ThreadCache>> caches;
   ThreadState* next_unused = nullptr;

@@ -36,7 +36,7 @@ Block Tracker::block_in(Slab& slab, Address address) {
               .owner = pool.owner(),
               .context = pool.key().context,
               .state = slot.was_used ? BlockState::freed : BlockState::unused,
-              .tenure = pool.tenure(),
+              .context_state = pool.context_state(),
               .metadata = slot.metadata,
               .slab = &slab};
   if (!state.is_live() && !state.is_freed()) return block;
@@ -244,9 +244,9 @@ void Tracker::for_each_large(ze_context_handle_t context, FunctionRef<void(const
   by_context_.for_each(context, [&](LargeBlock& block) { visit(with_attributes(block.view())); });
 }
 
-void Tracker::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+void Tracker::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
   const LockGuard guard(lock_);
-  by_context_.change_tenure(context, from, to);
+  by_context_.change_context_state(context, from, to);
 }
 
 void Tracker::restart_in_child() {

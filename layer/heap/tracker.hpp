@@ -15,8 +15,8 @@
 
 namespace zemem {
 
-// What the heap has made of a segment: one of these two.
-struct Occupant {
+// A segment is either a slab or one large block, so exactly one pointer is set.
+struct SegmentUse {
   Slab* slab = nullptr;
   LargeBlock* large = nullptr;
 
@@ -26,10 +26,10 @@ struct Occupant {
 // Segments are in an ordered map under a lock. Two indexes into it serve the fast paths without the lock: a
 // radix tree of the slabs, and a hash table of the cacheable large blocks.
 class Tracker {
-  using Segments = std::multimap<Address, Occupant>;
+  using Segments = std::multimap<Address, SegmentUse>;
 
  public:
-  // Room for one segment. It is made before the driver is asked, so that adding the segment cannot fail, and
+  // A node of the map. It is made before the driver is asked, so that adding the segment cannot fail, and
   // it is held while the driver frees one, so that the segment can be put back.
   using Entry = Segments::node_type;
 
@@ -39,12 +39,12 @@ class Tracker {
     const auto block = find(address);
     return block && block->holds(address) ? block : std::nullopt;
   }
-  // The quick answer for a sound range: the live block that it is within, or a base of 0 if it starts in no
-  // memory of the layer's. Nothing if the range needs a closer look.
+  // The quick lookup for a command's operand. It returns the live block that contains the whole range, or a
+  // base of 0 if the range starts outside the layer's memory. It returns nothing if the range may be a bug.
   struct Home {
     Address base = 0;
     bool is_in_slab = false;
-    Ticket born = 0;  // of a block that is not
+    Ticket born = 0;  // set only for a block that is not in a slab
   };
   std::optional<Home> find_home(Range range) {
     Slab* slab = find_slab(range.base);
@@ -73,8 +73,9 @@ class Tracker {
   // For the model of submitted work.
   BlockFacts facts_of(const Block& block);
 
-  // Adding a segment gives the live one that it overlaps, if any. Such a slab is not added; such a large
-  // block is, as an alias. Adding a slab can throw bad_alloc, having changed nothing.
+  // add() returns the live segment that the new one overlaps, if there is one. An overlapping slab is not
+  // added, and an overlapping large block is added as an alias. Adding a slab can throw bad_alloc, having
+  // changed nothing.
   Entry new_entry(ze_context_handle_t context);
   std::optional<Segment> add(Entry entry, Slab& slab);
   std::optional<Segment> add(Entry entry, LargeBlock& block);
@@ -94,8 +95,8 @@ class Tracker {
 
   // The large blocks of one context, or of all for null, live or not. `visit` runs under the lock.
   void for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
-  // Changes the tenure of those of a context's large blocks that have the first one.
-  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
+  // Moves each of the context's large blocks that is in the state `from` to the state `to`.
+  void change_context_state(ze_context_handle_t context, ContextState from, ContextState to);
   void restart_in_child();
 
  private:
@@ -106,7 +107,7 @@ class Tracker {
 
   std::optional<Home> find_home_outside_slabs(Range range);
   Block with_attributes(Block block);
-  // These need the lock.
+  // The caller holds the lock for each of these.
   static LargeBlock* large_around(const Segments& segments, Address address);
   std::optional<Segment> overlapped_by(Segments::const_iterator after, Range range) const;
   Segments& home_of(const LargeBlock& block) { return block.is_alias ? aliases_ : segments_; }

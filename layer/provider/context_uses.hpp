@@ -40,7 +40,7 @@ class ContextUses {
     ListLinks<Use> links_;
   };
 
-  // Until the uses that have begun by now have ended: those of this context, or of all for null.
+  // Blocks until all uses that have begun by now have ended. With a context, it waits only for that one's.
   void wait(ze_context_handle_t context) {
     std::unique_lock guard(lock_);
     const auto is_awaited = [context, latest = begun_](const Use& use) {

@@ -16,7 +16,7 @@ namespace zemem {
 // How small requests are served: by the driver, from slabs, or by reusing freed allocations whole.
 enum class Pooling : std::uint8_t { none, slabs, whole_allocations };
 
-// One that holds memory on a device.
+// Another process that holds memory on a device.
 struct OtherProcess {
   std::uint32_t id = 0;
   Bytes bytes = 0;

@@ -20,7 +20,7 @@ bool is_xe2_or_later(const ze_device_properties_t& properties, std::uint32_t ip_
          ip_version >> architecture_shift >= 20;
 }
 
-// Intel's driver does so on Data Center Max, and from Xe2 on.
+// Intel's driver builds every kernel with 64-bit offsets on Data Center Max, and from Xe2 on.
 bool forces_large_offsets(const ze_device_properties_t& properties, std::uint32_t ip_version) {
   const std::uint32_t id = properties.deviceId;
   const bool data_center_max = (id & 0xfff0) == 0x0bd0 || id == 0x0b69 || id == 0x0b6e;

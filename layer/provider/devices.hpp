@@ -28,7 +28,7 @@ struct Device {
   bool is_intels = false;
   bool integrated = false;
   bool forces_large_offsets = false;  // its driver builds every kernel for buffers over 4 GiB
-  bool takes_whole_pages = false;     // its driver is known to: see driver_page_size
+  bool takes_whole_pages = false;     // its driver is known to round blocks up to driver_page_size
   bool has_pool_in_driver = false;    // see largest_pooled_by_driver
   Bytes max_alloc = 0;
   Bytes total = 0;  // the host's memory, if the driver reports none, as an NPU's does
@@ -43,7 +43,7 @@ struct DriverFacts {
   ze_driver_handle_t handle = nullptr;
   // Intel's releases are named year.week.build, and the build number only grows. 0 if it is not known.
   std::uint32_t intel_build = 0;
-  bool counts_bytes = false;  // and not pages, whatever its vendor; set before discover()
+  bool counts_bytes = false;  // it does not round to pages, whatever its vendor; set before discover()
   bool has_relaxed_limits = false;
   bool has_counter_based_pools = false;
   bool has_usable_memory = false;           // the extension that tells a device's free memory
@@ -57,7 +57,7 @@ struct DriverFacts {
   // The device whose limit holds for host memory and for shared memory that names none.
   const Device* first() const { return devices.empty() ? nullptr : &devices.front(); }
   bool all_integrated() const;
-  // Intel's NPU driver does so. Its GPU driver frees nothing there.
+  // Intel's NPU driver frees a context's memory in zeContextDestroy. Its GPU driver does not.
   bool frees_memory_with_context() const { return first() != nullptr && first()->type == ZE_DEVICE_TYPE_VPU; }
 };
 

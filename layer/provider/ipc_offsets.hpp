@@ -13,9 +13,9 @@ class IpcOffsets {
   // Opens a test handle, if the driver may be new enough and that has not been done. Fails if memory is
   // short.
   Outcome test(ze_context_handle_t context, const Device& device);
-  // Only once a test handle has opened at the right offset.
+  // True only once a test handle has opened at the right offset.
   bool are_honoured() const { return verdict_.get() == Verdict::honoured; }
-  // To the offset that the driver has put there.
+  // Adds to the offset that the driver has put in the handle.
   void add(ze_ipc_mem_handle_t& handle, Bytes offset);
   // Whether the handle's file descriptor alone would name other bytes than the handle does.
   bool has_layers_offset(const ze_ipc_mem_handle_t& handle) const;

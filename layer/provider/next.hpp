@@ -32,7 +32,8 @@ class NextFunction<Result (*)(Parameters...)> : public RelaxedAtomic<Result (*)(
   }
 };
 
-// Those that the layer calls for its own purposes. A hook that only passes its call on keeps its own.
+// The functions that the layer calls for its own purposes. A hook that only passes its call on stores its
+// next function itself.
 namespace next {
 
 inline NextFunction<ze_pfnDriverGet_t> get_drivers;

@@ -16,7 +16,7 @@ struct Segment {
   Range range;
   Owner owner;
   ze_context_handle_t context = nullptr;
-  StackId stack = StackId::none;  // of the call that made the layer ask for it
+  StackId stack = StackId::none;  // of the call that needed it; none if that call's stack was not taken
   bool is_import = false;         // memory that existed already, so it takes up no more
   bool is_estimate = false;       // the driver does not tell its size
 
@@ -49,13 +49,14 @@ class Provider {
   Grant allocate(const Request& request, StackId stack);
   // Any living context of the driver will do. If the driver refuses, the segment is still held.
   ze_result_t release(const Segment& segment, ze_context_handle_t context, FreePolicy policy);
-  // The same two for memory that other calls make. `create` may correct the segment's size, and `undo` gives
-  // the memory back if the true size is over the budget. An import is not counted at all.
+  // The same pair for memory that other calls create, such as images. `create` may correct the segment's
+  // size, and `undo` gives the memory back if the true size is over the budget. An import is not counted at
+  // all.
   Grant acquire(const Segment& wanted, FunctionRef<ze_result_t(Segment&)> create, DriverCall undo);
   ze_result_t release(const Segment& segment, DriverCall destroy);
   // From an address to the end of the driver's allocation around it. Empty if the driver does not tell.
   static Range rest_of_allocation(ze_context_handle_t context, Address address);
-  // For a pointer that is in no segment, and so is the driver's business.
+  // For a pointer that is in no segment, and so is left to the driver.
   ze_result_t pass_on(const FreeCall& call) {
     return free_in_driver(call.context, call.address, call.policy);
   }

@@ -34,7 +34,7 @@ constexpr std::string_view function_for(Kind kind) {
       .at(index_of(kind));
 }
 
-// Whose memory it is.
+// The kind of memory, and the device that it belongs to.
 struct Owner {
   Kind kind = Kind::host;
   const Device* device = nullptr;  // for host memory, and shared memory without one, the driver's first
@@ -68,7 +68,7 @@ struct Request {
   Bytes size = 0;
   Bytes alignment = 0;
   Address given = 0;  // what *pptr held
-  // These two are the layer's own wishes, which only a driver that takes layouts hears of.
+  // The layer sets these two. They reach only a driver that accepts layouts, which is the simulator.
   Bytes padding = 0;  // the part of the size that the program did not ask for
   guards::Side guard = guards::Side::none;
 
@@ -112,7 +112,7 @@ constexpr bool is_out_of_memory(ze_result_t result) {
   return result == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY || result == ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
 }
 
-// Who said no, where it was not the driver.
+// Why the layer itself refused a request.
 enum class Refusal : std::uint8_t { none, budget, allocation_count, injected, mapping_count };
 
 struct Outcome {

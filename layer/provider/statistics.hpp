@@ -24,7 +24,7 @@ struct Demand {
 
 class Statistics {
  public:
-  // Before any entry that names the device.
+  // Must be called before anything is counted for the device.
   void open(const Device& device);
 
   // One allocation was taken from the driver, or given back.
@@ -41,7 +41,7 @@ class Statistics {
   Bytes process_peer_resident() const { return peer_resident_.get(); }
   // Held bytes and other devices' resident ones are more than the device has, and that is not noted yet.
   bool is_newly_overcommitted(const Device& device);
-  // True for the first caller.
+  // Records that the overcommit has been reported. Only the first call for a device returns true.
   bool note_overcommit(const Device& device);
   // All bytes ever given back to a driver. A change shows that a failed allocation is worth another try.
   Bytes released_so_far() const { return released_.get(); }

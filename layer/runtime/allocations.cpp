@@ -100,7 +100,7 @@ FreeCall Allocations::as_without_zemem(FreeCall call, const Block& block) {
 ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
   services_.in_flight.check_free(made, block, heap_);
   const FreeCall call = as_without_zemem(made, block);
-  // First, since the address may go to another thread as soon as the block is freed.
+  // These come first, because the address may go to another thread as soon as the block is freed.
   services_.small_offsets.remove_block(block.range);
   if (!block.is_alias) carved_.remove_all_in(block.range);
   const std::optional<ze_result_t> result = allocator_.deallocate(block, call);
@@ -119,7 +119,7 @@ ze_result_t Allocations::free_block(const FreeCall& made, const Block& block) {
   return *result;
 }
 
-// A pointer that the layer does not know is the driver's business.
+// A pointer that the layer does not know is passed on to the driver.
 ze_result_t Allocations::free_unknown(const FreeCall& call) {
   const Block forgotten{.range = {call.address, 0}, .state = BlockState::freed};
   if (heap_.is_being_removed(call.address)) return refuse_free(call, forgotten);

@@ -17,8 +17,8 @@ class Allocations {
   // `request.owner.device` and `request.given` are filled in here.
   ze_result_t allocate(Request request, void** pointer);
   ze_result_t free(const FreeCall& call);
-  // `block` is what the heap has at this address. One that has left the layer's hands may still be
-  // remembered, with its stacks.
+  // Returns the best description of an address for a finding. That is `block`, which the heap has there now,
+  // or else a recently freed block that is remembered with its stacks.
   std::optional<Block> recall(Address address, std::optional<Block> block);
   // After more memory was taken or made resident on this device.
   void check_overcommit(const Device& device);

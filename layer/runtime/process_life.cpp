@@ -89,7 +89,7 @@ void name_stacks_ahead() {
     std::set<StackId> stacks = layer.objects.places_of_piles();
     for (Driver* driver : layer.drivers.all()) {
       driver->heap.for_each(nullptr, [&](const Block& block) {
-        if (block.state == BlockState::live && block.tenure == Tenure::current)
+        if (block.state == BlockState::live && block.context_state == ContextState::alive)
           stacks.insert(block.allocated_at);
       });
     }

@@ -24,7 +24,7 @@ bool is_on_host(const Block& block) {
 
 Scan BlockAccess::with_copier(const Block& block, WorkMark& stalled,
                               FunctionRef<Scan(Copier&, Probe)> transfer) {
-  if (block.owner.device == nullptr || block.tenure != Tenure::current) return {Transfer::skipped};
+  if (block.owner.device == nullptr || block.context_state != ContextState::alive) return {Transfer::skipped};
   std::list<Copier> borrowed;
   std::list<Copier>* idle = nullptr;
   Scan scan{Transfer::skipped};

@@ -56,7 +56,7 @@ Explanation Leaks::explain_handles(const Group& group, std::string_view occasion
 void Leaks::add(Heap& heap, ze_context_handle_t context, RuntimeBlocks& runtimes) {
   heap.for_each(context, [&](const Block& block) {
     if (block.allocated_at == StackId::none && !runtimes.is_programs(block.range.size, StackId::none)) return;
-    if (block.state == BlockState::live && block.tenure == Tenure::current)
+    if (block.state == BlockState::live && block.context_state == ContextState::alive)
       count(group_for(block.owner, block.allocated_at), block);
   });
 }

@@ -93,12 +93,12 @@ std::optional<QuarantineEntry> Quarantine::take_oldest(ze_context_handle_t conte
 
 std::optional<WorkMark> Quarantine::awaited_work() {
   const LockGuard guard(lock_);
-  return in_use_.empty() ? std::nullopt : std::optional(in_use_.last()->entry.disposal.work);
+  return in_use_.empty() ? std::nullopt : std::optional(in_use_.last()->entry.plan.work);
 }
 
 std::optional<QuarantineEntry> Quarantine::take_unused(const Progress& progress, OnTaken on_taken) {
   const LockGuard guard(lock_);
-  if (in_use_.empty() || !progress.has_ended(in_use_.last()->entry.disposal.work)) return std::nullopt;
+  if (in_use_.empty() || !progress.has_ended(in_use_.last()->entry.plan.work)) return std::nullopt;
   return remove(*in_use_.last(), on_taken);
 }
 

@@ -100,7 +100,7 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
   if (fill_new_block(block, stalled) == Transfer::stalled) {
     Block abandoned = block;
     heap_.claim(abandoned);
-    heap_.release_later({abandoned, {.work = stalled}}, Heap::Occasion::routine);
+    heap_.release_later({abandoned, {.work = stalled}}, Heap::Urgency::routine);
     return false;
   }
   guards_.mark_unset(block);
@@ -114,39 +114,39 @@ bool SanitizingAllocator::prepare(const Block& block, Bytes red_zone_cost) {
 
 std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, const FreeCall& call) {
   if (!checks_) return heap_.deallocate(block, call);
-  const Disposal disposal = heap_.apply_policy(block, call, Heap::Fate::kept_by_caller);
-  if (disposal.result != ZE_RESULT_SUCCESS) return disposal.result;
+  const FreePlan plan = heap_.apply_policy(block, call, Heap::Destination::caller);
+  if (plan.result != ZE_RESULT_SUCCESS) return plan.result;
 
   Block claimed = block;
   // The block's bytes are reached through its own context, which another thread may be destroying.
   std::optional<ContextUses::Use> use;
   if (call.context != block.context) {
     use.emplace(context_uses_, block.context);
-    claimed.tenure = heap_.find(block.range.base).value_or(block).tenure;
+    claimed.context_state = heap_.find(block.range.base).value_or(block).context_state;
   }
   if (!heap_.claim(claimed, diagnostics_.stacks.capture())) return std::nullopt;
 
   const CheckedBlock checked = checked_.remove(claimed);
-  QuarantineEntry entry = close_block(claimed, checked, disposal);
+  QuarantineEntry entry = close_block(claimed, checked, plan);
   // Poison would reach the other process that has an exported block's bytes too, and a callback is due now.
-  const bool can_wait = !disposal.is_wait_left_to_driver && !claimed.is_exported &&
+  const bool can_wait = !plan.is_wait_left_to_driver && !claimed.is_exported &&
                         !claimed.has_callback_in_driver && !claimed.is_alias &&
-                        claimed.tenure == Tenure::current &&
+                        claimed.context_state == ContextState::alive &&
                         Quarantine::cost_of_own_segment(claimed) <= Quarantine::most_bytes;
   if (can_wait) {
     close_bytes(entry);
     if (best_effort([&] { quarantine_.admit(entry); })) {
-      evict(Heap::Occasion::routine,
+      evict(Heap::Urgency::routine,
             [&](Quarantine::OnTaken on_taken) { return quarantine_.take_excess(on_taken); });
       return ZE_RESULT_SUCCESS;
     }
   }
   if (!claimed.is_alias) best_effort([&] { quarantine_.note_freed(claimed); });
   // The check would have to wait behind work that a free with a policy may rightly leave running.
-  if (claimed.tenure != Tenure::inherited &&
-      (call.policy == FreePolicy::plain || work_.poll(entry.disposal.work)))
+  if (claimed.context_state != ContextState::inherited &&
+      (call.policy == FreePolicy::plain || work_.poll(entry.plan.work)))
     check_red_zones(entry);
-  const ze_result_t result = heap_.release(claimed, call.context, entry.disposal);
+  const ze_result_t result = heap_.release(claimed, call.context, entry.plan);
   if (result == ZE_RESULT_SUCCESS) return result;
   // The block is live again.
   if (checked.token) checked.token->is_freed = false;
@@ -157,8 +157,8 @@ std::optional<ze_result_t> SanitizingAllocator::deallocate(const Block& block, c
 
 // For a claimed block.
 QuarantineEntry SanitizingAllocator::close_block(const Block& block, const CheckedBlock& checked,
-                                                 const Disposal& disposal) {
-  QuarantineEntry entry{{block, disposal}, checked.has_red_zones && !may_peer_write_red_zones(block)};
+                                                 const FreePlan& plan) {
+  QuarantineEntry entry{{block, plan}, checked.has_red_zones && !may_peer_write_red_zones(block)};
   red_zone_allowance_.refund(block.owner, checked.red_zone_cost);
   if (checked.token) {
     checked.token->freed_at.set(block.freed_at);
@@ -168,7 +168,7 @@ QuarantineEntry SanitizingAllocator::close_block(const Block& block, const Check
     const LockGuard wait_for_it(inspection_lock_);
     // That inspection has just checked them, and its own read may have stalled.
     entry.has_unchecked_red_zones = false;
-    entry.disposal.work.add(work_.mark(heap_.facts_of(block)));
+    entry.plan.work.add(work_.mark(heap_.facts_of(block)));
   }
   return entry;
 }
@@ -176,7 +176,7 @@ QuarantineEntry SanitizingAllocator::close_block(const Block& block, const Check
 // Makes a late use of a freed block show. While work that was in flight at its free may still use it, its
 // bytes stay as they are: whether or not that use is a bug, the program computes as it would without zemem.
 void SanitizingAllocator::close_bytes(QuarantineEntry& entry) {
-  WorkMark& work = entry.disposal.work;
+  WorkMark& work = entry.plan.work;
   const bool has_ended = work_.poll(work);
   if (has_ended) check_red_zones(entry);
   // That check's own read may have stalled.
@@ -208,29 +208,29 @@ void SanitizingAllocator::note_launch() {
 
 void SanitizingAllocator::check_red_zones(QuarantineEntry& entry) {
   if (!std::exchange(entry.has_unchecked_red_zones, false)) return;
-  const char* occasion = entry.is_in_use ? "after its free, as work was in flight then" : "at its free";
-  poison_.check_red_zones(entry.block, occasion, entry.block.freed_at, entry.disposal.work);
+  const char* urgency = entry.is_in_use ? "after its free, as work was in flight then" : "at its free";
+  poison_.check_red_zones(entry.block, urgency, entry.block.freed_at, entry.plan.work);
 }
 
 // The last look at a freed block: at whatever bytes have not been checked yet.
 void SanitizingAllocator::inspect(QuarantineEntry& entry) {
   check_red_zones(entry);
-  if (std::exchange(entry.is_poisoned, false)) poison_.check_freed(entry.block, entry.disposal.work);
+  if (std::exchange(entry.is_poisoned, false)) poison_.check_freed(entry.block, entry.plan.work);
 }
 
-void SanitizingAllocator::evict(Heap::Occasion occasion,
+void SanitizingAllocator::evict(Heap::Urgency urgency,
                                 FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take) {
   for (;;) {
     std::optional<ContextUses::Use> use;
     auto entry = take([&](const Block& block) { use.emplace(context_uses_, block.context); });
     if (!entry) return;
     inspect(*entry);
-    heap_.release_later(*entry, occasion);
+    heap_.release_later(*entry, urgency);
   }
 }
 
 void SanitizingAllocator::flush_quarantine(ze_context_handle_t context) {
-  evict(Heap::Occasion::trim,
+  evict(Heap::Urgency::trim,
         [&](Quarantine::OnTaken on_taken) { return quarantine_.take_oldest(context, on_taken); });
 }
 
@@ -264,19 +264,20 @@ void SanitizingAllocator::wind_down() {
   }
 }
 
-void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::string_view occasion) {
+void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::string_view urgency) {
   if (!checks_) return;
   best_effort([&] {
     std::vector<Block> blocks;
     heap_.for_each(context, [&](const Block& block) {
-      if (block.state == BlockState::live && block.tenure == Tenure::current) blocks.push_back(block);
+      if (block.state == BlockState::live && block.context_state == ContextState::alive)
+        blocks.push_back(block);
     });
     const StackId at = context == nullptr || blocks.empty() ? StackId::none : diagnostics_.stacks.capture();
-    for (const Block& block : blocks) check_live_block(block, occasion, at);
+    for (const Block& block : blocks) check_live_block(block, urgency, at);
   });
 }
 
-void SanitizingAllocator::check_live_block(const Block& block, std::string_view occasion, StackId at) {
+void SanitizingAllocator::check_live_block(const Block& block, std::string_view urgency, StackId at) {
   const LockGuard guard(inspection_lock_);
   bool is_inspected = false;
   checked_.visit(block,
@@ -286,7 +287,7 @@ void SanitizingAllocator::check_live_block(const Block& block, std::string_view 
   const auto now = heap_.find(block.range.base);
   WorkMark stalled;
   const bool are_intact = !now || now->identity() != block.identity() || may_peer_write_red_zones(*now) ||
-                          poison_.check_red_zones(*now, occasion, at, stalled);
+                          poison_.check_red_zones(*now, urgency, at, stalled);
   checked_.visit(block, [&](CheckedBlock& own) {
     own.is_being_inspected = false;
     own.has_red_zones &= are_intact;

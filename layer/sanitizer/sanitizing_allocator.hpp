@@ -39,15 +39,15 @@ class SanitizingAllocator final : public Allocator {
   Transfer fill_new_block(const Block& block, WorkMark& stalled);
   bool prepare(const Block& block, Bytes red_zone_cost);
 
-  QuarantineEntry close_block(const Block& block, const CheckedBlock& checked, const Disposal& disposal);
+  QuarantineEntry close_block(const Block& block, const CheckedBlock& checked, const FreePlan& plan);
   void check_red_zones(QuarantineEntry& entry);
   void inspect(QuarantineEntry& entry);
   void close_bytes(QuarantineEntry& entry);
   void close_unused_blocks();
-  void evict(Heap::Occasion occasion, FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
+  void evict(Heap::Urgency urgency, FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
   void flush_quarantine(ze_context_handle_t context);
-  void check_live_blocks(ze_context_handle_t context, std::string_view occasion);
-  void check_live_block(const Block& block, std::string_view occasion, StackId at);
+  void check_live_blocks(ze_context_handle_t context, std::string_view urgency);
+  void check_live_block(const Block& block, std::string_view urgency, StackId at);
 
   Heap& heap_;
   ContextUses& context_uses_;

@@ -55,7 +55,7 @@ namespace zemem {
   const Kind kind = cache->key().kind;
   const Bytes size = block.size.get();
   if (block.base.get() != address || block.thread_cache.get() != cache->id() ||
-      block.tenure.get() != Tenure::current || !cache->has_room_for(block) ||
+      block.context_state.get() != ContextState::alive || !cache->has_room_for(block) ||
       (kind == Kind::shared && block.born.get() != progress.latest()) ||
       (work.ticket != 0 && would_stay_in_sycls_pool(cache->sycl(), kind, size))) [[unlikely]] {
     block.metadata.store(state);

@@ -75,7 +75,7 @@ void LargeAllocator::assign_thread_cache(LargeBlock& block) {
   });
 }
 
-// The slack of a live block cannot be given back when memory is short, so there is only so much of it.
+// The slack of a live block cannot be given back when memory is short, so it is charged to the allowance.
 bool LargeAllocator::recharge_slack(LargeBlock& block, Bytes slack) {
   if (slack > block.slack && !allowance_.try_spend(block.segment.owner, slack - block.slack)) return false;
   if (slack < block.slack) allowance_.refund(block.segment.owner, block.slack - slack);
@@ -95,7 +95,7 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   const bool needs_stack = options.stack == StackId::none && !options.is_sampled;
   const StackId stack = needs_stack ? environment_.diagnostics.stacks.capture() : options.stack;
   Tracker::Entry entry = tracker_.new_entry(request.context);
-  LargeBlock& block = take_blank();
+  LargeBlock& block = take_record();
   block.segment.owner = request.owner;
   block.born.set(held_memory_.progress().latest());
 
@@ -130,7 +130,7 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   block.base.set(base);
   block.size.set(grant.segment.is_import ? grant.segment.range.size : request.size);
   block.allocated_at.set(stack);
-  block.tenure.set(Tenure::current);
+  block.context_state.set(ContextState::alive);
   block.is_resident.set(false);
   assign_thread_cache(block);
   block.metadata.store(SlotState::live(0));
@@ -158,7 +158,7 @@ void LargeAllocator::count(const Block& block, std::int64_t bytes, bool is_cache
   ThreadState* thread = this_thread_state;
   if (thread != nullptr) {
     const ThreadState::Access access(*thread);
-    // What the thread has counted so far goes in first, or a peak could be missed.
+    // The thread's batched counts must reach the statistics first, or a peak could be missed.
     is_cached ? thread->count_cached(block.owner, bytes) : thread->publish();
     // Only try_cache() counts such a free, and the general path, which records the others, does not see it.
     if (is_cached && bytes < 0) thread->calls.push({block.range.base, block.range.size, {}, true});
@@ -182,7 +182,7 @@ bool LargeAllocator::try_cache(ze_context_handle_t context, Address address, Fre
   if (block == nullptr || !is_simple_free(progress, address, policy)) return false;
   const WorkMark work = progress.kernels();
   const SlotState state = block->metadata.load();
-  if (!state.is_plain() || block->tenure.get() != Tenure::current ||
+  if (!state.is_plain() || block->context_state.get() != ContextState::alive ||
       !block->metadata.replace(state, state.freed()))
     return false;
   // Only now is it certain that no other thread changes the record.
@@ -198,23 +198,24 @@ bool LargeAllocator::try_cache(ze_context_handle_t context, Address address, Fre
   return true;
 }
 
-ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t living,
-                                       const Disposal& disposal, bool is_as_new) {
-  const bool can_go_later = held_memory_.progress().has_ended(disposal.work) ||
-                            disposal.policy == FreePolicy::deferred ||
-                            !(disposal.work.is_named() || disposal.must_keep_bytes);
-  const bool is_cached = is_as_new && can_go_later && !disposal.is_wait_left_to_driver &&
-                         store(*block.large, disposal.work, disposal.policy);
+ze_result_t LargeAllocator::deallocate(const Block& block, ze_context_handle_t living, const FreePlan& plan,
+                                       bool is_as_new) {
+  const bool can_go_later = held_memory_.progress().has_ended(plan.work) ||
+                            plan.policy == FreePolicy::deferred ||
+                            !(plan.work.is_named() || plan.must_keep_bytes);
+  const bool is_cached = is_as_new && can_go_later && !plan.is_wait_left_to_driver &&
+                         store(*block.large, plan.work, plan.policy);
   if (is_cached) return ZE_RESULT_SUCCESS;
   // To the driver, a block from the cache is as old as its segment, and so within reach of older kernels.
-  const bool would_wait_longer = block.large->is_cacheable && !disposal.is_wait_left_to_driver &&
-                                 disposal.policy != FreePolicy::deferred && !disposal.work.is_named() &&
+  const bool would_wait_longer = block.large->is_cacheable && !plan.is_wait_left_to_driver &&
+                                 plan.policy != FreePolicy::deferred && !plan.work.is_named() &&
                                  held_memory_.progress().has_indirect_access(block.born);
-  return release(block, living, would_wait_longer ? held_memory_.policy_for_idle(living) : disposal.policy);
+  return release(block, living, would_wait_longer ? held_memory_.policy_for_idle(living) : plan.policy);
 }
 
 bool LargeAllocator::store(LargeBlock& block, WorkMark work, FreePolicy policy) {
-  if (!block.is_cacheable || block.tenure.get() != Tenure::current || !is_on_host(block)) return false;
+  if (!block.is_cacheable || block.context_state.get() != ContextState::alive || !is_on_host(block))
+    return false;
   block.note_free(work, policy);
 
   const Owner owner = block.segment.owner;
@@ -261,7 +262,7 @@ bool LargeAllocator::release_cached(LargeBlock& block, Eviction eviction) {
     policy = held_memory_.policy_for_freed(block.segment.context, block.born.get(), block.work_at_free);
   if (release(block.view(), block.segment.context, policy) == ZE_RESULT_SUCCESS) return true;
   // If its context is about to be destroyed it can never go, and is given up.
-  if (block.tenure.get() != Tenure::current) return true;
+  if (block.context_state.get() != ContextState::alive) return true;
   cache_.put(block);
   return false;
 }
@@ -306,21 +307,21 @@ bool LargeAllocator::decay(std::uint32_t age) {
 // The parent's cached blocks stay the parent's.
 void LargeAllocator::restart_in_child() { cache_.clear(); }
 
-LargeBlock& LargeAllocator::take_blank() {
-  if (LargeBlock* latest = latest_blank_.exchange(nullptr)) return *latest;
-  const LockGuard guard(blanks_lock_);
-  if (blanks_.empty()) return make_persistent<LargeBlock>();
-  LargeBlock& block = *blanks_.first();
-  blanks_.remove(block);
+LargeBlock& LargeAllocator::take_record() {
+  if (LargeBlock* latest = latest_spare_record_.exchange(nullptr)) return *latest;
+  const LockGuard guard(spare_records_lock_);
+  if (spare_records_.empty()) return make_persistent<LargeBlock>();
+  LargeBlock& block = *spare_records_.first();
+  spare_records_.remove(block);
   return block;
 }
 
 void LargeAllocator::recycle(LargeBlock& block) {
   recharge_slack(block, 0);
-  LargeBlock* earlier = latest_blank_.exchange(&block);
+  LargeBlock* earlier = latest_spare_record_.exchange(&block);
   if (earlier == nullptr) return;
-  const LockGuard guard(blanks_lock_);
-  blanks_.push_front(*earlier);
+  const LockGuard guard(spare_records_lock_);
+  spare_records_.push_front(*earlier);
 }
 
 }  // namespace zemem

@@ -36,10 +36,10 @@ class LargeAllocator {
   // throw.
   LargeBlock* reuse(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
 
-  // For a claimed block. It goes into the cache if it is as good as a new one, and if the driver could later
-  // be given its free with the same effect as now. Otherwise the driver gets the free, with the policy, and
-  // if it refuses the block is still claimed.
-  ze_result_t deallocate(const Block& block, ze_context_handle_t living, const Disposal& disposal,
+  // Frees a claimed block. It goes into the cache if it is as good as a new one, and if the driver could
+  // later be given its free with the same effect as now. Otherwise the driver gets the free, with the policy,
+  // and if it refuses the block is still claimed.
+  ze_result_t deallocate(const Block& block, ze_context_handle_t living, const FreePlan& plan,
                          bool is_as_new);
   // The whole free of a plain cacheable block. False, having changed nothing, for any other. Does not throw.
   bool try_cache(ze_context_handle_t context, Address address, FreePolicy policy);
@@ -47,7 +47,8 @@ class LargeAllocator {
 
   // Gives back the cached blocks of one context, or of all for null.
   void trim(ze_context_handle_t context);
-  // Ages the cache by an epoch, and gives back what is this many old. False once it is empty.
+  // Starts a new epoch, and gives back blocks that have been unused for `age` epochs. Returns false once the
+  // cache is empty.
   bool decay(std::uint32_t age);
   void for_each(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
     tracker_.for_each_large(context, visit);
@@ -70,7 +71,7 @@ class LargeAllocator {
   bool release_cached(LargeBlock& block, Eviction eviction);
   void evict(ze_context_handle_t context, std::uint32_t age, Eviction eviction);
   void count(const Block& block, std::int64_t bytes, bool is_cached);
-  LargeBlock& take_blank();
+  LargeBlock& take_record();
   void recycle(LargeBlock& block);
 
   Provider& provider_;
@@ -80,11 +81,11 @@ class LargeAllocator {
   HeldMemory& held_memory_;
   LargeCache cache_;
   std::atomic<bool> has_thread_caches_{false};  // some thread has had one, so a trim must visit the threads
-  // One blank record is kept outside the lock, as the free of one block is mostly followed by the next
+  // One spare record is kept outside the lock, as the free of one block is mostly followed by the next
   // allocation.
-  std::atomic<LargeBlock*> latest_blank_{nullptr};
-  Lock blanks_lock_{LockRank::table};
-  IntrusiveList<LargeBlock, &LargeBlock::in_bin> blanks_;
+  std::atomic<LargeBlock*> latest_spare_record_{nullptr};
+  Lock spare_records_lock_{LockRank::table};
+  IntrusiveList<LargeBlock, &LargeBlock::in_bin> spare_records_;
 };
 
 }  // namespace zemem

@@ -15,7 +15,7 @@ struct LargeBlock {
   RelaxedAtomic<Ticket> born;
   RelaxedAtomic<std::uint64_t> thread_cache;  // the id of the ThreadLargeCache that may take it back, or 0
   RelaxedAtomic<StackId> allocated_at;
-  RelaxedAtomic<Tenure> tenure;
+  RelaxedAtomic<ContextState> context_state;
   RelaxedAtomic<bool> is_resident;  // on its own device; that lasts while the segment does
   std::atomic<LargeBlock*> next_in_index{nullptr};
 
@@ -56,7 +56,7 @@ struct LargeBlock {
             .owner = segment.owner,
             .context = segment.context,
             .state = is_live ? BlockState::live : BlockState::freed,
-            .tenure = tenure.get(),
+            .context_state = context_state.get(),
             .is_import = segment.is_import,
             .is_alias = is_alias,
             .is_guarded = segment.guarded.has_value(),

@@ -55,10 +55,11 @@ class LargeCache {
   // Also stores the blocks that `next` returns, until it returns null. They are within the quota.
   void return_quota(Owner owner, Cost quota, FunctionRef<LargeBlock*()> next);
 
-  // These give null when nothing more must go. `on_taken` runs under the lock.
+  // These two remove a block that must go back to the driver, or return null if there is none. `on_taken`
+  // runs under the lock.
   using OnTaken = FunctionRef<void(const LargeBlock&)>;
   LargeBlock* take_excess(Owner owner, OnTaken on_taken);
-  // Of one context, or of any for null, and at least `age` epochs old.
+  // Looks only at blocks that are at least `age` epochs old, and of this context unless it is null.
   LargeBlock* take_oldest(ze_context_handle_t context, std::uint32_t age, OnTaken on_taken);
 
   void next_epoch();

@@ -1,4 +1,4 @@
-// A share of a pool's slabs under one lock, so that threads seldom meet.
+// A share of a pool's slabs under one lock, so that threads seldom contend.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ class alignas(64) Arena {
  public:
   // Gives how many slots were put at the start of `out`.
   std::size_t take(Fit fit, std::span<Slot> out);
-  // The same, once `slab` has joined. If that gives nothing, the slab is among the emptied ones.
+  // Adds the empty `slab` first. If it is still empty afterwards, take_emptied() returns it.
   std::size_t adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out);
   // Takes back slots from the start of the span while they are this arena's, and gives how many.
   std::size_t give_back(std::span<const Slot> slots, const SlabMap& map);

@@ -15,7 +15,7 @@ void Pool::open(const PoolKey& key, Owner owner) {
   requested_ = 0;
   release_policy_ = FreePolicy::plain;
   is_stopped_ = is_retired_ = false;
-  tenure_ = Tenure::current;
+  context_state_ = ContextState::alive;
 }
 
 bool Pool::try_reopen() {

@@ -23,7 +23,7 @@ enum class Purge : std::uint8_t {
   all,
 };
 
-// Whoever gets a pool's slabs from the driver, and gives them back.
+// The interface through which a pool's empty slabs go back to the driver.
 class SlabSource {
  public:
   // The caller holds no lock, and is outside its thread's state.
@@ -36,11 +36,11 @@ class SlabSource {
 // How hard a pool looks for a free slot.
 enum class Search : std::uint8_t {
   own_arena,
-  nearby,      // also the empty slabs, and other arenas with much room: all that beats a new slab
+  nearby,      // also empty slabs and other arenas with much room, which are better than a new slab
   everywhere,  // when no new slab can be had
 };
 
-// Reused, never destroyed.
+// Pools are reused and never destroyed, so a stale pointer to one can still be read.
 class Pool : public PoolIdentity {
  public:
   static constexpr std::size_t arena_count = 8;
@@ -52,7 +52,7 @@ class Pool : public PoolIdentity {
 
   // For a new pool, or one that is_reusable().
   void open(const PoolKey& key, Owner owner);
-  bool is_reusable() const { return tenure() == Tenure::orphaned && held() == 0; }
+  bool is_reusable() const { return context_state() == ContextState::destroyed && held() == 0; }
 
   // Gives how many slots were put at the start of `out`.
   std::size_t take(std::size_t arena, Fit fit, std::span<Slot> out, Search search);
@@ -68,7 +68,7 @@ class Pool : public PoolIdentity {
   }
   bool has_held_slots() const { return has_held_slots_.get(); }
   // Gives back those whose work has ended, or all if the pool is closed and `even_in_use`. Their slabs then
-  // go to the driver with the program's own policy, and the driver sees to the work.
+  // go to the driver with the program's own policy, and the driver waits for the work or defers the free.
   void release_held(bool even_in_use = false);
   // Has the arena empty its thinly used slabs, and asks for the empty ones to be purged.
   void compact(std::size_t arena);

@@ -14,18 +14,18 @@ class PoolIdentity {
   RunMap& runs() const { return runs_; }
   const PoolKey& key() const { return key_; }
   Owner owner() const { return owner_; }
-  Tenure tenure() const { return tenure_; }
+  ContextState context_state() const { return context_state_; }
   // A pool that is not open hands out nothing, and gives each slab back as soon as it is empty.
-  bool is_open() const { return !is_stopped_ && tenure_ == Tenure::current; }
+  bool is_open() const { return !is_stopped_ && context_state_ == ContextState::alive; }
 
   // After either of these has closed the pool, the threads' caches must be detached from it.
-  void set_tenure(Tenure tenure) { tenure_ = tenure; }
+  void set_context_state(ContextState context_state) { context_state_ = context_state; }
   void stop() { is_stopped_ = true; }
 
  protected:
   PoolKey key_;
   Owner owner_;
-  std::atomic<Tenure> tenure_{Tenure::orphaned};
+  std::atomic<ContextState> context_state_{ContextState::destroyed};
   std::atomic<bool> is_stopped_{false};
 
  private:

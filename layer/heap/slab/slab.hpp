@@ -48,8 +48,8 @@ struct SlotView {
   bool was_used = false;             // between runs: whether a run has been here
 };
 
-// Recycled, never destroyed. Its record is as large as the slab's size needs, and lookups reach the arrays
-// without following a pointer:
+// Records are recycled and never destroyed. Each is as large as the slab's size needs, and lookups reach the
+// arrays without following a pointer:
 //
 //   runs, the last one first | this structure | the page table
 struct alignas(16) Slab {
@@ -89,7 +89,7 @@ struct alignas(16) Slab {
 
   // The shape that a new run would have. For these two, longest_free is at least fit.pages_to_find().
   SizeClass shape_for(Fit fit) const;
-  // Takes the place that fits it best.
+  // Puts the run in the smallest gap that can hold it.
   Run& open_run(Fit fit, SlotMetadata* metadata);
   void close_run(Run& run);
 

@@ -40,7 +40,7 @@ Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
   if (stopped_kinds_.at(index_of(key.kind))) return nullptr;
   PoolList& own = by_context_[key.context];
   if (Pool* known = own.find_if([&](Pool& pool) {
-        return pool.tenure() == Tenure::current && pool.key() == key &&
+        return pool.context_state() == ContextState::alive && pool.key() == key &&
                (!pool.is_retired() || pool.try_reopen());
       }))
     return known->is_open() ? known : nullptr;
@@ -76,8 +76,12 @@ Allocation SlabAllocator::allocate(Pool& pool, Fit fit, Bytes size, Bytes offset
       if (!has_slab) break;
     }
   }
-  // A new slab that served nothing is surplus too.
-  has_grown&& slot.metadata == nullptr ? purge(pool, Purge::all, nullptr) : pool.purge_if_due();
+  // If the new slab could not serve the request, it goes back at once.
+  if (has_grown && slot.metadata == nullptr) {
+    purge(pool, Purge::all, nullptr);
+  } else {
+    pool.purge_if_due();
+  }
   if (slot.metadata == nullptr)
     return {is_refused ? Outcome::refused(pool.owner().kind) : Outcome{ZE_RESULT_NOT_READY}};
   return {{}, tracker_.block_in(*tracker_.find_slab(slot.address), slot.address), has_grown};
@@ -141,7 +145,7 @@ bool SlabAllocator::grow(Pool& pool, Bytes size) {
   const bool has_host_memory = best_effort([&] {
     const StackId stack = environment_.diagnostics.stacks.capture();
     Tracker::Entry entry = tracker_.new_entry(key.context);
-    slab = &take_blank(size);
+    slab = &take_record(size);
     grant = provider_.allocate({pool.owner(), key.context, key.device, &on_device, &on_host, size}, stack);
     if (!grant.ok()) return;
     slab->reset(grant.segment);
@@ -167,14 +171,14 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
         pool.take_empty_slab(extent, [&] { use.emplace(provider_.context_uses(), pool.key().context); });
     if (slab == nullptr) return;
     const Segment segment = slab->segment;
-    const Tenure tenure = pool.tenure();
-    ze_context_handle_t context = tenure == Tenure::current ? segment.context : living;
+    const ContextState context_state = pool.context_state();
+    ze_context_handle_t context = context_state == ContextState::alive ? segment.context : living;
     const auto release = [&] {
       const bool is_routine = extent != Purge::all && pool.release_policy() == FreePolicy::plain;
       return provider_.release(segment, context,
                                is_routine ? held_memory_.policy_for_idle(context) : pool.release_policy());
     };
-    if (tenure == Tenure::inherited || context == nullptr ||
+    if (context_state == ContextState::inherited || context == nullptr ||
         tracker_.remove(*slab, release) != ZE_RESULT_SUCCESS)
       return pool.return_empty_slab(*slab);
     allowance_.refund(segment.owner, worst_overhead(segment.range.size, segment.owner));
@@ -187,20 +191,20 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
   }
 }
 
-// Under the lock.
+// The caller holds the lock.
 void SlabAllocator::note_if_unused(Pool& pool) {
   if (pool.is_reusable() && !std::exchange(pool.is_unused, true)) unused_.push_front(pool);
 }
 
-Slab& SlabAllocator::take_blank(Bytes size) {
+Slab& SlabAllocator::take_record(Bytes size) {
   const LockGuard guard(lock_);
-  Slab*& blanks = blanks_.at(std::countr_zero(size));
-  return blanks == nullptr ? Slab::make(size) : *std::exchange(blanks, blanks->next);
+  Slab*& spare_records = spare_records_.at(std::countr_zero(size));
+  return spare_records == nullptr ? Slab::make(size) : *std::exchange(spare_records, spare_records->next);
 }
 
 void SlabAllocator::recycle(Slab& slab) {
   const LockGuard guard(lock_);
-  slab.next = std::exchange(blanks_.at(std::countr_zero(slab.size)), &slab);
+  slab.next = std::exchange(spare_records_.at(std::countr_zero(slab.size)), &slab);
 }
 
 void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {
@@ -233,7 +237,7 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living, W
     pool.hold(one);
     // A closed pool serves no request that would release it, and one whose context has gone can give a slab
     // back only now.
-    pool.release_held(pool.tenure() == Tenure::orphaned);
+    pool.release_held(pool.context_state() == ContextState::destroyed);
     if (pool.has_held_slots()) environment_.observer.on_memory_kept();
   }
   pool.purge_if_due(living);
@@ -282,7 +286,7 @@ std::vector<Pool*> SlabAllocator::pools(ze_context_handle_t context) {
   std::vector<Pool*> found;
   const LockGuard guard(lock_);
   const auto add = [&](Pool& pool) {
-    if (pool.tenure() != Tenure::inherited && !pool.is_reusable()) found.push_back(&pool);
+    if (pool.context_state() != ContextState::inherited && !pool.is_reusable()) found.push_back(&pool);
   };
   if (context == nullptr) {
     std::ranges::for_each(pools_, add);
@@ -312,24 +316,24 @@ bool SlabAllocator::stop(Kind kind) {
   return stop_all(stopped);
 }
 
-void SlabAllocator::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+void SlabAllocator::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
   {
     const LockGuard guard(lock_);
     const auto own = by_context_.find(context);
     if (own == by_context_.end()) return;
     for (Pool* next = own->second.first(); next != nullptr;) {
       Pool& pool = *std::exchange(next, PoolList::after(*next));
-      if (pool.tenure() == from) pool.set_tenure(to);
+      if (pool.context_state() == from) pool.set_context_state(to);
       note_if_unused(pool);
     }
-    if (to == Tenure::orphaned) by_context_.erase(own);
+    if (to == ContextState::destroyed) by_context_.erase(own);
   }
-  if (from == Tenure::current) environment_.threads.detach_from_closed_pools();
+  if (from == ContextState::alive) environment_.threads.detach_from_closed_pools();
 }
 
 void SlabAllocator::restart_in_child() {
   for (Pool& pool : pools_) {
-    if (!pool.is_reusable()) pool.set_tenure(Tenure::inherited);
+    if (!pool.is_reusable()) pool.set_context_state(ContextState::inherited);
   }
 }
 

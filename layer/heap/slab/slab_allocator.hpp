@@ -25,14 +25,14 @@ class SlabAllocator final : SlabSource {
         held_memory_(held_memory),
         largest_request_(largest_request) {}
 
-  // Null if such requests are pooled no more.
+  // Returns null if pooling has been stopped for such requests.
   Pool* pool_for(const PoolKey& key, Owner owner);
   // The block starts `offset` bytes into its slot. If no slab has room, it fails as a shortage where the
   // driver refused a new one, and with NOT_READY where the overhead allowance is spent or too much is held
   // back.
   Allocation allocate(Pool& pool, Fit fit, Bytes size, Bytes offset);
-  // The two halves of a free, for a block that was claimed: it is requested no more, and its slot can be
-  // reused once `work` has ended. `living` is a context that is not destroyed.
+  // The two halves of a claimed block's free. The first takes it out of the requested bytes, and the second
+  // lets its slot be reused once `work` has ended. `living` is a context that is not destroyed.
   void count_free(const Block& block, std::int64_t bytes);
   void deallocate(const Block& block, ze_context_handle_t living, WorkMark work, FreePolicy policy);
   // Lets the pools reuse the held slots whose work has ended.
@@ -46,12 +46,13 @@ class SlabAllocator final : SlabSource {
   // Each pool of this process that may hold a slab. Those of destroyed contexts are given only for null.
   std::vector<Pool*> pools(ze_context_handle_t context = nullptr);
 
-  // When these return, no thread hands out a slot of those pools. False if that was so before.
+  // When these return, no thread hands out a slot of those pools. They return false if the pools were already
+  // closed.
   bool stop(Pool& pool);
   bool stop(Kind kind);
-  // Changes the tenure of those of a context's pools that have the first one. An orphan is that context's no
-  // more, as the handle may come again.
-  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
+  // Moves each of the context's pools that is in the state `from` to the state `to`. A destroyed context's
+  // pools are then no longer listed under its handle, because the driver may use that handle again.
+  void change_context_state(ze_context_handle_t context, ContextState from, ContextState to);
   void restart_in_child();
 
  private:
@@ -62,7 +63,7 @@ class SlabAllocator final : SlabSource {
   std::optional<Bytes> choose_slab_size(const Pool& pool, Fit fit);
   bool may_grow(const Pool& pool);
   bool grow(Pool& pool, Bytes size);
-  Slab& take_blank(Bytes size);
+  Slab& take_record(Bytes size);
   void recycle(Slab& slab);
   void note_if_unused(Pool& pool);
   bool stop_all(const std::vector<Pool*>& stopped);
@@ -80,9 +81,9 @@ class SlabAllocator final : SlabSource {
   std::deque<Pool> pools_;
   std::array<bool, kind_count> stopped_kinds_{};
   std::unordered_map<ze_context_handle_t, PoolList> by_context_;
-  PoolList unused_;  // orphans that hold no slab
+  PoolList unused_;  // pools of destroyed contexts that hold no slab
   std::array<Slab*, std::bit_width(largest_slab)>
-      blanks_{};  // records whose slabs have gone, by the log of their size
+      spare_records_{};  // records whose slabs have gone, by the log of their size
 };
 
 }  // namespace zemem

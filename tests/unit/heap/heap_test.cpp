@@ -94,16 +94,16 @@ TEST(Heap, TakesNoSlabWhileHeldBlocksPileUpAndPassesTheirPolicyOnWhenMemoryIsSho
 TEST(Heap, IsAsBeforeAfterAContextCouldNotBeDestroyed) {
   FakeWorld world;
   const std::array blocks{world.allocate(256), world.allocate(1 * MiB)};
-  const auto tenure_of = [&](const Block& block) {
-    return world.heap.find(block.range.base).value_or(Block{}).tenure;
+  const auto context_state_of = [&](const Block& block) {
+    return world.heap.find(block.range.base).value_or(Block{}).context_state;
   };
   EXPECT_EQ(world.heap.destroy_context(world.context, [] { return ZE_RESULT_ERROR_UNKNOWN; }),
             ZE_RESULT_ERROR_UNKNOWN);
-  for (const Block& block : blocks) EXPECT_EQ(tenure_of(block), Tenure::current);
+  for (const Block& block : blocks) EXPECT_EQ(context_state_of(block), ContextState::alive);
   EXPECT_EQ(world.allocate(256).slab, blocks[0].slab);
 
   EXPECT_EQ(world.heap.destroy_context(world.context, [] { return ZE_RESULT_SUCCESS; }), ZE_RESULT_SUCCESS);
-  for (const Block& block : blocks) EXPECT_EQ(tenure_of(block), Tenure::orphaned);
+  for (const Block& block : blocks) EXPECT_EQ(context_state_of(block), ContextState::destroyed);
   EXPECT_NE(world.allocate(256).slab, blocks[0].slab);
 }
 
