@@ -1,9 +1,12 @@
 // The heap's policies as a program meets them: slow and failing driver calls, free policies, the cache of
 // large blocks, and what fits.
+#include <sys/wait.h>
+
 #include <fstream>
 #include <latch>
 #include <nlohmann/json.hpp>
 #include <random>
+#include <thread>
 
 #include "e2e/blocking_free.hpp"
 #include "e2e/intercept.hpp"
@@ -342,6 +345,107 @@ TEST(WhatFits, ALargeBlockBesideASmallOneInEachOfManyContexts) {
       EXPECT_OK(zeMemFree(context, block));
       EXPECT_OK(zeContextDestroy(context));
     }
+  }));
+}
+
+const Environment battlemage{
+    {"ZEMEM_SIM_TOTAL", "1GiB"}, {"ZEMEM_SIM_IP_VERSION", "20.1.0"}, {"ZEMEM_SIM_USM_POOLS", "1"}};
+
+TEST(DriverPools, OfTheSimulatorStayUntilTheirLastBlockGoesAndOneEmptyPoolIsKept) {
+  in_child({.env = battlemage, .layer = false}, [] {
+    const Gpu gpu;
+    std::vector<void*> blocks(24);
+    for (void*& block : blocks) block = gpu.allocate(Kind::device, 2 * MiB);
+    EXPECT_EQ(gpu.counters().bytes_live, 48 * MiB);
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+      if (index % 8 != 0) gpu.free(blocks[index]);
+    }
+    EXPECT_EQ(gpu.counters().bytes_live, 48 * MiB);
+    for (std::size_t index = 0; index < blocks.size(); index += 8) gpu.free(blocks[index]);
+    EXPECT_EQ(gpu.counters().bytes_live, 16 * MiB);
+
+    gpu.allocate(Kind::device, 2 * MiB + 1);
+    EXPECT_EQ(gpu.counters().bytes_live, 18 * MiB + 1);
+    const Address first = address_of(gpu.allocate(Kind::host, 1));
+    EXPECT_EQ(address_of(gpu.allocate(Kind::host, 1)), first + 512);
+    EXPECT_EQ(gpu.counters().bytes_live, 20 * MiB + 1);
+  });
+}
+
+TEST(WhatFits, OnADriverWithPoolsSurvivorsPinNoMoreThanTheirSlabs) {
+  EXPECT_SILENT(in_child({.env = battlemage}, [] {
+    const Gpu gpu;
+    std::vector<void*> blocks(40 * MiB / (16 * KiB));
+    for (void*& block : blocks) block = gpu.allocate(Kind::device, 16 * KiB);
+    EXPECT_EQ(gpu.stats().pooled_requests, blocks.size());
+    for (; blocks.size() > 1; blocks.pop_back()) gpu.free(blocks.back());
+    gpu.trim();
+    EXPECT_EQ(gpu.counters().bytes_live, 4 * MiB);
+    gpu.free(blocks.front());
+  }));
+}
+
+TEST(Cache, ServesSmallBlocksPastTheSlabsOnADriverWithPoolsAndFindsTheirDoubleFree) {
+  const Outcome run = in_child({.env = battlemage}, [] {
+    const Gpu gpu;
+    std::vector<void*> blocks(100 * MiB / (32 * KiB));
+    for (void*& block : blocks) block = gpu.allocate(Kind::device, 32 * KiB);
+    const std::uint64_t calls = gpu.counters().allocation_calls;
+    void* block = nullptr;
+    for (Bytes size = 1; size <= 512; ++size) {
+      block = gpu.allocate(Kind::device, size);
+      EXPECT_EQ(gpu.range(block).size, size);
+      gpu.free(block);
+    }
+    EXPECT_EQ(gpu.counters().allocation_calls, calls + 1);
+    EXPECT_EQ(zeMemFree(gpu.context, block), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    for (void* other : blocks) gpu.free(other);
+  });
+  EXPECT_EQ(run.ids(), Words{"double-free"}) << run;
+}
+
+// Each thread stamps its blocks, and would find another's stamp if two of them ever had the same block.
+TEST(CacheAndThreads, NoBlockHasTwoOwnersWhileAnotherThreadTrims) {
+  EXPECT_SILENT(in_child({.env = battlemage}, [] {
+    const Gpu gpu;
+    std::vector<void*> filling(60 * MiB / (64 * KiB));
+    for (void*& block : filling) block = gpu.allocate(Kind::host, 64 * KiB);
+    std::atomic<void*> passed_on{gpu.allocate(Kind::host, 1000)};
+    const auto churn = [&](std::uint64_t seed) {
+      std::mt19937 random(seed);
+      std::array<std::pair<std::uint64_t*, std::uint64_t>, 4> own{};
+      for (std::uint64_t round = 1; round <= 20'000; ++round) {
+        auto& [block, stamp] = own.at(random() % own.size());
+        if (block != nullptr) {
+          ASSERT_EQ(*block, stamp);
+          gpu.free(round % 16 == 0 ? passed_on.exchange(block) : block);
+        }
+        block = static_cast<std::uint64_t*>(gpu.allocate(Kind::host, random() % 2 == 0 ? 1000 : 100 * KiB));
+        *block = stamp = seed << 32 | round;
+        if (seed == 1 && round % 5000 == 0) gpu.trim();
+      }
+      for (const auto& [block, stamp] : own) gpu.free(block);
+    };
+    std::vector<std::thread> threads;
+    for (std::uint64_t seed = 1; seed <= 3; ++seed) threads.emplace_back(churn, seed);
+    for (std::thread& thread : threads) thread.join();
+    gpu.free(passed_on);
+    for (void* block : filling) gpu.free(block);
+    gpu.trim();
+    EXPECT_EQ(gpu.stats().held_bytes, 0U);
+  }));
+}
+
+TEST(Cache, OfAThreadGivesAForkedChildNoneOfTheParentsBlocks) {
+  EXPECT_SILENT(in_child({}, [] {
+    const Gpu gpu;
+    void* cached = nullptr;
+    for (int round = 0; round < 5000; ++round) gpu.free(cached = gpu.allocate(Kind::shared, 300));
+    const pid_t child = fork();
+    if (child == 0) _exit(gpu.allocate(Kind::shared, 300) == cached ? 1 : 0);
+    int status = -1;
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
   }));
 }
 
