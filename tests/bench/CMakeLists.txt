@@ -24,7 +24,9 @@ add_executable(zemem_bench front/main.cpp front/output.cpp front/rows.cpp front/
 target_compile_options(zemem_bench PRIVATE -O0)
 target_compile_definitions(zemem_bench PRIVATE ${counter_path} ZEMEM_COMMAND="$<TARGET_FILE:zemem>"
                                                WORKER_COMMAND="$<TARGET_FILE:zemem_bench_worker>"
-                                               SYCL_WORKER_COMMAND="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl_worker")
+                                               SYCL_WORKER_COMMAND="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sycl_worker"
+                                               DPNP_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/dpnp_loop.py"
+                                               CONDA_FOLDER="${PROJECT_SOURCE_DIR}/build/conda")
 target_link_libraries(zemem_bench PRIVATE zemem_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(zemem_bench zemem_bench_counter zemem_bench_worker)
 

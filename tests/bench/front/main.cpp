@@ -50,8 +50,9 @@ bool has_failure(const Outcome& outcome) {
 }
 
 int bench_command(int count, char** arguments) {
-  CLI::App app("Measures zemem, UMF, mimalloc and the bare driver, on Intel's driver as a pvc.",
-               "zemem_bench");
+  CLI::App app(
+      "Measures zemem, UMF, mimalloc and the bare driver, on Intel's driver as a pvc and on the simulator.",
+      "zemem_bench");
   app.footer("The status is 1 if something could not be measured. A missed target does not change it.");
   std::vector<std::string> patterns{"*"};
   unsigned rounds = 6;
@@ -78,6 +79,11 @@ int bench_command(int count, char** arguments) {
     for (const Row& row : rows) fmt::print("{:<16} {}\n", row.id, row.title);
     return 0;
   }
+  std::erase_if(rows, [](const Row& row) {
+    if (is_installed(row.workload.program)) return false;
+    fmt::print(stderr, "skipping {}; `tests/frameworks/run --install dpnp` installs what it needs\n", row.id);
+    return true;
+  });
   Workers workers(rounds, baseline);
   std::vector<Outcome> outcomes;
   for (Row& row : rows) {
@@ -89,8 +95,13 @@ int bench_command(int count, char** arguments) {
   }
   fmt::print(
       "\nTimes are for one allocation with its free, or one append. The driver's are a simulation's.\n\n");
-  fmt::print("{}\nTargets met: {} of {}.\n", markdown_table(outcomes),
-             std::ranges::count_if(outcomes, &Outcome::met),
+  const auto details =
+      std::ranges::find_if(outcomes, [](const Outcome& one) { return !one.row.is_for_users; });
+  for (const std::span<const Outcome> table :
+       {std::span(outcomes.begin(), details), std::span(details, outcomes.end())}) {
+    if (!table.empty()) fmt::print("{}\n", markdown_table(table));
+  }
+  fmt::print("Targets met: {} of {}.\n", std::ranges::count_if(outcomes, &Outcome::met),
              std::ranges::count_if(rows, [](const Row& row) { return row.target.has_value(); }));
   if (!chart.empty() && !(std::ofstream(chart) << svg_chart(outcomes) << std::flush)) {
     throw std::system_error(errno, std::generic_category(), "cannot write " + printable(chart));

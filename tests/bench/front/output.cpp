@@ -93,7 +93,7 @@ std::string svg_chart(std::span<const Outcome> outcomes) {
   constexpr int pitch = 28;
   const auto is_drawn = [](const Outcome& outcome) {
     return outcome.row.measure == Measure::share_of_umf && outcome.row.unit == Unit::nanoseconds &&
-           outcome.result && outcome.row.target;
+           outcome.result && outcome.row.target && outcome.row.is_for_users;
   };
   double longest_share = 1.1;
   for (const Outcome& outcome : outcomes) {

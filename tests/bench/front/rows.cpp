@@ -12,8 +12,9 @@ std::vector<Row> all_rows() {
   using enum Method;
   using enum Unit;
   const std::vector everyone{driver, umf, umf_2m, mimalloc, zemem, zemem_full};
+  const std::vector rivals{driver, umf, umf_2m, zemem};
   // The bare driver would need 64 KiB for each of a million blocks.
-  const std::vector heaps{umf, umf_2m, mimalloc, zemem, zemem_full};
+  const std::vector heaps{umf, umf_2m, zemem};
   const std::vector pools{umf, umf_2m, zemem, zemem_full};
   const std::vector holders{driver, umf, umf_2m, zemem, zemem_full};
   const std::vector level_zero{driver, zemem, zemem_full};
@@ -33,44 +34,79 @@ std::vector<Row> all_rows() {
   };
   const Workload small_v1 = small_sycl("SYCL_UR_USE_LEVEL_ZERO_V2=0");
   const Workload small_v2 = small_sycl("SYCL_UR_USE_LEVEL_ZERO_V2=1");
+  const auto in_flight = [](const char* name, std::uint32_t live, Method method = timed) {
+    return Workload{.name = name, .number = live, .method = method, .model = "host"};
+  };
+  const auto on_xe2 = [](const char* name, std::uint32_t number) {
+    return Workload{
+        .name = name,
+        .number = number,
+        .model = "host",
+        .environment = {"ZEMEM_SIM_IP_VERSION=20.1.0", "ZEMEM_SIM_USM_POOLS=1", "ZEMEM_SIM_TOTAL=12GiB"}};
+  };
+  // With a mean size of 9.2 KiB, this many of the churn's blocks take 1 GiB.
+  constexpr std::uint32_t blocks_in_a_gibibyte = 114'000;
   const Workload two_churns{"two-churns", 10'000};
   const Workload held{"held", 10'000, counted};
   const Workload held_100k{"held", 100'000, counted};
   const Workload shift{"shift", 10, counted};
 
   // clang-format off
-  return {
+  std::vector<Row> rows{
+    {"pair", "alloc and free of 256 B",
+     pair, "time", nanoseconds, rivals, share_of_umf, 0.4},
+    {"churn-10k", "churn, 10,000 live",
+     churn, "time", nanoseconds, rivals, share_of_umf, 0.35},
+    {"churn-100k", "churn, 100,000 live",
+     {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.5},
+    {"churn-1m", "churn, 1,000,000 live",
+     {"churn", 1'000'000, timed_long}, "time", nanoseconds, heaps, share_of_umf, 0.9},
+    {"threads", "two threads churning, each",
+     two_churns, "time", nanoseconds, rivals, share_of_umf, 0.3},
+    {"large", "churn of 96 KiB to 3 MiB, 8 live",
+     {"large-churn", 8}, "time", nanoseconds, rivals, share_of_umf, 0.5},
+    {"in-flight", "churn, 10,000 live, kernels in flight",
+     in_flight("churn-in-flight", 10'000), "time", nanoseconds, heaps, share_of_umf, 0.6},
+    {"in-flight-held", "the same: memory held back",
+     in_flight("held-in-flight", 10'000, counted), "held_back", bytes, {zemem}, own_figure, std::nullopt},
+    {"large-in-flight", "large churn, kernels in flight",
+     in_flight("large-churn-in-flight", 8), "time", nanoseconds, heaps, share_of_umf, 0.6},
+    {"large-in-flight-held", "the same: memory held back",
+     in_flight("large-held-in-flight", 8, counted), "held_back", bytes, {zemem}, own_figure, std::nullopt},
+    {"xe2-pair", "Xe2: alloc and free of 256 B",
+     on_xe2("pair", 256), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"xe2-churn", "Xe2: churn, 10,000 live",
+     on_xe2("churn", 10'000), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"xe2-threads", "Xe2: two threads churning, each",
+     on_xe2("two-churns", 10'000), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"xe2-pair-1g", "Xe2, 1 GiB live: alloc and free of 256 B",
+     on_xe2("pair-beside", blocks_in_a_gibibyte), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"xe2-churn-1g", "Xe2, 1 GiB live: churn",
+     on_xe2("churn", blocks_in_a_gibibyte), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"xe2-threads-1g", "Xe2, 1 GiB live: two threads, each",
+     on_xe2("two-churns", blocks_in_a_gibibyte / 2), "time", nanoseconds, {driver, zemem}, share_of_driver, 1},
+    {"unpooled", "alloc and free of 1 MiB, with --cache=off",
+     unpooled, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.25},
     {"sycl-temporaries", "SYCL: temporaries of 128 KiB to 32 MiB",
      temporaries, "time", nanoseconds, {driver, zemem}, share_of_driver, 0.5},
     {"sycl-small-v1", "SYCL: small blocks, its pool replaced, adapter v1",
      small_v1, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.7},
     {"sycl-small-v2", "the same, adapter v2",
      small_v2, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.7},
-    {"sycl-pooled-v2", "the same: requests that were pooled",
+    {"dpnp", "dpnp: an operation on 256 elements",
+     {.name = "dpnp", .program = Program::dpnp, .model = "host"}, "time", nanoseconds, {driver, zemem}, share_of_driver, 1.03},
+  };
+  for (Row& row : rows) row.is_for_users = true;
+  rows.insert(rows.end(), {
+    {"sycl-pooled-v2", "SYCL's small blocks, adapter v2: requests pooled",
      small_v2, "pooled", percent, {zemem}, own_figure_at_least, 99},
-    {"large", "churn of 96 KiB to 3 MiB, 8 live",
-     {"large-churn", 8}, "time", nanoseconds, {driver, umf, umf_2m, zemem}, share_of_umf, 0.7},
-    {"pair", "alloc and free of 256 B",
-     pair, "time", nanoseconds, everyone, share_of_umf, 0.4},
-    {"pair-driver", "the same, against the bare driver",
-     pair, "time", nanoseconds, {driver, zemem}, speedup_on_driver, 30},
-    {"instructions", "the same, in instructions",
+    {"instructions", "alloc and free of 256 B, in instructions",
      {"instructions", 0, callgrind}, "instructions", instructions, everyone, own_figure, 220},
     {"burst", "10,000 of 256 B, then all freed",
      {"burst", 10'000}, "time", nanoseconds, everyone, share_of_umf, 0.4},
-    {"churn-10k", "churn, 10,000 live",
-     churn, "time", nanoseconds, everyone, share_of_umf, 0.5},
-    {"sampling", "the same, against next to no sampling",
+    {"sampling", "churn, 10,000 live, against next to no sampling",
      churn, "time", nanoseconds, {zemem}, share_of_reference, 1.15, zemem, unsampled_churn},
-    {"in-flight", "churn, 10,000 live, with kernels always in flight",
-     {.name = "churn-in-flight", .number = 10'000, .model = "host"}, "time", nanoseconds, {umf, umf_2m, zemem}, share_of_umf, 0.6},
-    {"churn-100k", "churn, 100,000 live",
-     {"churn", 100'000}, "time", nanoseconds, heaps, share_of_umf, 0.7},
-    {"churn-1m", "churn, 1,000,000 live",
-     {"churn", 1'000'000, timed_long}, "time", nanoseconds, heaps, share_of_umf, 1.0},
-    {"threads", "two threads churning, each",
-     two_churns, "time", nanoseconds, everyone, share_of_umf, 0.3},
-    {"threads-scaling", "the same, against one thread",
+    {"threads-scaling", "two threads churning, against one",
      two_churns, "time", nanoseconds, {zemem}, speedup_on_reference, 1.6, zemem, churn},
     {"two-devices", "256 B on two devices in turn, against one",
      alternating("two-devices"), "time", nanoseconds, {zemem}, share_of_reference, 1.3, zemem, alternating("one-device")},
@@ -114,8 +150,9 @@ std::vector<Row> all_rows() {
      {"deep-host-pair"}, "time", nanoseconds, level_zero, own_figure, 1500, zemem_full},
     {"full-growth", "full mode: RAM gained in 10 million pairs",
      {"host-growth", 10'000'000, resident}, "growth", bytes, {zemem_full}, own_figure, MiB, zemem_full},
-  };
+  });
   // clang-format on
+  return rows;
 }
 
 bool Row::verdict_needs(Contender contender) const {

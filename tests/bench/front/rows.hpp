@@ -46,7 +46,7 @@ enum class Method : std::uint8_t {
   callgrind,
 };
 
-enum class Program : std::uint8_t { level_zero, sycl };
+enum class Program : std::uint8_t { level_zero, sycl, dpnp };
 
 struct Workload {
   std::string name;
@@ -86,6 +86,7 @@ struct Row {
   std::optional<double> target;
   Contender judged = Contender::zemem;
   std::optional<Workload> reference;
+  bool is_for_users = false;  // the other rows guard details of the design, and get a table of their own
 
   bool target_is_least() const { return measure >= Measure::speedup_on_driver; }
   bool verdict_needs(Contender contender) const;

@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* dpnp_python = CONDA_FOLDER "/dpnp/bin/python";
+
 const ContenderName& names_of(Contender contender) {
   return contenders.at(static_cast<std::size_t>(contender));
 }
@@ -33,6 +35,16 @@ std::vector<std::string> worker_command(const Workload& workload, Contender cont
                                  "--",
                                  "env",
                                  layers.empty() ? "--unset=ZE_ENABLE_LAYERS" : "ZE_ENABLE_LAYERS=" + layers};
+  if (workload.program == Program::dpnp) {
+    // zemem run looks for the engine, so it needs the environment's libraries too.
+    words.insert(
+        words.begin(),
+        {"/usr/bin/env", "PATH=" CONDA_FOLDER "/dpnp/bin:/usr/bin:/bin",
+         "LD_LIBRARY_PATH=" CONDA_FOLDER "/level-zero-1.29.0/loader-only:" CONDA_FOLDER "/dpnp/lib",
+         "PYTHONDONTWRITEBYTECODE=1", "PYTHONPYCACHEPREFIX=" CONDA_FOLDER "/pycache", "PYTHONHASHSEED=0"});
+    words.insert(words.end(), {dpnp_python, DPNP_WORKER, names_of(contender).word});
+    return words;
+  }
   words.insert(words.end(), workload.environment.begin(), workload.environment.end());
   if (layered) words.insert(words.end(), workload.layer_settings.begin(), workload.layer_settings.end());
   if (workload.method == Method::callgrind) {
@@ -75,6 +87,8 @@ double callgrind_total(const fs::path& profile) {
 }
 
 }  // namespace
+
+bool is_installed(Program program) { return program != Program::dpnp || fs::exists(dpnp_python); }
 
 Workers::Workers(unsigned rounds, std::string baseline_command)
     : rounds_(rounds), baseline_command_(std::move(baseline_command)) {

@@ -8,6 +8,9 @@
 
 namespace zemem::bench {
 
+// dpnp takes gigabytes, so the benchmark does not install it.
+bool is_installed(Program program);
+
 class Workers {
  public:
   Workers(unsigned rounds, std::string baseline_command);

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "worker/allocators.hpp"
+#include "worker/churn.hpp"
 
 namespace zemem::bench {
 
@@ -83,5 +83,22 @@ class BusyDevice {
   std::array<Launch, 2> launches_;
   std::size_t turn_ = 0;
 };
+
+// Churn under those kernels. After every so many replacements, the older one ends and a new one is launched.
+struct BusyWork {
+  Sizes sizes;
+  std::int64_t replacements_per_kernel;
+
+  template <Allocator Pool>
+  void run(Churn<Pool>& churn, BusyDevice& device, std::uint64_t replacements) const {
+    for (; replacements != 0; replacements -= replacements_per_kernel) {
+      churn.run(replacements_per_kernel);
+      device.step();
+    }
+  }
+};
+inline constexpr BusyWork small_busy_work{churn_sizes, 256};
+// Two kernels' worth of freed blocks must fit in the cache, or the row would time the driver.
+inline constexpr BusyWork large_busy_work{large_sizes, 32};
 
 }  // namespace zemem::bench

@@ -16,6 +16,7 @@ struct Sizes {
   Bytes most;
 };
 inline constexpr Sizes churn_sizes{64, 64 * KiB};
+inline constexpr Sizes large_sizes{96 * KiB, 3 * MiB};
 
 struct Step {
   std::uint32_t slot;

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "worker/churn.hpp"
+#include "worker/busy_device.hpp"
 #include "worker/counter.hpp"
 
 namespace zemem::bench {
@@ -86,6 +86,19 @@ Figures count_churn(const Pool& pool, std::uint32_t live) {
   ledger.churn(churn_sizes, live > 100'000 ? 3 : 10);
   ledger.free_all();
   return {{"peak", ratio(counts.peak_held, ledger.peak_requested())}, {"left", counts.held}};
+}
+
+// How much higher the peak of held bytes gets once kernels are always in flight.
+template <Allocator Pool>
+Figures count_held_back(const Gpu& gpu, const Pool& pool, std::uint32_t live, BusyWork work) {
+  constexpr std::uint64_t replacements = 1U << 18U;
+  const DriverCounts& counts = driver_counts();
+  Churn churn(pool, live, 1, work.sizes);
+  churn.run(replacements);
+  const Bytes idle_peak = counts.peak_held;
+  BusyDevice device(gpu);
+  work.run(churn, device, replacements);
+  return {{"held_back", counts.peak_held - idle_peak}};
 }
 
 template <Allocator Pool>

@@ -153,8 +153,15 @@ void run_workload(const Job& job, const Gpu& gpu, const Pool& pool) {
   if (job.workload == "pair") return time_pairs(pool, job.number);
   if (job.workload == "burst") return time_bursts(pool, std::vector(job.number, small_size));
   if (job.workload == "churn") return time_churn(pool, job.number);
-  if (job.workload == "large-churn") return time_churn(pool, job.number, {96 * KiB, 3 * MiB});
-  if (job.workload == "churn-in-flight") return time_churn_in_flight(gpu, pool, job.number);
+  if (job.workload == "large-churn") return time_churn(pool, job.number, large_sizes);
+  if (job.workload == "churn-in-flight") return time_churn_in_flight(gpu, pool, job.number, small_busy_work);
+  if (job.workload == "large-churn-in-flight")
+    return time_churn_in_flight(gpu, pool, job.number, large_busy_work);
+  if (job.workload == "held-in-flight")
+    return publish(count_held_back(gpu, pool, job.number, small_busy_work));
+  if (job.workload == "large-held-in-flight")
+    return publish(count_held_back(gpu, pool, job.number, large_busy_work));
+  if (job.workload == "pair-beside") return time_pairs_beside(pool, job.number);
   if (job.workload == "two-churns") return time_two_churns(pool, job.number);
   if (job.workload == "hand-over") return time_hand_over(pool);
   if (job.workload == "instructions") return publish(count_instructions(pool));

@@ -74,18 +74,19 @@ void time_churn(const Pool& pool, std::uint32_t live, Sizes sizes = churn_sizes)
 
 // The time includes the launches, which are few and the same for every contender.
 template <Allocator Pool>
-void time_churn_in_flight(const Gpu& gpu, const Pool& pool, std::uint32_t live) {
-  constexpr std::int64_t replacements_per_kernel = 256;
-  Churn churn(pool, live, 1);
+void time_churn_in_flight(const Gpu& gpu, const Pool& pool, std::uint32_t live, BusyWork work) {
+  Churn churn(pool, live, 1, work.sizes);
   BusyDevice device(gpu);
-  const auto run = [&](std::uint64_t count) {
-    for (; count != 0; count -= replacements_per_kernel) {
-      churn.run(replacements_per_kernel);
-      device.step();
-    }
-  };
-  run(40 * replacements_per_kernel);
-  time_work(run, Threads::one, replacements_per_kernel);
+  const auto run = [&](std::uint64_t count) { work.run(churn, device, count); };
+  run(40 * work.replacements_per_kernel);
+  time_work(run, Threads::one, work.replacements_per_kernel);
+}
+
+// The pair is timed while this many other blocks are live.
+template <Allocator Pool>
+void time_pairs_beside(const Pool& pool, std::uint32_t live) {
+  const Churn others(pool, live, 1);
+  time_pairs(pool, small_size);
 }
 
 // Lets a second thread do as many operations as the timed one. It outlives the runs, and so do its caches.
