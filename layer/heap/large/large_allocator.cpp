@@ -138,12 +138,17 @@ Allocation LargeAllocator::allocate_new(const Request& request, const Options& o
   const Block added = block.view();
   if (overlapped) environment_.observer.on_overlap(grant.segment, *overlapped);
   count(added, added.requested_bytes(), false);
-  // While the program's memory grows, it matters most which lines hold it.
-  if (ThreadState* thread = this_thread_state; thread != nullptr && block.is_cacheable && !options.is_small) {
-    const ThreadState::Access access(*thread);
-    thread->reuse_rate.reset();
-  }
+  if (block.is_cacheable && !options.is_small) take_stacks_if_growing(added.owner);
   return {{}, added, true};
+}
+
+// While the program's memory grows, it matters most which lines hold it.
+void LargeAllocator::take_stacks_if_growing(Owner owner) {
+  ThreadState* thread = this_thread_state;
+  const snapshot::Usage usage = environment_.statistics.totals(owner.device_index()).usage;
+  if (thread == nullptr || usage.requested < usage.peak_requested) return;
+  const ThreadState::Access access(*thread);
+  thread->reuse_rate.reset();
 }
 
 // Intel's older driver ignores the alignment. This swaps the segment for one with room to align in.

@@ -60,6 +60,7 @@ class LargeAllocator {
   enum class Eviction : std::uint8_t { routine, trim };
 
   Allocation allocate_new(const Request& request, const Options& options);
+  void take_stacks_if_growing(Owner owner);
   Provider::Grant realign(Request request, const Segment& misaligned);
   LargeBlock* take_cached(const PoolKey& key, Bytes size, Bytes alignment, const Options& options);
   void assign_thread_cache(LargeBlock& block);
