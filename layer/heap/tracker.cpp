@@ -14,7 +14,7 @@ LargeBlock* Tracker::large_around(const Segments& segments, Address address) {
   return is_around ? block : nullptr;
 }
 
-Block Tracker::with_attributes(Block block) {
+void Tracker::add_attributes(Block& block) {
   attributes_.visit(block, [&](const BlockAttributes& attributes) {
     if (block.slab != nullptr) block.allocated_at = attributes.allocated_at;
     block.freed_at = attributes.freed_at;
@@ -23,6 +23,11 @@ Block Tracker::with_attributes(Block block) {
     block.is_exported = attributes.is_exported;
     block.is_closed = attributes.is_closed;
   });
+}
+
+std::optional<Block> Tracker::view_with_attributes(LargeBlock* large) {
+  std::optional<Block> block = large != nullptr ? std::optional(large->view()) : std::nullopt;
+  if (block) add_attributes(*block);
   return block;
 }
 
@@ -43,7 +48,8 @@ Block Tracker::block_in(Slab& slab, Address address) {
   block.range = {slot.range.base + state.offset(), state.size()};
   block.state = state.is_live() ? BlockState::live : BlockState::freed;
   block.born = state.born();
-  return with_attributes(block);
+  add_attributes(block);
+  return block;
 }
 
 std::optional<Block> Tracker::find(Address address) {
@@ -53,11 +59,10 @@ std::optional<Block> Tracker::find(Address address) {
   const LockGuard guard(lock_);
   LargeBlock* alias = large_around(aliases_, address);
   // An alias at exactly this address is the newer of the two, and is freed first.
-  if (alias != nullptr && alias->base.get() == address) return with_attributes(alias->view());
+  if (alias != nullptr && alias->base.get() == address) return view_with_attributes(alias);
   if (slab != nullptr) return block_in(*slab, address);
   LargeBlock* large = large_around(segments_, address);
-  if (large == nullptr) large = alias;
-  return large != nullptr ? std::optional(with_attributes(large->view())) : std::nullopt;
+  return view_with_attributes(large != nullptr ? large : alias);
 }
 
 std::optional<Tracker::Home> Tracker::find_home_outside_slabs(Range range) {
@@ -241,7 +246,11 @@ bool Tracker::is_being_removed(Address address) {
 
 void Tracker::for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
   const LockGuard guard(lock_);
-  by_context_.for_each(context, [&](LargeBlock& block) { visit(with_attributes(block.view())); });
+  by_context_.for_each(context, [&](LargeBlock& block) {
+    Block found = block.view();
+    add_attributes(found);
+    visit(found);
+  });
 }
 
 void Tracker::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {

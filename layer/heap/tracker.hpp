@@ -106,7 +106,9 @@ class Tracker {
   };
 
   std::optional<Home> find_home_outside_slabs(Range range);
-  Block with_attributes(Block block);
+  // Fills in what the side table has. It changes the block in place, as a copy costs as much as the lookup.
+  void add_attributes(Block& block);
+  std::optional<Block> view_with_attributes(LargeBlock* large);
   // The caller holds the lock for each of these.
   static LargeBlock* large_around(const Segments& segments, Address address);
   std::optional<Segment> overlapped_by(Segments::const_iterator after, Range range) const;

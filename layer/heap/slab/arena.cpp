@@ -37,7 +37,7 @@ void Arena::set_evacuating(Slab& slab, bool is_evacuating) {
 
 void Arena::plan_evacuation() {
   const LockGuard guard(lock_);
-  if (free_pages_.get() * 8 < pages_.get()) return;
+  if (is_dense()) return;
   const auto is_thin = [](const Slab* slab) {
     return slab != nullptr && slab->free_page_count * 2 > slab->page_count;
   };

@@ -31,6 +31,8 @@ class alignas(64) Arena {
   bool has_emptied() const { return emptied_.get() != nullptr; }
   // Chained by Slab::next.
   Slab* take_emptied();
+  // Less than an eighth is free, so there is little to gain from emptying a slab.
+  bool is_dense() const { return free_pages_.get() * 8 < pages_.get(); }
   // A quarter is free, so another thread should use it before it asks the driver.
   bool is_roomy() const { return free_pages_.get() * 4 > pages_.get(); }
 

@@ -70,6 +70,7 @@ class Pool : public PoolIdentity {
   // Gives back those whose work has ended, or all if the pool is closed and `even_in_use`. Their slabs then
   // go to the driver with the program's own policy, and the driver waits for the work or defers the free.
   void release_held(bool even_in_use = false);
+  bool is_dense(std::size_t arena) const { return arenas_[arena].is_dense(); }
   // Has the arena empty its thinly used slabs, and asks for the empty ones to be purged.
   void compact(std::size_t arena);
   // Follows give_back() and compact(), once the caller may call the driver. `living` is a context to free

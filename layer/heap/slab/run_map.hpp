@@ -20,6 +20,8 @@ class RunMap {
   static_assert(Bytes{1} << granule_bits == shortest_run);
   static constexpr unsigned units_per_granule = shortest_run / unit_size;
 
+  static constexpr std::uint16_t one = 1U << reciprocal_bits;  // as a reciprocal
+
   struct Cell {
     RelaxedAtomic<SlotMetadata*> metadata;
     RelaxedAtomic<std::uint8_t> units_to_end;  // from the run's start to the granule's end; 0 with no run
@@ -50,7 +52,8 @@ class RunMap {
       cell.units_to_end.set(static_cast<std::uint8_t>(to_end >> unit_bits));
       cell.size_class.set(facts.size_class);
       cell.is_evacuating.set(facts.is_evacuating);
-      cell.reciprocal.set(reciprocal_of(shape));
+      // A run of one slot is divided by 1, so that any address but its start gives a slot past its end.
+      cell.reciprocal.set(shape.slots == 1 ? one : reciprocal_of(shape));
       cell.pool.set(static_cast<std::uint16_t>(facts.pool <= UINT16_MAX ? facts.pool : 0));
       cell.slots.store(static_cast<std::uint8_t>(shape.slots), std::memory_order_release);
     });
@@ -76,15 +79,19 @@ class RunMap {
         return false;
       __builtin_prefetch(own - 1);
       const unsigned unit = (address >> unit_bits) % units_per_granule;
-      // Arithmetic and not a branch, which would be mispredicted half the time.
-      const unsigned is_in_earlier = own->units_to_end.get() < units_per_granule - unit ? 1 : 0;
-      const Cell& cell = *(own - is_in_earlier);
+      // It is 1 if the cell's run starts at or before the address, and else 0. A branch on that would be
+      // mispredicted half the time.
+      const std::size_t is_own = (own->units_to_end.get() + unit) >= units_per_granule ? 1 : 0;
+      const Cell& cell = (own - 1)[is_own];
       const unsigned slots = cell.slots.load(std::memory_order_acquire);
-      const unsigned units = cell.units_to_end.get() + unit - (1 - is_in_earlier) * units_per_granule;
-      const unsigned slot = units * cell.reciprocal.get() >> reciprocal_bits;
-      found.size_class = cell.size_class.get();
-      if (slot >= slots || slot * size_classes[found.size_class].size != units << unit_bits) [[unlikely]]
+      const unsigned units = cell.units_to_end.get() + (unit - is_own * units_per_granule);
+      // The product's high bits are the quotient. Its low bits are below the reciprocal exactly if nothing
+      // remains.
+      const unsigned reciprocal = cell.reciprocal.get();
+      const unsigned slot = units * reciprocal / one;
+      if (slot >= slots || units * reciprocal % one >= reciprocal) [[unlikely]]
         return false;
+      found.size_class = cell.size_class.get();
       found.metadata = cell.metadata.get() + slot;
       found.pool = cell.pool.get();
       found.is_evacuating = cell.is_evacuating.get();

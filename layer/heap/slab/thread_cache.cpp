@@ -6,19 +6,23 @@
 namespace zemem {
 namespace {
 
-constexpr Bytes bytes_per_bin = 384 * KiB;
+constexpr Bytes bytes_per_bin = 768 * KiB;
 constexpr Bytes bytes_per_small_bin = 128 * KiB;
-constexpr std::size_t small_bin_slots = 64;
+constexpr std::size_t small_bin_slots = 48;
 constexpr std::size_t first_bin_slots = 2;
 constexpr std::size_t bin_growth = 4;
 constexpr std::int64_t publish_step = 512 * KiB;
 // Slots of sizes that are no longer asked for would pin their slabs for ever, so the cache is drained after
 // this many allocations.
 constexpr std::uint64_t shortest_drain_period = 8192;
+// While the slabs are well filled, a drain could free few of them.
+constexpr std::uint64_t dense_period_factor = 16;
+// A drain may also save the pool from taking another slab. That is tried at most this often.
+constexpr std::uint64_t drain_period_at_growth = 2048;
 // In a larger pool a trip to the arena takes several cache misses, and idle slots are a smaller share. So the
-// bins and the time between drains grow by their base size for each such step, up to a limit.
-constexpr std::int64_t scale_step = 256 * MiB;
-constexpr std::int64_t largest_scale = 16;
+// bins and the time between drains are multiplied by the number of such steps, up to a limit.
+constexpr std::int64_t scale_step = 512 * MiB;
+constexpr std::int64_t largest_scale = 8;
 
 std::size_t scale_for(std::int64_t pool_requested) {
   return std::clamp<std::int64_t>(pool_requested / scale_step, 1, largest_scale);
@@ -43,7 +47,10 @@ std::size_t ThreadCache::bin_capacity(ClassIndex size_class) const {
                   std::max(bytes_per_small_bin / size, small_bin_slots));
 }
 
-std::uint64_t ThreadCache::drain_period() const { return shortest_drain_period * scale_for(pool_requested_); }
+std::uint64_t ThreadCache::drain_period() const {
+  return shortest_drain_period * scale_for(pool_requested_) *
+         (pool_->is_dense(arena_) ? dense_period_factor : 1);
+}
 
 // With no host memory the bin stays as it is, since a free must not fail.
 void ThreadCache::grow(ClassIndex size_class) {
@@ -71,6 +78,12 @@ Slot ThreadCache::take(Fit fit, SlotState state, Search search) {
   } else {
     if (bin.top == bin.floor) {
       bin.top += pool_->take(arena_, fit, refill_space(bin), search);
+      if (bin.top == bin.floor && search == Search::nearby &&
+          served_since_drain_ + served_ >= drain_period_at_growth) {
+        publish();
+        drain();
+        bin.top += pool_->take(arena_, fit, refill_space(bin), search);
+      }
       if (bin.top == bin.floor) return {};
     }
     slot = *--bin.top;
