@@ -1,6 +1,7 @@
 """A worker of zemem_bench: times a loop of small dpnp operations, and answers as Google Benchmark would.
 
-Each round takes a few milliseconds, so some rounds run undisturbed even on a busy machine.
+As for the other workers, the time is the calling thread's. Each round takes a few milliseconds, so some
+rounds run undisturbed even on a busy machine.
 """
 
 import json
@@ -15,11 +16,11 @@ STEPS = 10
 
 
 def nanoseconds_for_each_operation(first, second) -> float:
-    start = time.perf_counter_ns()
+    start = time.thread_time_ns()
     for _ in range(STEPS):
         result = first * second + first
     result.sycl_queue.wait()
-    return (time.perf_counter_ns() - start) / (2 * STEPS)
+    return (time.thread_time_ns() - start) / (2 * STEPS)
 
 
 def main() -> None:
@@ -27,7 +28,7 @@ def main() -> None:
     if ("/libzemem_layer.so" in Path("/proc/self/maps").read_text()) != sys.argv[1].startswith("zemem"):
         raise SystemExit("The layer must be loaded for zemem, and for no other contender.")
     times = [nanoseconds_for_each_operation(first, second) for _ in range(ROUNDS)]
-    runs = [{"name": "work/real_time", "run_type": "iteration", "real_time": each} for each in times]
+    runs = [{"name": "work", "run_type": "iteration", "cpu_time": each} for each in times]
     json.dump({"benchmarks": runs}, sys.stdout)
 
 

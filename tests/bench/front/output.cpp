@@ -21,7 +21,7 @@ std::string with_unit(double value, Unit unit) {
     if (size < KiB) return fmt::format("{:.3g} B", value);
     return (value < 0 ? "-" : "") + brief_size(static_cast<Bytes>(size));
   }
-  if (size >= 1e5) return fmt::format("{:.1f} ms", value / 1e6);
+  if (size >= 1e6) return fmt::format("{:.1f} ms", value / 1e6);
   return fmt::format("{:.{}f} ns", value, size < 100 ? 1 : 0);
 }
 
