@@ -156,6 +156,7 @@ void Heap::withdraw(Allocation& allocation) {
   if (std::exchange(allocation.is_sealed, true)) return;
   protection_.remove_used(used_pages(allocation));
   unset_bytes_.forget(allocation.pages);
+  if (allocation.chunk) unset_bytes_.mark_written(allocation.chunk->range);
   if (allocation.with_guards.size == 0) return;
   host_watch_.forget(allocation.pages);
   --guarded_count_;
@@ -260,7 +261,8 @@ bool Heap::is_written_unseen(Address address) {
 
 bool Heap::fill_lazily(Range pages, std::byte value) {
   Allocation* allocation = holding(pages.base);
-  if (allocation == nullptr || is_written_unseen(pages.base) || !allocation->range().covers(pages))
+  if (allocation == nullptr || allocation->chunk || is_written_unseen(pages.base) ||
+      !allocation->range().covers(pages))
     return false;
   allocation->is_filled_lazily = true;
   const bool is_done = Arena::fill_lazily(host_view(pages), value);
