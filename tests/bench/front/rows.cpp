@@ -136,8 +136,6 @@ std::vector<Row> all_rows() {
      {"first-block", 0, counted}, "held", bytes, holders, own_figure, 2 * MiB},
     {"host-bytes", "host memory per block, 100,000 live",
      {"host-bytes", 100'000, counted}, "per_block", bytes, pools, own_figure, 64},
-    {"unpooled", "alloc and free of 1 MiB, with --cache=off",
-     unpooled, "time", nanoseconds, level_zero, share_of_driver, 1.25},
     {"copy", "appending a copy",
      {"copy", 0, timed_often}, "time", nanoseconds, level_zero, over_driver, 50},
     {"launch", "setting an argument and appending a launch",

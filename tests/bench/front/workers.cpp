@@ -37,11 +37,10 @@ std::vector<std::string> worker_command(const Workload& workload, Contender cont
                                  layers.empty() ? "--unset=ZE_ENABLE_LAYERS" : "ZE_ENABLE_LAYERS=" + layers};
   if (workload.program == Program::dpnp) {
     // zemem run looks for the engine, so it needs the environment's libraries too.
-    words.insert(
-        words.begin(),
-        {"/usr/bin/env", "PATH=" CONDA_FOLDER "/dpnp/bin:/usr/bin:/bin",
-         "LD_LIBRARY_PATH=" CONDA_FOLDER "/level-zero-1.29.0/loader-only:" CONDA_FOLDER "/dpnp/lib",
-         "PYTHONDONTWRITEBYTECODE=1", "PYTHONPYCACHEPREFIX=" CONDA_FOLDER "/pycache", "PYTHONHASHSEED=0"});
+    words.insert(words.begin(),
+                 {"/usr/bin/env", fmt::format("PATH={}/dpnp/bin:/usr/bin:/bin", CONDA_FOLDER),
+                  fmt::format("LD_LIBRARY_PATH={0}/level-zero-1.29.0/loader-only:{0}/dpnp/lib", CONDA_FOLDER),
+                  fmt::format("PYTHONPYCACHEPREFIX={}/pycache", CONDA_FOLDER), "PYTHONHASHSEED=0"});
     words.insert(words.end(), {dpnp_python, DPNP_WORKER, names_of(contender).word});
     return words;
   }
