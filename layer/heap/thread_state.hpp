@@ -6,11 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "heap/large/reuse_rate.hpp"
+#include "heap/large/thread_large_caches.hpp"
 #include "heap/sampler.hpp"
 #include "heap/slab/thread_cache.hpp"
 #include "support/ring.hpp"
 
 namespace zemem {
+
+class Tracker;
 
 struct RecentCall {
   Address address = 0;  // 0 if an allocation failed
@@ -35,8 +39,8 @@ struct alignas(64) ThreadState {
   }
   void leave() { is_entered.store(false, std::memory_order_release); }
 
-  // For the owner: enters, or else waits for the lock. Other threads may be waiting for it to end, so it must
-  // not last over a driver call, a wait or an unwind.
+  // The owner's access outside the fast paths. It enters, or else waits for the lock. Other threads may be
+  // waiting for it to end, so it must not last over a driver call, a wait or an unwind.
   class Access {
    public:
     explicit Access(ThreadState& state) : state_(state), has_entered_(state.can_enter && state.enter()) {
@@ -69,13 +73,20 @@ struct alignas(64) ThreadState {
   std::atomic<bool> is_entered{false};
   bool can_enter = false;  // the kernel has membarrier
   Sampler sampler;         // only for the owner
-  // Where the fast paths look for a slab and a cache. They check what they find, and it is never null.
-  SlabMap::Finger slabs;
+  // Where the fast paths look for a slot and a cache. They check the cache that they find, which is never
+  // null.
+  RunMap::Reader runs;
   std::array<std::array<ThreadCache*, std::size_t{1} << guess_bits>, kind_count> by_key;
-  std::array<ThreadCache*, 2 * Pool::tag_count> by_tag;
+  std::array<ThreadCache*, std::size_t{1} << guess_bits> by_pool;
   Ring<RecentCall, 16> calls;
 
-  // The oldest gives way to a new one, so that going through them takes no longer with thousands of contexts.
+  // For blocks with a segment of their own. Only the owner uses the first two.
+  const Tracker* tracker = nullptr;  // where the fast path looks them up; null until there is a cache
+  Sampler large_sampler;
+  ReuseRate reuse_rate;
+  ThreadLargeCaches large_caches;
+
+  // Beyond this number the oldest cache is dropped, so that a search stays short with thousands of contexts.
   static constexpr std::size_t most_caches = 128;
   std::vector<std::unique_ptr<ThreadCache>> caches;
   ThreadState* next_unused = nullptr;
@@ -88,6 +99,7 @@ struct alignas(64) ThreadState {
 
   ThreadState(std::size_t index, Statistics& statistics);
 
+  ThreadCache*& guess_for(PoolId pool) { return by_pool[pool % by_pool.size()]; }
   // These also make the cache the one that the fast paths find. Null if there is none for an open pool.
   ThreadCache* cache_for(const PoolKey& key);
   // Makes one if need be. Null if the pool is not open.
@@ -106,8 +118,10 @@ struct alignas(64) ThreadState {
   }
   // Counts a reuse from the large cache (bytes > 0) or a free into it, until the next publish().
   void count_cached(Owner owner, std::int64_t bytes) {
-    if (owner.kind != pending_owner_.kind || owner.device != pending_owner_.device) publish();
-    pending_owner_ = owner;
+    if (owner.kind != pending_owner_.kind || owner.device != pending_owner_.device) [[unlikely]] {
+      publish();
+      pending_owner_ = owner;
+    }
     pending_.bytes += bytes;
     pending_.highest_bytes = std::max(pending_.highest_bytes, pending_.bytes);
     pending_.pooled_requests = pending_.requests += bytes > 0 ? 1 : 0;

@@ -14,7 +14,7 @@ LargeBlock* Tracker::large_around(const Segments& segments, Address address) {
   return is_around ? block : nullptr;
 }
 
-Block Tracker::with_attributes(Block block) {
+void Tracker::add_attributes(Block& block) {
   attributes_.visit(block, [&](const BlockAttributes& attributes) {
     if (block.slab != nullptr) block.allocated_at = attributes.allocated_at;
     block.freed_at = attributes.freed_at;
@@ -23,6 +23,11 @@ Block Tracker::with_attributes(Block block) {
     block.is_exported = attributes.is_exported;
     block.is_closed = attributes.is_closed;
   });
+}
+
+std::optional<Block> Tracker::view_with_attributes(LargeBlock* large) {
+  std::optional<Block> block = large != nullptr ? std::optional(large->view()) : std::nullopt;
+  if (block) add_attributes(*block);
   return block;
 }
 
@@ -36,14 +41,15 @@ Block Tracker::block_in(Slab& slab, Address address) {
               .owner = pool.owner(),
               .context = pool.key().context,
               .state = slot.was_used ? BlockState::freed : BlockState::unused,
-              .tenure = pool.tenure(),
+              .context_state = pool.context_state(),
               .metadata = slot.metadata,
               .slab = &slab};
   if (!state.is_live() && !state.is_freed()) return block;
   block.range = {slot.range.base + state.offset(), state.size()};
   block.state = state.is_live() ? BlockState::live : BlockState::freed;
   block.born = state.born();
-  return with_attributes(block);
+  add_attributes(block);
+  return block;
 }
 
 std::optional<Block> Tracker::find(Address address) {
@@ -53,11 +59,10 @@ std::optional<Block> Tracker::find(Address address) {
   const LockGuard guard(lock_);
   LargeBlock* alias = large_around(aliases_, address);
   // An alias at exactly this address is the newer of the two, and is freed first.
-  if (alias != nullptr && alias->base.get() == address) return with_attributes(alias->view());
+  if (alias != nullptr && alias->base.get() == address) return view_with_attributes(alias);
   if (slab != nullptr) return block_in(*slab, address);
   LargeBlock* large = large_around(segments_, address);
-  if (large == nullptr) large = alias;
-  return large != nullptr ? std::optional(with_attributes(large->view())) : std::nullopt;
+  return view_with_attributes(large != nullptr ? large : alias);
 }
 
 std::optional<Tracker::Home> Tracker::find_home_outside_slabs(Range range) {
@@ -110,6 +115,7 @@ std::optional<std::uint64_t> Tracker::id_of(const Block& block, const Progress& 
 Tracker::Entry Tracker::new_entry(ze_context_handle_t context) {
   const LockGuard guard(lock_);
   by_context_.make_room_for(context);
+  cacheable_.reserve();
   return spare_.take();
 }
 
@@ -125,7 +131,8 @@ std::optional<Segment> Tracker::add(Entry entry, Slab& slab) {
   const LockGuard guard(lock_);
   const auto after = segments_.upper_bound(slab.range().base);
   if (auto live = overlapped_by(after, slab.range())) return live;
-  slabs_.insert(slab.range(), &slab, slab.origin.get());
+  runs_.reserve(slab.range());
+  slabs_.insert(slab.range(), &slab);
   entry.key() = slab.range().base;
   entry.mapped() = {.slab = &slab};
   segments_.insert(after, std::move(entry));
@@ -154,7 +161,7 @@ void Tracker::insert(Entry entry, LargeBlock& block, Segments::const_iterator hi
   home_of(block).insert(hint, std::move(entry));
   by_context_.add(block);
   has_aliases_.set(!aliases_.empty());
-  if (block.is_cacheable) note_reuse(block);
+  if (block.is_cacheable) cacheable_.add(block);
 }
 
 Tracker::Entry Tracker::extract(LargeBlock& block) {
@@ -164,9 +171,7 @@ Tracker::Entry Tracker::extract(LargeBlock& block) {
   Entry entry = home.extract(position);
   by_context_.remove(block);
   has_aliases_.set(!aliases_.empty());
-  // Another thread may just have put its own block there, and then only loses its short cut.
-  std::atomic<LargeBlock*>& recent = recent_large_[recent_index(block.base.get())];
-  if (recent.load(std::memory_order_relaxed) == &block) recent.store(nullptr, std::memory_order_relaxed);
+  if (block.is_cacheable) cacheable_.remove(block);
   return entry;
 }
 
@@ -180,7 +185,7 @@ ze_result_t Tracker::remove(Slab& slab, DriverCall release) {
   const ze_result_t result = release();
   if (result == ZE_RESULT_SUCCESS) return result;
   guard.lock();
-  slabs_.insert(slab.range(), &slab, slab.origin.get());
+  slabs_.insert(slab.range(), &slab);
   segments_.insert(std::move(entry));
   return result;
 }
@@ -241,12 +246,16 @@ bool Tracker::is_being_removed(Address address) {
 
 void Tracker::for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit) {
   const LockGuard guard(lock_);
-  by_context_.for_each(context, [&](LargeBlock& block) { visit(with_attributes(block.view())); });
+  by_context_.for_each(context, [&](LargeBlock& block) {
+    Block found = block.view();
+    add_attributes(found);
+    visit(found);
+  });
 }
 
-void Tracker::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+void Tracker::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
   const LockGuard guard(lock_);
-  by_context_.change_tenure(context, from, to);
+  by_context_.change_context_state(context, from, to);
 }
 
 void Tracker::restart_in_child() {

@@ -8,14 +8,15 @@
 
 #include "heap/block_attributes.hpp"
 #include "heap/blocks_by_context.hpp"
+#include "heap/large/large_index.hpp"
 #include "heap/slab/slab.hpp"
 #include "support/ring.hpp"
 #include "work/work_model.hpp"
 
 namespace zemem {
 
-// What the heap has made of a segment: one of these two.
-struct Occupant {
+// A segment is either a slab or one large block, so exactly one pointer is set.
+struct SegmentUse {
   Slab* slab = nullptr;
   LargeBlock* large = nullptr;
 
@@ -23,12 +24,12 @@ struct Occupant {
 };
 
 // Segments are in an ordered map under a lock. Two indexes into it serve the fast paths without the lock: a
-// radix tree of the slabs, and a small hash table of the latest cacheable large blocks.
+// radix tree of the slabs, and a hash table of the cacheable large blocks.
 class Tracker {
-  using Segments = std::multimap<Address, Occupant>;
+  using Segments = std::multimap<Address, SegmentUse>;
 
  public:
-  // Room for one segment. It is made before the driver is asked, so that adding the segment cannot fail, and
+  // A node of the map. It is made before the driver is asked, so that adding the segment cannot fail, and
   // it is held while the driver frees one, so that the segment can be put back.
   using Entry = Segments::node_type;
 
@@ -38,12 +39,12 @@ class Tracker {
     const auto block = find(address);
     return block && block->holds(address) ? block : std::nullopt;
   }
-  // The quick answer for a sound range: the live block that it is within, or a base of 0 if it starts in no
-  // memory of the layer's. Nothing if the range needs a closer look.
+  // The quick lookup for a command's operand. It returns the live block that contains the whole range, or a
+  // base of 0 if the range starts outside the layer's memory. It returns nothing if the range may be a bug.
   struct Home {
     Address base = 0;
     bool is_in_slab = false;
-    Ticket born = 0;  // of a block that is not
+    Ticket born = 0;  // set only for a block that is not in a slab
   };
   std::optional<Home> find_home(Range range) {
     Slab* slab = find_slab(range.base);
@@ -59,12 +60,12 @@ class Tracker {
     Slab* slab = slabs_.candidate(address);
     return slab != nullptr && slab->range().contains(address) ? slab : nullptr;
   }
-  // The cacheable block that starts here, if it is found at the first try.
-  LargeBlock* guess_large(Address address) const {
-    LargeBlock* block = recent_large_[recent_index(address)].load(std::memory_order_acquire);
-    return block != nullptr && block->base.get() == address && !has_aliases_.get() ? block : nullptr;
+  // The cacheable block that starts here, live or not. Null also if the address needs a closer look.
+  LargeBlock* find_cacheable(Address address) const {
+    return has_aliases_.get() ? nullptr : cacheable_.find(address);
   }
   const SlabMap& slabs() const { return slabs_; }
+  RunMap& runs() { return runs_; }
   Block block_in(Slab& slab, Address address);
   AttributeTable& attributes() { return attributes_; }
   // The id that a query gives for a live block. Nothing where the driver's own id stands.
@@ -72,15 +73,12 @@ class Tracker {
   // For the model of submitted work.
   BlockFacts facts_of(const Block& block);
 
-  // Adding a segment gives the live one that it overlaps, if any. Such a slab is not added; such a large
-  // block is, as an alias. Adding a slab can throw bad_alloc, having changed nothing.
+  // add() returns the live segment that the new one overlaps, if there is one. An overlapping slab is not
+  // added, and an overlapping large block is added as an alias. Adding a slab can throw bad_alloc, having
+  // changed nothing.
   Entry new_entry(ze_context_handle_t context);
   std::optional<Segment> add(Entry entry, Slab& slab);
   std::optional<Segment> add(Entry entry, LargeBlock& block);
-  // After a cached block got a new owner.
-  void note_reuse(LargeBlock& block) {
-    recent_large_[recent_index(block.base.get())].store(&block, std::memory_order_release);
-  }
 
   // Takes a segment out while the driver frees it, since its address may then come again at once, and puts it
   // back if the driver refuses.
@@ -97,32 +95,30 @@ class Tracker {
 
   // The large blocks of one context, or of all for null, live or not. `visit` runs under the lock.
   void for_each_large(ze_context_handle_t context, FunctionRef<void(const Block&)> visit);
-  // Changes the tenure of those of a context's large blocks that have the first one.
-  void change_tenure(ze_context_handle_t context, Tenure from, Tenure to);
+  // Moves each of the context's large blocks that is in the state `from` to the state `to`.
+  void change_context_state(ze_context_handle_t context, ContextState from, ContextState to);
   void restart_in_child();
 
  private:
-  static constexpr unsigned recent_bits = 10;
-  static std::size_t recent_index(Address address) {
-    return (address * 0x9E3779B97F4A7C15) >> (64 - recent_bits);
-  }
-
   struct Removal {
     Address base = 0;
     ListLinks<Removal> links;
   };
 
   std::optional<Home> find_home_outside_slabs(Range range);
-  Block with_attributes(Block block);
-  // These need the lock.
+  // Fills in what the side table has. It changes the block in place, as a copy costs as much as the lookup.
+  void add_attributes(Block& block);
+  std::optional<Block> view_with_attributes(LargeBlock* large);
+  // The caller holds the lock for each of these.
   static LargeBlock* large_around(const Segments& segments, Address address);
   std::optional<Segment> overlapped_by(Segments::const_iterator after, Range range) const;
   Segments& home_of(const LargeBlock& block) { return block.is_alias ? aliases_ : segments_; }
   void insert(Entry entry, LargeBlock& block, Segments::const_iterator hint);
   Entry extract(LargeBlock& block);
 
-  SlabMap& slabs_ = SlabMap::make();
-  std::array<std::atomic<LargeBlock*>, std::size_t{1} << recent_bits> recent_large_{};
+  SlabMap slabs_;
+  RunMap runs_;
+  LargeIndex cacheable_;
   RelaxedAtomic<bool> has_aliases_;
   AttributeTable attributes_;
 

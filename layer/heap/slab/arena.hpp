@@ -1,4 +1,4 @@
-// A share of a pool's slabs under one lock, so that threads seldom meet.
+// A share of a pool's slabs under one lock, so that threads seldom contend.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ class alignas(64) Arena {
  public:
   // Gives how many slots were put at the start of `out`.
   std::size_t take(Fit fit, std::span<Slot> out);
-  // The same, once `slab` has joined. If that gives nothing, the slab is among the emptied ones.
+  // Adds the empty `slab` first. If it is still empty afterwards, take_emptied() returns it.
   std::size_t adopt_and_take(Slab& slab, Fit fit, std::span<Slot> out);
   // Takes back slots from the start of the span while they are this arena's, and gives how many.
   std::size_t give_back(std::span<const Slot> slots, const SlabMap& map);
@@ -31,6 +31,8 @@ class alignas(64) Arena {
   bool has_emptied() const { return emptied_.get() != nullptr; }
   // Chained by Slab::next.
   Slab* take_emptied();
+  // Less than an eighth is free, so there is little to gain from emptying a slab.
+  bool is_dense() const { return free_pages_.get() * 8 < pages_.get(); }
   // A quarter is free, so another thread should use it before it asks the driver.
   bool is_roomy() const { return free_pages_.get() * 4 > pages_.get(); }
 
@@ -62,7 +64,7 @@ class alignas(64) Arena {
   std::array<Run*, size_classes.size()> with_free_slots_{};
   std::vector<Slab*> slabs_;  // by position, null where one has left
   FirstFit longest_free_;
-  FirstFit vacant_;  // 1 where slabs_ is null
+  FirstFit is_position_free_;  // 1 where slabs_ is null
   MetadataStore metadata_;
 };
 

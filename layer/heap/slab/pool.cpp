@@ -1,5 +1,6 @@
 #include "heap/slab/pool.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/best_effort.hpp"
@@ -14,7 +15,7 @@ void Pool::open(const PoolKey& key, Owner owner) {
   requested_ = 0;
   release_policy_ = FreePolicy::plain;
   is_stopped_ = is_retired_ = false;
-  tenure_ = Tenure::current;
+  context_state_ = ContextState::alive;
 }
 
 bool Pool::try_reopen() {
@@ -62,6 +63,7 @@ void Pool::hold(const HeldSlots& slots) {
     spare_nodes_.front() = slots;
     held_slots_.splice(held_slots_.end(), spare_nodes_, spare_nodes_.begin());
     held_memory_.add(slots.bytes());
+    oldest_held_ticket_.set(held_slots_.front().work().ticket);
     has_held_slots_.set(true);
   });
 }
@@ -77,6 +79,7 @@ bool Pool::take_released(HeldSlots& out) {
 void Pool::drop_oldest_held() {
   held_memory_.remove(held_slots_.front().bytes());
   spare_nodes_.splice(spare_nodes_.begin(), held_slots_, held_slots_.begin());
+  if (!held_slots_.empty()) oldest_held_ticket_.set(held_slots_.front().work().ticket);
   has_held_slots_.set(!held_slots_.empty());
 }
 
@@ -127,7 +130,8 @@ Slab* Pool::take_empty_slab(Purge extent, FunctionRef<void()> on_taken) {
   if (spares_ == nullptr || extent == Purge::none) return nullptr;
   // Small slabs empty and fill all the time, and each one that goes costs two calls to the driver.
   const bool is_kept = spare_bytes_ <= held() / 128 ||
-                       (extent == Purge::surplus && (held() <= reserve || spare_bytes_ <= largest_slab));
+                       (extent == Purge::surplus &&
+                        (held() <= reserve || spare_bytes_ <= std::max<Bytes>(usual_slab, spares_->size)));
   if (extent != Purge::all && is_open() && is_kept) return nullptr;
   on_taken();
   return &pop_spare(spares_);

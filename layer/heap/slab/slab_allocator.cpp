@@ -10,20 +10,22 @@ constexpr int most_slabs_per_request = 4;
 
 // A slab goes back only when its last block does, so a few old blocks can pin many slabs. Once a pool holds
 // this much it therefore takes smaller ones, except for blocks so tiny that they would need very many.
-constexpr Bytes largest_slabs_up_to = 32 * MiB;
+constexpr Bytes usual_slabs_up_to = 32 * MiB;
 constexpr Bytes later_slab = 256 * KiB;
 constexpr Bytes tiny_block = 1 * KiB;
 
-// A slab may then be all that keeps one of the driver's own pools alive, however small it is.
-bool is_chunk_of_drivers_pool(Owner owner) {
-  return owner.device->has_pool_in_driver && owner.kind != Kind::shared;
-}
+// From Xe2 on, the driver would cut a slab of up to 2 MiB from a 16 MiB pool of its own, and one surviving
+// block could keep that whole pool alive. So slabs are larger than that. They get 7/8 of the allowance, and
+// the rest is for the slack of the cached blocks that then serve small requests.
+static_assert(largest_slab > largest_pooled_by_driver);
+constexpr Bytes divisor_of_share_for_slack = 8;
 
 // The most that a slab can cost beyond what the bare driver would hold for its blocks: all but one have been
 // freed.
 Bytes worst_overhead(Bytes slab, Owner owner) {
-  if (is_chunk_of_drivers_pool(owner)) return driver_pool_size;
-  return owner.kind == Kind::device && owner.device->takes_whole_pages ? slab - driver_page_size : slab;
+  const bool block_takes_a_page =
+      owner.kind == Kind::device && owner.device->takes_whole_pages && !owner.has_pool_in_driver();
+  return block_takes_a_page ? slab - driver_page_size : slab;
 }
 
 }  // namespace
@@ -38,13 +40,14 @@ Pool* SlabAllocator::pool_for(const PoolKey& key, Owner owner) {
   if (stopped_kinds_.at(index_of(key.kind))) return nullptr;
   PoolList& own = by_context_[key.context];
   if (Pool* known = own.find_if([&](Pool& pool) {
-        return pool.tenure() == Tenure::current && pool.key() == key &&
+        return pool.context_state() == ContextState::alive && pool.key() == key &&
                (!pool.is_retired() || pool.try_reopen());
       }))
     return known->is_open() ? known : nullptr;
   SlabSource& source = *this;
-  Pool& pool = !unused_.empty() ? *unused_.first()
-                                : pools_.emplace_back(source, tracker_.slabs(), held_memory_, pools_.size());
+  Pool& pool = !unused_.empty()
+                   ? *unused_.first()
+                   : pools_.emplace_back(source, tracker_.slabs(), tracker_.runs(), held_memory_);
   if (std::exchange(pool.is_unused, false)) unused_.remove(pool);
   pool.open(key, owner);
   own.push_front(pool);
@@ -73,8 +76,12 @@ Allocation SlabAllocator::allocate(Pool& pool, Fit fit, Bytes size, Bytes offset
       if (!has_slab) break;
     }
   }
-  // A new slab that served nothing is surplus too.
-  has_grown&& slot.metadata == nullptr ? purge(pool, Purge::all, nullptr) : pool.purge_if_due();
+  // If the new slab could not serve the request, it goes back at once.
+  if (has_grown && slot.metadata == nullptr) {
+    purge(pool, Purge::all, nullptr);
+  } else {
+    pool.purge_if_due();
+  }
   if (slot.metadata == nullptr)
     return {is_refused ? Outcome::refused(pool.owner().kind) : Outcome{ZE_RESULT_NOT_READY}};
   return {{}, tracker_.block_in(*tracker_.find_slab(slot.address), slot.address), has_grown};
@@ -104,13 +111,18 @@ bool SlabAllocator::may_grow(const Pool& pool) {
 // Intel's driver a slab of one driver page is always covered, as its first block alone would have taken as
 // much.
 std::optional<Bytes> SlabAllocator::choose_slab_size(const Pool& pool, Fit fit) {
-  const Bytes least = fit.smallest_slab_to_hold();
-  const bool takes_largest = pool.held() < largest_slabs_up_to ||
-                             size_classes[fit.size_class].size <= tiny_block ||
-                             is_chunk_of_drivers_pool(pool.owner());
-  const Bytes preferred = takes_largest ? largest_slab : std::clamp(4 * least, later_slab, largest_slab);
-  for (Bytes size = preferred; size >= least; size /= 2) {
-    if (allowance_.try_spend(pool.owner(), worst_overhead(size, pool.owner()))) return size;
+  const Owner owner = pool.owner();
+  if (owner.has_pool_in_driver()) {
+    const Bytes for_slack = allowance_.limit_for(owner) / divisor_of_share_for_slack;
+    if (allowance_.try_spend(owner, worst_overhead(largest_slab, owner), for_slack)) return largest_slab;
+  } else {
+    const Bytes least = fit.smallest_slab_to_hold();
+    const bool takes_usual =
+        pool.held() < usual_slabs_up_to || size_classes[fit.size_class].size <= tiny_block;
+    const Bytes preferred = takes_usual ? usual_slab : std::clamp(4 * least, later_slab, usual_slab);
+    for (Bytes size = preferred; size >= least; size /= 2) {
+      if (allowance_.try_spend(owner, worst_overhead(size, owner))) return size;
+    }
   }
   if (!has_told_of_allowance_.exchange(true)) {
     environment_.diagnostics.log.write(LogLevel::info,
@@ -133,12 +145,11 @@ bool SlabAllocator::grow(Pool& pool, Bytes size) {
   const bool has_host_memory = best_effort([&] {
     const StackId stack = environment_.diagnostics.stacks.capture();
     Tracker::Entry entry = tracker_.new_entry(key.context);
-    slab = &take_blank(size);
+    slab = &take_record(size);
     grant = provider_.allocate({pool.owner(), key.context, key.device, &on_device, &on_host, size}, stack);
     if (!grant.ok()) return;
     slab->reset(grant.segment);
     slab->pool.set(&pool);
-    slab->pool_tag.set(static_cast<std::uint8_t>(pool.tag()));
     overlapped = tracker_.add(std::move(entry), *slab);
   });
   if (grant.ok() && has_host_memory && !overlapped) {
@@ -160,14 +171,14 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
         pool.take_empty_slab(extent, [&] { use.emplace(provider_.context_uses(), pool.key().context); });
     if (slab == nullptr) return;
     const Segment segment = slab->segment;
-    const Tenure tenure = pool.tenure();
-    ze_context_handle_t context = tenure == Tenure::current ? segment.context : living;
+    const ContextState context_state = pool.context_state();
+    ze_context_handle_t context = context_state == ContextState::alive ? segment.context : living;
     const auto release = [&] {
       const bool is_routine = extent != Purge::all && pool.release_policy() == FreePolicy::plain;
       return provider_.release(segment, context,
                                is_routine ? held_memory_.policy_for_idle(context) : pool.release_policy());
     };
-    if (tenure == Tenure::inherited || context == nullptr ||
+    if (context_state == ContextState::inherited || context == nullptr ||
         tracker_.remove(*slab, release) != ZE_RESULT_SUCCESS)
       return pool.return_empty_slab(*slab);
     allowance_.refund(segment.owner, worst_overhead(segment.range.size, segment.owner));
@@ -180,20 +191,20 @@ void SlabAllocator::purge(Pool& pool, Purge extent, ze_context_handle_t living) 
   }
 }
 
-// Under the lock.
+// The caller holds the lock.
 void SlabAllocator::note_if_unused(Pool& pool) {
   if (pool.is_reusable() && !std::exchange(pool.is_unused, true)) unused_.push_front(pool);
 }
 
-Slab& SlabAllocator::take_blank(Bytes size) {
+Slab& SlabAllocator::take_record(Bytes size) {
   const LockGuard guard(lock_);
-  Slab*& blanks = blanks_.at(std::countr_zero(size));
-  return blanks == nullptr ? Slab::make(size) : *std::exchange(blanks, blanks->next);
+  Slab*& spare_records = spare_records_.at(std::countr_zero(size));
+  return spare_records == nullptr ? Slab::make(size) : *std::exchange(spare_records, spare_records->next);
 }
 
 void SlabAllocator::recycle(Slab& slab) {
   const LockGuard guard(lock_);
-  slab.next = std::exchange(blanks_.at(std::countr_zero(slab.size)), &slab);
+  slab.next = std::exchange(spare_records_.at(std::countr_zero(slab.size)), &slab);
 }
 
 void SlabAllocator::count_free(const Block& block, std::int64_t bytes) {
@@ -212,21 +223,21 @@ void SlabAllocator::deallocate(const Block& block, ze_context_handle_t living, W
                                FreePolicy policy) {
   assert(block.metadata->load().is_freed() && !block.metadata->load().has_attributes());
   Pool& pool = pool_of(*block.slab);
-  const Slot slot{block.extent.base, block.metadata};
+  const FreedSlot freed{
+      {block.extent.base, block.metadata}, class_of(block.extent.size), block.slab->is_evacuating.get()};
   ThreadCache* cache = nullptr;
   best_effort([&] {
     ThreadState& thread = environment_.threads.current();
     const ThreadState::Access access(thread);
-    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr)
-      cache->hold(class_of(block.extent.size), slot, 0, work, policy);
+    if ((cache = thread.cache_for(pool, largest_request_)) != nullptr) cache->give(freed, 0, work, policy);
   });
   if (cache == nullptr) {
     HeldSlots one;
-    one.add(slot, class_of(block.extent.size), work, policy);
+    one.add(freed, work, policy);
     pool.hold(one);
     // A closed pool serves no request that would release it, and one whose context has gone can give a slab
     // back only now.
-    pool.release_held(pool.tenure() == Tenure::orphaned);
+    pool.release_held(pool.context_state() == ContextState::destroyed);
     if (pool.has_held_slots()) environment_.observer.on_memory_kept();
   }
   pool.purge_if_due(living);
@@ -275,7 +286,7 @@ std::vector<Pool*> SlabAllocator::pools(ze_context_handle_t context) {
   std::vector<Pool*> found;
   const LockGuard guard(lock_);
   const auto add = [&](Pool& pool) {
-    if (pool.tenure() != Tenure::inherited && !pool.is_reusable()) found.push_back(&pool);
+    if (pool.context_state() != ContextState::inherited && !pool.is_reusable()) found.push_back(&pool);
   };
   if (context == nullptr) {
     std::ranges::for_each(pools_, add);
@@ -305,24 +316,24 @@ bool SlabAllocator::stop(Kind kind) {
   return stop_all(stopped);
 }
 
-void SlabAllocator::change_tenure(ze_context_handle_t context, Tenure from, Tenure to) {
+void SlabAllocator::change_context_state(ze_context_handle_t context, ContextState from, ContextState to) {
   {
     const LockGuard guard(lock_);
     const auto own = by_context_.find(context);
     if (own == by_context_.end()) return;
     for (Pool* next = own->second.first(); next != nullptr;) {
       Pool& pool = *std::exchange(next, PoolList::after(*next));
-      if (pool.tenure() == from) pool.set_tenure(to);
+      if (pool.context_state() == from) pool.set_context_state(to);
       note_if_unused(pool);
     }
-    if (to == Tenure::orphaned) by_context_.erase(own);
+    if (to == ContextState::destroyed) by_context_.erase(own);
   }
-  if (from == Tenure::current) environment_.threads.detach_from_closed_pools();
+  if (from == ContextState::alive) environment_.threads.detach_from_closed_pools();
 }
 
 void SlabAllocator::restart_in_child() {
   for (Pool& pool : pools_) {
-    if (!pool.is_reusable()) pool.set_tenure(Tenure::inherited);
+    if (!pool.is_reusable()) pool.set_context_state(ContextState::inherited);
   }
 }
 

@@ -21,7 +21,7 @@ std::string with_unit(double value, Unit unit) {
     if (size < KiB) return fmt::format("{:.3g} B", value);
     return (value < 0 ? "-" : "") + brief_size(static_cast<Bytes>(size));
   }
-  if (size >= 1e5) return fmt::format("{:.1f} ms", value / 1e6);
+  if (size >= 1e6) return fmt::format("{:.1f} ms", value / 1e6);
   return fmt::format("{:.{}f} ns", value, size < 100 ? 1 : 0);
 }
 
@@ -93,7 +93,7 @@ std::string svg_chart(std::span<const Outcome> outcomes) {
   constexpr int pitch = 28;
   const auto is_drawn = [](const Outcome& outcome) {
     return outcome.row.measure == Measure::share_of_umf && outcome.row.unit == Unit::nanoseconds &&
-           outcome.result && outcome.row.target;
+           outcome.result && outcome.row.target && outcome.row.is_for_users;
   };
   double longest_share = 1.1;
   for (const Outcome& outcome : outcomes) {
