@@ -63,6 +63,45 @@ typedef ze_result_t (*zemem_pfnBlockAlloc_t)(const void* pointer, size_t size, c
  * block starts here, and ZE_RESULT_ERROR_INVALID_NULL_POINTER for NULL. */
 typedef ze_result_t (*zemem_pfnBlockFree_t)(const void* pointer);
 
+/* A scope measures what all threads of the process allocate between two moments. Scopes may overlap. The
+ * functions that take one give ZE_RESULT_ERROR_INVALID_ARGUMENT if it is not open. */
+typedef uint64_t zemem_scope_t;
+
+/* Members are only ever added at the end. */
+typedef struct zemem_scope_stats_t {
+  size_t size;         /* in: sizeof(zemem_scope_stats_t); out: how many bytes were filled */
+  uint64_t peak_bytes; /* the most memory that was live on all devices, over what was live at the start */
+  /* 1 in full mode. If it is 0, sites may lack small blocks, and the peak may count a runtime's slabs. */
+  ze_bool_t sees_every_block;
+} zemem_scope_stats_t;
+
+/* The blocks of one kind that one call stack has allocated in a scope. */
+typedef struct zemem_site_t {
+  uint64_t bytes;
+  uint64_t blocks;
+  const char* kind;  /* "device", "shared", "host", "physical" or "image" */
+  const char* stack; /* as a finding shows it, with a line break between two frames */
+} zemem_site_t;
+
+typedef enum zemem_moment_t {
+  ZEMEM_MOMENT_NOW = 0, /* blocks of every kind that are live, except those that a runtime keeps for itself */
+  ZEMEM_MOMENT_PEAK = 1 /* blocks that were live on a device at the scope's peak */
+} zemem_moment_t;
+
+/* The site and its strings are valid until this returns. */
+typedef void (*zemem_pfnSiteVisitor_t)(const zemem_site_t* site, void* user_data);
+
+/* "zememScopeBegin" and "zememScopeEnd". Neither takes longer for the blocks that were live before. */
+typedef ze_result_t (*zemem_pfnScopeBegin_t)(zemem_scope_t* scope);
+typedef ze_result_t (*zemem_pfnScopeEnd_t)(zemem_scope_t scope);
+
+/* "zememScopeGetStats": the figures of the scope so far. */
+typedef ze_result_t (*zemem_pfnScopeGetStats_t)(zemem_scope_t scope, zemem_scope_stats_t* stats);
+
+/* "zememScopeGetSites": calls visit for each site that holds memory at that moment, the largest first. */
+typedef ze_result_t (*zemem_pfnScopeGetSites_t)(zemem_scope_t scope, zemem_moment_t moment,
+                                                zemem_pfnSiteVisitor_t visit, void* user_data);
+
 #ifdef __cplusplus
 }
 #endif

@@ -6,6 +6,7 @@
 #include "diagnostics/retried_failures.hpp"
 #include "diagnostics/runtime_blocks.hpp"
 #include "diagnostics/sycl_runtime.hpp"
+#include "diagnostics/test_cases.hpp"
 #include "support/best_effort.hpp"
 
 namespace zemem {
@@ -22,7 +23,11 @@ struct Diagnostics {
     });
   }
 
+  // The caller's stack, for a command that it submits. A later error of the command finds its test by it.
+  StackId capture_submission() { return tests.note_submission(stacks.capture(), stacks); }
+
   const Settings& settings;
+  TestCases& tests = test_cases();
   Log log{settings};
   RunLog run_log{log};
   StackDepot stacks{settings, log};
@@ -30,7 +35,7 @@ struct Diagnostics {
   RuntimeBlocks runtimes{settings, log, run_log, stacks, symbols};
   SyclRuntime sycl{runtimes, symbols};
   BlockLabels labels{runtimes};
-  Findings findings{settings, log, run_log, symbols, labels};
+  Findings findings{settings, log, run_log, symbols, labels, tests};
   RetriedFailures retries{log, stacks, symbols, findings};
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "diagnostics/remedies.hpp"
+#include "diagnostics/test_cases.hpp"
 #include "settings/environment.hpp"
 #include "support/address_reserve.hpp"
 #include "support/best_effort.hpp"
@@ -36,6 +37,10 @@ std::string rank_suffix() {
   return rank ? fmt::format(" (rank {})", *rank) : "";
 }
 
+std::string title_of(const Finding& finding) {
+  return fmt::format("{}[{}]", name_of(finding.severity), kind_of(finding.origin.id).name);
+}
+
 std::string together(Bytes bytes) {
   return bytes == 0 ? "" : fmt::format(", {} together", brief_size(bytes));
 }
@@ -65,12 +70,13 @@ snapshot::Finding Finding::as_data(const std::function<snapshot::StackIndex(Stac
 }
 
 Findings::Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols,
-                   BlockLabels& labels)
+                   BlockLabels& labels, TestCases& tests)
     : settings_(settings),
       log_(log),
       run_log_(run_log),
       symbols_(symbols),
       labels_(labels),
+      tests_(tests),
       rank_suffix_(rank_suffix()) {
   if (settings.suppressions.empty()) return;
   suppressions_ = Suppressions::load(expand_path(absolute_pattern(settings.suppressions)));
@@ -131,16 +137,20 @@ void Findings::count_or_print(const Origin& origin, const std::function<Explanat
     note_error();
     aftermath.must_abort = settings_.abort_on_error;
   }
+  // A repeat is not printed again, but must fail each test that causes it.
+  const std::optional<std::string> test = severity == Severity::error ? tests_.charge(origin) : std::nullopt;
   std::unique_lock guard(lock_);
-  if (count_if_known(origin, bytes)) return;
+  const bool is_repeat = count_if_known(origin, bytes);
   guard.unlock();
+  if (is_repeat && !test) return;
   const ReserveLoan loan;
   Finding finding{origin, severity, explain(), seconds_since_start(), 1, bytes};
   if (!finding.explanation.is_advice_final) fit_advice(finding);
   if (auto label = labels_.describe(origin.allocated_at, finding.explanation.block))
     finding.explanation.details.push_back(std::move(*label));
+  if (test) tests_.add_error({*test, text_of(finding)});
   guard.lock();
-  if (count_if_known(origin, bytes)) return;
+  if (is_repeat || count_if_known(origin, bytes)) return;
   print(seen_.emplace(shared_by_repeats(origin), std::move(finding)).first->second);
   ++places_.at(static_cast<std::size_t>(origin.id));
   aftermath.is_new |= severity != Severity::note;
@@ -153,13 +163,9 @@ void Findings::fit_advice(Finding& finding) {
     finding.explanation.advice = *remedy;
 }
 
-void Findings::print(const Finding& finding) {
+std::string Findings::text_of(const Finding& finding) {
   const Explanation& explanation = finding.explanation;
-  const std::string title = fmt::format("{}[{}]", name_of(finding.severity), kind_of(finding.origin.id).name);
-  if (listener_) listener_(title, explanation.message);
-  if (!log_.shows(level_of(finding.severity)) && !is_for_run(finding, run_log_)) return;
-
-  std::string text = fmt::format("{}: {}{}", title, explanation.message, rank_suffix_);
+  std::string text = fmt::format("{}: {}{}", title_of(finding), explanation.message, rank_suffix_);
   for (const std::string& detail : explanation.details) text += "\n  " + detail;
   const Folding folding = settings_.frames == FramesMode::all ? Folding::none : Folding::runtime_frames;
   for (const auto& [label, stack] : finding.places()) {
@@ -167,13 +173,20 @@ void Findings::print(const Finding& finding) {
     if (!lines.empty()) text += fmt::format("\n  {} {}", label, fmt::join(lines, "\n    "));
   }
   if (!explanation.advice.empty()) text += "\n  " + explanation.advice;
+  return text;
+}
+
+void Findings::print(const Finding& finding) {
+  if (listener_) listener_(title_of(finding), finding.explanation.message);
+  if (!log_.shows(level_of(finding.severity)) && !is_for_run(finding, run_log_)) return;
+  const std::string text = text_of(finding);
   // First, because a write to stderr can block.
   if (is_for_run(finding, run_log_)) best_effort([&] { hand_to_run(finding, text); });
   log_.write(level_of(finding.severity), "{}", text);
 }
 
 void Findings::hand_to_run(const Finding& finding, const std::string& text) {
-  snapshot::LoggedFinding logged{.text = text};
+  snapshot::LoggedFinding logged{.text = text, .test = tests_.earlier_test_of(finding.origin)};
   logged.finding = finding.as_data([&](StackId stack) {
     logged.stacks.push_back(symbols_.resolve(stack));
     return logged.stacks.size() - 1;

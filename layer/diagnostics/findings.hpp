@@ -20,6 +20,8 @@
 
 namespace zemem {
 
+class TestCases;
+
 // Two findings with the same origin are one finding, repeated.
 struct Origin {
   FindingId id;
@@ -67,13 +69,15 @@ class Findings {
     bool must_abort = false;
   };
 
-  Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols, BlockLabels& labels);
+  Findings(const Settings& settings, Log& log, RunLog& run_log, Symbolizer& symbols, BlockLabels& labels,
+           TestCases& tests);
 
   // Also tells `listener` of each new finding, by its title and message. Set before the first finding.
   using Listener = std::function<void(std::string_view title, std::string_view message)>;
   void set_listener(Listener listener) { listener_ = std::move(listener); }
 
-  // `explain` runs only for the first finding of an origin, and may take any lock that the caller could.
+  // `explain` runs only for an origin's first finding in the process or in a test, and may take any lock
+  // that the caller could.
   // `bytes` is for findings whose repeats add up, as leaks do. Does not throw.
   void add(const Origin& origin, const std::function<Explanation()>& explain, Bytes bytes = 0);
 
@@ -93,6 +97,7 @@ class Findings {
   bool count_if_known(const Origin& origin, Bytes bytes);
   void fit_advice(Finding& finding);
   void note_error();
+  std::string text_of(const Finding& finding);
   void print(const Finding& finding);
   void hand_to_run(const Finding& finding, const std::string& text);
   Severity severity_of(FindingId id) const;
@@ -102,6 +107,7 @@ class Findings {
   RunLog& run_log_;
   Symbolizer& symbols_;
   BlockLabels& labels_;
+  TestCases& tests_;
   const std::string rank_suffix_;
   Listener listener_;
   Suppressions suppressions_;

@@ -87,7 +87,8 @@ void RunLog::add_finding(snapshot::LoggedFinding finding) {
   finding.pid = getpid();
   if (launcher_variable()) finding.rank = launcher_rank();
   finding.arguments = program_arguments();
-  if (const char* test = std::getenv("PYTEST_CURRENT_TEST")) finding.test = test;
+  if (const char* test = std::getenv("PYTEST_CURRENT_TEST"); test != nullptr && finding.test.empty())
+    finding.test = test;
   if (!append(to_json_text(finding)) || finding.finding.severity != name_of(Severity::error)) return;
   if (Errors undescribed = Errors::undescribed;
       errors_.compare_exchange_strong(undescribed, Errors::described)) {

@@ -161,6 +161,13 @@ StackId StackDepot::find_or_add(std::span<const LocationId> frames, std::size_t 
   return static_cast<StackId>(stacks_.size());
 }
 
+StackId StackDepot::duplicate(StackId stack) {
+  const LockGuard guard(lock_);
+  if (stacks_.size() >= limits_.whole) return stack;
+  stacks_.push_back(stacks_.at(static_cast<std::size_t>(stack) - 1));
+  return static_cast<StackId>(stacks_.size());
+}
+
 std::vector<const Location*> StackDepot::locations(StackId stack) {
   if (stack == StackId::none) return {};
   std::span<const LocationId> frames;

@@ -30,6 +30,8 @@ class StackDepot {
   StackId capture_at_fault(Address instruction);
   // For code that is in none of the program's files, such as a kernel.
   StackId store_named(std::span<const SourceLocation> frames);
+  // A new number for the same frames, or `stack` itself if the depot is full.
+  StackId duplicate(StackId stack);
   // Innermost first.
   std::vector<const Location*> locations(StackId stack);
 

@@ -2,6 +2,7 @@
 #include <level_zero/loader/ze_loader.h>
 
 #include "hooks/hook_table.hpp"
+#include "hooks/public_api.hpp"
 #include "runtime/automatic_pool.hpp"
 #include "runtime/carving.hpp"
 #include "runtime/process_life.hpp"
@@ -29,6 +30,9 @@ ZEMEM_EXPORT void zememLayerTensors(const TensorNews* news) {
     return ZE_RESULT_SUCCESS;
   });
 }
+
+// For the Python package, which must not start Level Zero in order to ask a driver for a function.
+ZEMEM_EXPORT void* zememLayerFunction(const char* name) { return public_function(name); }
 
 ZEMEM_EXPORT ze_result_t zelLoaderGetVersion(zel_component_version_t* version) {
   *version = {"zemem", ZE_API_VERSION_CURRENT, {ZEMEM_VERSION_NUMBERS}};

@@ -69,7 +69,13 @@ void Statistics::add_demand(Owner owner, const Demand& demand) {
     tally.requests += demand.requests;
     tally.pooled_requests += demand.pooled_requests;
   });
+  if (&owners != &host_) on_devices_.add(demand.bytes, demand.highest_bytes);
   sample(owners);
+}
+
+Statistics::Level Statistics::take_device_level() {
+  const LockGuard guard(lock_);
+  return std::exchange(on_devices_, {on_devices_.now, on_devices_.now});
 }
 
 // add_segment() takes no sample, as the demand that made the segment necessary follows at once.

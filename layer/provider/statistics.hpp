@@ -47,12 +47,15 @@ class Statistics {
   Bytes released_so_far() const { return released_.get(); }
   Bytes held_by_process() const { return held_by_process_.get(); }
 
- private:
   struct Level {
     std::int64_t now = 0;  // requested bytes dip below zero when frees are entered before their allocations
     std::int64_t peak = 0;
     void add(std::int64_t change, std::int64_t highest);
   };
+  // The requested bytes of all devices together, with their peak since the previous call.
+  Level take_device_level();
+
+ private:
   struct Tally {
     Level requested;
     Level held;
@@ -79,6 +82,7 @@ class Statistics {
 
   Lock lock_{LockRank::statistics};
   Tally process_;
+  Level on_devices_;
   Account host_;
   std::vector<std::unique_ptr<Account>> devices_;
   RelaxedAtomic<Bytes> held_by_process_;

@@ -185,7 +185,7 @@ Driver* CommandLists::driver_of(const Append& call, const ListRecord* record) co
 Command CommandLists::make_command(const Append& call, const MemoryUse& memory, bool needs_stack) const {
   Command command(call.function, call.signals, memory);
   command.has_stack = needs_stack;
-  if (needs_stack) command.appended_at = services_.diagnostics.stacks.capture();
+  if (needs_stack) command.appended_at = services_.diagnostics.capture_submission();
   return command;
 }
 

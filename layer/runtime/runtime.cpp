@@ -12,6 +12,8 @@
 namespace zemem {
 namespace {
 
+std::atomic<Runtime*> complete_runtime{nullptr};
+
 HeapOptions choose_heap_options(const Settings& settings) {
   if (settings.pool == PoolMode::off || reason_against_pooling(settings)) return {};
   HeapOptions options{.pool_threshold = settings.pool_threshold};
@@ -57,6 +59,7 @@ bool make_runtime() {
     reserve_address_space();
     announce(runtime(), loaded.bad_values);
     watch_forks();
+    complete_runtime = detail::the_runtime;
     return true;
   } catch (const std::exception& error) {
     for (const char* text : {"zemem: the layer is off, because it could not start: ", error.what(), "\n"})
@@ -98,6 +101,7 @@ bool Runtime::allows_fast_paths() const {
 
 void Runtime::on_block(const Block& block, std::int64_t bytes) {
   best_effort([&] { profile.add(block, bytes); });
+  best_effort([&] { scopes.add(block, bytes); });
 }
 
 void Runtime::on_overlap(const Segment& fresh, const Segment& live) {
@@ -122,6 +126,8 @@ bool Runtime::decay_caches(std::uint32_t age) const {
   for (Driver* driver : drivers.all()) has_more |= driver->heap.decay(age);
   return has_more;
 }
+
+Runtime* started_runtime() { return complete_runtime; }
 
 bool start_runtime() {
   static const bool is_started = make_runtime();

@@ -8,6 +8,7 @@
 #include "runtime/images.hpp"
 #include "runtime/list_updates.hpp"
 #include "telemetry/report_writer.hpp"
+#include "telemetry/scopes.hpp"
 
 namespace zemem {
 
@@ -22,6 +23,7 @@ class Runtime final : HeapObserver {
   WorkModel work{keeps_freed_blocks(settings)};
   Threads threads{statistics};
   HeapProfile profile{statistics};
+  Scopes& scopes = open_scopes();
   FailureLog failures;
   LiveObjects objects{diagnostics};
   SmallOffsets small_offsets{diagnostics};
@@ -68,6 +70,9 @@ class Runtime final : HeapObserver {
 
 // Makes the runtime on the first call. False, after a message, if it cannot be made.
 bool start_runtime();
+
+// Null until Level Zero has started the layer. For functions that a program can call before that.
+Runtime* started_runtime();
 
 namespace detail {
 inline Runtime* the_runtime = nullptr;

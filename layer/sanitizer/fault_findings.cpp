@@ -100,7 +100,9 @@ StackId FaultFindings::first_stack_of_line(StackId stack) {
 // A loop that runs on past one block meets the guards of others.
 bool FaultFindings::is_new_on_host(const Origin& origin) {
   const auto identity = [](const Origin& one) { return std::tuple(one.at, one.freed_at, one.variant & 1); };
+  const std::uint64_t test = diagnostics_.tests.current_number();
   const LockGuard guard(lock_);
+  if (std::exchange(latest_test_, test) != test) latest_on_host_ = {};
   return identity(std::exchange(latest_on_host_, origin)) != identity(origin);
 }
 

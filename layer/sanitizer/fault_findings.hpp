@@ -37,6 +37,7 @@ class FaultFindings {
   Lock lock_{LockRank::table};
   std::map<std::string, StackId> host_lines_;
   Origin latest_on_host_;
+  std::uint64_t latest_test_ = 0;
 };
 
 }  // namespace zemem

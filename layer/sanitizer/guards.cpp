@@ -91,7 +91,8 @@ void Guards::mark_unset(const Block& block) {
 
 void Guards::note_launch() {
   if (simulator_ != nullptr) {
-    simulator_->set_launch_site(static_cast<std::uint32_t>(diagnostics_.stacks.capture()), carved_.epoch());
+    simulator_->set_launch_site(static_cast<std::uint32_t>(diagnostics_.capture_submission()),
+                                carved_.epoch());
   } else if (must_tell_of_real_driver_.exchange(false)) {
     constexpr std::string_view sentence = "Kernels' own accesses are checked only on zemem's own simulator";
     diagnostics_.runtimes.tell_of_blind_spot(sentence, sentence);

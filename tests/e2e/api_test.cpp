@@ -46,6 +46,39 @@ TEST(Api, WouldFitAgreesWithTheAllocationThatFollows) {
   });
 }
 
+TEST(Api, AScopeMeasuresUntilItEndsAndRefusesBadArguments) {
+  EXPECT_SILENT(in_child({.flags = {"--check=full"}}, [] {
+    Gpu gpu;
+    const auto begin = function_named<zemem_pfnScopeBegin_t>(gpu, "zememScopeBegin");
+    const auto end = function_named<zemem_pfnScopeEnd_t>(gpu, "zememScopeEnd");
+    const auto get_stats = function_named<zemem_pfnScopeGetStats_t>(gpu, "zememScopeGetStats");
+    const auto get_sites = function_named<zemem_pfnScopeGetSites_t>(gpu, "zememScopeGetSites");
+    const auto add_bytes = [](const zemem_site_t* site, void* sum) {
+      *static_cast<std::uint64_t*>(sum) += site->bytes;
+    };
+    zemem_scope_t scope = 0;
+    EXPECT_EQ(begin(nullptr), ZE_RESULT_ERROR_INVALID_NULL_POINTER);
+    EXPECT_OK(begin(&scope));
+    gpu.free(gpu.allocate(Kind::shared, 700));
+
+    zemem_scope_stats_t older{offsetof(zemem_scope_stats_t, sees_every_block), 0, 77};
+    EXPECT_OK(get_stats(scope, &older));
+    EXPECT_EQ(older.peak_bytes, 700U);
+    EXPECT_EQ(older.sees_every_block, 77);
+    std::uint64_t bytes = 0;
+    EXPECT_OK(get_sites(scope, ZEMEM_MOMENT_NOW, add_bytes, &bytes));
+    EXPECT_EQ(bytes, 0U);
+    EXPECT_OK(get_sites(scope, ZEMEM_MOMENT_PEAK, add_bytes, &bytes));
+    EXPECT_EQ(bytes, 700U);
+    EXPECT_EQ(get_sites(scope, ZEMEM_MOMENT_NOW, nullptr, nullptr), ZE_RESULT_ERROR_INVALID_NULL_POINTER);
+
+    EXPECT_OK(end(scope));
+    EXPECT_EQ(end(scope), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    EXPECT_EQ(get_stats(scope, &older), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    EXPECT_EQ(get_sites(scope, ZEMEM_MOMENT_NOW, add_bytes, &bytes), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+  }));
+}
+
 TEST(Api, WritesAReportNowOrSaysWhyNot) {
   in_child({}, [] {
     const Gpu gpu;
