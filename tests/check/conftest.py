@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+HERE = Path(__file__).resolve().parent
 ZEMEM = os.environ["ZEMEM_TESTED_COMMAND"]
 PYTHON = sys.executable
 CHECK = [ZEMEM, "check", "--simulate"]
@@ -24,7 +25,7 @@ def clean_place(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("ZEMEM_", "ZE_", "ONEAPI_", "PYTEST_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "programs"))
+    monkeypatch.setenv("PYTHONPATH", f"{HERE / 'programs'}:{HERE.parents[1] / 'python'}")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
