@@ -6,6 +6,7 @@
 namespace zemem::test {
 namespace {
 
+// Suite label: threads
 TEST(Budget, RefusesTheOvercommitThatIsOtherwiseOnlyWarnedOf) {
   for (const char* model : {"host", "pvc"}) {
     const auto run = [&](const std::string& budget, ze_result_t expected) {

@@ -42,6 +42,7 @@ std::size_t blocks_damaged_after(Kind kind, Bytes size, const std::function<void
 using FreePolicy = testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(Check, FreePolicy, testing::Values("basic", "full"), word_as_name);
 
+// Suite label: threads
 TEST_P(FreePolicy, ABlockingFreeReturnsOnlyWhenTheWorkIsDoneAndHoldsNoLockMeanwhile) {
   EXPECT_SILENT(in_child({.flags = {"--check=" + GetParam()}}, [] {
     for (const Kind kind : all_kinds) {

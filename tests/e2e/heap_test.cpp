@@ -22,6 +22,7 @@ using Heap = testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(Check, Heap, testing::Values("basic", "full"), word_as_name);
 
 // If a report or the steady calls waited for the driver call, this would hang.
+// Suite label: threads
 TEST_P(Heap, ThreadsGoOnWhileAnotherIsInTheDriver) {
   for (const bool in_a_free : {false, true}) {
     EXPECT_SILENT(

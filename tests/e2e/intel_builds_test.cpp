@@ -258,6 +258,7 @@ TEST(IntelsDriver, TakesTheStagedFormOfAQueryOfTimestamps) {
   }));
 }
 
+// Suite label: threads
 TEST(BlockingFree, NeverWaitsForAListWhileAnotherThreadAppendsToIt) {
   SKIP_WITHOUT(newer::list_synchronize);
   EXPECT_SILENT(in_child(on_build("39395"), [] {

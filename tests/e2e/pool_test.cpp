@@ -138,6 +138,7 @@ TEST(Pool, LeavesAloneDescriptorsThatNeedTheirOwnAllocation) {
   }));
 }
 
+// Test label: threads
 TEST(Pool, ReusesWholeSharedAllocationsOnADiscreteGpuWithinABound) {
   EXPECT_SILENT(in_child({}, [] {
     const Gpu gpu;

@@ -32,6 +32,7 @@ void churn_until(const Gpu& gpu, const std::atomic<bool>& stop, std::atomic<int>
   }
 }
 
+// Suite label: threads
 TEST_P(ProcessLife, AFreeFromAStaticDestructorIsNoLeak) {
   for (const char* model : {"host", "tgllp"}) expect_clean_run(strict(GetParam(), model), "static_owner");
 }

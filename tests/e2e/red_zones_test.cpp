@@ -11,6 +11,7 @@ Options checking_all(Environment env = {}, const std::string& flag = "--fill=non
   return {.flags = {"--check=full", "--guard=off", "--kernel-checks=off", flag}, .env = std::move(env)};
 }
 
+// Suite label: threads
 TEST(RedZones, FindAKernelsStrayWriteInEveryKindOfMemory) {
   for (const Kind kind : all_kinds) {
     for (const std::int64_t size : {1000, 1 << 20}) {

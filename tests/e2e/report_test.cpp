@@ -32,6 +32,7 @@ void allocate_and_free() {
   gpu.free(gpu.allocate(Kind::device, 1 * MiB));
 }
 
+// Suite label: threads
 TEST(Report, HoldsTheRunAndIsForItsOwnerAlone) {
   const std::string path = scratch("mem.json");
   in_child({.flags = {"--report", path, "--budget=50%"}, .model = "tgllp"}, [] {

@@ -41,6 +41,7 @@ TEST(Simulator, KeepsDeviceMemoryFromTheHostAfterCopiesExportsAndAHostMappingOfA
   });
 }
 
+// Test label: threads
 TEST(Simulator, RunsWorkAfterItsAppendHasReturned) {
   on_simulator({{"ZEMEM_SIM_DELAY", "60000000"}}, [] {
     Gpu gpu;
@@ -54,6 +55,7 @@ TEST(Simulator, RunsWorkAfterItsAppendHasReturned) {
 }
 
 // Short copies run in the caller and long ones on workers, and each takes over what the one before wrote.
+// Test label: threads
 TEST(Simulator, RunsShortAndLongWorkInOrderAcrossLists) {
   on_simulator({}, [] {
     Gpu gpu;
@@ -79,6 +81,7 @@ TEST(Simulator, RunsShortAndLongWorkInOrderAcrossLists) {
   });
 }
 
+// Test label: threads
 TEST(Simulator, RunsWorkToItsEndBeforeAPlainFreeOfItsMemory) {
   on_simulator({{"ZEMEM_SIM_DELAY", "20000"}}, [] {
     Gpu gpu;
@@ -140,6 +143,7 @@ TEST(Simulator, CopiesRegionsAndImagesAndFillsPatterns) {
   });
 }
 
+// Test label: threads
 TEST(Simulator, HoldsWorkBehindAnEventAndWithOneEngineAllLaterWork) {
   for (const bool one_engine : {false, true}) {
     on_simulator({{"ZEMEM_SIM_ONE_ENGINE", one_engine ? "on" : "off"}}, [&] {

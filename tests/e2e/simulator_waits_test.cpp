@@ -69,6 +69,7 @@ TEST_P(SimulatedFree, WaitsForWorkBehindAnEventOnlyIfItBlocksAndThatNamesItsMemo
   });
 }
 
+// Test label: threads
 TEST(SimulatedWait, OfABlockingFreeIsForTheWholeSubmissionAndForNoLaterOne) {
   in_child(bare_simulator, [] {
     Gpu gpu;

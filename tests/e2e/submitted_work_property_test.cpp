@@ -234,6 +234,7 @@ class SubmittedWorkProperty : public testing::TestWithParam<std::string> {
 };
 INSTANTIATE_TEST_SUITE_P(Check, SubmittedWorkProperty, testing::Values("basic", "full"), word_as_name);
 
+// Suite label: threads
 TEST_P(SubmittedWorkProperty, ThreadsThatShareAQueueNeverGetEachOthersBytes) {
   for (const std::uint32_t seed : {1, 2})
     expect_right_bytes({.seed = seed, .only_shared_queue = true}, "200");

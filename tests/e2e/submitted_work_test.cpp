@@ -91,6 +91,7 @@ void expect_bytes_to_last(Gpu& gpu, const std::function<void(void* to, void* fro
   EXPECT_TRUE(landed == pattern(256, 3));
 }
 
+// Suite label: threads
 TEST_P(SubmittedWork, APlainFreeLeavesItsBytesToACopyAndIsReported) {
   for (const Stream::Type type : Stream::types) {
     const Outcome run = in_child(checking(), [&] {
@@ -122,6 +123,7 @@ TEST_P(SubmittedWork, APlainFreeLeavesItsBytesToACopyAndIsReported) {
   }
 }
 
+// Suite label: threads
 TEST(SubmittedWorkInBasicMode, ASlowCopysOwnEventProvesAnEarlyFree) {
   const Outcome run = in_child({}, [] {
     Gpu gpu;
@@ -461,6 +463,7 @@ TEST(SubmittedWorkInBasicMode, RecordsDoNotPileUpInAProgramThatNeverWaits) {
 }
 
 // With no hardware its events are never signalled, and yet its waits return.
+// Suite label: threads
 TEST(SubmittedWorkOnIntelsDriver, TakesTheLayersMarkersAndFences) {
   EXPECT_SILENT(in_child({.model = "tgllp"}, [] {
     Gpu gpu;

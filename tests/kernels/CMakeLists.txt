@@ -5,8 +5,7 @@ target_link_libraries(zemem_kernel_tests PRIVATE zemem_test_support zemem_instru
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "ZEMEM_SYCL_PREFIX=\"${ZEMEM_SYCL_PREFIX}\";ZEMEM_POCL_PREFIX=\"${ZEMEM_POCL_PREFIX}\";ZEMEM_KERNEL_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 add_dependencies(zemem_kernel_tests zemem zemem_preload zemem_dispatch zemem_layer zemem_simulator)
-gtest_discover_tests(zemem_kernel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES LABELS kernels)
+zemem_discover_tests(zemem_kernel_tests kernels NO_PRETTY_VALUES)
 
 # zemem-compile opens this, and has no sanitizer's runtime.
 add_library(scripted_engine MODULE scripted_engine.c)

@@ -101,6 +101,7 @@ TEST_F(Summary, KeepsNamesAsText) {
   }
 }
 
+// Test label: threads
 TEST_F(Summary, ShowsTheRankWithAFailureOrElseTheFullest) {
   std::vector files{save("0", quiet_rank(0, 200 * MiB)), save("1", quiet_rank(1, 800 * MiB)),
                     save("3", quiet_rank(3, 300 * MiB))};
@@ -183,6 +184,7 @@ TEST_F(Summary, CallsNoFailureTheLatestIfALaterOneIsKnown) {
                     HasSubstr("device 0 at its failure 1 of 90")));
 }
 
+// Test label: threads
 TEST_F(Summary, GoesOnPastABadFile) {
   const Outcome outcome =
       run({{save("0", refused_rank(0)), save("1", "{\"format\""), save("2", refused_rank(2))}});
