@@ -1,11 +1,20 @@
 cmake_minimum_required(VERSION 3.22)
-project(zemem VERSION 0.1.0 LANGUAGES C CXX
+project(zemem VERSION 0.2.0 LANGUAGES NONE
         DESCRIPTION "A memory pool, checker and limit finder for oneAPI Level Zero")
 
+option(ZEMEM_SIMULATOR "Build the simulator, which runs kernels on the CPU" ON)
+option(ZEMEM_SAMPLES "Build the samples and levelZeroAlloc" ON)
+option(ZEMEM_BUNDLE_LOADER "Install a Level Zero loader from conda-forge, if micromamba is there to get it" OFF)
 option(ZEMEM_TESTS "Build the tests" OFF)
 option(ZEMEM_BENCH "Build the benchmark" OFF)
 option(ZEMEM_WERROR "Treat compiler warnings as errors" OFF)
 set(ZEMEM_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
+
+if((ZEMEM_TESTS OR ZEMEM_BENCH) AND NOT (ZEMEM_SIMULATOR AND ZEMEM_SAMPLES))
+  message(FATAL_ERROR "The tests and the benchmark need ZEMEM_SIMULATOR and ZEMEM_SAMPLES to be on.")
+endif()
+
+include(cmake/dependencies.cmake)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -19,29 +28,26 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# The build tree has the installed tree's shape, and the parts find each other by relative path.
-set(ZEMEM_PRIVATE_LIBDIR lib/zemem)
+# GNUInstallDirs would choose lib64 or a multiarch folder on some systems, and users' scripts name lib/zemem.
+if(NOT DEFINED CMAKE_INSTALL_LIBDIR)
+  set(CMAKE_INSTALL_LIBDIR lib)
+endif()
+include(GNUInstallDirs)
+set(ZEMEM_PRIVATE_LIBDIR ${CMAKE_INSTALL_LIBDIR}/zemem)
+# The build tree has the shape of a default installation, and the parts find each other by relative path.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ZEMEM_PRIVATE_LIBDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/zemem)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${ZEMEM_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  include_directories(cmake/quiet_fmt)
+endif()
 if(ZEMEM_SANITIZE)
   set(ZEMEM_SANITIZE_FLAGS -fsanitize=${ZEMEM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options(${ZEMEM_SANITIZE_FLAGS})
   add_link_options(${ZEMEM_SANITIZE_FLAGS})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
-
-find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/ze_ddi.h REQUIRED)
-find_library(LEVEL_ZERO_LOADER ze_loader REQUIRED)
 add_library(level_zero_headers INTERFACE)
 target_include_directories(level_zero_headers SYSTEM INTERFACE ${LEVEL_ZERO_INCLUDE_DIR})
 add_library(level_zero_loader INTERFACE)
@@ -49,12 +55,14 @@ target_link_libraries(level_zero_loader INTERFACE level_zero_headers ${LEVEL_ZER
 
 add_library(zemem_header INTERFACE)
 target_include_directories(zemem_header INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 include(cmake/sycl.cmake)
 add_subdirectory(layer)
 add_subdirectory(tools)
-add_subdirectory(samples)
+if(ZEMEM_SAMPLES)
+  add_subdirectory(samples)
+endif()
 if(ZEMEM_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -62,5 +70,8 @@ if(ZEMEM_TESTS)
 endif()
 if(ZEMEM_BENCH)
   add_subdirectory(tests/bench)
+endif()
+if(ZEMEM_BUNDLE_LOADER)
+  include(cmake/loader.cmake)
 endif()
 include(cmake/package.cmake)

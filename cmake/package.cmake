@@ -1,18 +1,18 @@
 # What is installed besides the programs and libraries, and the Debian package of it all.
 include(CMakePackageConfigHelpers)
 
-install(DIRECTORY include/zemem DESTINATION include)
-install(FILES docs/zemem.1 DESTINATION share/man/man1)
-install(FILES LICENSE DESTINATION share/doc/zemem RENAME copyright)
-install(FILES README.md CHANGELOG.md DESTINATION share/doc/zemem)
-install(DIRECTORY docs DESTINATION share/doc/zemem PATTERN zemem.1 EXCLUDE)
+install(DIRECTORY include/zemem DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES docs/zemem.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN zemem.1 EXCLUDE)
 
 set_target_properties(zemem_header PROPERTIES EXPORT_NAME zemem)
 install(TARGETS zemem_header EXPORT zemem-targets)
-install(EXPORT zemem-targets NAMESPACE zemem:: DESTINATION share/cmake/zemem)
+install(EXPORT zemem-targets NAMESPACE zemem:: DESTINATION ${CMAKE_INSTALL_DATADIR}/cmake/zemem)
 write_basic_package_version_file(zemem-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES cmake/zemem-config.cmake ${PROJECT_BINARY_DIR}/zemem-config-version.cmake
-        DESTINATION share/cmake/zemem)
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/cmake/zemem)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The zemem authors")

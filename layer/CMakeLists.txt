@@ -22,9 +22,8 @@ endfunction()
 zemem_folder(support)
 target_compile_definitions(zemem_support PUBLIC ZEMEM_VERSION="${PROJECT_VERSION}"
   ZEMEM_VERSION_NUMBERS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
-# Only the headers of fmt: support/fmt_library.cpp is its compiled part.
-target_include_directories(zemem_support SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(zemem_support PUBLIC Threads::Threads)
+# The shared library of fmt could clash with an application's own copy.
+target_link_libraries(zemem_support PUBLIC fmt::fmt-header-only Threads::Threads)
 
 zemem_folder(settings USES support)
 
@@ -52,6 +51,8 @@ zemem_folder(work USES provider)
 zemem_folder(heap USES work)
 zemem_folder(sanitizer USES heap)
 zemem_folder(telemetry USES sanitizer)
+# Before glibc 2.34 the timers are in a library of their own.
+target_link_libraries(zemem_telemetry PRIVATE rt)
 
 zemem_folder(runtime USES telemetry)
 target_link_libraries(zemem_runtime PUBLIC zemem_header ${CMAKE_DL_LIBS})

@@ -11,7 +11,7 @@ add_executable(levelZeroAlloc probe/block.cpp probe/main.cpp probe/probe.cpp)
 target_link_libraries(levelZeroAlloc PRIVATE zemem_sample_gpu CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Lines are enough, and the flag parser's types would take megabytes.
 target_compile_options(levelZeroAlloc PRIVATE -g1)
-install(TARGETS levelZeroAlloc RUNTIME DESTINATION bin)
+install(TARGETS levelZeroAlloc RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/samples)
 

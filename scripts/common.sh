@@ -76,7 +76,7 @@ need_conda() {
 need_python() {
   local folder=$1 conda=$root/build/conda
   shift
-  [[ ! -e $folder/.complete || $(<"$folder/.complete") != "$*" ]] || return 0
+  [[ ! -x $folder/bin/python || ! -e $folder/.complete || $(<"$folder/.complete") != "$*" ]] || return 0
   need_conda "$conda/python-3.12" python=3.12
   need_conda "$conda/uv" uv=0.9
   say "Installing from PyPI into ${folder#"$root"/}"
@@ -97,11 +97,20 @@ need_bench_packages() {
   need_conda "$umf" umf=1.0
 }
 
-# clang-tidy reads the tests and the benchmark too, and so needs their headers.
+# pytest and pytest-xdist, for tests/check.
+python_pytest=$root/build/conda/python-pytest
+need_pytest() {
+  local pins
+  mapfile -t pins < <(grep -v '^#' "$root/tests/check/requirements.txt")
+  need_python "$python_pytest" --no-deps "${pins[@]}"
+}
+
+# clang-tidy reads the tests and the benchmark too, and so needs their headers. mypy needs pytest's types.
 python_linters=$root/build/conda/python-linters
 need_lint_packages() {
   need_bench_packages libgtest-dev libgmock-dev clang-format clang-tidy shellcheck groff-base git
   need_python "$python_linters" ruff==0.14.0 mypy==1.18.2
+  need_pytest
 }
 
 # configure FOLDER [CMAKE-OPTION...]. Warnings are errors in CI.

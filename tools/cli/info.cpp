@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "cli/loader_choice.hpp"
 #include "provider/device_summary.hpp"
 #include "provider/result_name.hpp"
 #include "settings/environment.hpp"
@@ -31,10 +32,11 @@ std::vector<Item> list_of(Query query) {
   return items;
 }
 
-Json describe_loader(void* loader) {
-  Dl_info file{};
-  dladdr(dlsym(loader, "zeInit"), &file);
-  Json described{{"path", file.dli_fname}, {"version", nullptr}};
+Json describe_loader(void* loader, const Launch& launch) {
+  Json described{{"path", file_of_loader(loader).string()},
+                 {"version", nullptr},
+                 {"bundled", is_bundled_loader(loader, launch.libraries)},
+                 {"new_enough", is_new_enough(loader)}};
   for (const auto& part :
        list_of<zel_component_version_t, std::size_t>(ZEMEM_FROM(loader, zelLoaderGetVersions))) {
     if (std::string_view(part.component_name) != "loader") continue;
@@ -108,8 +110,9 @@ Json describe_simulator(void* loader) {
 }
 
 Json describe_setup(const Launch& launch) {
-  void* loader = dlopen("libze_loader.so.1", RTLD_NOW);
-  if (loader == nullptr) throw std::runtime_error(fmt::format("no Level Zero loader: {}", dlerror()));
+  void* loader = dlopen(loader_name, RTLD_NOW);
+  if (loader == nullptr)
+    throw std::runtime_error(fmt::format("no Level Zero loader: {}. {}", dlerror(), how_to_get_a_loader));
   // A loader from before zesInit reaches sysman, which tells the free memory, only with this variable.
   if (dlsym(loader, "zesInit") == nullptr) setenv("ZES_ENABLE_SYSMAN", "1", 0);
   if (const ze_result_t result = ZEMEM_FROM(loader, zeInit)(0); result != ZE_RESULT_SUCCESS) {
@@ -119,7 +122,7 @@ Json describe_setup(const Launch& launch) {
                           : "no driver found a device. Without a GPU, add --simulate"));
   }
   return {
-      {"loader", describe_loader(loader)},
+      {"loader", describe_loader(loader, launch)},
       {"layer", {{"version", ZEMEM_VERSION}, {"path", (launch.libraries / "libzemem_layer.so").string()}}},
       {"simulation", launch.simulation ? Json(*launch.simulation) : Json()},
       {"simulator", describe_simulator(loader)},
@@ -135,6 +138,11 @@ void print_table(const Json& info, const Settings& settings) {
     fmt::print("  {:<17}{}\n", name, value);
   };
   fmt::print("loader {}, {}\n", text(info["loader"]["version"]), text(info["loader"]["path"]));
+  if (info["loader"]["bundled"]) {
+    row("bundled", "it came with zemem, and is used in place of the system's");
+  } else if (!info["loader"]["new_enough"]) {
+    row("too old for SYCL", how_to_get_a_loader);
+  }
   fmt::print("layer  {}, {}\n", text(info["layer"]["version"]), text(info["layer"]["path"]));
   if (!info["simulation"].is_null()) fmt::print("simulated: {}\n", text(info["simulation"]));
   if (const Json& simulator = info["simulator"]; !simulator.is_null()) {

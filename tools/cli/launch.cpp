@@ -1,5 +1,6 @@
 #include "cli/launch.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "cli/loader_choice.hpp"
 #include "diagnostics/suppressions.hpp"
 #include "frameworks/table.hpp"
 #include "settings/environment.hpp"
@@ -72,6 +74,12 @@ std::string library_name(Launch& launch, const std::string& file) {
 void plan_simulation(Launch& launch, const std::string& typed) {
   const std::string model = lowercase(trimmed(typed));
   if (model == "host") {
+    if (ZEMEM_HAS_SIMULATOR == 0) {
+      throw UsageError(
+          "this copy of zemem was built without its simulator (ZEMEM_SIMULATOR=OFF). Intel's driver can "
+          "still "
+          "simulate allocations: use --simulate=tgllp, dg1, dg2 or pvc.");
+    }
     launch.variables["ZE_ENABLE_ALT_DRIVERS"] = library_name(launch, simulator_file);
     return;
   }
@@ -97,6 +105,8 @@ void plan_simulation(Launch& launch, const std::string& typed) {
 // real file's name ends in its version.
 std::optional<fs::path> newer_cpp_library(const fs::path& engine) {
   std::error_code missing;
+  // In a wheel the command has a static copy, and has not loaded the system's.
+  dlopen("libstdc++.so.6", RTLD_LAZY);
   const std::string usual = fs::canonical(sim::loaded_library("libstdc++.so"), missing).filename();
   for (const fs::path& folder : {engine.parent_path(), engine.parent_path().parent_path()}) {
     const fs::path own = fs::canonical(folder / "libstdc++.so.6", missing);
@@ -160,6 +170,22 @@ void plan_runtimes(Launch& launch) {
   }
 }
 
+void plan_loader(Launch& launch) {
+  const char* variable = "LD_LIBRARY_PATH";
+  for (const fs::path& folder : folders_for_loader(launch.libraries, launch.simulation.has_value())) {
+    const std::string rest = current(launch, variable);
+    launch.variables[variable] = folder.string() + (rest.empty() ? "" : ":" + rest);
+  }
+}
+
+// In the build tree the libraries are in lib, whatever folder the installation will use.
+fs::path find_libraries() {
+  const fs::path commands = fs::read_symlink("/proc/self/exe").parent_path();
+  fs::path installed = (commands / ZEMEM_LIBDIR_FROM_BINDIR / "zemem").lexically_normal();
+  fs::path built = commands.parent_path() / "lib/zemem";
+  return !fs::exists(installed) && fs::exists(built) ? built : installed;
+}
+
 bool uses_simulator(const Launch& launch) {
   return current(launch, "ZE_ENABLE_ALT_DRIVERS").ends_with(simulator_file);
 }
@@ -218,7 +244,7 @@ int Launch::become(std::vector<std::string> program) const {
 
 Launch plan_launch(const LaunchFlags& flags) {
   Launch launch;
-  launch.libraries = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / ZEMEM_PRIVATE_LIBDIR;
+  launch.libraries = find_libraries();
   plan_settings(launch, flags);
   if (flags.simulate) plan_simulation(launch, *flags.simulate);
   launch.simulation = describe_simulation(launch);
@@ -230,6 +256,7 @@ Launch plan_launch(const LaunchFlags& flags) {
   library_name(launch, "libzemem_dispatch.so");
   library_name(launch, "libzemem_layer.so");
   add_to_list(launch, "LD_PRELOAD", library_name(launch, "libzemem_preload.so"), ": ");
+  plan_loader(launch);
   add_to_list(launch, "ZE_ENABLE_LAYERS", "zemem", ",");
   add_to_list(launch, "ASAN_OPTIONS", "verify_asan_link_order=0", ": ");
   // GCC 12's leak check can crash on the thread-local storage of an opened library, such as the layer.

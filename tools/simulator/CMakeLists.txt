@@ -1,10 +1,11 @@
-find_path(OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
-find_path(SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp REQUIRED)
-include_directories(SYSTEM ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
-
 # The zemem command uses this too.
 add_library(zemem_engine_search STATIC kernels/engine_search.cpp)
 target_link_libraries(zemem_engine_search PUBLIC zemem_support)
+
+if(NOT ZEMEM_SIMULATOR)
+  return()
+endif()
+include_directories(SYSTEM ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
 
 # The tests fuzz this without an engine.
 add_library(zemem_instrument STATIC instrument/accesses.cpp instrument/bounds.cpp instrument/bounds_proof.cpp

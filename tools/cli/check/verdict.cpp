@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cli/loader_choice.hpp"
 #include "cli/report/wording.hpp"
 #include "support/text.hpp"
 
@@ -63,6 +64,8 @@ std::string likely_causes(const CollectedRun& run, const Launch& launch) {
     text += fmt::format("  ONEAPI_DEVICE_SELECTOR is '{}'. Unset it, or set it to level_zero:gpu.\n",
                         reports::shown(selector));
   }
+  if (run.processes == 0 && !has_any_loader(launch.libraries))
+    text += fmt::format("  The system has no Level Zero loader. {}\n", how_to_get_a_loader);
   if (!launch.simulation) text += "  If this machine has no Intel GPU, add --simulate.\n";
   text +=
       "  The program may have chosen another device, or skipped its GPU tests. `zemem info` lists the "

@@ -96,6 +96,9 @@ std::vector<fs::path> engine_candidates(std::string_view choice) {
       search.add_library_folder(library.parent_path());
     }
   }
+  // pip puts the engine into the environment that has zemem: the preload is in its lib/zemem.
+  if (const fs::path preload = loaded_library("libzemem_preload.so"); !preload.empty())
+    search.add_library_folder(preload.parent_path().parent_path());
   for (const char* variable : {"CONDA_PREFIX", "VIRTUAL_ENV"}) {
     for (const fs::path& prefix : listed_in(variable)) search.add_library_folder(prefix / "lib");
   }
