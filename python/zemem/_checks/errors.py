@@ -60,14 +60,27 @@ class ErrorCheck:
         self._begin(item.nodeid)
         return (yield)
 
+    def _then_await_work(self) -> Generator[None, None, None]:
+        try:
+            return (yield)
+        finally:
+            call("zememTestAwaitWork", self._timeout)
+
+    # These two are the innermost wrappers, so pytest still captures what the work prints.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        yield from self._then_await_work()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        yield from self._then_await_work()
+
     # It is the outermost wrapper, so it has the last word on the outcome, also over xfail.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.when != "setup":
-            call("zememTestAwaitWork", self._timeout)
         if report.when == "teardown":
             self._begin(NO_TEST)
         self._collect()

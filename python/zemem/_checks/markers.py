@@ -120,7 +120,6 @@ class MarkerCheck:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
         demands = item.stash.get(DEMANDS, None)
         if demands is not None:
             # Garbage that was freed during the test would hide as many of the test's own bytes.
