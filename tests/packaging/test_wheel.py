@@ -6,7 +6,7 @@ import re
 import pytest
 from conftest import CONDA, ROOT
 
-SYSTEM_LIBRARIES = {"ld-linux-x86-64", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt"}
+SYSTEM_LIBRARIES = {"ld-linux-x86-64", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libz"}
 
 
 @pytest.fixture
@@ -22,12 +22,13 @@ def test_it_needs_only_glibc_2_28(binaries, run):
         needed = set(re.findall(r"NEEDED +(\S+)", headers))
         assert {name.partition(".")[0] for name in needed - bundled} <= SYSTEM_LIBRARIES, binary
         assert "libstdc++.so.6" not in needed or binary.parent.name == "loader", binary
-        assert all(path.startswith("$ORIGIN") for path in re.findall(r"PATH +(\S+)", headers)), binary
+        search_path = [part for paths in re.findall(r"PATH +(\S+)", headers) for part in paths.split(":")]
+        assert all(part.startswith("$ORIGIN") for part in search_path), binary
 
 
 def test_it_has_each_licence_and_no_engine(venv, binaries):
     licenses = {path.name for path in (venv / "share/doc/zemem/licenses").iterdir()}
-    assert licenses >= {"elfutils", "libunwind", "libzlib", "level-zero", "libstdcxx", "fmt", "spdlog"}
+    assert licenses >= {"elfutils", "libunwind", "liblzma", "level-zero", "libstdcxx", "fmt", "spdlog"}
     assert not [path for path in binaries if "ocl" in path.name]
 
 
