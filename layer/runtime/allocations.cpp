@@ -32,7 +32,7 @@ Allocation Allocations::serve(const Request& request) {
   const LateCompletion::Pause paused = services_.missing_waits.pause();
   const std::optional<std::uint64_t>& fail_at = services_.settings.fail_at;
   const bool is_probe =
-      services_.settings.is_judged() && services_.diagnostics.runtimes.count_if_probe(request.size);
+      services_.settings.has_testing_flag() && services_.diagnostics.runtimes.count_if_probe(request.size);
   const bool is_injected = fail_at && !is_probe && ++services_.allocation_calls == *fail_at;
   if (services_.checks.finds_mistakes) {
     if (const Outcome soundness{check_request(request, services_.diagnostics)}; !soundness.ok())

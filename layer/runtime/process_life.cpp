@@ -172,7 +172,7 @@ void finish() {
   const snapshot::Totals totals = layer.statistics.process_totals();
   const bool has_seen_memory =
       totals.requests != layer.diagnostics.runtimes.probe_count() || has_used_peer_memory;
-  if (layer.settings.is_judged() && !is_child && !has_seen_memory &&
+  if (layer.settings.has_testing_flag() && !is_child && !has_seen_memory &&
       !layer.diagnostics.findings.has_errors() && !is_part_of_a_checked_run())
     report_nothing_checked(layer.diagnostics);
   layer.diagnostics.findings.log_closing_lines();
@@ -183,7 +183,7 @@ void finish() {
 }
 
 void tell_of_skipped_leak_check() {
-  if (!runtime().settings.is_judged() || !runtime().diagnostics.log.shows(LogLevel::warn)) return;
+  if (!runtime().settings.has_testing_flag() || !runtime().diagnostics.log.shows(LogLevel::warn)) return;
   // This bypasses the log, which takes a lock and allocates.
   write_to_stderr("zemem: leaks were not checked, as a signal handler called exit in the middle of a call\n");
 }

@@ -26,7 +26,7 @@ inline CheckOptions choose_check_options(const Settings& settings, bool has_pool
   // Each block costs such a runtime far more than a stack does.
   options.gives_every_block_a_stack =
       options.pads_blocks || settings.fill != FillMode::none ||
-      (has_pooling_runtime && (settings.is_judged() || !settings.report.empty()));
+      (has_pooling_runtime && (settings.has_testing_flag() || !settings.report.empty()));
   return options;
 }
 

@@ -89,8 +89,8 @@ void Leaks::report_at_exit(Diagnostics& diagnostics) const {
   report(groups, "at exit", diagnostics);
   for (const auto& [doubt, all] : doubtful) {
     diagnostics.runtimes.tell_of_blind_spot(
-        fmt::format("Some blocks that were live at exit cannot be judged: {}", doubt),
-        fmt::format("{} ({}) still live at exit cannot be judged: {}", counted(all.blocks, "block"),
+        fmt::format("Some blocks that were live at exit may or may not be leaks: {}", doubt),
+        fmt::format("{} ({}) still live at exit may or may not be leaks: {}", counted(all.blocks, "block"),
                     brief_size(all.bytes), doubt));
   }
 }

@@ -91,7 +91,9 @@ struct Settings {
   std::map<std::string, std::string> text;
 
   // Whether one of the testing flags is set. The preload has to decide the same, in runtime_pools.cpp.
-  bool is_judged() const { return check == CheckMode::full || error_exitcode || abort_on_error || fail_at; }
+  bool has_testing_flag() const {
+    return check == CheckMode::full || error_exitcode || abort_on_error || fail_at;
+  }
 };
 
 enum class ValueKind : std::uint8_t { word, toggle, path };

@@ -62,7 +62,7 @@ def test_stream_ordered_allocation_is_silent(run, version, adapter):
         assert outcome.out == "3\n"
     outcome = run(version, adapter, "stream_ordered", "exit")
     (line,) = outcome.lines
-    assert outcome.status == 0 and "cannot be judged: SYCL keeps a block after async_free" in line
+    assert outcome.status == 0 and "may or may not be leaks: SYCL keeps a block after async_free" in line
 
 
 @on_each_runtime

@@ -222,7 +222,7 @@ TEST_F(Builds, RunSideBySideAndEndWithAKilledProgramWhoseForkLivesOn) {
   kill(std::stoi(read_file(scratch("heir"))), SIGKILL);
 }
 
-TEST_F(Builds, LeaveNoProcessForAJudgedRunToWaitFor) {
+TEST_F(Builds, LeaveNoProcessForATestRunToWaitFor) {
   Options options = scripted("");
   options.layer = true;
   options.flags = {"--error-exitcode=1"};

@@ -30,7 +30,7 @@ testing::AssertionResult names(const Outcome& outcome, const Finding& finding, c
 
 std::ptrdiff_t lines_in(const std::string& text) { return std::ranges::count(text, '\n') + 1; }
 
-TEST_P(SyclFindings, AJudgedRunSeesEachLeakedBlock) {
+TEST_P(SyclFindings, ATestRunSeesEachLeakedBlock) {
   const Outcome outcome = run("many_leaks", {.flags = {"--error-exitcode=9"}});
   ASSERT_EQ(outcome.ids(), Words{"leak"}) << outcome;
   const Finding leak = outcome.finding("leak");
@@ -45,7 +45,7 @@ TEST_P(SyclFindings, AJudgedRunSeesEachLeakedBlock) {
   EXPECT_FALSE(full.says("fails no run")) << full;
 }
 
-TEST_P(SyclFindings, AJudgedRunSeesACopyPastASmallBlock) {
+TEST_P(SyclFindings, ATestRunSeesACopyPastASmallBlock) {
   const Outcome outcome = run("long_copy", {.flags = {"--error-exitcode=9"}, .status = 9});
   ASSERT_EQ(outcome.ids(), Words{"out-of-bounds"}) << outcome;
   EXPECT_TRUE(names(outcome, outcome.findings()[0], "at", "copy"));
@@ -208,7 +208,7 @@ TEST_P(SyclFindings, ProbesDoNotCountAsSomethingChecked) {
   EXPECT_HAS(outcome.err, "ONEAPI_DEVICE_SELECTOR");
 }
 
-TEST_P(SyclFindings, AJudgedRunOnAnotherBackEndSaysThatNothingWasChecked) {
+TEST_P(SyclFindings, ATestRunOnAnotherBackEndSaysThatNothingWasChecked) {
   const Environment env{{"ONEAPI_DEVICE_SELECTOR", "opencl:*"}};
   const Outcome outcome = run("many_leaks", {.flags = {"--check=full"}, .env = env, .status = any_status});
   EXPECT_HAS(outcome.err, "zemem: nothing was checked");

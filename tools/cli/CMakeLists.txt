@@ -2,7 +2,7 @@ add_subdirectory(report)
 
 add_executable(zemem main.cpp launch.cpp info.cpp loader_choice.cpp
   check/collected_run.cpp check/command.cpp check/orphans.cpp
-  check/processes.cpp check/run_log_file.cpp check/sarif.cpp check/signal_witness.cpp check/supervisor.cpp
+  check/processes.cpp check/run_log_file.cpp check/sarif.cpp check/signal_monitor.cpp check/supervisor.cpp
   check/terminal_loan.cpp check/verdict.cpp)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE libdir)
 target_compile_definitions(zemem PRIVATE ZEMEM_LIBDIR_FROM_BINDIR="${libdir}"

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "cli/check/processes.hpp"
-#include "cli/check/signal_witness.hpp"
+#include "cli/check/signal_monitor.hpp"
 #include "cli/check/terminal_loan.hpp"
 
 namespace zemem::cli {

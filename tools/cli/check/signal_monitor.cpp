@@ -1,4 +1,4 @@
-#include "cli/check/signal_witness.hpp"
+#include "cli/check/signal_monitor.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>
