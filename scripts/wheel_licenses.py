@@ -55,7 +55,7 @@ def main(prefix: Path, *environments: Path) -> None:
         texts = next(filter(Path.is_dir, folders), None)
         if texts is None:
             raise SystemExit(
-                f"{package.cache} has no licence. If micromamba's cache was cleaned, delete {environments[0]}."
+                f"{package.cache} has no licence. If that cache was cleaned, delete {environments[0]}."
             )
         shutil.copytree(texts, licenses / package.name)
     # The licences of elfutils and libstdc++ are additions to this one, which their packages lack.
