@@ -229,16 +229,17 @@ def interactive_shell():
 
 
 def test_ctrl_c_ctrl_z_and_input_work_in_an_interactive_shell():
+    # Python would not run a handler for a signal that arrives just before `input` begins to wait.
     script("""
-        count = 0
-        def note(*_):
-            global count
-            count += 1
-            os.write(1, b"interrupted\\n")
-        signal.signal(signal.SIGINT, note)
-        signal.signal(signal.SIGCONT, lambda *_: os.write(1, b"resumed\\n"))
+        heard = {signal.SIGINT, signal.SIGCONT}
+        signal.pthread_sigmask(signal.SIG_BLOCK, heard)
         print("listening", flush=True)
-        print("read", input(), "after", count)
+        count = 0
+        while signal.sigwait(heard) == signal.SIGINT:
+            count += 1
+            print("interrupted", flush=True)
+        print("resumed", flush=True)
+        print("read", input(), "after", count + (signal.SIGINT in signal.sigpending()))
         sys.exit(7)
     """)
     with interactive_shell() as enter:

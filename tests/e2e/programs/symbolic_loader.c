@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 #ifdef INLINE_GETTER
-#define CALLED __attribute__((always_inline)) inline
+#define GETTER fill_table
 #else
-#define CALLED __attribute__((noinline))
+#define GETTER zeGetMemProcAddrTable
 #endif
 
 static void* slot;
@@ -21,11 +21,16 @@ static ze_result_t drivers_free(ze_context_handle_t context, void* memory) {
   return ZE_RESULT_SUCCESS;
 }
 
-__attribute__((visibility("default"))) CALLED ze_result_t zeGetMemProcAddrTable(ze_api_version_t version,
-                                                                                ze_mem_dditable_t* table) {
+static inline __attribute__((always_inline)) ze_result_t fill_table(ze_api_version_t version,
+                                                                    ze_mem_dditable_t* table) {
   table->pfnFree = drivers_free;
   puts(live_table.pfnFree == drivers_free ? "exposed" : "hidden");
   return ((ze_pfnGetMemProcAddrTable_t)dlsym(slot, "zeGetMemProcAddrTable"))(version, table);
+}
+
+__attribute__((visibility("default"), noinline)) ze_result_t zeGetMemProcAddrTable(ze_api_version_t version,
+                                                                                   ze_mem_dditable_t* table) {
+  return fill_table(version, table);
 }
 
 /* The program around this library has no code of its own. */
@@ -35,6 +40,6 @@ __attribute__((visibility("default"))) int main(void) {
   if (slot == NULL ||
       ((ze_result_t(*)(zel_component_version_t*))dlsym(slot, "zelLoaderGetVersion"))(&version))
     return 1;
-  return zeGetMemProcAddrTable(ZE_API_VERSION_1_0, &live_table) || live_table.pfnFree == NULL ||
+  return GETTER(ZE_API_VERSION_1_0, &live_table) || live_table.pfnFree == NULL ||
          live_table.pfnFree == drivers_free;
 }
