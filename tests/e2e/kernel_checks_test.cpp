@@ -113,7 +113,7 @@ TEST(KernelChecks, GiveADeviceBlockTheAlignmentOfAPooledOne) {
 }
 
 TEST(KernelChecks, RefuseACheckThatDoesNotExist) {
-  for (const auto& [value, complaint] : {std::pair{"bounds, race", "has no race check"},
+  for (const auto& [value, complaint] : {std::pair{"bounds, races", "not a list of known checks"},
                                          {"bonds", "not a list of known checks"},
                                          {",", "names no check"}}) {
     const Outcome run =

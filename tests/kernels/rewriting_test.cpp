@@ -38,6 +38,20 @@ TEST_P(Rewriting, KeepsCopiesApartAndLetsNoDivisionTrap) {
   }));
 }
 
+TEST_P(Rewriting, GivesGroupsThatRunAtOnceTheirOwnLocalVariables) {
+  NEEDS(GetParam());
+  for (const char* checks : {"--kernel-checks=off", "--kernel-checks=all"}) {
+    EXPECT_SILENT(in_child(on(GetParam(), {.flags = {"--check=full", checks}}), [] {
+      Gpu gpu;
+      const OnDevice strangers(gpu, Numbers(1));
+      auto* kernel = gpu.new_kernel("keep_number", gpu.new_module("", spirv_of("rewriting")));
+      EXPECT_OK(zeKernelSetGroupSize(kernel, 1, 1, 1));
+      launch(gpu, with_arguments(kernel, strangers.pointer), {50'000, 1, 1});
+      EXPECT_EQ(strangers.read(), Numbers{0});
+    }));
+  }
+}
+
 TEST(Rewriting, SaysWhatItCannotCheckOrRunInAFunctionThatIsNotInlined) {
   NEEDS(Engine::intel);
   const Outcome run = in_child(on(Engine::intel, {.flags = {"--check=full"}}), [] {

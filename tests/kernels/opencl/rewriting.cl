@@ -29,3 +29,11 @@ kernel void by_value(global int* out, Four given) {
   const int items = sub_group_reduce_add(1);
   out[id] = changed(given, id & 3) + changed(given, id & 3) + items;
 }
+
+// Each group keeps its own number in local memory for a while, and counts how often it finds another there.
+kernel void keep_number(global int* strangers) {
+  volatile local int kept;
+  kept = get_group_id(0);
+  for (int round = 0; round < 2000; ++round)
+    if (kept != (int)get_group_id(0)) atomic_inc(strangers);
+}

@@ -205,6 +205,7 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
     // Intel's engine does not vectorise a kernel that says it computes with vectors, here of four floats.
     entry.modes[spv::ExecutionModeVecTypeHint] = {4U << 16 | 5};
   }
+  if (options.names_local_variables) name_local_variables(module, kernel, entry.name);
   return result;
 }
 

@@ -13,8 +13,9 @@ inline constexpr std::uint32_t usual_sub_group_size = 32;
 
 struct RewriteOptions {
   guards::KernelChecks checks;
-  bool is_optimised = true;         // by the engine
-  bool schedules_barriers = false;  // also in a kernel that the engine could run itself
+  bool is_optimised = true;            // by the engine
+  bool schedules_barriers = false;     // also in a kernel that the engine could run itself
+  bool names_local_variables = false;  // as PoCL needs; see repairs.hpp
   // For the second build of a kernel whose first build runs the watched groups. It does not check local
   // memory.
   bool runs_unwatched_groups = false;

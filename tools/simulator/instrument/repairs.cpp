@@ -4,6 +4,8 @@
 
 #include "simulator/instrument/accesses.hpp"
 #include "simulator/instrument/item_ids.hpp"
+#include "simulator/instrument/link.hpp"
+#include "simulator/instrument/operands.hpp"
 
 namespace zemem::sim::ir {
 namespace {
@@ -134,6 +136,36 @@ void remove_traps(Module& module, Function& function) {
         }
         code.keep(std::move(in));
       });
+}
+
+void name_local_variables(Module& module, Function& kernel, const std::string& kernel_name) {
+  const auto is_local = [&](Id id) {
+    const Instruction* global = module.find_global(id);
+    return global != nullptr && global->opcode == spv::OpVariable &&
+           (*global)[0] == spv::StorageClassWorkgroup;
+  };
+  std::set<Id> variables, others;
+  for_each_instruction(kernel, [&](const Instruction& in) {
+    for_each_use(in, [&](Id id) {
+      if (module.find_global(id) != nullptr || module.functions.contains(id))
+        (is_local(id) ? variables : others).insert(id);
+    });
+  });
+  if (std::ranges::any_of(reachable_from(module, {others.begin(), others.end()}), is_local)) {
+    throw Unsupported(
+        "it has a local variable outside the code that can be inlined, which only Intel's engine can run");
+  }
+  Replacements copies;
+  for (const Id id : variables) {
+    Instruction copy = module.global(id);
+    copy.result = module.new_id();
+    copy.remove_decoration(spv::DecorationLinkageAttributes);
+    Annotations named = copy.annotations ? *copy.annotations : Annotations{};
+    named.name = kernel_name + '.' + std::to_string(copies.size());
+    copy.annotations = std::make_shared<Annotations>(std::move(named));
+    copies[id] = module.add_global(std::move(copy));
+  }
+  replace_uses(kernel, copies);
 }
 
 }  // namespace zemem::sim::ir

@@ -44,8 +44,11 @@ struct Sections {
     emit(definitions, opcode, rest);
 
     if (!instruction.annotations) return;
-    // The engines know some functions and types by their names.
-    if (!instruction.name().empty() && (instruction.opcode == spv::OpFunction || instruction.type == 0))
+    // The engines know some functions, types and local variables by their names.
+    const bool is_local =
+        instruction.opcode == spv::OpVariable && instruction[0] == spv::StorageClassWorkgroup;
+    if (!instruction.name().empty() &&
+        (instruction.opcode == spv::OpFunction || instruction.type == 0 || is_local))
       emit_with_text(names, spv::OpName, {instruction.result}, instruction.name());
     for (Words decoration : instruction.annotations->decorations) {
       decoration.insert(decoration.begin(), instruction.result);

@@ -42,6 +42,7 @@ Build build_exactly(const BuildSettings& settings, const ir::Module& module,
         "The engine was opened before this process was forked, and does not work in the child.");
   options.is_optimised = settings.options.find("-cl-opt-disable") == std::string::npos;
   options.schedules_barriers = !options.is_optimised;
+  options.names_local_variables = settings.engine.opencl.platform_name() == "Portable Computing Language";
   Build build = build_rewritten(settings, rewrite(module, entries, symbols, options));
   if (!has_small_groups(build)) return build;
   options.schedules_barriers = true;
