@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 
-from ._garbage import free_garbage
+from ._garbage import free_garbage, temporaries_freed_at_once
 from ._layer import ZememError
 from ._scope import Moment, Scope, ScopeStats, Site
 
@@ -58,10 +58,10 @@ class Measurement:
 
 @contextlib.contextmanager
 def measure() -> Iterator[Measurement]:
-    """Measures a `with` block. It collects garbage, and waits for dpctl's kernels, at both ends."""
+    """Measures a `with` block. It collects garbage at both ends, and waits for each of dpnp's operations."""
     free_garbage()
     measurement = Measurement()
-    with contextlib.closing(Scope()) as scope:
+    with contextlib.closing(Scope()) as scope, temporaries_freed_at_once():
         try:
             yield measurement
         finally:

@@ -123,6 +123,31 @@ def test_work_that_a_later_test_releases_is_charged_to_the_test_that_launched_it
     assert "  test: test_suite.py::test_launches[64]\n" in session.output
 
 
+def test_a_fixtures_kernel_and_a_shared_worker_fail_the_test_that_used_them():
+    suite = """
+        import multiprocessing, pytest
+        @pytest.fixture
+        def launched():
+            done = store_later(block := allocate_on_device(64), 64)
+            yield
+            wait(done)
+            free(block)
+        def test_fixture(launched): pass
+        @pytest.fixture(scope="module")
+        def pool():
+            with multiprocessing.get_context("spawn").Pool(1) as workers: yield workers
+        def test_starts_pool(pool): pool.apply(correct)
+        def test_uses_pool(pool): pool.apply(free_twice)
+    """
+    session = run_suite(suite, env={"ZEMEM_SIM_DELAY": "300000"})
+    assert session.kinds == {"test_fixture": "error", "test_uses_pool": "failure"}
+
+
+def test_a_subtest_is_not_blamed_for_an_earlier_error():
+    session = run_suite("def test_parent(subtests):\n  free_twice()\n  with subtests.test('innocent'): pass")
+    assert session.kinds == {"test_parent": "failure"} and "SUBFAILED" not in session.output
+
+
 def test_an_error_in_a_fixture_is_an_error_of_its_test():
     session = run_suite("""
         import pytest
@@ -208,6 +233,36 @@ def test_the_markers_fail_tests_and_name_the_lines_and_the_summary_has_five_peak
         ("400 bytes", "keeps"),
         ("300 bytes", "unmarked"),
     ]
+
+
+def test_the_markers_count_neither_any_kind_of_fixture_nor_pytests_log():
+    session = run_suite("""
+        import logging, pytest, unittest
+        class Array:
+            def __init__(self, size): self.block = allocate_on_device(size)
+            def __del__(self): free(self.block)
+        pytestmark = [pytest.mark.no_device_leaks, pytest.mark.limit_device_memory(1000)]
+        class Case(unittest.TestCase):
+            def setUp(self): self.data = Array(5000)
+            def test_method(self): Array(1000)
+            def test_method_keeps(self): self.more = Array(10)
+        @pytest.fixture
+        def late():
+            Array(9000)
+            return Array(5000)
+        def test_asks(request):
+            first = Array(600)
+            request.getfixturevalue("late")
+            Array(400)
+        def test_asks_and_exceeds(request):
+            first = Array(600)
+            request.getfixturevalue("late")
+            Array(401)
+        def test_logs(): logging.warning("%s", Array(10))
+    """)
+    assert session.kinds == {"test_method_keeps": "failure", "test_asks_and_exceeds": "failure"}
+    assert "left 10 bytes live in 1 block" in session.text("test_method_keeps")
+    assert "was 1001 bytes" in session.text("test_asks_and_exceeds")
 
 
 def test_with_basic_checks_a_marker_says_that_it_may_miss_blocks():

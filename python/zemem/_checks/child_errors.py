@@ -13,6 +13,10 @@ class ChildErrors:
     def __init__(self) -> None:
         self._path = os.environ.get("ZEMEM_RUN_LOGS", "").partition(":")[0]
         self._offset = max(FIRST_LINE_OFFSET, self._size())
+        self._tests: set[str] = set()
+
+    def begin(self, test: str) -> None:
+        self._tests.add(test)
 
     def _size(self) -> int:
         try:
@@ -34,16 +38,20 @@ class ChildErrors:
         return whole.split(b"\n")
 
     def take(self, test: str) -> list[str]:
-        """Gives the new errors of other processes that have inherited this test's PYTEST_CURRENT_TEST."""
+        """Gives the new errors of the processes that this process's tests have started.
+
+        Those have inherited PYTEST_CURRENT_TEST. A pool's worker serves later tests too, so its errors belong
+        to the test that is running.
+        """
         errors = []
         for line in self._new_lines():
             try:
                 logged = json.loads(line)
             except ValueError:
                 continue  # a remark, or a line whose writer was killed
-            is_childs = logged["pid"] != os.getpid() and logged["test"].rpartition(" (")[0] == test
+            parent = logged["test"].rpartition(" (")[0]
+            is_childs = logged["pid"] != os.getpid() and parent in self._tests
             if is_childs and logged["finding"]["severity"] == "error":
-                errors.append(
-                    f"zemem: {logged['text']}\n  in process {logged['pid']}, which the test started"
-                )
+                started = "the test started" if parent == test else f"has run since {parent}"
+                errors.append(f"zemem: {logged['text']}\n  in process {logged['pid']}, which {started}")
         return errors

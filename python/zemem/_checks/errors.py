@@ -43,6 +43,7 @@ class ErrorCheck:
         self._children = ChildErrors()
         # The errors that no report has yet, by the node id of their test.
         self._errors: dict[str, list[str]] = {}
+        self._is_in_call = False
         self._visitor = _ErrorVisitor(self._add)
         self._begin(NO_TEST)
 
@@ -58,7 +59,8 @@ class ErrorCheck:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         self._begin(item.nodeid)
-        return (yield)
+        self._children.begin(item.nodeid)
+        yield from self._then_await_work()
 
     def _then_await_work(self) -> Generator[None, None, None]:
         try:
@@ -69,7 +71,11 @@ class ErrorCheck:
     # These two are the innermost wrappers, so pytest still captures what the work prints.
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        yield from self._then_await_work()
+        self._is_in_call = True
+        try:
+            yield from self._then_await_work()
+        finally:
+            self._is_in_call = False
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Generator[None, None, None]:
@@ -81,6 +87,8 @@ class ErrorCheck:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if self._is_in_call:
+            return report  # of a subtest, which need not be the cause of the errors so far
         if report.when == "teardown":
             self._begin(NO_TEST)
         self._collect()

@@ -6,14 +6,15 @@ import dataclasses
 import math
 import textwrap
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 import pytest
 
-from .._garbage import free_garbage
+from .._garbage import free_garbage, temporaries_freed_at_once
 from .._layer import Result, call, decode
-from .._scope import Moment, Scope, ScopeStats, Site, size_text
+from .._scope import Moment, ScopeStats, Site, size_text
+from .usage import Usage
 
 MOST_SITES = 5
 MEASURED = pytest.StashKey[ScopeStats]()
@@ -31,12 +32,11 @@ DEMANDS = pytest.StashKey[Demands]()
 
 def _parse_size(value: object) -> int:
     """The layer parses it, so that a marker takes exactly the sizes that a flag takes."""
-    if isinstance(value, float) and math.isfinite(value):
-        value = math.floor(value)
+    whole = math.floor(value) if isinstance(value, float) and math.isfinite(value) else value
     size = ctypes.c_uint64()
     causes: list[str] = []
     complain = _Complaint(lambda cause: causes.append(decode(cause)))
-    text = str(value).replace("\0", "?").encode(errors="replace")
+    text = str(whole).replace("\0", "?").encode(errors="replace")
     if call("zememParseSize", text, ctypes.byref(size), complain, expected=(Result.INVALID_ARGUMENT,)):
         raise ValueError(f'bad size {value!r} for limit_device_memory: {causes[0]}. Write it as "512MiB".')
     return size.value
@@ -66,16 +66,25 @@ def _list_of(sites: Sequence[Site]) -> str:
     return textwrap.indent("".join(f"\n{line}" for line in lines), "  ")
 
 
-def _violations(demands: Demands, scope: Scope, stats: ScopeStats) -> list[str]:
+def _format_captured_logs(config: pytest.Config) -> None:
+    """pytest keeps each record of the log, and a record keeps the arrays that it was to print."""
+    handler = getattr(config.pluginmanager.get_plugin("logging-plugin"), "report_handler", None)
+    for record in getattr(handler, "records", []):
+        record.msg, record.args = record.getMessage(), None
+
+
+def _violations(item: pytest.Item, demands: Demands, usage: Usage) -> list[str]:
     found = []
+    stats = item.stash[MEASURED]
     if demands.limit is not None and stats.peak_bytes > demands.limit:
         found.append(
             f"zemem: the test's peak of device memory was {_exact_size(stats.peak_bytes)}, over its limit of "
-            f"{_exact_size(demands.limit)}{_list_of(scope.sites(Moment.PEAK))}"
+            f"{_exact_size(demands.limit)}{_list_of(usage.sites(Moment.PEAK))}"
         )
     if demands.forbids_leaks:
+        _format_captured_logs(item.config)
         free_garbage()
-        if sites := scope.sites(Moment.NOW):
+        if sites := usage.sites(Moment.NOW):
             blocks = sum(site.blocks for site in sites)
             found.append(
                 f"zemem: the test left {_exact_size(sum(site.bytes for site in sites))} live in {blocks} "
@@ -87,6 +96,7 @@ def _violations(demands: Demands, scope: Scope, stats: ScopeStats) -> list[str]:
 class MarkerCheck:
     def __init__(self) -> None:
         self._usage_errors: set[str] = set()
+        self._running: Usage | None = None
 
     # It comes last, to see the markers that other plugins add.
     @pytest.hookimpl(trylast=True)
@@ -119,21 +129,48 @@ class MarkerCheck:
         return result
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+    def pytest_fixture_setup(self) -> Generator[None, object, object]:
+        usage, self._running = self._running, None
+        try:
+            with usage.leaving_out_fixture() if usage else contextlib.nullcontext():
+                return (yield)
+        finally:
+            self._running = usage
+
+    @contextlib.contextmanager
+    def _measuring(self, item: pytest.Item, violations: list[str]) -> Iterator[None]:
         demands = item.stash.get(DEMANDS, None)
-        if demands is not None:
-            # Garbage that was freed during the test would hide as many of the test's own bytes.
-            free_garbage()
-        with contextlib.closing(Scope()) as scope:
+        with contextlib.ExitStack() as stack:
+            if demands is not None:
+                # Garbage that was freed during the test would hide as many of the test's own bytes.
+                free_garbage()
+                if demands.limit is not None:
+                    stack.enter_context(temporaries_freed_at_once())
+            usage = self._running = stack.enter_context(contextlib.closing(Usage()))
             try:
                 yield
             finally:
-                stats = item.stash[MEASURED] = scope.stats()
-            if demands is None:
-                return
-            if violations := _violations(demands, scope, stats):
-                pytest.fail("\n".join(violations), pytrace=False)
-        if not stats.sees_every_block:
+                self._running = None
+                item.stash[MEASURED] = usage.stats()
+            if demands is not None:
+                violations += _violations(item, demands, usage)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        violations: list[str] = []
+        case: Any = getattr(item, "instance", None)
+        # For a unittest.TestCase, pytest's call includes setUp and tearDown, which are fixtures.
+        call_method: Callable[..., None] | None = getattr(case, "_callTestMethod", None)
+        if call_method is not None:
+            case._callTestMethod = self._measuring(item, violations)(call_method)
+            yield
+        else:
+            with self._measuring(item, violations):
+                yield
+        if violations:
+            pytest.fail("\n".join(violations), pytrace=False)
+        stats = item.stash.get(MEASURED, None)
+        if DEMANDS in item.stash and stats is not None and not stats.sees_every_block:
             warnings.warn(
                 "zemem saw only some blocks, so this test's memory markers were not fully checked. Use "
                 "`zemem check`, and leave --check and --sycl-pool as it sets them.",
