@@ -145,6 +145,8 @@ struct Framework {
   Few<Call, 4> calls;
 
   Names kernel_namespaces;  // the namespaces of the framework's own kernels
+  // Prefixes of the names of kernels with that known bug. Their users are told how to suppress it.
+  Names kernels_that_overrun_local_memory;
   bool runs_users_kernels = false;
   // Its kernels rely on lock step and compute with padding, so their races and reads of unset bytes are no
   // findings.

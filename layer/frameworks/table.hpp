@@ -33,6 +33,8 @@ inline constexpr AdviceList advice_for_packages{
     {Mistake::overrun, check_own_views},
     {Mistake::unset_read,
      "Give the array its values first, or make it with zeros in place of empty. If you did, the fault is in {}."},
+    {Mistake::early_host_access,
+     "If your own code reads the array's memory directly, wait for its queue first. If not, the fault is in {}."},
     {Mistake::stale_use, keep_owner_alive},
     {Mistake::early_free, keep_owner_alive},
     {Mistake::leak,
@@ -199,12 +201,14 @@ inline constexpr Framework dpnp{
     .kind = library,
     .packages = {"dpnp"},
     .kernel_namespaces = {"dpnp::"},
+    .kernels_that_overrun_local_memory = {"masked_extract"},
     .advice = advice_for_packages};
 inline constexpr Framework dpctl{
     .name = "dpctl",
     .kind = library,
     .packages = {"dpctl"},
     .kernel_namespaces = {"dpctl::"},
+    .kernels_that_overrun_local_memory = {"masked_extract"},
     .runs_users_kernels = true,
     // dpctl4pybind11.hpp gives each extension module a default object of one byte. Arrays come from _usmarray.
     .kept = {.calls = {"DPCTLmalloc_host"}, .size = 1, .entered_library = "_memory.", .except_from = {"_usmarray."}},

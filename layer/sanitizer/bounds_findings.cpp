@@ -1,6 +1,7 @@
 #include "sanitizer/bounds_findings.hpp"
 
 #include "format/function_name.hpp"
+#include "format/kernel_name.hpp"
 #include "format/user_frame.hpp"
 #include "sanitizer/fault_findings.hpp"
 #include "sanitizer/kernel_origin.hpp"
@@ -104,6 +105,21 @@ std::optional<Mistake> mistake_of(FindingId id, const Target& target, const Kern
   return is_about_size || id == FindingId::wild_access || kernel.author != nullptr
              ? std::optional(kernel.stray_access())
              : std::nullopt;
+}
+
+// Users meet such a bug in their first correct programs, and a suppression by line would hide their own.
+std::optional<std::string> advice_for_known_bug(const KernelOrigin& kernel, const Target& target) {
+  if (kernel.author == nullptr || target.access.memory != Memory::local ||
+      id_of(target) != FindingId::out_of_bounds)
+    return std::nullopt;
+  for (const std::string_view name : kernel.author->kernels_that_overrun_local_memory) {
+    if (readable_kernel_name(kernel.kernel).starts_with(name))
+      return fmt::format(
+          "This is a known bug in {}, and none of yours. Put the line 'out-of-bounds:{}' in a file, and name "
+          "that with --suppressions.",
+          kernel.author->name, name);
+  }
+  return std::nullopt;
 }
 
 // Nothing that the user passes or could change has a part in such a read.
@@ -233,6 +249,7 @@ void BoundsFindings::report(const guards::Fault& fault, const CheckedAccess& acc
     // The user of a library's binary cannot compile its kernels.
     if (lacks_lines && (kernel.author == nullptr || !has_remedy))
       explanation.advice += " Compile the kernel with -g to see its line.";
+    if (auto advice = advice_for_known_bug(kernel, target)) explanation.advice = std::move(*advice);
     return explanation;
   });
 }

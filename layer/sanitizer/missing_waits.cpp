@@ -65,6 +65,9 @@ ze_result_t MissingWaits::submit(const WorkQueue& queue, std::span<const Recordi
   std::optional<OrderPoint> thorough;
   std::vector<Address> blocks;
   update([&] {
+    // The cases of a parametrised test share their places.
+    const std::uint64_t test = diagnostics_.tests.current_number();
+    if (std::exchange(counted_test_, test) != test) submissions_by_site_ = decltype(submissions_by_site_){};
     order_.submit(
         queue, lists, last, signal, [&](const auto& command, OrderPoint point, const Clock& before) {
           close_assumed();

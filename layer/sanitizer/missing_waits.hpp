@@ -52,6 +52,7 @@ class MissingWaits final : public OrderListener {
   ProgramOrder order_;
   OpenRuns runs_;
   std::unordered_map<StackId, std::uint64_t> submissions_by_site_;
+  std::uint64_t counted_test_ = 0;  // the test whose submissions those are
   std::uint64_t closed_assumptions_ = 0;
   bool has_lost_track_ = false;  // for want of memory
 };

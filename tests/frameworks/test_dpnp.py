@@ -33,6 +33,12 @@ def test_a_correct_program_is_silent(adapter):
     assert outcome.out == "90\n"
 
 
+def test_the_advice_for_dpnps_known_bug_has_a_suppression_that_works(tmp_path):
+    advice = run("mask").finding("out-of-bounds")[-1]
+    (tmp_path / "rules").write_text(re.search(r"known bug in dpnp.* line '(.*)'", advice)[1])
+    run("mask", flags=[*FULL, f"--suppressions={tmp_path}/rules"]).assert_silent()
+
+
 def test_a_process_that_only_lists_the_devices_gets_no_finding():
     script = f"python {PROGRAMS}/arrays.py two_lines && python -m dpctl -f"
     outcome = under_zemem("dpnp", ["sh", "-c", script], ["check"])

@@ -43,7 +43,8 @@ bool is_rewritten(std::string input, const std::string& linked_with, std::mt1993
     for (const ir::EntryPoint& entry : module.entry_points) ir::signature_of(module, entry);
     const sim::RewriteOptions options{
         .checks = {random() % 4 != 0, random() % 2 == 0, random() % 2 == 0, random() % 2 == 0},
-        .is_optimised = random() % 2 == 0};
+        .is_optimised = random() % 2 == 0,
+        .names_local_variables = random() % 2 == 0};
     sim::rewrite(module, module.entry_points, ir::symbols_of(module, random() % 2 == 0), options);
     return true;
   } catch (const sim::BuildFailure&) {

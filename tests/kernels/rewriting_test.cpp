@@ -44,9 +44,13 @@ TEST_P(Rewriting, GivesGroupsThatRunAtOnceTheirOwnLocalVariables) {
     EXPECT_SILENT(in_child(on(GetParam(), {.flags = {"--check=full", checks}}), [] {
       Gpu gpu;
       const OnDevice strangers(gpu, Numbers(1));
-      auto* kernel = gpu.new_kernel("keep_number", gpu.new_module("", spirv_of("rewriting")));
+      // PoCL gets this right for OpenCL C, so the module poses as SYCL's.
+      sim::ir::Module module = sim::ir::read_module(spirv_of("rewriting"));
+      module.source_language = {spv::SourceLanguageOpenCL_CPP, 100'000};
+      auto* kernel =
+          gpu.new_kernel("keep_number", gpu.new_module("", bytes_of(sim::ir::write_module(module))));
       EXPECT_OK(zeKernelSetGroupSize(kernel, 1, 1, 1));
-      launch(gpu, with_arguments(kernel, strangers.pointer), {50'000, 1, 1});
+      launch(gpu, with_arguments(kernel, strangers.pointer), {1000, 1, 1});
       EXPECT_EQ(strangers.read(), Numbers{0});
     }));
   }

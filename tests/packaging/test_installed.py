@@ -23,11 +23,14 @@ def test_a_dpnp_suite_fails_exactly_its_planted_tests(venv, run, tmp_path):
     pytest_command = [venv / "bin/pytest", "-n", "2", "--junitxml=out.xml"]
     done = run(venv / "bin/zemem", "check", "--simulate", "--", *pytest_command)
     assert done.returncode == 1
-    assert "5 failed, 6 passed" in done.stdout
+    assert "11 failed, 6 passed" in done.stdout
     cases = ElementTree.parse(tmp_path / "out.xml").iter("testcase")
     failures = {case.get("name"): failure.text for case in cases for failure in case.iter("failure")}
     for name in ("test_sum[planted]", "test_sum[planted_again]", "test_planted_without_a_wait"):
         assert failures[name].startswith("zemem: error[out-of-bounds]: dpnp's kernel")
+    for case in range(6):
+        text = failures[f"test_planted_early_read[{case}]"]
+        assert text.startswith("zemem: error[missing-wait]: the host reads") and "wait for its queue" in text
     peak, leak = failures["test_planted_peak"], failures["test_planted_leak"]
     assert f"2 MiB in 1 device block allocated at test_planted_peak {place('peak')}, via dpnp.ones" in peak
     assert f"400 bytes in 1 device block allocated at test_planted_leak {place('leak')}" in leak

@@ -24,6 +24,11 @@ def two_lines():
     print((dpnp.arange(10) * 2).sum())
 
 
+def mask():
+    numbers = dpnp.arange(10)
+    print(numbers[numbers > 7])
+
+
 def five_globals():
     global kept
     kept = [dpnp.ones(100) for _ in range(5)]

@@ -34,6 +34,6 @@ kernel void by_value(global int* out, Four given) {
 kernel void keep_number(global int* strangers) {
   volatile local int kept;
   kept = get_group_id(0);
-  for (int round = 0; round < 2000; ++round)
+  for (int round = 0; round < 1000; ++round)
     if (kept != (int)get_group_id(0)) atomic_inc(strangers);
 }

@@ -1,5 +1,7 @@
 """A dpnp user's tests. Those with "planted" in their names have a memory bug, and no assertion finds it."""
 
+import ctypes
+
 import dpctl.memory
 import dpnp
 import pytest
@@ -32,9 +34,23 @@ def test_planted_without_a_wait(ones):
     dpnp.negative(view(ones, 100))
 
 
+@pytest.mark.parametrize("case", range(6))
+def test_planted_early_read(case):
+    shared = dpnp.ones(1 << 16, dtype="i4", usm_type="shared")
+    result = dpnp.zeros_like(shared)
+    address = result.__sycl_usm_array_interface__["data"][0]
+    shared.sycl_queue.wait()
+    dpnp.add(shared, shared, out=result)
+    ctypes.string_at(address, 4)
+    shared.sycl_queue.wait()
+
+
 @pytest.mark.limit_device_memory("1MiB")
 def test_within_limit():
-    assert float((dpnp.ones(1000) * 2).sum()) == 2000
+    values = dpnp.ones(1 << 16, dtype="f4")
+    for _ in range(100):
+        values = values + 1
+    assert float(values[0]) == 101
 
 
 @pytest.mark.limit_device_memory("1MiB")
