@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <tuple>
 #include <utility>
 
 namespace zemem {
@@ -23,7 +25,7 @@ std::size_t last_before_shutdown(std::span<const Bytes> totals) {
 
 void rank_by_growth(std::vector<LineTrend>& lines) {
   std::ranges::stable_sort(lines, std::greater{}, [](const LineTrend& line) {
-    return std::pair(line.certain_growth(), line.trend.highest);
+    return std::tuple(line.keeps_growing(), line.certain_growth(), line.trend.highest);
   });
 }
 
@@ -56,13 +58,20 @@ Bytes Trend::certain_growth() const {
 }
 
 Bytes LineTrend::certain_growth() const {
-  return std::max(trend.certain_growth(), callers.empty() ? 0 : callers.front().certain_growth());
+  return std::accumulate(
+      callers.begin(), callers.end(), trend.certain_growth(),
+      [](Bytes most, const LineTrend& caller) { return std::max(most, caller.certain_growth()); });
+}
+
+bool LineTrend::keeps_growing() const {
+  return trend.keeps_growing() || (!callers.empty() && callers.front().keeps_growing());
 }
 
 Trend trend_of(std::span<const Amount> series, const GrowthPeriod& period) {
   Trend trend{period.first ? series[*period.first] : Amount{}, series[period.last]};
   trend.highest = std::ranges::max(series, {}, &Amount::bytes).bytes;
   const std::size_t first = period.first.value_or(0);
+  trend.has_levelled_off = trend.to.bytes <= series[(first + period.last) / 2].bytes;
   Bytes highest_so_far = 0;
   for (const Amount& amount : series.subspan(first, period.last + 1 - first)) {
     highest_so_far = std::max(highest_so_far, amount.bytes);

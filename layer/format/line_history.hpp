@@ -40,13 +40,15 @@ GrowthPeriod find_growth_period(std::span<const Bytes> totals);
 struct Trend {
   Amount from;
   Amount to;
-  Bytes error = 0;         // of the difference between the two
-  Bytes largest_fall = 0;  // from any sample of the period to a later one
-  Bytes highest = 0;       // in the whole history
+  Bytes error = 0;                // of the difference between the two
+  Bytes largest_fall = 0;         // from any sample of the period to a later one
+  Bytes highest = 0;              // in the whole history
+  bool has_levelled_off = false;  // it gained nothing in the period's second half, like a cache that is full
 
   // The growth that neither sampling nor the sites' own ups and downs can explain.
   Bytes certain_growth() const;
   bool grows() const { return certain_growth() > 0; }
+  bool keeps_growing() const { return grows() && !has_levelled_off; }
 };
 
 // `series` has an amount for each sample.
@@ -62,6 +64,7 @@ struct LineTrend {
 
   // Its own or a caller's, because a caller's growth can hide in the ups and downs of a shared wrapper.
   Bytes certain_growth() const;
+  bool keeps_growing() const;
 };
 
 class LineHistory {
@@ -72,7 +75,8 @@ class LineHistory {
               std::span<const snapshot::Stack> stacks);
 
   const GrowthPeriod& period() const { return period_; }
-  // The lines that grow come first, by their certain growth. The others follow by their highest bytes.
+  // The lines that keep growing come first, and then those that have levelled off, each by their certain
+  // growth. The others follow by their highest bytes.
   const std::vector<LineTrend>& lines() const { return lines_; }
   // The sum of these sites in each sample.
   std::vector<Amount> series(const SiteStacks& sites) const;

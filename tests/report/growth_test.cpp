@@ -65,6 +65,14 @@ Growth: device 0 from the end of start-up at 0.000 s to 19.0 s
 )"));
 }
 
+TEST_F(GrowthInOneReport, RanksALeakAboveALargerCacheThatIsFull) {
+  const auto filling = [](Bytes second) { return std::min<Bytes>(second, 4) * 10 * MiB; };
+  const snapshot::Report report =
+      with_history({{{{"weights", 1}}, steady}, {{{"cache", 2}}, filling}, {{{"results", 3}}, rising}});
+  EXPECT_THAT(run({{save("r.json", report)}}).out,
+              ContainsRegex(R"(\+19 MiB .* results .*\+40 MiB .* cache \(model.cpp:2\) \(levelled off\))"));
+}
+
 TEST_F(GrowthInOneReport, IsFoundInACallerThoughItsWrapperGoesUpAndDown) {
   const snapshot::Report report = with_history({{{{"weights", 1}}, steady},
                                                 {{{"wrap", 2}, {"scratch", 3}}, scratch},

@@ -153,7 +153,7 @@ Growth growth_of(const snapshot::Report& report, const snapshot::Memory& memory)
     has_divided = has_divided || is_divided;
   }
   if (history.lines().size() > most_growth_lines && rows.grows(history.lines()[most_growth_lines]))
-    growth.notes.emplace_back("More lines grew, each by less than these.");
+    growth.notes.emplace_back("More lines grew, which rank below these.");
   growth.rows = rows.finish(totals, has_estimates);
   return growth;
 }
@@ -164,7 +164,9 @@ std::string growth_table(const Growth& growth) {
     if (!row.grows) continue;
     const Trend& trend = row.trend;
     rows.push_back({growth_text(trend.from, trend.to), trend.error > 0 ? error_text(trend.error) : "",
-                    trend.from.bytes_text(), trend.to.bytes_text(), (row.is_caller ? "  " : "") + row.name});
+                    trend.from.bytes_text(), trend.to.bytes_text(),
+                    (row.is_caller ? "  " : "") + row.name +
+                        (trend.grows() && trend.has_levelled_off ? " (levelled off)" : "")});
   }
   if (rows.size() == 1) return "";
   hide_if_empty(rows, 1);
