@@ -39,8 +39,10 @@ bool is_test_file(std::string_view path) {
 FrameOwner owner_of_installed(std::string_view path) {
   // A package may also have a folder "name.libs" beside its own, or be the single file "name.py".
   const std::string_view package = path.substr(0, path.find_first_of("/."));
-  const Framework* known =
-      find_framework([&](const Framework& one) { return std::ranges::count(one.packages, package) != 0; });
+  const std::string_view subpackage = path.substr(0, path.find('/', package.size() + 1));
+  const Framework* known = find_framework([&](const Framework& one) {
+    return std::ranges::count(one.packages, package) + std::ranges::count(one.packages, subpackage) != 0;
+  });
   return known != nullptr ? folded_as(known) : FrameOwner{&frameworks::other_package, package, true};
 }
 

@@ -129,7 +129,7 @@ struct Framework {
 
   // How its frames are recognised.
   Names libraries;   // prefixes of file names; a process uses the framework if it has loaded the first
-  Names packages;    // the folders of its installed Python packages
+  Names packages;    // the folders of its installed Python packages or subpackages
   Names sources;     // parts of the paths of code that is compiled into the user's own files
   Names namespaces;  // prefixes of function names, for such code if it has no line information
   Names generated;   // prefixes of function names, with or without line information

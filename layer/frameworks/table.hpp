@@ -276,6 +276,8 @@ inline constexpr Framework pytest{
     .name = "pytest",
     .kind = test_runner,
     .packages = {"pytest", "_pytest", "pluggy", "xdist", "execnet"}};
+// Its assert_raises calls what the test gives it, so it is not to blame for that call.
+inline constexpr Framework numpy_testing{.name = "NumPy", .packages = {"numpy/testing"}};
 inline constexpr Framework googletest{
     .name = "GoogleTest",
     .kind = test_runner,
@@ -311,8 +313,8 @@ inline constexpr Framework stripped_library{.kind = runtime, .runs_users_kernels
 
 inline constexpr std::array all{
     &sycl, &unified_runtime, &umf, &openmp, &kokkos, &onemkl, &onednn, &dpnp, &dpctl, &jax, &xla, &llama_cpp,
-    &pytorch, &pytest, &googletest, &catch2, &doctest, &python, &cython, &pybind11, &nanobind, &libffi,
-    &cxx_library, &c_library};
+    &pytorch, &pytest, &numpy_testing, &googletest, &catch2, &doctest, &python, &cython, &pybind11, &nanobind,
+    &libffi, &cxx_library, &c_library};
 
 // clang-format on
 

@@ -39,17 +39,22 @@ def test_every_size_equals_numpys(operation, largest):
     assert_equals_numpy(operation, range(1, largest + 1))
 
 
+KNOWN_BUGS = [
+    # dpnp's masked copy reads past a local array, and drops the value.
+    r"kernel masked_extract_\w+<.* reads .* array in local memory",
+    # One of its distributions leaks, and so does oneMKL's getrf when it throws for a singular matrix.
+    r"\[leak\].*via dpnp.random.noncentral_chisquare",
+    r"\[leak\].*allocated at \S*singular\S* \S+ via dpnp.linalg.* oneMKL",
+    # oneMKL copies an operand in host memory without waiting for it, and frees the copy too early.
+    r"\[missing-wait\]: a copy reads a \d+-byte host block.*\n  at \S+ \(test_usm_type.py[^\n]* oneMKL",
+    r"\[freed-in-flight\].*allocated at \S+ \(test_usm_type.py[^\n]* oneMKL",
+    # A test computes with an array that it has left empty.
+    r"\[uninitialized-read\].*allocated at TestStdVar.test_empty \S+ via dpnp.empty",
+]
+
+
 def is_dpnps_own_bug(finding):
-    """Its masked copy reads past a local array and drops the value, one of its distributions leaks, and
-    oneMKL frees the device's copy of an operand in host memory without waiting for its kernel."""
-    return bool(
-        re.search(r"kernel masked_extract_\w+<.* reads .* array in local memory", finding[0])
-        or ("[leak]" in finding[0] and "via dpnp.random.noncentral_chisquare" in "".join(finding))
-        or (
-            "[freed-in-flight]" in finding[0]
-            and re.search(r"allocated at .*test_usm_type.py.* oneMKL", "\n".join(finding))
-        )
-    )
+    return any(re.search(pattern, "\n".join(finding), re.DOTALL) for pattern in KNOWN_BUGS)
 
 
 def failures_among(results):

@@ -155,6 +155,14 @@ TEST(StackText, TakesAnInstalledTestOrProgramForTheUsers) {
       "serve (main.py:9), via dpnp.ones");
 }
 
+TEST(StackText, NamesTheCallThatAnAssertionMakesForTheUser) {
+  EXPECT_EQ(brief_place({in_sycl,
+                         in_dpnp,
+                         {"assert_raises", packages + "numpy/testing/_private/utils.py", 9},
+                         {"test_ones", "/app/test_ones.py", 4}}),
+            "test_ones (test_ones.py:4), via dpnp.ones");
+}
+
 TEST(StackText, FoldsAStrippedLibraryUnlessItIsAllThereIs) {
   snapshot::Stack stack{
       in_sycl, {"", "", 0, "/opt/libsolver.so.2", {0x12}}, {"solve", "", 0, "/opt/libsolver.so.2", {0x34}}};
