@@ -27,6 +27,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Nearly all of a file's compile time goes to the same few library headers, so each target is compiled as one file.
+option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # GNUInstallDirs would choose lib64 or a multiarch folder on some systems, and users' scripts name lib/zemem.
 if(NOT DEFINED CMAKE_INSTALL_LIBDIR)

@@ -65,12 +65,6 @@ target_link_libraries(zemem_layer PRIVATE zemem_runtime)
 target_link_options(zemem_layer PRIVATE -static-libstdc++
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map,-z,nodelete,-z,defs)
 
-# Nearly all of a file's compile time goes to the same few library headers.
-target_precompile_headers(zemem_provider PRIVATE <algorithm> <chrono> <deque> <functional> <list> <map> <memory> <mutex>
-  <shared_mutex> <thread> <unordered_map> <unordered_set> <fmt/format.h> <level_zero/ze_ddi.h>)
-foreach(folder work heap sanitizer telemetry runtime hooks)
-  target_precompile_headers(zemem_${folder} REUSE_FROM zemem_provider)
-endforeach()
 install(TARGETS zemem_layer LIBRARY DESTINATION ${ZEMEM_PRIVATE_LIBDIR})
 
 add_subdirectory(loader)

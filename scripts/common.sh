@@ -5,10 +5,6 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # One optimised build serves the samples, the tests, the benchmark and the package.
 # shellcheck disable=SC2034
 release=$root/build/release
-# One file for each target, so that the large library headers are read once. This is only a short cut: where it
-# does not compile, because two files have the same file-local name, whoever uses it goes on file by file.
-# shellcheck disable=SC2034
-unity=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON)
 # What the simulator builds for samples and tests stays out of the user's cache.
 export ZEMEM_SIM_CACHE=$root/build/cache/zemem
 

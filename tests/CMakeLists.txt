@@ -7,10 +7,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 # Tests assert the source lines in findings, and unoptimised code compiles several times faster.
 add_compile_options(-O0 -g1)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
-# Most of the time to compile a file goes to library headers, so each target is compiled as one file.
-set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-
 add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(report)

@@ -71,15 +71,15 @@ Trend trend_of(std::span<const Amount> series, const GrowthPeriod& period) {
   Trend trend{period.first ? series[*period.first] : Amount{}, series[period.last]};
   trend.highest = std::ranges::max(series, {}, &Amount::bytes).bytes;
   const std::size_t first = period.first.value_or(0);
-  trend.has_levelled_off = trend.to.bytes <= series[(first + period.last) / 2].bytes;
+  const bool has_many_samples = period.last - first >= 10;
+  trend.has_levelled_off = has_many_samples && trend.to.bytes <= series[(first + period.last) / 2].bytes;
   Bytes highest_so_far = 0;
   for (const Amount& amount : series.subspan(first, period.last + 1 - first)) {
     highest_so_far = std::max(highest_so_far, amount.bytes);
     trend.largest_fall = std::max(trend.largest_fall, highest_so_far - amount.bytes);
   }
   // Sites that never fell in many samples have kept their sampled blocks, so only the new blocks add error.
-  constexpr std::size_t many_samples = 10;
-  const bool has_kept_blocks = trend.largest_fall == 0 && period.last - first >= many_samples;
+  const bool has_kept_blocks = trend.largest_fall == 0 && has_many_samples;
   const double from = trend.from.variance.square_bytes;
   const double to = trend.to.variance.square_bytes;
   trend.error = error_of({has_kept_blocks ? std::abs(to - from) : to + from});

@@ -3,8 +3,10 @@
 #pragma once
 
 #pragma GCC diagnostic push
+#ifndef __clang__  // clang-tidy reads this file too, and does not know these warnings
 #pragma GCC diagnostic ignored "-Warray-bounds"
 #pragma GCC diagnostic ignored "-Wstringop-overflow"
 #pragma GCC diagnostic ignored "-Wstringop-overread"
+#endif
 #include_next <fmt/format.h>
 #pragma GCC diagnostic pop
