@@ -104,6 +104,7 @@ std::optional<Range> Guards::find_gone_block(Address pointer) noexcept {
   return gone && gone->range.contains(pointer) ? std::optional(gone->range) : std::nullopt;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the format is valid, and best_effort catches the rest.
 void Guards::on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept {
   constexpr std::size_t most_reasons = 3;
   best_effort([&] {

@@ -51,6 +51,7 @@ class Guards final : guards::Observer {
   }
   std::optional<Range> find_gone_block(Address pointer) noexcept override;
   void on_running_kernels(guards::Epochs epochs) noexcept override { finder_.set_running(epochs); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): see its definition.
   void on_unchecked_kernel(std::string_view kernel, std::string_view reason) noexcept override;
   void end_run() noexcept override;
   bool wants_whole_footprint(guards::StartingLaunch launch) noexcept override {

@@ -6,7 +6,7 @@
 #include "simulator/kernels/opencl.hpp"
 
 // An OpenCL loader's function.
-#define OPENCL(function) reinterpret_cast<decltype(&function)>(dlsym(opencl_loader(), #function))
+#define OPENCL(function) reinterpret_cast<decltype(&(function))>(dlsym(opencl_loader(), #function))
 
 namespace zemem::test {
 namespace {
