@@ -27,6 +27,17 @@ Outcome run_sycl(const std::string& program, const Words& scenarios, Options opt
   return run_under_zemem(options, argv);
 }
 
+std::string name_of(const SyclRun& run) {
+  return run.program.substr(run.program.find('O')) + name_of(run.engine) + name_of(run.adapter);
+}
+
+std::vector<SyclRun> pairwise_runs(const std::string& name) {
+  return {{name + "-O2", Engine::intel, Adapter::v1},
+          {name + "-O0", Engine::intel, Adapter::v2},
+          {name + "-O2", Engine::pocl, Adapter::v2},
+          {name + "-O0", Engine::pocl, Adapter::v1}};
+}
+
 std::string marked_line(const std::string& path, const std::string& name) {
   std::istringstream source(read_file(ZEMEM_KERNEL_SOURCES "/" + path));
   std::string line;

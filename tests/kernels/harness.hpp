@@ -33,6 +33,16 @@ Options on(Engine engine, Options options = {});
 Outcome run_sycl(const std::string& program, const Words& scenarios, Options options = {},
                  Adapter adapter = Adapter::v1);
 
+// A case of a TEST_P over a SYCL program that is built as NAME-O2 and NAME-O0.
+struct SyclRun {
+  std::string program;
+  Engine engine;
+  Adapter adapter;
+};
+std::string name_of(const SyclRun& run);
+// Four cases, in which each pair of an optimisation level, an engine and an adapter occurs once.
+std::vector<SyclRun> pairwise_runs(const std::string& name);
+
 // "bugs.cpp:70)", as a frame ends.
 std::string marked_line(const std::string& path, const std::string& name);
 

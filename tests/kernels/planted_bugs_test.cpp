@@ -157,24 +157,8 @@ TEST(SyclBugsOnPocl, AreNamedAtTheirLines) {
   run_bugs(bugs, on(Engine::pocl), Adapter::v2);
 }
 
-struct FieldRun {
-  std::string program;
-  Engine engine;
-  Adapter adapter;
-};
-
-// Each pair of an optimisation level, an engine and an adapter occurs once.
-class FieldCases : public testing::TestWithParam<FieldRun> {};
-INSTANTIATE_TEST_SUITE_P(With, FieldCases,
-                         testing::Values(FieldRun{"field-O2", Engine::intel, Adapter::v1},
-                                         FieldRun{"field-O0", Engine::intel, Adapter::v2},
-                                         FieldRun{"field-O2", Engine::pocl, Adapter::v2},
-                                         FieldRun{"field-O0", Engine::pocl, Adapter::v1}),
-                         [](const auto& tested) {
-                           const FieldRun& run = tested.param;
-                           return run.program.substr(run.program.find('O')) + name_of(run.engine) +
-                                  name_of(run.adapter);
-                         });
+class FieldCases : public testing::TestWithParam<SyclRun> {};
+INSTANTIATE_TEST_SUITE_P(With, FieldCases, testing::ValuesIn(pairwise_runs("field")), by_name);
 
 TEST_P(FieldCases, AreNamedAtTheirLinesAndTheirCorrectedTwinsAreSilent) {
   const auto& [program, engine, adapter] = GetParam();

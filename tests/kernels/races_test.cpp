@@ -26,37 +26,20 @@ const std::vector<PlantedProblem> planted_problems{
     {"unset_counter", "uninitialized-read", "of a 4-byte device block"},
     {"unset_condition", "uninitialized-read", "at offset 28 of a 32-byte device block"}};
 
-struct RaceRun {
-  std::string program;
-  Engine engine;
-  Adapter adapter;
-};
-
-class RacesAndUnsetReads : public testing::TestWithParam<RaceRun> {
+class RacesAndUnsetReads : public testing::TestWithParam<SyclRun> {
  protected:
   void SetUp() override {
     NEEDS(Engine::intel);
     NEEDS(GetParam().engine);
   }
-  static Outcome run_with(const Words& scenarios, const std::string& checks = "all") {
+  static Outcome run_with(const Words& scenarios) {
     const auto& [program, engine, adapter] = GetParam();
     return run_sycl(program, scenarios,
-                    on(engine, {.flags = {"--check=full", "--kernel-checks=" + checks, "--fill=nan"}}),
-                    adapter);
+                    on(engine, {.flags = {"--check=full", "--kernel-checks=all", "--fill=nan"}}), adapter);
   }
 };
 
-// Each pair of an optimisation level, an engine and an adapter occurs once.
-INSTANTIATE_TEST_SUITE_P(With, RacesAndUnsetReads,
-                         testing::Values(RaceRun{"races-O2", Engine::intel, Adapter::v1},
-                                         RaceRun{"races-O0", Engine::intel, Adapter::v2},
-                                         RaceRun{"races-O2", Engine::pocl, Adapter::v2},
-                                         RaceRun{"races-O0", Engine::pocl, Adapter::v1}),
-                         [](const auto& tested) {
-                           const RaceRun& run = tested.param;
-                           return run.program.substr(run.program.find('O')) + name_of(run.engine) +
-                                  name_of(run.adapter);
-                         });
+INSTANTIATE_TEST_SUITE_P(With, RacesAndUnsetReads, testing::ValuesIn(pairwise_runs("races")), by_name);
 
 TEST_P(RacesAndUnsetReads, AreEachOneFindingWithItsLines) {
   for (const PlantedProblem& planted : planted_problems) {
