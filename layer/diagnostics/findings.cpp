@@ -26,11 +26,6 @@ bool is_for_run(const Finding& finding, const RunLog& run_log) {
   return run_log.is_on() && finding.severity != Severity::note;
 }
 
-Origin shared_by_repeats(Origin origin) {
-  origin.other = StackId::none;
-  return origin;
-}
-
 // The ranks of a job share one terminal or log.
 std::string rank_suffix() {
   const auto rank = launcher_variable() ? launcher_rank() : std::nullopt;

@@ -34,6 +34,11 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
+inline Origin shared_by_repeats(Origin origin) {
+  origin.other = StackId::none;
+  return origin;
+}
+
 struct Explanation {
   std::string message;
   std::vector<std::string> details;

@@ -44,9 +44,8 @@ std::optional<std::string> TestCases::charge(const Origin& origin) {
   // A write after a free shows only when the block leaves the quarantine, which any later test may cause.
   Test* test = origin.id == FindingId::write_after_free ? &nobody_ : find_earlier(origin);
   if (test == nullptr) test = current_.get();
-  Origin shared = origin;
-  shared.other = StackId::none;
-  const bool is_new = test->errors.size() < most_errors_of_a_test && test->errors.insert(shared).second;
+  const bool is_new =
+      test->errors.size() < most_errors_of_a_test && test->errors.insert(shared_by_repeats(origin)).second;
   return is_new ? std::optional(test->name) : std::nullopt;
 }
 

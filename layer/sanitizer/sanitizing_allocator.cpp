@@ -207,8 +207,8 @@ void SanitizingAllocator::note_launch() {
 
 void SanitizingAllocator::check_red_zones(QuarantineEntry& entry) {
   if (!std::exchange(entry.has_unchecked_red_zones, false)) return;
-  const char* urgency = entry.is_in_use ? "after its free, as work was in flight then" : "at its free";
-  poison_.check_red_zones(entry.block, urgency, entry.block.freed_at, entry.plan.work);
+  const char* occasion = entry.is_in_use ? "after its free, as work was in flight then" : "at its free";
+  poison_.check_red_zones(entry.block, occasion, entry.block.freed_at, entry.plan.work);
 }
 
 // The last look at a freed block: at whatever bytes have not been checked yet.
@@ -263,7 +263,7 @@ void SanitizingAllocator::wind_down() {
   }
 }
 
-void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::string_view urgency) {
+void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::string_view occasion) {
   if (!checks_) return;
   best_effort([&] {
     std::vector<Block> blocks;
@@ -272,11 +272,11 @@ void SanitizingAllocator::check_live_blocks(ze_context_handle_t context, std::st
         blocks.push_back(block);
     });
     const StackId at = context == nullptr || blocks.empty() ? StackId::none : diagnostics_.stacks.capture();
-    for (const Block& block : blocks) check_live_block(block, urgency, at);
+    for (const Block& block : blocks) check_live_block(block, occasion, at);
   });
 }
 
-void SanitizingAllocator::check_live_block(const Block& block, std::string_view urgency, StackId at) {
+void SanitizingAllocator::check_live_block(const Block& block, std::string_view occasion, StackId at) {
   const LockGuard guard(inspection_lock_);
   bool is_inspected = false;
   checked_.visit(block,
@@ -286,7 +286,7 @@ void SanitizingAllocator::check_live_block(const Block& block, std::string_view 
   const auto now = heap_.find(block.range.base);
   WorkMark stalled;
   const bool are_intact = !now || now->identity() != block.identity() || may_peer_write_red_zones(*now) ||
-                          poison_.check_red_zones(*now, urgency, at, stalled);
+                          poison_.check_red_zones(*now, occasion, at, stalled);
   checked_.visit(block, [&](CheckedBlock& own) {
     own.is_being_inspected = false;
     own.has_red_zones &= are_intact;

@@ -46,8 +46,8 @@ class SanitizingAllocator final : public Allocator {
   void close_unused_blocks();
   void evict(Heap::Urgency urgency, FunctionRef<std::optional<QuarantineEntry>(Quarantine::OnTaken)> take);
   void flush_quarantine(ze_context_handle_t context);
-  void check_live_blocks(ze_context_handle_t context, std::string_view urgency);
-  void check_live_block(const Block& block, std::string_view urgency, StackId at);
+  void check_live_blocks(ze_context_handle_t context, std::string_view occasion);
+  void check_live_block(const Block& block, std::string_view occasion, StackId at);
 
   Heap& heap_;
   ContextUses& context_uses_;

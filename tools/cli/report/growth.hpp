@@ -23,7 +23,7 @@ struct GrowthRow {
 struct Growth {
   std::vector<double> seconds;
   std::string period;           // "from 0.120 s to 2.300 s"; empty if the history is too short to show growth
-  std::vector<GrowthRow> rows;  // the lines that grow, fastest first, and then the largest others
+  std::vector<GrowthRow> rows;  // in the order of LineHistory::lines()
   std::vector<std::string> notes;
 };
 

@@ -46,7 +46,7 @@ ze_result_t set_host_watch(Range written, bool is_on) {
   const Address end =
       written.end() >= block->range().end() ? block->pages.end() : written.end() & ~(page_size - 1);
   if (start >= end) return ZE_RESULT_SUCCESS;
-  catch_faults_in_hidden_pages();
+  catch_faults_in_closed_pages();
   HostWatch& watch = state().heap.host_watch();
   is_on ? watch.watch(block->pages, {start, end - start}) : watch.unwatch(block->pages, {start, end - start});
   return ZE_RESULT_SUCCESS;

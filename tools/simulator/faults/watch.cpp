@@ -287,9 +287,7 @@ void rearm_guards() {
 }
 
 // The handler is never removed, because a fault's signal may be delivered after the pages are writable again.
-void catch_writes_to_frozen_pages() { handle_first(SIGSEGV, Watch::on_signal); }
-
-void catch_faults_in_hidden_pages() { handle_first(SIGSEGV, Watch::on_signal); }
+void catch_faults_in_closed_pages() { handle_first(SIGSEGV, Watch::on_signal); }
 
 void note_host_thread() { has_had_block_watched = true; }
 

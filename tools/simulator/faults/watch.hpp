@@ -26,12 +26,9 @@ guards::KernelChecks kernel_checks();
 // Call this after an allocation was made or sealed. It closes the pages that earlier faults left open.
 void rearm_guards();
 
-// From now on, a thread that writes to pages that are frozen for an export waits until they are writable
-// again. This works without start_watching().
-void catch_writes_to_frozen_pages();
-
-// Before the host watch hides pages.
-void catch_faults_in_hidden_pages();
+// Call this before pages are frozen for an export, or hidden by the host watch. A thread that writes to
+// frozen pages then waits until they are writable again, which works without start_watching().
+void catch_faults_in_closed_pages();
 // This thread has submitted a command whose writes are watched, and so is none of the engine's.
 void note_host_thread();
 

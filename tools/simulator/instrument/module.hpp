@@ -56,6 +56,9 @@ struct Instruction {
   std::string name() const { return annotations ? annotations->name : ""; }
   std::string linkage_name() const;
   bool is_imported() const;
+  bool is_local_variable() const {
+    return opcode == spv::OpVariable && (*this)[0] == spv::StorageClassWorkgroup;
+  }
   void decorate(Words decoration);
   void remove_decoration(std::uint32_t kind);
 };

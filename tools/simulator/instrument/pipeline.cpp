@@ -175,7 +175,7 @@ RewrittenKernel rewrite_kernel(ir::Module& module, EntryPoint& entry, RewriteOpt
   result.has_engines_barrier = !is_scheduled && has_instruction(kernel, is_step);
   for (const Id id : reachable_from(module, {kernel.id()})) {
     if (const Instruction* global = module.find_global(id)) {
-      if (global->opcode == spv::OpVariable && (*global)[0] == spv::StorageClassWorkgroup)
+      if (global->is_local_variable())
         result.local_memory += module.layout(module.pointee(global->type)).size;
     } else if (const Function& other = module.function(id); id != kernel.id() && !other.blocks.empty()) {
       if (is_scheduled ? depends_on_group(module, other)

@@ -141,8 +141,7 @@ void remove_traps(Module& module, Function& function) {
 void name_local_variables(Module& module, Function& kernel, const std::string& kernel_name) {
   const auto is_local = [&](Id id) {
     const Instruction* global = module.find_global(id);
-    return global != nullptr && global->opcode == spv::OpVariable &&
-           (*global)[0] == spv::StorageClassWorkgroup;
+    return global != nullptr && global->is_local_variable();
   };
   std::set<Id> variables, others;
   for_each_instruction(kernel, [&](const Instruction& in) {

@@ -45,10 +45,8 @@ struct Sections {
 
     if (!instruction.annotations) return;
     // The engines know some functions, types and local variables by their names.
-    const bool is_local =
-        instruction.opcode == spv::OpVariable && instruction[0] == spv::StorageClassWorkgroup;
     if (!instruction.name().empty() &&
-        (instruction.opcode == spv::OpFunction || instruction.type == 0 || is_local))
+        (instruction.opcode == spv::OpFunction || instruction.type == 0 || instruction.is_local_variable()))
       emit_with_text(names, spv::OpName, {instruction.result}, instruction.name());
     for (Words decoration : instruction.annotations->decorations) {
       decoration.insert(decoration.begin(), instruction.result);

@@ -126,10 +126,7 @@ std::uint64_t unmarked_groups_of(const Launch& launch) {
   };
   const bool names_host_block = std::ranges::any_of(launch.argument_words(), is_host_visible);
   if (observer()->wants_whole_footprint({launch.tag, names_host_block, launch.code->may_signal})) return 0;
-  double items = 1;
-  for (std::size_t axis = 0; axis < 3; ++axis)
-    items *= 1.0 * launch.group_size[axis] * launch.group_count[axis];
-  return std::bit_ceil(static_cast<std::uint64_t>(std::min(items / sampled_items, 1e18))) - 1;
+  return std::bit_ceil(static_cast<std::uint64_t>(std::min(launch.items() / sampled_items, 1e18))) - 1;
 }
 
 }  // namespace zemem::sim

@@ -8,8 +8,6 @@ namespace {
 // The checks of a smaller launch cost less than a second build.
 constexpr double items_of_large_launch = 1 << 16;
 
-double items_in(const Dimensions& sizes) { return 1.0 * sizes[0] * sizes[1] * sizes[2]; }
-
 }  // namespace
 
 const BuiltKernel* LighterBuilds::prepare(const Launch& launch) {
@@ -37,11 +35,10 @@ const BuiltKernel* LighterBuilds::prepare(const Launch& launch) {
 }
 
 const BuiltKernel* LighterBuilds::kernel_for(const Launch& launch) {
-  const double group = items_in(launch.group_size);
-  const BuiltKernel* built =
-      source_ && group * items_in(launch.group_count) >= items_of_large_launch ? prepare(launch) : nullptr;
+  const BuiltKernel* built = source_ && launch.items() >= items_of_large_launch ? prepare(launch) : nullptr;
   const bool fits =
-      built != nullptr && (built->rewritten.groups || group <= built->code.query(CL_KERNEL_WORK_GROUP_SIZE));
+      built != nullptr &&
+      (built->rewritten.groups || launch.items_in_group() <= built->code.query(CL_KERNEL_WORK_GROUP_SIZE));
   return fits ? built : nullptr;
 }
 

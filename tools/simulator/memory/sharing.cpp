@@ -114,7 +114,7 @@ int export_file(Allocation& allocation) {
   const FileHeader header{file_mark, allocation.size, state().heap.host_view(allocation.base) - pages.base,
                           allocation.type};
   const bool host_can_write = allocation.type != ZE_MEMORY_TYPE_DEVICE || allocation.mapped_to_host;
-  if (host_can_write || state().scheduler.has_running_work()) catch_writes_to_frozen_pages();
+  if (host_can_write || state().scheduler.has_running_work()) catch_faults_in_closed_pages();
   const bool moved =
       write_at(file, 0, &header, sizeof header) && state().heap.protection().while_frozen(pages, [&] {
         return copy_used_pages(pages, file, page_size) && Arena::map_file(pages, file, page_size);

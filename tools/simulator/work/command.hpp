@@ -149,6 +149,9 @@ struct Launch {
 
   // Every aligned word of the arguments, because SYCL passes some pointers inside a struct.
   std::vector<Address> argument_words() const;
+  // These are no integers, because a launch can have more work items than 64 bits hold.
+  double items_in_group() const { return 1.0 * group_size[0] * group_size[1] * group_size[2]; }
+  double items() const { return items_in_group() * group_count[0] * group_count[1] * group_count[2]; }
 };
 
 using Action = std::variant<std::monostate, Copy, Fill, ResetEvent, WriteTime, WriteEventTimes, Launch>;
