@@ -24,7 +24,9 @@ bool is_thread_busy(pid_t thread) {
 }
 
 bool is_another_thread_busy() {
-  return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& entry) {
+  std::error_code ignored;
+  const std::filesystem::directory_iterator threads("/proc/self/task", ignored);
+  return std::ranges::any_of(threads, [](const auto& entry) {
     const pid_t thread = std::stoi(entry.path().filename());
     return thread != gettid() && is_thread_busy(thread);
   });

@@ -14,7 +14,7 @@ struct ThreadTimes {
 
 // Zeroes for a thread that has ended.
 ThreadTimes times_of_thread(pid_t thread);
-// Whether it is running, or waits for a processor or the disk.
+// Whether it is running, or waits for a processor or the disk. False if /proc cannot be read.
 bool is_thread_busy(pid_t thread);
 bool is_another_thread_busy();
 
