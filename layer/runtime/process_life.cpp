@@ -13,6 +13,7 @@
 #include "support/address_reserve.hpp"
 #include "support/background_thread.hpp"
 #include "support/bare_exit.hpp"
+#include "support/no_signals.hpp"
 #include "support/preload_facts.hpp"
 #include "support/text.hpp"
 #include "telemetry/shortage_findings.hpp"
@@ -196,6 +197,8 @@ void watch_exit() {
   if (allocating_process.load(std::memory_order_relaxed) != 0) return;
   allocating_process = getpid();
   if (is_watching_exit.exchange(true)) return;
+  // A signal handler that called exit would wait for ever for the lock that atexit holds.
+  const NoSignals no_signals;
   std::atexit(wind_down);
   std::at_quick_exit(before_bare_exit);
   if (auto* hook = &zememBeforeBareExit; hook != nullptr) *hook = before_bare_exit;

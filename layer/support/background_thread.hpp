@@ -7,12 +7,12 @@
 
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstddef>
 #include <memory>
 #include <new>
 #include <optional>
 
+#include "support/no_signals.hpp"
 #include "support/preload_facts.hpp"
 
 namespace zemem {
@@ -24,13 +24,9 @@ inline std::optional<pthread_t> start_thread_without_signals(void* (*body)(void*
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, stack_size);
-  sigset_t all{};
-  sigset_t before{};
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const NoSignals no_signals;
   pthread_t thread{};
   const int error = pthread_create(&thread, &attributes, body, argument);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
   return error == 0 ? std::optional(thread) : std::nullopt;
 }

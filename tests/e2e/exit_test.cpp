@@ -319,14 +319,17 @@ class ExitInHandler : public AtExit {
     return options;
   }
 
-  // Repeats the work until a timer's handler exits. It runs on a thread with an arena of its own, so that the
-  // destructors of GoogleTest and of the loader do not meet a lock that malloc holds.
+  // Repeats the work until a timer's handler exits. The C library's exit and the destructors of GoogleTest
+  // and of the loader call free, which with or without the layer hangs on the lock of an interrupted malloc.
+  // So the work runs on a thread with an arena of its own, from which nothing that they free may come.
   static void interrupt(std::chrono::microseconds time, const std::function<void()>& work) {
     alarm(60);                                                   // ends a hang sooner than the watchdog would
     std::signal(SIGPROF, [](int /*number*/) { std::exit(0); });  // NOLINT(bugprone-signal-handler)
+    work();  // the first allocation registers an exit handler, which can grow the C library's list of them
     std::latch is_blocked_in_main(1);
     std::thread worker([&] {
       is_blocked_in_main.wait();
+      work();  // a thread's first malloc or free takes the thread's cache from its arena
       const itimerval once{.it_value = {0, time.count()}};
       setitimer(ITIMER_PROF, &once, nullptr);
       for (;;) work();
@@ -366,6 +369,10 @@ TEST_P(ExitInHandler, DuringTheProgramsOwnMallocDoesNotHang) {
       interrupt(1000us + attempt * 300us, [] { std::free(std::calloc(1, 5000)); });
     });
   }
+}
+
+TEST_P(ExitInHandler, WhileTheLayerRegistersItsExitHandlerDoesNotHang) {
+  run_under_zemem(ending_with(own_status), {test_file("exits_in_atexit")});
 }
 
 TEST_P(ExitInHandler, InsideTheDriverSaysThatLeaksWereNotChecked) {
