@@ -168,8 +168,10 @@ class Worker {
     // work.
     Event gate = (route.immediate != nullptr || route.queue == 1) && one_in(3) ? gates_.at(step) : nullptr;
     if (gate != nullptr) {
+      // Nothing orders two such copies, so each has bytes of its own.
+      std::uint8_t* spare = target(steps + step);
       submit({route.immediate, route.queue}, [&](List list) {
-        return zeCommandListAppendMemoryCopy(list, target(steps), target(steps + 1), 1, nullptr, 1, &gate);
+        return zeCommandListAppendMemoryCopy(list, spare, spare + 1, 1, nullptr, 1, &gate);
       });
     }
     REQUIRE_ZE(gpu_.free_ext(block, blocking_free));
